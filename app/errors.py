@@ -1,0 +1,51 @@
+"""Refusals that name their cause. The API turns them into problem documents, the commands into one line."""
+
+
+class Refusal(Exception):
+    status = 400
+    code = "bad_request"
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(f"{field}: {message}" if field else message)
+        self.message = message
+        self.field = field
+
+
+class Unauthenticated(Refusal):
+    status = 401
+    code = "unauthenticated"
+
+
+class Forbidden(Refusal):
+    status = 403
+    code = "forbidden"
+
+
+class NotFound(Refusal):
+    status = 404
+    code = "not_found"
+
+
+class TooSlow(Refusal):
+    status = 408
+    code = "too_slow"
+
+
+class Conflict(Refusal):
+    status = 409
+    code = "conflict"
+
+
+class TooLarge(Refusal):
+    status = 413
+    code = "too_large"
+
+
+class Invalid(Refusal):
+    status = 422
+    code = "invalid"
+
+
+class Unavailable(Refusal):
+    status = 503
+    code = "unavailable"

@@ -1,0 +1,1 @@
+"""Open-switch diagnosis: plain functions, no I/O."""

@@ -1,0 +1,83 @@
+"""A capture, and the signals that its channels make up."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from app.arrays import Array
+from app.errors import Invalid
+
+LINE_VOLTAGES = ("u_ab", "u_bc", "u_ca")
+PHASE_VOLTAGES = ("u_a", "u_b", "u_c")
+CURRENTS = ("i_a", "i_b", "i_c")
+CHANNELS = (*LINE_VOLTAGES, *PHASE_VOLTAGES, *CURRENTS)
+MAX_SAMPLES = 1_000_000
+
+Rotation = Literal["forward", "reverse"]
+View = Literal["voltage", "current", "lone"]
+
+_TURN = np.exp(2j * np.pi / 3)
+CLARKE = 2 / 3 * _TURN ** np.arange(3)
+
+
+@dataclass(frozen=True)
+class Capture:
+    sample_rate_hz: float
+    channels: Mapping[str, Array]
+    fundamental_hz: float | None = None
+    rotation: Rotation | None = None
+
+
+@dataclass(frozen=True)
+class Signal:
+    """One channel set. `vector` is its space vector with phase a on the real axis, or a lone channel itself."""
+
+    view: View
+    names: tuple[str, ...]
+    samples: Array
+    vector: Array
+
+
+def channel_sets(names: Iterable[str]) -> list[tuple[str, ...]]:
+    """Split channel names into a voltage set and a current set, or refuse what is neither."""
+    given = set(names)
+    line, phase, current = (
+        tuple(name for name in group if name in given) for group in (LINE_VOLTAGES, PHASE_VOLTAGES, CURRENTS)
+    )
+    if not given or given - set(CHANNELS) or (line and phase) or len(phase) in (1, 2) or len(current) == 1:
+        raise Invalid(
+            f"cannot diagnose from {', '.join(sorted(given)) or 'no channels'}; give one to three of u_ab, u_bc, "
+            "u_ca, or all of u_a, u_b, u_c, or two or three of i_a, i_b, i_c (voltages and currents may come together)",
+            "channels",
+        )
+    return [group for group in (line, phase, current) if group]
+
+
+def signals(capture: Capture) -> list[Signal]:
+    sets = channel_sets(capture.channels)
+    lengths = {name: len(samples) for name, samples in capture.channels.items()}
+    if len(set(lengths.values())) > 1:
+        counts = ", ".join(f"{name} has {length}" for name, length in lengths.items())
+        raise Invalid(f"all channels must have the same length, but {counts} samples", "channels")
+    if max(lengths.values()) > MAX_SAMPLES:
+        raise Invalid(f"the limit is {MAX_SAMPLES:,} samples a channel", "channels")
+    return [_signal(names, np.array([capture.channels[name] for name in names], dtype=float)) for names in sets]
+
+
+def _signal(names: tuple[str, ...], samples: Array) -> Signal:
+    peak = np.abs(samples).max(initial=0.0)
+    if not np.isfinite(peak):
+        raise Invalid(f"{', '.join(names)} must hold finite numbers only", "channels")
+    samples /= peak or 1.0
+    if len(names) == 1:
+        return Signal("lone", names, samples, samples[0].astype(complex))
+    group = next(group for group in (LINE_VOLTAGES, PHASE_VOLTAGES, CURRENTS) if names[0] in group)
+    # A missing third channel is minus the sum of the other two.
+    missing = sum(weight for name, weight in zip(group, CLARKE, strict=True) if name not in names)
+    weights = np.array([CLARKE[group.index(name)] - missing for name in names])
+    if group is LINE_VOLTAGES:
+        weights /= 1 - _TURN**2
+    vector = weights.real @ samples + 1j * (weights.imag @ samples)
+    return Signal("current" if group is CURRENTS else "voltage", names, samples, vector)

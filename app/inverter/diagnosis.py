@@ -1,0 +1,203 @@
+"""From a capture to a diagnosis: classify each period, then look for the last fault that lasts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from app.arrays import Array
+from app.inverter import probes
+from app.inverter.capture import LINE_VOLTAGES, Capture, Rotation, Signal, signals
+from app.inverter.conditions import CONDITIONS, HEALTHY, LABELS, LONE_TWIN, OTHER, SWAP_B_C, Condition, shifted_back
+from app.inverter.features import BACKWARD, SUSTAINED, Windows, windows
+from app.inverter.fundamental import CELLS, HIGHEST_HZ, LOWEST_HZ, phase_grid
+
+Classifier = Callable[[Array], Array]
+Outcome = Literal["healthy", "fault", "ambiguous", "unrecognised", "no_signal"]
+
+CONFIDENT = 0.9
+_CANDIDATE_MASS = 0.995
+_MOST_CONFIDENT = 0.99  # a classifier trained on simulation has no right to more
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    outcome: Outcome
+    reasons: tuple[str, ...] = ()
+    condition: Condition | None = None
+    candidates: tuple[tuple[str, float], ...] = ()
+    onset_s: float | None = None
+    fundamental_hz: float | None = None
+
+    @property
+    def confidence(self) -> float | None:
+        return self.candidates[0][1] if self.candidates else None
+
+
+def diagnose(capture: Capture, classify: Classifier) -> Diagnosis:
+    """Name the open switches, or say why that cannot be done. Raises Invalid for an unusable capture."""
+    found = [_diagnose_signal(signal, capture, classify) for signal in signals(capture)]
+    return found[0] if len(found) == 1 else _reconcile(*found)
+
+
+def _diagnose_signal(signal: Signal, capture: Capture, classify: Classifier) -> Diagnosis:
+    edges = phase_grid(signal.vector, capture.sample_rate_hz, capture.fundamental_hz)
+    periods = None if edges is None else windows(signal, edges)
+    if edges is None or periods is None or periods.live.sum() < SUSTAINED - 1:
+        reason = f"no periodic signal on {', '.join(signal.names)}: check that the inverter runs and the probes are on"
+        return Diagnosis("no_signal", (reason,))
+    mismatch = probes.mismatch(signal, edges, periods)
+    suspect = probes.suspect(signal, mismatch)
+    chances = _renamed(classify(periods.features()), periods.reverse, signal, capture.rotation)
+    chances[suspect] = np.arange(OTHER + 1) == OTHER
+    # What follows a trip is small and like nothing known.
+    chances[~periods.live | ((periods.amplitude < 0.2) & (chances[:, OTHER] > 0.5))] = 0
+
+    chosen, brief = _deciding_windows(chances)
+    span = slice(int(edges[periods.starts[chosen[0]]]), int(edges[periods.starts[chosen[-1]] + CELLS]))
+    turns = (periods.starts[chosen[-1]] - periods.starts[chosen[0]]) / CELLS + 1
+    hertz = float(turns / (span.stop - span.start) * capture.sample_rate_hz)
+    mean = chances[chosen].mean(axis=0)
+    if not brief and not suspect[chosen].any():
+        features, reverse = periods.pooled(chosen)
+        pooled = _renamed(classify(features), reverse, signal, capture.rotation)[0]
+        # Pooling may sharpen what the windows show, but not overrule some that show something else.
+        if (chances[chosen, pooled.argmax()] < 0.01).sum() <= 0.2 * len(chosen):
+            mean = pooled
+    distortion = periods.distortion(chosen)
+    complaint = probes.complaint(signal, span, mismatch[chosen], distortion, mean[HEALTHY] >= CONFIDENT)
+    if complaint or mean[:OTHER].sum() < 0.5:
+        found = Diagnosis("unrecognised", (complaint or _why_unrecognised(periods, chosen),))
+    elif brief:
+        mean[HEALTHY] = mean.sum()
+        reason = "a fault pattern shows for less than two periods, as a transient also can: record a longer capture"
+        found = Diagnosis("ambiguous", (reason,), candidates=_candidates(mean / mean.sum()))
+    else:
+        found = _verdict(mean, signal, capture.rotation)
+    if found.outcome == "fault" or (found.outcome == "ambiguous" and mean[HEALTHY] < 0.01):
+        found = _with_timing(found, chances, chosen, periods, edges / capture.sample_rate_hz)
+    notes = _frequency_notes(hertz, capture.fundamental_hz)
+    return replace(found, fundamental_hz=round(hertz, 2), reasons=found.reasons + notes)
+
+
+def _renamed(chances: Array, reverse: Array, signal: Signal, rotation: Rotation | None) -> Array:
+    """The classifier's probabilities, in the capture's own names for the phases."""
+    if signal.view != "lone":
+        return np.where(reverse[:, None], chances[:, SWAP_B_C], chances)
+    # The classifier knows u_ab in forward rotation; the rest follows from the bridge's symmetry.
+    forward = {"forward": 1.0, "reverse": 0.0, None: 0.5}[rotation]
+    chances = forward * chances + (1 - forward) * chances[:, LONE_TWIN]
+    return chances[:, shifted_back(LINE_VOLTAGES.index(signal.names[0]))]
+
+
+def _lasting(chances: Array, length: int) -> Array:
+    """For each run of `length` windows, the probability that each class keeps throughout."""
+    count = len(chances) - length + 1
+    kept: Array = np.minimum.reduce([chances[k : k + count] for k in range(length)])
+    return kept
+
+
+def _deciding_windows(chances: Array) -> tuple[Array, bool]:
+    """The windows that the diagnosis rests on, and whether they show a fault too brief to be sure of."""
+    live = np.flatnonzero(chances.any(axis=1))
+    if not len(live):
+        return np.arange(len(chances)), False
+    abnormal = chances * (chances[:, HEALTHY : HEALTHY + 1] < 0.02)
+    lasting = _lasting(abnormal, SUSTAINED)
+    for classes in (slice(1, OTHER), slice(OTHER, None)):
+        runs = np.flatnonzero(lasting[:, classes].sum(axis=1) > 0.5)
+        if len(runs):
+            last = runs[-1]
+            differing = np.flatnonzero(np.minimum(abnormal[:last], lasting[last]).sum(axis=1) < 0.3)
+            return np.arange(differing[-1] + 1 if len(differing) else 0, last + SUSTAINED), False
+    normal = np.flatnonzero(_lasting(chances[:, HEALTHY], SUSTAINED - 2) > 0.5)
+    if not len(normal):
+        return live, False
+    glimpses = np.flatnonzero(_lasting(abnormal[:, 1:OTHER], 2).max(axis=1) > CONFIDENT)
+    if len(glimpses) and glimpses[-1] > normal[-1]:
+        return glimpses[-1] + np.arange(2), True
+    # Windows across a load step are left out, as long as most of the capture is normal.
+    steady = np.flatnonzero(chances[:, HEALTHY] > 0.5)
+    return (steady if len(steady) >= 0.5 * len(live) or len(live) - len(steady) < SUSTAINED else live), False
+
+
+def _candidates(chances: Array) -> tuple[tuple[str, float], ...]:
+    ranked = np.argsort(-chances[:OTHER], kind="stable")
+    mass = np.cumsum(chances[ranked]) / chances[:OTHER].sum()
+    count = int(np.searchsorted(mass, _CANDIDATE_MASS)) + 1
+    if mass[3] > CONFIDENT:
+        count = min(count, 4)
+    return tuple((LABELS[k], round(min(float(chances[k]), _MOST_CONFIDENT), 3)) for k in ranked[:count])
+
+
+def _verdict(chances: Array, signal: Signal, rotation: Rotation | None) -> Diagnosis:
+    best = int(chances[:OTHER].argmax())
+    candidates = _candidates(chances)
+    # On one line voltage a dead third leg can look exactly like a healthy bridge.
+    if chances[best] < CONFIDENT or (signal.view == "lone" and best == HEALTHY):
+        if signal.view == "lone":
+            reason = f"{signal.names[0]} alone cannot tell these conditions apart: record a second line voltage"
+            reason += "" if rotation else ", or give rotation"
+        elif chances[OTHER] > 0.1:
+            reason = "an unbalanced supply or a probe could also cause this pattern: check them, and record currents"
+        else:
+            reason = "no single condition fits well enough: record a longer capture under load, with currents"
+        return Diagnosis("ambiguous", (reason,), candidates=candidates)
+    condition = CONDITIONS[best]
+    reasons: tuple[str, ...] = ()
+    if condition.category == "same_leg" and signal.view == "current" and len(signal.names) == 2:
+        reasons = (
+            "two currents cannot tell an open leg from a dead or misplaced probe: check it, or record the third",
+        )
+    elif condition.category == "same_leg" and signal.view != "current":
+        reasons = ("a broken phase conductor, or a sag with a phase jump, gives the same voltages as an open leg",)
+    return Diagnosis("fault" if condition.open_switches else "healthy", reasons, condition, candidates)
+
+
+def _why_unrecognised(periods: Windows, chosen: Array) -> str:
+    if np.abs(periods.harmonics[chosen, BACKWARD]).mean() > 0.7 * periods.distortion(chosen):
+        return "the phases are unbalanced, but not as by an open switch: check the supply for a sag, and the probes"
+    return "the waveform fits none of the 22 conditions: check the probes, the channel mapping and the load"
+
+
+def _with_timing(found: Diagnosis, chances: Array, chosen: Array, periods: Windows, times: Array) -> Diagnosis:
+    normal = np.flatnonzero(chances[:, HEALTHY] > 0.1)
+    if (normal > chosen[-1] + SUSTAINED).any():
+        found = replace(found, reasons=(*found.reasons, "the fault pattern ends before the capture does"))
+    before = normal[normal < chosen[0]]
+    if not len(before):
+        return found
+    # The onset is where the signal first departs from the period before, around the last normal window's end.
+    start = max(CELLS, periods.starts[before[-1]] + CELLS // 4)
+    stop = min(len(periods.cells), start + 2 * CELLS)
+    change = np.abs(periods.cells[start:stop] - periods.cells[start - CELLS : stop - CELLS])
+    change = np.convolve(change, np.ones(3), "same")
+    quiet = np.flatnonzero(change[: np.argmax(change > 0.6 * change.max())] < 0.25 * change.max())
+    return replace(found, onset_s=round(float(times[start + (quiet[-1] if len(quiet) else 0)]), 5))
+
+
+def _frequency_notes(hertz: float, stated_hz: float | None) -> tuple[str, ...]:
+    if stated_hz and abs(hertz / stated_hz - 1) > 0.15:
+        return (f"the fundamental is at {hertz:.3g} Hz, not the stated {stated_hz:g} Hz: check sample_rate_hz",)
+    if not 0.9 * LOWEST_HZ <= hertz <= 1.1 * HIGHEST_HZ:
+        return (f"{hertz:.3g} Hz is outside the tested {LOWEST_HZ:g}-{HIGHEST_HZ:g} Hz: check sample_rate_hz",)
+    return ()
+
+
+def _reconcile(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
+    """One answer from both sets. Currents weigh more: an open switch always shows in them, under any load."""
+    first, second, other_name = current, voltage, "voltages"
+    if current.outcome == "no_signal" or (current.condition is None and voltage.outcome == "healthy"):
+        first, second, other_name = voltage, current, "currents"
+    elif current.outcome == "ambiguous" and voltage.condition and voltage.condition.label in dict(current.candidates):
+        return voltage
+    if first.condition and second.condition and first.condition != second.condition:
+        both = ((first.condition.label, 0.5), (second.condition.label, 0.5))
+        reason = f"the currents show {both[0][0]} and the voltages {both[1][0]}: check the channel mapping and polarity"
+        return Diagnosis("ambiguous", (reason,), candidates=both, fundamental_hz=first.fundamental_hz)
+    if second.condition:
+        notes: tuple[str, ...] = () if first.condition else (f"the {other_name} alone show {second.condition.label}",)
+    else:
+        notes = tuple(f"the {other_name} did not decide: {reason}" for reason in second.reasons)
+    return replace(first, reasons=first.reasons + notes)

@@ -1,0 +1,158 @@
+"""Find the fundamental and follow it through speed changes, as a grid of equal phase steps."""
+
+import numpy as np
+
+from app.arrays import Array
+from app.errors import Invalid
+
+CELLS = 48  # grid cells per period
+HOP = CELLS // 4
+MIN_PERIODS = 2
+MIN_SAMPLES_PER_PERIOD = 12
+LOWEST_HZ, HIGHEST_HZ = 5.0, 400.0
+_SLACK = 0.95  # a capture right at a minimum must not be refused over an error of the estimate
+_MEDIAN_SPAN = 13  # quarter periods; the phase jump at a fault's onset disturbs five
+_DEMODULATE = np.exp(-2j * np.pi * np.outer(np.arange(CELLS), [1, -1]) / CELLS).reshape(4, HOP, 2)
+
+
+def phase_grid(vector: Array, sample_rate_hz: float, hint_hz: float | None = None) -> Array | None:
+    """The edges, in samples, of cells that each span 1/CELLS of a period; None if nothing periodic is there.
+
+    Raises Invalid for a capture that is too short or too coarse.
+    """
+    count = len(vector)
+    fewest = MIN_PERIODS * MIN_SAMPLES_PER_PERIOD
+    if count < fewest or count / sample_rate_hz < _SLACK * MIN_PERIODS / HIGHEST_HZ:
+        raise Invalid(
+            f"too short: {count} samples over {count / sample_rate_hz:.3g} s; the minimum is {MIN_PERIODS} periods "
+            f"of the fundamental ({MIN_PERIODS / HIGHEST_HZ} s at {HIGHEST_HZ:g} Hz) and {fewest} samples",
+            "channels",
+        )
+    if hint_hz:
+        _require_minimum(count * hint_hz / sample_rate_hz, count, sample_rate_hz)
+    knots = _coarse_track(vector, sample_rate_hz)
+    if not knots:
+        return None
+    places, rates = np.array(knots).T
+    if hint_hz and len(knots) == 1 and _is_multiple(rates[0] * sample_rate_hz / hint_hz):
+        rates[0] = hint_hz / sample_rate_hz
+    bounds = np.concatenate(([0], (places[1:] + places[:-1]) / 2, [count]))
+    turns = np.concatenate(([0], np.cumsum(np.diff(bounds) * rates)))
+    if turns[-1] < 1.5 or count / turns[-1] < 0.8 * MIN_SAMPLES_PER_PERIOD:
+        _require_minimum(turns[-1], count, sample_rate_hz)
+    integral = running_sum(vector)
+    for _ in range(4):
+        edges = _edges(bounds, turns)
+        speed = _speed_error(cell_means(integral, edges))
+        bounds = np.append(edges[: len(speed) * HOP : HOP], count)
+        spans = np.full(len(speed), 0.25)
+        spans[-1] = turns[-1] - 0.25 * (len(speed) - 1)
+        turns = np.concatenate(([0], np.cumsum(spans * (1 + speed))))
+        if np.abs(speed).max() < 0.01 or turns[-1] < 1.5:
+            break
+    _require_minimum(turns[-1], count, sample_rate_hz)
+    return _edges(bounds, turns)
+
+
+def running_sum(samples: Array) -> Array:
+    return np.concatenate(([0], np.cumsum(samples)))
+
+
+def cell_means(integral: Array, edges: Array) -> Array:
+    """Resample by area, which also averages switching ripple away."""
+    at_edges = np.interp(edges, np.arange(len(integral)), integral)
+    means: Array = (at_edges[1:] - at_edges[:-1]) / (edges[1:] - edges[:-1])
+    return means
+
+
+def _edges(bounds: Array, turns: Array) -> Array:
+    edges: Array = np.interp(np.arange(int(turns[-1] * CELLS) + 1) / CELLS, turns, bounds)
+    return edges
+
+
+def _is_multiple(ratio: float) -> bool:
+    """Whether the strongest line is a harmonic of the stated fundamental."""
+    return round(ratio) in (2, 3) and abs(ratio - round(ratio)) < 0.15
+
+
+def _require_minimum(periods: float, count: int, sample_rate_hz: float) -> None:
+    hertz = periods / count * sample_rate_hz
+    if periods < _SLACK * MIN_PERIODS:
+        raise Invalid(
+            f"too short: about {periods:.1f} periods of the fundamental; the minimum is {MIN_PERIODS} periods",
+            "channels",
+        )
+    if count / periods < _SLACK * MIN_SAMPLES_PER_PERIOD:
+        raise Invalid(
+            f"too coarse: {count / periods:.1f} samples a period at {hertz:.3g} Hz; the minimum is "
+            f"{MIN_SAMPLES_PER_PERIOD} samples a period ({MIN_SAMPLES_PER_PERIOD * hertz:.0f} S/s)",
+            "sample_rate_hz",
+        )
+
+
+def _coarse_track(vector: Array, sample_rate_hz: float) -> list[tuple[float, float]]:
+    """(sample, periods per sample) at one or more places."""
+    step = max(1, min(int(sample_rate_hz / 12_000), len(vector) // 256))
+    thinned = vector[: len(vector) // step * step].reshape(-1, step).mean(axis=1) if step > 1 else vector
+    # The long dead tail after a trip would turn a fault's DC into the strongest low line.
+    block = max(1, len(thinned) // 64)
+    power = (np.abs(thinned[: len(thinned) // block * block]) ** 2).reshape(-1, block).sum(axis=1)
+    live = np.flatnonzero(power >= 0.02 * power.max())
+    start, stop = live[0] * block, (live[-1] + 1) * block
+    if not 24 <= stop - start <= 0.7 * len(thinned):
+        start, stop = 0, len(thinned)
+    knots = _strongest_lines(thinned[start:stop], start, 1.1 * HIGHEST_HZ * step / sample_rate_hz)
+    if len(knots) > 2:
+        rates = [rate for _, rate in knots]
+        knots[1:-1] = [(knots[k][0], sorted(rates[k - 1 : k + 2])[1]) for k in range(1, len(knots) - 1)]
+    return [(place * step, rate / step) for place, rate in knots]
+
+
+def _strongest_lines(vector: Array, offset: int, highest: float) -> list[tuple[float, float]]:
+    """The fundamental of a stretch, halving the stretch for as long as its line is smeared by a speed change."""
+    count = len(vector)
+    size = 1 << (2 * count - 1).bit_length()
+    both = np.abs(np.fft.fft(vector - vector.mean(), size)) ** 2
+    power = both[: size // 2] + np.concatenate((both[:1], both[: size // 2 : -1]))
+    per_cycle = size / count
+    band = power[: max(4, int(highest * size))]
+    peak = int(band.argmax())
+    floor = np.partition(power, size // 4)[size // 4]
+    if power[peak] < 1e-14 * count**2 or (power[peak] < 25 * floor and power[peak] * per_cycle < 0.3 * power.sum()):
+        return []
+    clear = int(4 * per_cycle)
+    if peak < 1.5 * per_cycle and len(band) > clear and band[clear:].max() > 0.2 * power[peak]:
+        peak = clear + int(band[clear:].argmax())  # drift, or a step in DC, outweighed the fundamental
+    if peak >= 10 * per_cycle:
+        near = power[int(0.92 * peak) : int(1.08 * peak) + 1].sum()
+        if power[int(0.3 * peak) : int(1.8 * peak)].sum() > 1.15 * near:
+            half = count // 2
+            parts = _strongest_lines(vector[:half], offset, highest)
+            parts += _strongest_lines(vector[half:], offset + half, highest)
+            if parts:
+                return parts
+    for divisor in (2, 3):  # two open switches can make a harmonic the strongest line
+        low, high = int(0.9 * peak / divisor), int(1.1 * peak / divisor) + 2
+        if peak / divisor > 1.6 * per_cycle and power[low:high].max() > 0.2 * power[peak]:
+            peak = low + int(power[low:high].argmax())
+            break
+    peak = min(max(peak, 1), len(power) - 2)
+    left, middle, right = np.sqrt(power[peak - 1 : peak + 2]).tolist()
+    shift = 0.5 * (right - left) / (2 * middle - left - right) if middle > max(left, right) else 0.0
+    return [(offset + count / 2, (peak + shift) / size)]
+
+
+def _speed_error(cells: Array) -> Array:
+    """For each quarter period, by what fraction the signal runs faster than the grid, in either rotation."""
+    quarters = len(cells) // HOP
+    parts = np.einsum("qc,qcd->qd", cells[: quarters * HOP].reshape(-1, HOP), _DEMODULATE[np.arange(quarters) % 4])
+    lines = parts[:-3] + parts[1:-2] + parts[2:-1] + parts[3:]
+    turn = lines[1:] * lines[:-1].conj()
+    advance = turn[:, 0] + turn[:, 1].conj()
+    strength = np.abs(advance)
+    error = np.where(strength > 0.0025 * strength.max(), np.angle(advance) / (np.pi / 2), 0.0)
+    span = min(_MEDIAN_SPAN, len(error))
+    first = np.minimum(np.maximum(np.arange(quarters) - 2 - span // 2, 0), len(error) - span)
+    ranked = np.sort(error[first[:, None] + np.arange(span)], axis=1)
+    middle: Array = ranked[:, span // 3 : span - span // 3].mean(axis=1)
+    return middle.clip(-0.3, 0.3)

@@ -1,0 +1,58 @@
+"""Checks from physics on three channels: line voltages, and the currents of a three-wire load, sum to zero."""
+
+import numpy as np
+
+from app.arrays import Array
+from app.inverter.capture import LINE_VOLTAGES, PHASE_VOLTAGES, Signal
+from app.inverter.features import ORDERS, Windows, frames, harmonics_of
+from app.inverter.fundamental import CELLS, cell_means, running_sum
+
+_MISMATCH = 0.25  # of a channel's RMS; noise at 20 dB and gain errors of a few per cent stay below it
+_SHIFT = np.exp(-2j * np.pi * np.outer(np.arange(CELLS), ORDERS) / CELLS).astype(np.complex64)
+
+
+def mismatch(signal: Signal, edges: Array, windows: Windows) -> Array:
+    """For each window, the harmonics of the channels' sum, relative to a channel's RMS and in one phase reference."""
+    if len(signal.names) < 3:
+        return np.zeros((len(windows.starts), 1))
+    residual = harmonics_of(frames(cell_means(running_sum(signal.samples.sum(axis=0)), edges), windows.starts))
+    energy = running_sum(np.abs(windows.cells) ** 2)
+    vector_power = (energy[windows.starts + CELLS] - energy[windows.starts]) / CELLS
+    channel_power = vector_power * (1.5 if signal.names == LINE_VOLTAGES else 0.5)
+    relative: Array = residual * _SHIFT[windows.starts % CELLS] / np.sqrt(channel_power + 1e-20)[:, None]
+    return relative
+
+
+def suspect(signal: Signal, residual: Array) -> Array:
+    """Windows that no bridge can have produced. Phase voltages may be measured against any point, so are exempt."""
+    return ((np.abs(residual) ** 2).sum(axis=1) > _MISMATCH**2) & (signal.names != PHASE_VOLTAGES)
+
+
+def complaint(signal: Signal, span: slice, residual: Array, distortion: float, looks_healthy: bool) -> str | None:
+    """What to check, if a probe explains the samples in `span` as well as a fault would.
+
+    An error in one channel shows in the sum about twice as strongly as in the distortion; a fault not at all.
+    """
+    ratio = float(np.linalg.norm(residual.mean(axis=0)))
+    if ratio < 0.05 or (ratio < _MISMATCH and ratio < distortion):
+        return None
+    raw = signal.samples[:, span]
+    centred = raw - raw.mean(axis=1, keepdims=True)
+    sizes, total = centred.std(axis=1), centred.sum(axis=0)
+    for name, channel, size in zip(signal.names, centred, sizes, strict=True):
+        if size < 0.1 * sizes.max() and total.std() > _MISMATCH * sizes.max():
+            return f"{name} is flat while the other two do not cancel: check that its probe is connected"
+        if (total - 2 * channel).std() < 0.25 * total.std():
+            return f"{name} seems inverted: check its probe's polarity"
+    for side in (raw, -raw):
+        tops = side.max(axis=1)
+        flat = (side >= tops[:, None] - 1e-9).mean(axis=1) > 0.08
+        for name, top, is_flat in zip(signal.names, tops, flat, strict=True):
+            if is_flat and top < 0.93 * tops.max():
+                return f"{name} is clipped: check its probe and the recorder's range"
+    if signal.names == PHASE_VOLTAGES or (ratio < _MISMATCH and (looks_healthy or ratio < 1.5 * distortion)):
+        return None
+    return (
+        f"{', '.join(signal.names)} do not sum to zero: check the probes for clipping, gain and offset, "
+        "and the load for a neutral or earth current"
+    )

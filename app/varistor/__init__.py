@@ -1,0 +1,1 @@
+"""Varistor ageing: plain functions, no I/O."""

@@ -1,0 +1,40 @@
+"""From remaining surges to remaining days, by the module's own surge rate."""
+
+import math
+
+from app.times import DAY
+from app.varistor.summary import Summary
+
+MIN_SURGE_DAYS = 3
+MIN_SPAN_DAYS = 7
+Z95 = 1.645
+_SEASON_SPREAD = 0.5  # of ln(rate), between a short look and the whole year
+
+
+def remaining_days(summary: Summary, p05: float, p50: float, p95: float) -> tuple[float, float, float] | None:
+    """Quantiles of the time to failure, or None while the rate rests on too little.
+
+    The rate is surges over the time between the first and the last trusted reading, quiet time included. Surges
+    come in storms, so the evidence is counted in days with surges. Three spreads add on a log scale: of the life, of
+    the rate (its sample and the season), and of when the storms still to come will fall.
+    """
+    if summary.surge_days < MIN_SURGE_DAYS:
+        return None
+    span = (summary.last_timed[0] - summary.first_timed[0]) / DAY
+    surges = summary.last_timed[1] - summary.first_timed[1]
+    if span < MIN_SPAN_DAYS:
+        return None
+    storms_ahead = max(p50 * summary.surge_days / surges, 1.0)
+    season = Z95 * _SEASON_SPREAD * max(0.0, 1 - span / 365)
+    ahead_low, ahead_high = _gamma_spread(storms_ahead)
+    seen_low, seen_high = _gamma_spread(summary.surge_days)
+    median = p50 * span / surges
+    down = math.hypot(math.log(p50 / p05), season, ahead_low, seen_high)
+    up = math.hypot(math.log(p95 / p50), season, ahead_high, seen_low)
+    return median * math.exp(-down), median, median * math.exp(up)
+
+
+def _gamma_spread(events: float) -> tuple[float, float]:
+    """How far, in logs, p05 and p95 of the wait for this many events lie from its mean (Wilson-Hilferty)."""
+    centre, step = 1 - 1 / (9 * events), Z95 / (3 * math.sqrt(events))
+    return -3 * math.log(centre - step), 3 * math.log(centre + step)

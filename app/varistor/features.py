@@ -1,0 +1,204 @@
+"""What the life model sees of a module, computed for many modules at once, and what it gives back.
+
+The sequence has two views side by side: the whole life so far at even steps, and the latest readings.
+Alpha appears as health, so that the limit is 0 and a new module 1.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.arrays import Array
+from app.varistor.baselines import alpha_when_new, leakage_when_new, u_1ma_drift
+from app.varistor.reading import Limits
+from app.varistor.summary import DOSE_EXPONENT, OLDER, RECENT, Summary
+
+FEATURE_VERSION = 1
+MIN_POINTS = 4
+STEPS, CHANNELS, STATICS = RECENT, 5, 29
+FEATURE_COUNT = STEPS * CHANNELS + STATICS
+LOG_AGE, LOG_LINEAR_LIFE = STEPS * CHANNELS, STEPS * CHANNELS + 1  # columns
+SNAPSHOT_WIDTH = 3 * RECENT + 4 * OLDER + 12
+
+# The model's output: quantiles of ln(remaining surges), the next health less the present level,
+# and the share of that level still left after each part of the remaining life.
+QUANTILES = (0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95)
+P05, P50, P95, NEXT_HEALTH = 0, 3, 6, 7
+LIFE_PARTS = (0.25, 0.5, 0.75)
+OUTPUT_COUNT = len(QUANTILES) + 1 + len(LIFE_PARTS)
+
+_SLOPE_SPANS = (2, 4, 8, 12)
+_EVEN = np.linspace(0, 1, STEPS)
+
+
+@dataclass(frozen=True)
+class Features:
+    """`matrix` is the model's input. The rest turns its output back into alpha."""
+
+    matrix: Array
+    level: Array  # present health, with the noise smoothed away
+    noise: Array  # of one reading, in health
+    margin: Array  # alpha when new less the limit
+    wild: Array  # the latest reading is far from the ones before
+
+
+def snapshot(summary: Summary, limits: Limits) -> list[float]:
+    """A summary of at least MIN_POINTS points as one row of fixed length. Short lists are padded at the front."""
+    drift, first_leakage = u_1ma_drift(summary, limits), leakage_when_new(summary)
+    warming = leakage = 0.0
+    if summary.temperature_c is not None and summary.mean_temperature_c is not None:
+        warming = summary.temperature_c - summary.mean_temperature_c
+    if summary.leakage_ua is not None and first_leakage is not None:
+        leakage = math.log((summary.leakage_ua + 1) / (first_leakage + 1))
+    missing = OLDER - len(summary.older_counts)
+    return [
+        *summary.recent[:3] * (RECENT - len(summary.recent) // 3),
+        *summary.recent,
+        *[0.0] * (3 * missing),
+        *summary.older,
+        *[0] * missing,
+        *summary.older_counts,
+        alpha_when_new(summary, limits) or 0.0,
+        limits.alpha_end_of_life,
+        summary.points,
+        summary.first_position,
+        summary.mid_life,
+        summary.mid_life and limits.alpha_new is not None,
+        summary.roughness,
+        summary.dosed_surges,
+        drift is not None,
+        drift / limits.u_1ma_drift_limit if drift else 0.0,
+        leakage,
+        warming,
+    ]
+
+
+def compute_features(snapshots: Sequence[list[float]] | Array) -> Features:
+    table = np.asarray(snapshots, dtype=float)
+    recent = table[:, : 3 * RECENT].reshape(-1, RECENT, 3)
+    older = table[:, 3 * RECENT : 3 * (RECENT + OLDER)].reshape(-1, OLDER, 3)
+    counts = table[:, 3 * (RECENT + OLDER) : 3 * RECENT + 4 * OLDER]
+    new, limit, points, first, mid_life, knows_new, roughness, dosed, has_u, drift, leakage, warming = table[:, -12:].T
+    margin = np.maximum(new - limit, 0.05 * limit)
+    real = np.arange(RECENT) >= RECENT - points[:, None]
+
+    position, raw = recent[:, :, 0], ((recent[:, :, 1] - limit[:, None]) / margin[:, None]).clip(-0.5, 2.5)
+    noise = _noise(raw, real, roughness * recent[:, :, 1].mean(axis=1) / margin, points)
+    health, wild = _without_wild_readings(raw, real, position, noise)
+    ago = position[:, -1:] - position
+    fits = [_line(ago[:, -span:], health[:, -span:], real[:, -span:]) for span in _SLOPE_SPANS]
+    level = _present_level(fits, noise)
+
+    # The means of older points, then the recent ones, read off at even steps of age.
+    means = older / np.maximum(counts, 1)[:, :, None]
+    means[:, :, 1] = ((means[:, :, 1] - limit[:, None]) / margin[:, None]).clip(-0.5, 2.5)
+    curve = np.concatenate((means, np.stack((position, health, recent[:, :, 2]), axis=2)), axis=1)
+    rows = np.arange(len(table))[:, None]
+    curve = curve[rows, np.maximum(np.arange(OLDER + RECENT), (counts == 0).sum(axis=1, keepdims=True))]
+    age = np.maximum(position[:, -1] - first, 1)
+    whole = _read_off(curve, first[:, None] + age[:, None] * _EVEN)
+    life, dose = whole[:, :, 1], whole[:, :, 2]
+    dose_range = dose[:, -1:] - dose[:, :1]
+    dose_share = np.where(dose_range > 0, (dose - dose[:, :1]) / np.maximum(dose_range, 1e-30) - _EVEN, 0)
+
+    # Falls are in health per present age, so that they do not depend on how long lives are.
+    falls = [-slope * age for _, slope in fits]
+    falls += [(life[:, -k - 1] - level) * (STEPS - 1) / k for k in (2, 4, 7, 11)]
+    late_fall = np.maximum((falls[4] + falls[5]) / 2, 0)
+    linear_life = (np.maximum(level, 0) + 0.02) / (late_fall + 0.05)
+    mean_dose = recent[:, -1, 2] / np.maximum(dosed, 1)
+    statics = [
+        np.log(age + 2),
+        np.log(linear_life * age + 1),
+        np.log(linear_life),
+        level,
+        np.log(np.maximum(level, 0) + 0.03),
+        np.arcsinh(10 * (raw[:, -1] - level)),
+        life.max(axis=1) - level,
+        *(np.arcsinh(2 * fall) for fall in falls),
+        np.log(noise + 0.003),
+        np.log(margin / limit),
+        np.log(margin / limit * np.maximum(level, 0) + 0.05),
+        np.log((age + 1) / points),
+        np.log1p(ago[:, 0]) - np.log1p(age),
+        mid_life * np.log1p(first / age),
+        mid_life,
+        knows_new,
+        dosed > 0,
+        np.log(np.where(mean_dose > 0, mean_dose, 1)) / DOSE_EXPONENT,
+        has_u,
+        drift.clip(-1.5, 1.5),
+        leakage.clip(-1, 4),
+        (warming / 20).clip(-2, 2),
+    ]
+    steps = np.diff(life, axis=1, prepend=life[:, :1])
+    channels = [
+        life,
+        np.arcsinh(10 * steps),
+        dose_share,
+        np.arcsinh(5 * (health - level[:, None])),
+        ago / ago[:, :1].clip(1),
+    ]
+    matrix = np.concatenate((np.stack(channels, axis=2).reshape(len(table), -1), np.array(statics).T), axis=1)
+    return Features(matrix.astype(np.float32), level, noise, margin, wild)
+
+
+def _noise(health: Array, real: Array, older_sum: Array, points: Array) -> Array:
+    """The scatter of one reading, from how far points lie off the line through their neighbours."""
+    kinks = np.where(real[:, :-2], np.abs(health[:, 1:-1] - (health[:, 2:] + health[:, :-2]) / 2), np.inf)
+    kinks.sort(axis=1)
+    count = real[:, :-2].sum(axis=1)
+    recent = 1.3 * kinks[np.arange(len(kinks)), (count - 1) // 2]
+    retired = np.maximum(points - RECENT, 0)
+    noise: Array = (recent * 2 * count + older_sum) / (2 * count + retired)
+    return noise
+
+
+def _without_wild_readings(raw: Array, real: Array, position: Array, noise: Array) -> tuple[Array, Array]:
+    """Replace points that stand far off both neighbours.
+
+    The latest has only one neighbour, and may be a real step: it stays, unless it is a leap upwards.
+    """
+    far = (5 * noise + 0.04)[:, None]
+    low, high = np.minimum(raw[:, :-2], raw[:, 2:]), np.maximum(raw[:, :-2], raw[:, 2:])
+    health = raw.copy()
+    inner = raw[:, 1:-1]
+    health[:, 1:-1] = np.where((inner < low - far) | (inner > high + far), (low + high) / 2, inner)
+    rows, start = np.arange(len(raw)), RECENT - real.sum(axis=1)
+    second, third = health[rows, start + 1], health[rows, start + 2]
+    odd_start = np.abs(health[rows, start] - second) > far[:, 0] + 0.1 + 3 * np.abs(second - third)
+    health = np.where(odd_start[:, None] & (np.arange(RECENT) <= start[:, None]), second[:, None], health)
+    gaps = np.maximum(position[:, -1] - position[:, -2], 1) / np.maximum(position[:, -2] - position[:, -4], 1)
+    jump = health[:, -1] - health[:, -2]
+    wild = np.abs(jump) > far[:, 0] + 0.08 + 3 * gaps * np.abs(health[:, -2] - health[:, -4])
+    health[:, -1] = np.where(wild & (jump > 0), health[:, -2], health[:, -1])
+    return health, wild
+
+
+def _line(ago: Array, health: Array, real: Array) -> tuple[Array, Array]:
+    """Least squares through the real points: the value now, and the change per surge."""
+    count = real.sum(axis=1)
+    mean_ago, mean_health = (ago * real).sum(axis=1) / count, (health * real).sum(axis=1) / count
+    centred = (ago - mean_ago[:, None]) * real
+    slope = -(centred * health).sum(axis=1) / (centred**2).sum(axis=1)
+    return mean_health + slope * mean_ago, slope
+
+
+def _present_level(fits: list[tuple[Array, Array]], noise: Array) -> Array:
+    """The value of the longest line that still agrees, within the noise, with the shorter one before it."""
+    level = fits[0][0]
+    for value, _ in fits[1:]:
+        level = np.where(np.abs(value - level) <= 1.5 * noise, value, level)
+    return level
+
+
+def _read_off(curve: Array, places: Array) -> Array:
+    """Linear interpolation in each row's points, which are sorted by position."""
+    right = (curve[:, None, :, 0] < places[:, :, None]).sum(axis=2).clip(1, curve.shape[1] - 1)
+    rows = np.arange(len(curve))[:, None]
+    before, after = curve[rows, right - 1], curve[rows, right]
+    share = ((places - before[:, :, 0]) / np.maximum(after[:, :, 0] - before[:, :, 0], 1e-9)).clip(0, 1)
+    values: Array = before + share[:, :, None] * (after - before)
+    return values

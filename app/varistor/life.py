@@ -1,0 +1,50 @@
+"""Turn the life model's output into surges and alpha."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.arrays import Array
+from app.varistor.days import Z95
+from app.varistor.features import LIFE_PARTS, NEXT_HEALTH, P05, P50, P95, Features
+
+_CURVE = np.array([0, 0.25, 0.5, 0.75, 1])  # of p50; one more point stands at p95
+_LONGEST = 1e7
+
+
+@dataclass(frozen=True)
+class LifeModel:
+    predict: Callable[[Array], Array]
+    reference: dict[str, str]
+    life_range: tuple[float, float] | None = None
+    current_range_ka: tuple[float, float] | None = None
+
+
+def remaining_surges(outputs: Array) -> Array:
+    """Whole surges at p05, p50 and p95. A module that has not failed has at least one left."""
+    surges: Array = np.exp(outputs[:, [P05, P50, P95]].astype(float).clip(0, np.log(_LONGEST))).round()
+    return surges
+
+
+def next_alpha(features: Features, outputs: Array, limit: Array) -> Array:
+    alpha: Array = np.maximum(limit + features.margin * (features.level + outputs[:, NEXT_HEALTH]), 1)
+    return alpha
+
+
+def projection(features: Features, outputs: Array, limit: Array) -> tuple[Array, Array]:
+    """Surges ahead, and alpha there as (low, middle, high).
+
+    The model gives the shape of the way down. Stretched to reach the limit at p05, p50 and p95, and widened by the
+    noise of a reading, it makes the band.
+    """
+    lives = remaining_surges(outputs)
+    ahead = np.column_stack((lives[:, 1:2] * _CURVE, lives[:, 2]))
+    shape = np.ones((len(lives), len(LIFE_PARTS) + 3))
+    shape[:, 1:-2], shape[:, -2:] = np.minimum.accumulate(outputs[:, NEXT_HEALTH + 1 :].clip(0, 1), axis=1), 0
+    place = np.minimum(ahead[:, None, :] / lives[:, :, None], 1) * (len(LIFE_PARTS) + 1)
+    left, rows = place.astype(int), np.arange(len(lives))[:, None, None]
+    share = shape[rows, left] + (place - left) * (shape[rows, left + 1] - shape[rows, left])
+    health = share * np.maximum(features.level, 0)[:, None, None]
+    health += Z95 * features.noise[:, None, None] * np.array([-1, 0, 1])[:, None]
+    return ahead, limit[:, None, None] + features.margin[:, None, None] * np.maximum(health, 0)

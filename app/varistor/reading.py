@@ -1,0 +1,61 @@
+"""A reading as the science sees it, and the limits it is judged by."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from app.times import DAY, SECOND
+
+SweepState = Literal["varistor", "shorted", "not_conducting", "out_of_range"]
+
+_YEAR_2000 = 946_684_800 * SECOND
+
+
+class Reading(NamedTuple):
+    surge_count: int
+    counter_epoch: int | None = None
+    measured_at: int | None = None
+    time_trusted: bool = False
+    received_at: int = 0
+    alpha: float | None = None
+    u_1ma_v: float | None = None
+    leakage_ua: float | None = None
+    peak_current_ka: float | None = None
+    temperature_c: float | None = None
+    disconnected: bool | None = None
+    sweep_state: SweepState | None = None
+
+    @property
+    def identity(self) -> tuple[int, int, int | None]:
+        """Within a device; for a reading with no time, within its module."""
+        return self.surge_count, self.counter_epoch or 0, self.measured_at
+
+    @property
+    def values(self) -> tuple[float | None, ...]:
+        """What a resend must repeat."""
+        return (
+            self.alpha,
+            self.u_1ma_v,
+            self.leakage_ua,
+            self.peak_current_ka,
+            self.temperature_c,
+            bool(self.disconnected),
+        )
+
+
+@dataclass(frozen=True)
+class Limits:
+    alpha_end_of_life: float = 20.0
+    alpha_new: float | None = None
+    u_1ma_new_v: float | None = None
+    u_1ma_drift_limit: float = 0.10
+    u_1ma_change_per_kelvin: float = -0.0005
+    leakage_limit_ua: float = 20.0
+    leakage_floor_ua: float = 5.0
+    replace_surges: float = 5.0
+    replace_days: float = 90.0
+    replace_health: float = 0.1
+    watch_health: float = 0.5
+
+
+def is_trusted(measured_at: int | None, received_at: int) -> bool:
+    return measured_at is not None and _YEAR_2000 <= measured_at <= received_at + DAY
