@@ -1,0 +1,49 @@
+"""Choose the reader for a recording, on disk or uploaded."""
+
+from pathlib import Path, PurePath
+
+from app.errors import Invalid, TooLarge
+from app.formats.comtrade_file import is_cff, read_cff, read_comtrade
+from app.formats.recording import Recording
+from app.formats.scope_csv import read_scope_csv
+from app.formats.text import MAX_FILE_BYTES
+
+_PAIR = (".cfg", ".dat")
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise TooLarge(f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MiB")
+        return path.read_bytes()
+    except OSError as error:
+        raise Invalid(f"cannot read {path}: {error.strerror}") from error
+
+
+def open_recording(path: Path, sample_rate_hz: float | None = None) -> Recording:
+    """Either half of a COMTRADE pair finds the other beside it."""
+    files = {path.name: read_file(path)}
+    if path.suffix.lower() in _PAIR:
+        wanted = {path.stem.lower() + suffix for suffix in _PAIR} - {path.name.lower()}
+        files |= {other.name: read_file(other) for other in path.parent.iterdir() if other.name.lower() in wanted}
+    return read_recording(files, sample_rate_hz)
+
+
+def read_recording(files: dict[str, bytes], sample_rate_hz: float | None = None) -> Recording:
+    by_suffix = {PurePath(name).suffix.lower(): data for name, data in files.items()}
+    if ".cfg" in by_suffix:
+        if ".dat" not in by_suffix:
+            name = next(PurePath(name) for name in files if name.lower().endswith(".cfg"))
+            raise Invalid(f"{name.name} holds no samples: its data file {name.stem}.dat is missing", "file")
+        return read_comtrade(by_suffix[".cfg"], by_suffix[".dat"])
+    if len(files) != 1:
+        raise Invalid("give one CSV file, one cff, or one cfg with its dat", "file")
+    ((suffix, data),) = by_suffix.items()
+    if suffix == ".cff" or is_cff(data):
+        return read_cff(data)
+    try:
+        return read_scope_csv(data, sample_rate_hz)
+    except Invalid as refusal:
+        if suffix == ".dat":
+            raise Invalid(f"{refusal.message}; if this is COMTRADE, its cfg file is missing", "file") from refusal
+        raise

@@ -1,0 +1,121 @@
+"""Oscilloscope and simulator CSV: make sense of the block of numbers from the rows above it."""
+
+import re
+
+import numpy as np
+
+from app.arrays import Array
+from app.errors import Invalid
+from app.formats.channel_names import obvious_channel, split_unit
+from app.formats.recording import Recording, from_times, named, prefix_scale
+from app.formats.scope_layout import Block, find_block, number
+from app.formats.text import decode
+
+_SECONDS = re.compile(r"(milli|micro|nano|[munpµμ])?(s|secs?|seconds?)", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[]?([kmuµμ]?(v|volts?|a|amps?|amperes?)|sequence|index)[)\]]?", re.IGNORECASE)
+_TIME_NAME = re.compile(r"(rel\w*|elapsed)?[ _.]*(t|time|timestamp|x|x.axis|zeit|temps|tiempo|时间)", re.IGNORECASE)
+_INDEX_NAME = re.compile(r"(samples?|index|points?|n|no|nr|#)\.?( ?(no|number|index)\.?)?", re.IGNORECASE)
+_INTERVAL_KEY = r"(x.?|t)?inc(rement|r)?|(sampl\w*|time).?(interval|period|step)|h.?resolution|dt|delta.?[tx]"
+_RATE_KEY = r"sampl\w*.?(rate|frequency)|fs"
+_TIME_UNIT_KEY = r"(h|horizontal|x|time).?units?"
+
+
+def read_scope_csv(data: bytes, sample_rate_hz: float | None = None) -> Recording:
+    """`sample_rate_hz` is for files that state no time; where given, it is used in place of the file's."""
+    block = find_block(decode(data))
+    names, units = _headings(block)
+    counting = [k for k in range(min(2, len(names))) if _is_index(names[k], units[k], block.values[k])]
+    timing = _time_column(block, names, units, counting)
+    kept = [k for k in range(len(names)) if k not in counting and k != timing]
+    channels = named([names[k] for k in kept], [block.values[k] * prefix_scale(units[k], "VA") for k in kept])
+    if sample_rate_hz:
+        return Recording(sample_rate_hz, channels)
+    if timing is not None:
+        unit = units[timing] or _setting(block, _TIME_UNIT_KEY) or "s"
+        return from_times(block.values[timing] * _seconds(unit), channels)
+    rate = _stated_rate(block)
+    if rate is None:
+        raise Invalid(
+            "the file has no time column and states no sample interval: give the sample rate", "sample_rate_hz"
+        )
+    return Recording(rate, channels)
+
+
+def _is_unit(cell: str) -> bool:
+    return bool(_UNIT.fullmatch(cell) or _SECONDS.fullmatch(cell.strip("()[]")))
+
+
+def _headings(block: Block) -> tuple[list[str], list[str]]:
+    """Each column's name and unit, from the nearest rows above that look like names and like units."""
+    count = len(block.columns)
+    names, units = [""] * count, [""] * count
+    for row in reversed(block.preamble):
+        cells = [row[place].lstrip("#%").strip() if place < len(row) else "" for place in block.columns]
+        rest = cells[1:] or cells
+        if all(_is_unit(cell) or not cell for cell in rest) and any(rest):
+            if not any(units) and not all(_SECONDS.fullmatch(cell) for cell in rest):
+                units = [cell.strip("()[]") if _is_unit(cell) else "" for cell in cells]
+        elif all(cell.isdigit() for cell in rest) and _TIME_NAME.fullmatch(cells[0]):
+            names = cells
+            break
+        elif all(number(cell) is None and re.search(r"[^\W\d]", cell) for cell in rest):
+            # In a list of settings, the first cell names the row and not the time column.
+            is_setting = re.fullmatch(r"(trace|channel|signal).?names?|source|label", cells[0], re.IGNORECASE)
+            names = ["", *cells[1:]] if is_setting else cells
+            break
+    return names, [split_unit(name)[1] or unit for name, unit in zip(names, units, strict=True)]
+
+
+def _is_index(name: str, unit: str, column: Array) -> bool:
+    name = split_unit(name)[0]
+    is_time = _SECONDS.fullmatch(unit) or (_TIME_NAME.fullmatch(name) and name.lower() != "x")
+    counts = len(column) > 1 and column[0] == round(column[0], 0) and bool((np.diff(column) == 1).all())
+    return counts and not is_time
+
+
+def _time_column(block: Block, names: list[str], units: list[str], counting: list[int]) -> int | None:
+    others = [k for k in range(len(names)) if k not in counting]
+    for k in others:
+        if _TIME_NAME.fullmatch(split_unit(names[k])[0]) or _SECONDS.fullmatch(units[k] or names[k]):
+            return k
+    if len(others) > 1 and not obvious_channel(names[others[0]]) and not _INDEX_NAME.fullmatch(names[others[0]]):
+        steps = np.diff(block.values[others[0]])
+        if (steps >= 0).all() and (steps > 0).mean() > 0.5:
+            return others[0]
+    return None
+
+
+def _seconds(unit: str) -> float:
+    match = _SECONDS.fullmatch(unit.strip())
+    if match is None:
+        raise Invalid(f"the unit of time {unit!r} is none of s, ms, us, ns and ps", "file")
+    prefix = (match[1] or "").lower()
+    return prefix_scale({"milli": "m", "micro": "u", "nano": "n"}.get(prefix, prefix) + "s", "s")
+
+
+def _setting(block: Block, key: str) -> str | None:
+    """A setting's value and unit, whether after an equals sign, to the right of its name, or below it."""
+    pattern = re.compile(
+        rf"[;#%\s]*(?:{key})(?:\s*[(\[_](?P<unit>[\w/]+)[)\]]?)?\s*(?:[:=]\s*(?P<value>.*))?", re.IGNORECASE
+    )
+    for row, below in zip(block.preamble, [*block.preamble[1:], []], strict=False):
+        for place, cell in enumerate(row):
+            if match := pattern.fullmatch(cell):
+                found = [match["value"], *row[place + 1 : place + 2], *below[place : place + 1]]
+                value = next(
+                    (value for value in found if value and (key == _TIME_UNIT_KEY or re.match(r"[-+.\d]", value))), None
+                )
+                if value:
+                    return value + (match["unit"] or "")
+    return None
+
+
+def _stated_rate(block: Block) -> float | None:
+    for key in (_INTERVAL_KEY, _RATE_KEY):
+        match = re.match(r"([-+.,\d]+(?:[eE][-+]?\d+)?)\s*(.*)", _setting(block, key) or "")
+        value = number(match[1]) if match else None
+        if match and value and 0 < value < np.inf:
+            if key == _RATE_KEY:
+                return value * prefix_scale(match[2], "HS")
+            return float(f"{1 / (value * _seconds(match[2] or _setting(block, _TIME_UNIT_KEY) or 's')):.9g}")
+    return None

@@ -1,0 +1,171 @@
+"""The one table reader: named columns of typed values, from CSV or Excel as people keep them."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from itertools import islice
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from app.errors import Invalid, TooLarge
+from app.formats.cells import CellKind, Conventions, DateOrder, convert, date_orders, decimal_marks
+from app.formats.grid import Grid, grids
+
+MAX_ROWS = 500_000
+_MOST_TITLE_ROWS = 50
+_MOST_ERRORS = 10
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """What only the user can know about a file."""
+
+    date_order: DateOrder | None = None
+    timezone: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    ignore_columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[str]
+    rows: list[tuple[int, dict[str, Any]]]  # (row number as a spreadsheet shows it, the cells that hold a value)
+
+
+class RowErrors:
+    """Gathers what is wrong with a file, so that one try shows more than the first mistake."""
+
+    def __init__(self) -> None:
+        self._messages: list[str] = []
+
+    def add(self, row: int, message: str) -> None:
+        self._messages.append(f"row {row}: {message}")
+        if len(self._messages) == _MOST_ERRORS:
+            self._messages.append("(stopped looking)")
+            self.check()
+
+    def check(self) -> None:
+        if self._messages:
+            raise Invalid("\n".join(self._messages), "file")
+
+
+def read_table(data: bytes, kinds: Mapping[str, CellKind], key: str, options: TableOptions) -> Table:
+    """Read the table whose header has the column `key`. Other columns must be among `kinds`."""
+    grid, header, numbered = _find_header(data, kinds, key, options)
+    rows = list(islice((row for row in numbered if _is_data(row[1], header)), MAX_ROWS + 1))
+    if len(rows) > MAX_ROWS:
+        raise TooLarge(f"the limit is {MAX_ROWS:,} rows: split the file", "file")
+    if not rows:
+        raise Invalid("the table has a header but no rows", "file")
+    places = _columns(header, rows, kinds, options)
+    conventions = _conventions(grid, rows, places, kinds, options)
+    errors, table = RowErrors(), Table(list(places), [])
+    for number, cells in rows:
+        values = {}
+        if any(str(cell).strip() for cell in cells[len(header) :]):
+            errors.add(number, "it has more cells than the header; is there an unquoted comma in one?")
+            continue
+        for name, place in places.items():
+            try:
+                # Only a voltage can be over a thousand without being a whole number.
+                value = (
+                    convert(cells[place], kinds[name], conventions, name.endswith("_v")) if place < len(cells) else None
+                )
+            except (ValueError, RecursionError) as error:
+                errors.add(number, f"{name}: {error}")
+                continue
+            if value is not None:
+                values[name] = value
+        table.rows.append((number, values))
+    errors.check()
+    return table
+
+
+def _squeeze(name: Any) -> str:
+    """`Leakage (µA)` and `leakage_ua` are the same column."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", str(name)).lower().replace("μ", "u"))
+
+
+def _find_header(
+    data: bytes, kinds: Mapping[str, CellKind], key: str, options: TableOptions
+) -> tuple[Grid, list[Any], Iterator[tuple[int, list[Any]]]]:
+    known, found = set(map(_squeeze, kinds)), []
+    for grid in grids(data, options.encoding):
+        numbered = enumerate(grid.rows, start=1)
+        for _, row in islice(numbered, _MOST_TITLE_ROWS if options.sheet in (None, grid.sheet) else 0):
+            names = set(map(_squeeze, row))
+            if _squeeze(key) in names:
+                found.append((len(names & known), grid, row, numbered))
+                break
+    if not found:
+        raise Invalid(f"found no header row with the column {key}; the columns may be {', '.join(kinds)}", "file")
+    sheets = [grid.sheet for _, grid, _, _ in found if grid.sheet]
+    if len(sheets) > 1:
+        raise Invalid(f"the sheets {', '.join(sheets)} each hold a table: name the one to read", "sheet")
+    return max(found, key=lambda candidate: candidate[0])[1:]
+
+
+def _is_data(cells: list[Any], header: list[Any]) -> bool:
+    """Not empty, not a comment, and not the header again, as in files that were joined."""
+    filled = [text for cell in cells if (text := str(cell).strip())]
+    return bool(filled) and cells != header and not (len(filled) == 1 and filled[0].startswith("#"))
+
+
+def _columns(
+    header: list[Any], rows: list[tuple[int, list[Any]]], kinds: Mapping[str, CellKind], options: TableOptions
+) -> dict[str, int]:
+    known, ignored = {_squeeze(name): name for name in kinds}, set(map(_squeeze, options.ignore_columns))
+    places: dict[str, int] = {}
+    for place, title in enumerate(header):
+        name = known.get(_squeeze(title))
+        if not _squeeze(title):
+            filled = [
+                (number, text)
+                for number, cells in rows
+                for cell in cells[place : place + 1]
+                if (text := str(cell).strip())
+            ]
+            if filled and not (place == 0 and all(text.removesuffix(".0").isdigit() for _, text in filled)):
+                raise Invalid(f"row {filled[0][0]}: column {place + 1} has a value but no name in the header", "file")
+        elif _squeeze(title) in ignored:
+            continue
+        elif name is None:
+            close = difflib.get_close_matches(_squeeze(title), known, n=1)
+            hint = f"did you mean {known[close[0]]}?" if close else f"the columns may be {', '.join(kinds)}."
+            raise Invalid(f"unknown column {title!r}; {hint} Rename it, or leave it out with --ignore-column", "file")
+        elif name in places:
+            raise Invalid(f"the column {name} appears twice", "file")
+        else:
+            places[name] = place
+    return places
+
+
+def _conventions(
+    grid: Grid,
+    rows: list[tuple[int, list[Any]]],
+    places: dict[str, int],
+    kinds: Mapping[str, CellKind],
+    options: TableOptions,
+) -> Conventions:
+    def cells_of(*wanted: CellKind) -> Iterator[Any]:
+        chosen = [place for name, place in places.items() if kinds[name] in wanted]
+        return (cells[place] for _, cells in rows for place in chosen if place < len(cells))
+
+    marks = decimal_marks(cells_of("number", "integer")) or ({"."} if grid.delimiter == "," else set())
+    orders = date_orders(cells_of("time"))
+    return Conventions(
+        decimal_mark=marks.pop() if len(marks) == 1 else None,
+        date_order=options.date_order or (orders.pop() if len(orders) == 1 else None),
+        timezone=_timezone(options.timezone),
+    )
+
+
+def _timezone(name: str | None) -> tzinfo:
+    try:
+        return ZoneInfo(name) if name else UTC
+    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise Invalid(f"{name!r} is not a time zone like Asia/Shanghai", "timezone") from error

@@ -1,0 +1,1 @@
+"""What comes in and goes out, shared by REST, import and the commands."""

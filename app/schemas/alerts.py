@@ -1,0 +1,65 @@
+"""Alerts, and the webhooks that tell of them."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, HttpUrl
+from typing_extensions import TypedDict
+
+from app.schemas.base import Strict, Text
+
+Cause = Literal["life", "fault", "silent"]
+Severity = Literal["replace", "failed", "silent"]
+AlertState = Literal["open", "shelved", "closed", "all"]
+
+
+class AlertView(TypedDict):
+    id: str
+    device_id: str
+    site: str | None
+    cabinet: str | None
+    slot: str | None
+    cause: Cause
+    severity: Severity
+    message: str
+    model: dict[str, str] | None
+    opened_at: str
+    raised_at: str
+    acknowledged_at: str | None
+    acknowledged_by: str | None
+    shelved_at: str | None
+    shelved_by: str | None
+    shelved_until: str | None
+    note: str | None
+    closed_at: str | None
+    closed_because: str | None
+
+
+class AcknowledgeIn(Strict):
+    note: Text | None = Field(None, examples=["part ordered"])
+
+
+class ShelveIn(AcknowledgeIn):
+    days: float = Field(ge=0, le=365, examples=[14], description="0 takes the alert off the shelf.")
+
+
+class WebhookIn(Strict):
+    url: Annotated[HttpUrl, Field(strict=False, examples=["http://127.0.0.1:9/surgewatch"])]
+
+
+class WebhookView(TypedDict):
+    id: str
+    url: str
+    created_at: str
+
+
+class NewWebhook(WebhookView):
+    secret: str
+
+
+class DeliveryView(TypedDict):
+    id: str
+    created_at: str
+    attempts: int
+    last_result: str | None
+    delivered_at: str | None
+    next_attempt_at: str | None

@@ -1,0 +1,72 @@
+"""Field types shared by everything that comes in."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from typing_extensions import TypedDict
+
+Item = TypeVar("Item")
+DEVICE_ID_PATTERN = r"^\w[\w.:-]{0,127}$"
+PRINTABLE_PATTERN = r"^[^\x00-\x1f\x7f]*$"
+_PLAINER = {
+    "extra_forbidden": "unknown field",
+    "finite_number": "must be a finite number, not NaN or infinity",
+    "timezone_aware": "needs a time zone, like 2026-07-14T03:12:09Z",
+}
+
+
+class Strict(BaseModel):
+    """Nothing is dropped or coerced: an unknown field, a NaN, or "5" for 5 is refused."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+def _iso_only(value: Any) -> Any:
+    if isinstance(value, datetime) or (isinstance(value, str) and value[4:5] == "-"):
+        return value
+    raise ValueError("must be an ISO 8601 time, like 2026-07-14T03:12:09Z")
+
+
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("must lie between the years 1 and 9999") from None
+
+
+Time = Annotated[AwareDatetime, Field(strict=False), BeforeValidator(_iso_only), AfterValidator(_in_utc)]
+DeviceId = Annotated[str, Field(pattern=DEVICE_ID_PATTERN)]
+Text = Annotated[str, Field(max_length=200, pattern=PRINTABLE_PATTERN)]
+
+
+class Page(TypedDict, Generic[Item]):
+    items: list[Item]
+    next_cursor: str | None
+
+
+class FieldError(TypedDict):
+    field: str
+    message: str
+
+
+def field_errors(errors: Any) -> list[FieldError]:
+    """Pydantic's errors in plain words, without the values that were sent."""
+    return [{"field": ".".join(map(str, error["loc"]))[:200], "message": _message(error)} for error in errors[:20]]
+
+
+def _message(error: Any) -> str:
+    if error["type"] == "string_pattern_mismatch":
+        if error["ctx"]["pattern"] == DEVICE_ID_PATTERN:
+            return "an id has 1 to 128 letters, digits, and . _ : - (not first)"
+        if error["ctx"]["pattern"] == PRINTABLE_PATTERN:
+            return "must not hold control characters"
+    return _PLAINER.get(error["type"]) or str(error["msg"]).removeprefix("Value error, ")
+
+
+def describe(errors: list[FieldError]) -> str:
+    return "; ".join(f"{error['field']}: {error['message']}".removeprefix(": ") for error in errors)
+
+
+def describe_invalid(error: ValidationError) -> str:
+    return describe(field_errors(error.errors()))

@@ -1,0 +1,127 @@
+"""Devices, their limits, and the work done on them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from typing_extensions import TypedDict
+
+from app.schemas.base import Strict, Text, Time
+from app.schemas.readings import Volts
+from app.schemas.waveforms import DiagnosisView
+from app.varistor.forecast import Forecast
+from app.varistor.status import Status
+from app.varistor.sweep import MAX_ALPHA
+
+Kind = Literal["varistor", "inverter"]
+Hours = Annotated[float, Field(ge=0, le=100_000)]
+DETAILS = ("site", "cabinet", "slot", "part_number", "batch")
+
+
+class LimitFields(BaseModel):
+    """Each overrides a default of `Limits`: as a setting for the fleet, or as a field for one device."""
+
+    alpha_end_of_life: float | None = Field(None, ge=1, le=MAX_ALPHA)
+    u_1ma_drift_limit: float | None = Field(None, ge=0.001, le=1)
+    u_1ma_change_per_kelvin: float | None = Field(None, ge=-0.002, le=0.002)
+    leakage_limit_ua: float | None = Field(None, gt=0, le=1e9)
+    leakage_floor_ua: float | None = Field(None, ge=0, le=1e9)
+    replace_surges: float | None = Field(None, ge=0, le=1e6)
+    replace_days: float | None = Field(None, ge=0, le=1e5)
+    replace_health: float | None = Field(None, ge=0, le=1)
+    watch_health: float | None = Field(None, ge=0, le=1)
+
+
+LIMITS = (*LimitFields.model_fields, "alpha_new", "u_1ma_new_v")
+
+
+class DeviceIn(Strict, LimitFields):
+    """A field that is left out keeps its value; null clears it."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"kind": "varistor", "site": "North Junction", "cabinet": "C2", "slot": "17"}]}
+    )
+
+    kind: Kind
+    site: Text | None = None
+    cabinet: Text | None = None
+    slot: Text | Annotated[int, Field(ge=0, le=10**9)] | None = None
+    part_number: Text | None = None
+    batch: Text | None = None
+    alpha_new: float | None = Field(None, gt=1, le=MAX_ALPHA)
+    u_1ma_new_v: Volts | None = None
+    silent_after_hours: Hours | None = Field(None, description="0 never counts the device as silent.")
+
+
+class DeviceView(TypedDict):
+    """Limits are the ones in force, whether the device's own or the fleet's."""
+
+    id: str
+    kind: Kind
+    site: str | None
+    cabinet: str | None
+    slot: str | None
+    part_number: str | None
+    batch: str | None
+    status: Status
+    last_seen_at: str | None
+    silent: bool
+    silent_after_hours: float
+    module: int | None
+    alpha_end_of_life: float | None
+    alpha_new: float | None
+    u_1ma_new_v: float | None
+    limits: dict[str, Any] | None
+    forecast: Forecast | None
+    diagnosis: DiagnosisView | None
+
+
+class DeviceFilter(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    status: Status | None = None
+    kind: Kind | None = None
+    site: Text | None = None
+    cabinet: Text | None = None
+    part_number: Text | None = None
+    silent: bool | None = None
+    q: Text | None = Field(None, description="Words to find in the id, site, cabinet, slot or part number.")
+
+
+class _Work(Strict):
+    note: Text | None = None
+    event_id: Text | None = Field(None, description="Makes a retry safe, however late it comes.")
+
+
+class ReplacementIn(_Work):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"replaced_at": "2026-08-01T09:00:00Z"}]})
+
+    replaced_at: Time | None = None
+
+
+class RepairIn(_Work):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"note": "gate driver of T1 changed"}]})
+
+    repaired_at: Time | None = None
+
+
+class ReplacementView(TypedDict):
+    id: str
+    replaced_at: str
+    module: int
+    recorded_by: str
+    note: str | None
+
+
+class RepairView(TypedDict):
+    id: str
+    repaired_at: str
+    recorded_by: str
+    note: str | None
+
+
+class ImportResult(TypedDict):
+    devices_created: int
+    devices_updated: int
+    replacements_recorded: int
+    readings_stored: int
+    readings_already_there: int

@@ -1,0 +1,47 @@
+"""A bundle's manifest, and how answers name their model."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+ModelKind = Literal["life", "faults"]
+TrainedOn = Literal["simulated", "user_data", "simulated_and_user_data"]
+
+
+class TrainingRange(BaseModel):
+    life_surges: tuple[float, float]
+    peak_current_ka: tuple[float, float] | None = None
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    format_version: Literal[1] = 1
+    id: str = Field(pattern=r"^(life|faults)-[0-9a-f]{8}$")
+    kind: ModelKind
+    sha256: str
+    feature_version: int
+    seed: int
+    trained_on: TrainedOn
+    description: str
+    created_at: datetime
+    scores: dict[str, Any]
+    training_range: TrainingRange | None = None
+    better_than_shipped: bool | None = Field(None, description="Null where no comparison was made.")
+
+
+class ModelRef(BaseModel):
+    id: str
+    trained_on: TrainedOn
+
+
+class ModelView(BaseModel):
+    id: str
+    kind: ModelKind
+    trained_on: TrainedOn
+    shipped: bool
+    live: bool
+    live_for_fleet: bool
+    live_for_part_numbers: list[str]
+    manifest: Manifest

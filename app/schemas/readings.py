@@ -1,0 +1,164 @@
+"""Readings, as posted and as listed."""
+
+from typing import Annotated, NotRequired, Self
+
+from pydantic import ConfigDict, Field, SkipValidation, model_validator
+from typing_extensions import TypedDict
+
+from app.schemas.base import DeviceId, FieldError, Strict, Text, Time
+from app.times import to_micros
+from app.varistor.forecast import Forecast
+from app.varistor.reading import Reading, SweepState, is_trusted
+from app.varistor.sweep import MAX_ALPHA, SweepFit, fit_sweep, two_point_alpha
+
+MAX_BATCH = 1000
+MAX_SWEEP_POINTS = 2000
+_Counter = Annotated[int, Field(ge=0, lt=2**32)]
+Volts = Annotated[float, Field(ge=0.001, le=1e6)]
+_SweepValues = Annotated[
+    list[Annotated[float, Field(ge=-1e6, le=1e6)]], Field(min_length=3, max_length=MAX_SWEEP_POINTS, fail_fast=True)
+]
+
+
+class Sweep(Strict):
+    voltage_v: _SweepValues
+    current_a: _SweepValues
+
+    @model_validator(mode="after")
+    def _same_length(self) -> Self:
+        if len(self.voltage_v) != len(self.current_a):
+            counts = f"{len(self.voltage_v)} and {len(self.current_a)}"
+            raise ValueError(f"voltage_v and current_a must have the same length, but have {counts} values")
+        return self
+
+
+class ReadingIn(Strict):
+    """Alpha comes as `alpha`, as `u_1ma_v` with `u_0_1ma_v`, as a `sweep`, or not at all."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {"surge_count": 12, "measured_at": "2026-07-14T03:12:09Z", "alpha": 41.5, "peak_current_ka": 4.2},
+                {"surge_count": 13, "u_1ma_v": 180.0, "u_0_1ma_v": 170.2, "leakage_ua": 2.1},
+                {"surge_count": 14, "sweep": {"voltage_v": [170.0, 174.7, 180.0], "current_a": [1e-4, 3e-4, 1e-3]}},
+            ]
+        }
+    )
+
+    surge_count: _Counter
+    counter_epoch: _Counter | None = Field(None, description="Raised by the terminal when its counter restarts.")
+    measured_at: Time | None = None
+    alpha: float | None = Field(None, ge=0.001, le=MAX_ALPHA)
+    u_1ma_v: Volts | None = None
+    u_0_1ma_v: Volts | None = None
+    sweep: Sweep | None = None
+    leakage_ua: float | None = Field(None, ge=0, le=1e9)
+    peak_current_ka: float | None = Field(None, ge=0, le=1000)
+    temperature_c: float | None = Field(None, ge=-100, le=500)
+    disconnected: bool | None = None
+
+    @model_validator(mode="after")
+    def _one_alpha(self) -> Self:
+        if (self.alpha is not None) + (self.u_0_1ma_v is not None) + (self.sweep is not None) > 1:
+            raise ValueError("alpha, u_0_1ma_v and sweep each give alpha: send only one of them")
+        if self.u_0_1ma_v is not None:
+            if self.u_1ma_v is None:
+                raise ValueError("u_0_1ma_v needs u_1ma_v with it")
+            if self.u_1ma_v / self.u_0_1ma_v < 10 ** (1 / MAX_ALPHA):
+                raise ValueError(f"u_0_1ma_v must be below u_1ma_v, by enough for an alpha of {MAX_ALPHA:g} or less")
+        return self
+
+    def derive(self, received_at: int) -> tuple[Reading, SweepFit | None]:
+        alpha, u_1ma_v, fit = self.alpha, self.u_1ma_v, None
+        if self.sweep:
+            fit = fit_sweep(self.sweep.voltage_v, self.sweep.current_a)
+            alpha, u_1ma_v = fit.alpha, u_1ma_v or fit.u_1ma_v
+        elif self.u_1ma_v and self.u_0_1ma_v:
+            alpha = two_point_alpha(self.u_1ma_v, self.u_0_1ma_v)
+        measured_at = to_micros(self.measured_at) if self.measured_at else None
+        reading = Reading(
+            self.surge_count,
+            self.counter_epoch,
+            measured_at,
+            is_trusted(measured_at, received_at),
+            received_at,
+            alpha,
+            u_1ma_v,
+            self.leakage_ua,
+            self.peak_current_ka,
+            self.temperature_c,
+            self.disconnected,
+            fit.state if fit else None,
+        )
+        return reading, fit
+
+
+class BatchItem(ReadingIn):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"device_id": "line1.spd7", "surge_count": 15, "alpha": 39}]}
+    )
+
+    device_id: DeviceId
+
+
+class Batch(Strict):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"items": [{"device_id": "line1.spd7", "surge_count": 15, "alpha": 39}]}]}
+    )
+
+    # Each item is validated on its own, so that a bad one does not stop the others.
+    items: list[SkipValidation[BatchItem]] = Field(max_length=MAX_BATCH)
+
+
+class VoidIn(Strict):
+    reason: Text | None = Field(None, examples=["test leads swapped"])
+
+
+class Voided(TypedDict):
+    at: str
+    by: str
+    reason: str | None
+
+
+class SweepView(TypedDict):
+    voltage_v: list[float]
+    current_a: list[float]
+
+
+class ReadingView(TypedDict):
+    id: int
+    module: int
+    surge_count: int
+    counter_epoch: int | None
+    measured_at: str | None
+    time_trusted: bool
+    received_at: str
+    alpha: float | None
+    u_1ma_v: float | None
+    u_0_1ma_v: float | None
+    constant_c: float | None
+    leakage_ua: float | None
+    peak_current_ka: float | None
+    temperature_c: float | None
+    disconnected: bool | None
+    sweep_state: SweepState | None
+    sweep: SweepView | None
+    voided: Voided | None
+
+
+class Accepted(TypedDict):
+    measurement: ReadingView
+    forecast: Forecast
+
+
+class ItemResult(TypedDict):
+    status: int
+    measurement: NotRequired[ReadingView]
+    forecast: NotRequired[Forecast]
+    code: NotRequired[str]
+    detail: NotRequired[str]
+    errors: NotRequired[list[FieldError]]
+
+
+class BatchResults(TypedDict):
+    results: list[ItemResult]

@@ -1,0 +1,98 @@
+"""Waveforms and their diagnoses."""
+
+import math
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import ConfigDict, Field
+from typing_extensions import TypedDict
+
+from app.inverter.capture import MAX_SAMPLES, Capture, Rotation
+from app.inverter.diagnosis import Diagnosis, Outcome
+from app.schemas.base import Strict, Text, Time
+
+ChannelName = Literal["u_ab", "u_bc", "u_ca", "u_a", "u_b", "u_c", "i_a", "i_b", "i_c"]
+Hertz = Annotated[float, Field(ge=0.001, le=1e12)]
+_Samples = Annotated[list[float], Field(max_length=MAX_SAMPLES, fail_fast=True)]
+_EXAMPLE = {
+    name: [round(560 * math.sin(2 * math.pi * (k / 16 - phase / 3))) for k in range(48)]
+    for phase, name in enumerate(("u_ab", "u_bc"))
+}
+
+
+class CaptureDetails(Strict):
+    fundamental_hz: Hertz | None = Field(None, description="Estimated if left out.")
+    rotation: Rotation | None = Field(None, description="Only a lone line voltage needs it.")
+    captured_at: Time | None = None
+    event_id: Text | None = Field(None, description="Makes a resend safe.")
+
+
+class WaveformIn(CaptureDetails):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"sample_rate_hz": 800, "channels": _EXAMPLE}]})
+
+    sample_rate_hz: Hertz
+    channels: dict[ChannelName, _Samples]
+
+    def capture(self) -> Capture:
+        channels = {str(name): np.array(samples) for name, samples in self.channels.items()}
+        return Capture(self.sample_rate_hz, channels, self.fundamental_hz, self.rotation)
+
+
+class Candidate(TypedDict):
+    label: str
+    probability: float
+
+
+class DiagnosisView(TypedDict):
+    outcome: Outcome
+    label: str | None
+    open_switches: list[str]
+    category: str | None
+    code: str | None
+    onset_s: float | None
+    confidence: float | None
+    candidates: list[Candidate]
+    reasons: list[str]
+    fundamental_hz: float | None
+    model: dict[str, str]
+
+
+class StoredDiagnosis(DiagnosisView):
+    id: str
+    captured_at: str | None
+    received_at: str
+    event_id: str | None
+
+
+class Diagnosed(TypedDict):
+    id: str
+    diagnosis: DiagnosisView
+
+
+class WaveformView(TypedDict):
+    id: str
+    sample_rate_hz: float
+    channels: dict[str, list[float]]
+
+
+class RecordingView(TypedDict):
+    sample_rate_hz: float
+    samples: int
+    channels: list[str]
+
+
+def diagnosis_view(found: Diagnosis, model: dict[str, str]) -> DiagnosisView:
+    condition = found.condition
+    return {
+        "outcome": found.outcome,
+        "label": condition.label if condition else None,
+        "open_switches": list(condition.open_switches) if condition else [],
+        "category": condition.category if condition else None,
+        "code": condition.code if condition else None,
+        "onset_s": found.onset_s,
+        "confidence": found.confidence,
+        "candidates": [{"label": label, "probability": probability} for label, probability in found.candidates],
+        "reasons": list(found.reasons),
+        "fundamental_hz": found.fundamental_hz,
+        "model": model,
+    }
