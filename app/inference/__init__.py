@@ -1,0 +1,1 @@
+"""ONNX bundles: manifests, loading and the shipped defaults."""

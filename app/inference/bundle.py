@@ -1,0 +1,101 @@
+"""A bundle is an ONNX file with its manifest. One that loads has been checked against this release's features."""
+
+import hashlib
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from pydantic import ValidationError
+
+from app.arrays import Array
+from app.errors import Invalid, Unavailable
+from app.inverter import features as inverter_features
+from app.inverter.conditions import CLASSES
+from app.schemas.models import Manifest, ModelKind
+from app.varistor import features as varistor_features
+from app.varistor.life import LifeModel
+
+MODEL_FILE, MANIFEST_FILE = "model.onnx", "manifest.json"
+SHIPPED = Path(__file__).parent / "shipped"
+FEATURE_VERSIONS = {"life": varistor_features.FEATURE_VERSION, "faults": inverter_features.FEATURE_VERSION}
+_WIDTHS = {
+    "life": (varistor_features.FEATURE_COUNT, varistor_features.OUTPUT_COUNT),
+    "faults": (inverter_features.FEATURE_COUNT, len(CLASSES)),
+}
+_MOST_ROWS = 2048  # per call, so that onnxruntime's buffers stay small
+
+
+def open_session(onnx: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(onnx, options, providers=["CPUExecutionProvider"])
+
+
+class Bundle:
+    def __init__(self, manifest: Manifest, onnx: bytes) -> None:
+        checksum = hashlib.sha256(onnx).hexdigest()
+        if checksum != manifest.sha256 or manifest.id != f"{manifest.kind}-{checksum[:8]}":
+            raise Invalid(f"{manifest.id} is damaged: the checksum of {MODEL_FILE} does not match its manifest")
+        if manifest.feature_version != FEATURE_VERSIONS[manifest.kind]:
+            raise Invalid(
+                f"{manifest.id} has feature version {manifest.feature_version}, but this release computes version "
+                f"{FEATURE_VERSIONS[manifest.kind]}: train it again"
+            )
+        self.manifest, self.onnx = manifest, onnx
+        self.reference = {"id": manifest.id, "trained_on": manifest.trained_on}
+        inputs, outputs = _WIDTHS[manifest.kind]
+        try:
+            self._session = open_session(onnx)
+            self._input, self._output = self._session.get_inputs()[0].name, self._session.get_outputs()[-1].name
+            shape = self.predict(np.zeros((3, inputs), np.float32)).shape
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise Invalid(f"{manifest.id} does not run as a {manifest.kind} model: {error}") from error
+        if shape != (3, outputs):
+            raise Invalid(f"{manifest.id} is not a {manifest.kind} model: its output has shape {shape}")
+
+    def predict(self, features: Array) -> Array:
+        try:
+            parts = [
+                self._session.run([self._output], {self._input: features[start : start + _MOST_ROWS]})[0]
+                for start in range(0, len(features), _MOST_ROWS)
+            ]
+        except Exception as error:
+            raise Unavailable(f"the model {self.manifest.id} failed: {error}") from error
+        result: Array = np.concatenate(parts)
+        if not np.isfinite(result).all():
+            raise Unavailable(f"the model {self.manifest.id} gave a value that is not finite")
+        return result
+
+    @cached_property
+    def life_model(self) -> LifeModel:
+        trained = self.manifest.training_range
+        ranges = (trained.life_surges, trained.peak_current_ka) if trained else (None, None)
+        return LifeModel(self.predict, self.reference, *ranges)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / MODEL_FILE).write_bytes(self.onnx)
+        (folder / MANIFEST_FILE).write_text(self.manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def load_bundle(folder: Path, kind: ModelKind | None = None) -> Bundle:
+    try:
+        manifest = Manifest.model_validate_json((folder / MANIFEST_FILE).read_text(encoding="utf-8-sig"))
+        onnx = (folder / MODEL_FILE).read_bytes()
+    except (OSError, UnicodeError) as error:
+        raise Invalid(f"{folder} is not a bundle, which holds {MODEL_FILE} and {MANIFEST_FILE}: {error}") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise Invalid(f"{folder / MANIFEST_FILE} is damaged: {where} {first['msg']}") from error
+    if kind and manifest.kind != kind:
+        raise Invalid(f"{folder} holds a {manifest.kind} model, where a {kind} model is needed")
+    return Bundle(manifest, onnx)
+
+
+@cache
+def shipped_bundle(kind: ModelKind) -> Bundle:
+    return load_bundle(SHIPPED / kind, kind)

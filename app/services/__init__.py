@@ -1,0 +1,1 @@
+"""Use cases and background jobs. They own the transactions."""

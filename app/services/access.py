@@ -1,0 +1,73 @@
+"""Who may do what."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import sqlalchemy as sa
+
+from app.errors import Forbidden, Invalid, NotFound
+from app.schemas.devices import Kind
+from app.storage import devices
+from app.storage.devices import Device
+
+Role = Literal["terminal", "viewer", "maintainer", "admin"]
+Action = Literal["post", "upload", "read", "maintain", "administer"]
+_ALLOWED: dict[Role, set[Action]] = {
+    "terminal": {"post", "upload"},
+    "viewer": {"read"},
+    "maintainer": {"read", "maintain", "upload"},
+    "admin": {"post", "upload", "read", "maintain", "administer"},
+}
+_TAKES = {
+    "varistor": "a varistor, which takes measurements and replacements",
+    "inverter": "an inverter, which takes waveforms and repairs",
+}
+
+
+def roles_for(action: Action) -> list[Role]:
+    return [role for role, actions in _ALLOWED.items() if action in actions]
+
+
+@dataclass(frozen=True)
+class Principal:
+    token_id: str
+    name: str
+    role: Role
+    prefix: str | None = None
+
+    def may(self, action: Action) -> bool:
+        # Webhooks carry the whole fleet's alerts, so they are not for a token that is held to a part of it.
+        return action in _ALLOWED[self.role] and not (action == "administer" and self.prefix)
+
+    def require(self, action: Action) -> None:
+        if not self.may(action):
+            roles = " or ".join(roles_for(action))
+            raise Forbidden(f"this needs the role {roles}" + ", for all devices" * (action == "administer"))
+
+    def covers(self, device_id: str) -> bool:
+        return self.prefix is None or device_id == self.prefix or device_id.startswith(self.prefix + ".")
+
+    def require_device(self, device_id: str) -> None:
+        if not self.covers(device_id):
+            raise Forbidden(f"this token covers only {self.prefix} and the ids under it", "device_id")
+
+
+COMMAND_LINE = Principal("", "command line", "admin")
+
+
+def require_kind(device: Device | None, device_id: str, kind: Kind | None) -> Device:
+    if device is None:
+        raise NotFound(f"there is no device {device_id}; create it with PUT /v1/devices/{device_id}", "device_id")
+    if kind and device.kind != kind:
+        raise Invalid(f"{device_id} is of the wrong kind: it is {_TAKES[device.kind]}", "device_id")
+    return device
+
+
+def read_device(connection: sa.Connection, who: Principal, device_id: str, kind: Kind | None = None) -> Device:
+    who.require_device(device_id)
+    return require_kind(devices.get(connection, device_id), device_id, kind)
+
+
+def lock_device(connection: sa.Connection, who: Principal, device_id: str, kind: Kind | None = None) -> Device:
+    who.require_device(device_id)
+    return require_kind(devices.lock(connection, [device_id]).get(device_id), device_id, kind)

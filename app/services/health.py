@@ -1,0 +1,19 @@
+"""Whether this worker can do its job."""
+
+from app.services.context import Context
+from app.services.live_models import KINDS
+from app.storage import leases, schema
+from app.times import now
+
+
+def require_ready(context: Context) -> None:
+    """Raises Unavailable. It writes too, since a full or read-only disk still answers reads."""
+    schema.require_current(context.database)
+    with context.database.read() as connection:
+        for kind in KINDS:
+            fleet, by_part_number = context.models.live_ids(connection, kind)
+            for bundle_id in {fleet, *by_part_number.values()}:
+                context.models.load(connection, bundle_id)
+    context.database.require_recent_writes_succeeded()
+    with context.database.write() as connection:
+        leases.acquire(connection, "readiness", "", now(), now())

@@ -1,0 +1,162 @@
+"""The one way in for readings: a single post, a batch and an import all come through `store_readings`."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from app.errors import Conflict, Refusal
+from app.schemas.readings import ReadingIn
+from app.services.access import require_kind
+from app.services.alerting import AlertBook
+from app.services.context import Context
+from app.services.judging import judge, rebuilt_summary, stored_summary
+from app.storage import devices, readings, work
+from app.storage.devices import Device
+from app.storage.readings import StoredReading
+from app.times import now
+from app.varistor.summary import Summary, extend
+
+
+class Incoming(NamedTuple):
+    device_id: str
+    posted: ReadingIn
+    placed_at: int | None = None  # for a reading with no trusted time that an import assigns to an earlier module
+
+
+class Taken(NamedTuple):
+    is_new: bool
+    stored: StoredReading
+    module: int
+    device: Device
+
+
+Outcome = Taken | Refusal
+
+
+def ingest(context: Context, items: Sequence[Incoming]) -> list[Outcome]:
+    """Returns only after the commit."""
+    with context.database.write() as connection:
+        locked = devices.lock(connection, {item.device_id for item in items})
+        return store_readings(connection, context, locked, items, live=True)
+
+
+def store_readings(
+    connection: sa.Connection, context: Context, locked: dict[str, Device], items: Sequence[Incoming], live: bool
+) -> list[Outcome]:
+    """Store, forecast once per device, and raise alerts. A `live` post, unlike an import, is a sign of life."""
+    moment = now()
+    places = defaultdict(list)
+    for place, item in enumerate(items):
+        places[item.device_id].append(place)
+    outcomes: dict[int, Outcome] = {}
+    intakes = []
+    for device_id, own in places.items():
+        try:
+            intake = _Intake(connection, require_kind(locked.get(device_id), device_id, "varistor"), moment)
+        except Refusal as refusal:
+            outcomes |= dict.fromkeys(own, refusal)
+            continue
+        intake.recall([items[place].posted.surge_count for place in own])
+        for place in own:
+            outcomes[place] = intake.take(items[place])
+        if live or intake.new:
+            intakes.append(intake)
+
+    readings.insert(connection, [stored for intake in intakes for stored in intake.new])
+    book = AlertBook(connection, [intake.device.id for intake in intakes])
+    changed = [(intake.device, summary) for intake in intakes if (summary := intake.summary())]
+    judge(connection, context, changed, book, "reading")
+    for intake in intakes:
+        heard = moment if live else min(moment, max(stored.placed_at for stored in intake.new))
+        intake.device.last_seen_at = max(intake.device.last_seen_at or 0, heard)
+        if live:
+            book.close(intake.device, "silent", "the device is heard again")
+    devices.save_state(connection, [intake.device for intake in intakes])
+    book.save()
+    return [outcomes[place] for place in range(len(items))]
+
+
+class _Intake:
+    """One device's share of a transaction."""
+
+    def __init__(self, connection: sa.Connection, device: Device, moment: int) -> None:
+        self._connection, self.device, self._moment = connection, device, moment
+        self._known: dict[tuple[object, ...], list[StoredReading]] = {}
+        self._replacements: list[int] | None = None
+        self.new: list[StoredReading] = []
+
+    def recall(self, counts: list[int]) -> None:
+        """Load the stored readings that the incoming ones could repeat."""
+        if reached := [count for count in counts if count <= self.device.highest_count]:
+            for stored in readings.at_counts(self._connection, self.device.id, sorted(set(reached))):
+                self._known.setdefault(self._identity(stored), []).append(stored)
+
+    def take(self, item: Incoming) -> Outcome:
+        device, posted = self.device, item.posted
+        reading, fit = posted.derive(self._moment)
+        if reading.time_trusted and reading.measured_at is not None:
+            placed_at = reading.measured_at
+        else:  # another replica's clock may have been ahead when it recorded the replacement
+            placed_at = item.placed_at or max(self._moment, device.module_since or 0)
+        stored = StoredReading(reading, device.id, device.last_reading_id + 1, placed_at, posted.u_0_1ma_v)
+        if fit and posted.sweep:
+            stored.constant_c = fit.constant_c
+            stored.sweep = {"voltage_v": posted.sweep.voltage_v, "current_a": posted.sweep.current_a}
+        twins = self._known.setdefault(self._identity(stored), [])
+        if twins:  # more than one only after a replacement was undone
+            same = next((twin for twin in twins if _repeats(stored, twin)), None)
+            return Taken(False, same, self._module_at(same.placed_at), device) if same else _conflict(twins[0])
+        twins.append(stored)
+        self.new.append(stored)
+        device.last_reading_id, device.highest_count = stored.id, max(device.highest_count, reading.surge_count)
+        return Taken(True, stored, self._module_at(placed_at), device)
+
+    def summary(self) -> Summary | None:
+        """The installed module's summary, if it changed. The new readings must be in the database by now."""
+        since = self.device.module_since
+        added = [stored.reading for stored in self.new if since is None or stored.placed_at >= since]
+        if not added:
+            return None
+        summary = stored_summary(self.device)
+        if summary and all(extend(summary, reading) for reading in added):
+            return summary
+        return rebuilt_summary(self._connection, self.device)
+
+    def _identity(self, stored: StoredReading) -> tuple[object, ...]:
+        timed = stored.reading.measured_at is not None
+        return *stored.reading.identity, None if timed else self._module_at(stored.placed_at)
+
+    def _module_at(self, time: int) -> int:
+        if self.device.module_since is None or time >= self.device.module_since:
+            return self.device.module
+        if self._replacements is None:
+            self._replacements = work.times(self._connection, self.device.id)
+        return bisect_right(self._replacements, time) + 1
+
+
+def _repeats(new: StoredReading, old: StoredReading) -> bool:
+    """Two sweeps are compared as posted. Otherwise the derived values count, so that an export reads back in."""
+    if new.sweep and old.sweep:
+        return (
+            new.sweep == old.sweep
+            and new.reading.values[2:] == old.reading.values[2:]
+            and _close(new.reading.u_1ma_v, old.reading.u_1ma_v)
+        )
+    return all(map(_close, new.reading.values, old.reading.values))
+
+
+def _close(one: float | None, other: float | None) -> bool:
+    """Equal, but for the last digits, which a spreadsheet or another processor may round differently."""
+    return one == other or (one is not None and other is not None and abs(one - other) <= 1e-12 * abs(other))
+
+
+def _conflict(stored: StoredReading) -> Conflict:
+    return Conflict(
+        f"reading {stored.id} has the same surge_count ({stored.reading.surge_count}), counter_epoch and measured_at, "
+        "but other values; give a re-measurement its own measured_at, raise counter_epoch after a counter restart, "
+        "and record a replacement for a new module",
+        "surge_count",
+    )

@@ -1,0 +1,60 @@
+"""Expected replacements by site and part number."""
+
+import numpy as np
+
+from app.arrays import Array
+from app.schemas.devices import DeviceFilter
+from app.schemas.planning import Horizon, Plan, PlanLine
+from app.services.access import Principal
+from app.services.context import Context
+from app.services.fleet import condition_for, silent_condition
+from app.services.models import list_models
+from app.storage import devices
+from app.storage.devices import URGENCY_BAND
+from app.varistor.planning import HORIZONS_DAYS, expected_failures
+from app.varistor.status import STATUSES
+
+_Group = tuple[str | None, str | None]
+
+
+def plan(context: Context, who: Principal, wanted: DeviceFilter) -> Plan:
+    """Horizons count from today: a module that has had no surge since its forecast has used none of its life.
+
+    That cannot be said of a silent one, so it has no estimate.
+    """
+    with context.database.read() as connection:
+        rows = devices.outlooks(connection, condition_for(context, who, wanted), silent_condition(context))
+    keys = sorted({(row[0], row[1]) for row in rows}, key=lambda key: (key[0] or "", key[1] or ""))
+    numbers = {key: number for number, key in enumerate(keys)}
+    groups = np.array([numbers[row[0], row[1]] for row in rows], dtype=int)
+    table = np.array([row[2:] for row in rows], dtype=float).reshape(-1, 5)
+    due = table[:, 0] < (STATUSES.index("replace") + 1) * URGENCY_BAND
+    estimated = ~due & np.isfinite(table[:, 1]) & (table[:, 4] == 0)
+    live = [model for model in list_models(context) if model.live and model.kind == "life"]
+    return {
+        "items": _lines(keys, groups, table[:, 1:4], due, estimated),
+        "total": _lines([(None, None)], 0 * groups, table[:, 1:4], due, estimated)[0],
+        "models": [{"id": model.id, "trained_on": model.trained_on} for model in live],
+    }
+
+
+def _lines(keys: list[_Group], groups: Array, days: Array, due: Array, estimated: Array) -> list[PlanLine]:
+    counts, due_now, with_estimate = (
+        np.bincount(part, minlength=len(keys)) for part in (groups, groups[due], groups[estimated])
+    )
+    horizons: list[list[Horizon]] = [[] for _ in keys]
+    for horizon in HORIZONS_DAYS:
+        totals = due_now + np.array(expected_failures(days[estimated], groups[estimated], len(keys), horizon))
+        for line, (mean, low, high) in zip(horizons, totals.T.tolist(), strict=True):
+            line.append({"days": horizon, "expected": round(mean, 1), "low": int(low), "high": int(high)})
+    return [
+        {
+            "site": site,
+            "part_number": part_number,
+            "devices": int(counts[k]),
+            "due_now": int(due_now[k]),
+            "no_estimate": int(counts[k] - due_now[k] - with_estimate[k]),
+            "horizons": horizons[k],
+        }
+        for k, (site, part_number) in enumerate(keys)
+    ]

@@ -1,0 +1,30 @@
+"""Settings, from SURGEWATCH_* environment variables."""
+
+from functools import cached_property
+from typing import Literal
+
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from app.schemas.devices import Hours, LimitFields
+from app.varistor.reading import Limits
+
+
+class Settings(BaseSettings, LimitFields):
+    model_config = SettingsConfigDict(env_prefix="SURGEWATCH_", env_ignore_empty=True, allow_inf_nan=False)
+
+    database_url: str = Field("sqlite:///surgewatch.db", repr=False)
+    database_timeout_s: float = Field(10, ge=1, le=3600)
+    # A terminal that posts only after surges may rightly say nothing from one thunderstorm season to the next.
+    varistor_silent_after_hours: Hours = 400 * 24
+    inverter_silent_after_hours: Hours = 30 * 24
+    queue_readings: int = Field(5000, ge=1)
+    max_requests: int = Field(1000, ge=1)
+    body_timeout_s: float = Field(60, gt=0)
+    background_interval_s: float = Field(2, gt=0, le=60)
+    keep_waveforms_days: float | None = Field(None, gt=0, le=100_000)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @cached_property
+    def limits(self) -> Limits:
+        return Limits(**self.model_dump(include=set(LimitFields.model_fields), exclude_none=True))

@@ -1,0 +1,169 @@
+"""Queries on devices."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.schemas.devices import DeviceFilter, Kind
+from app.storage.database import chunks, upsertable
+from app.storage.tables import devices
+from app.times import SECOND
+from app.varistor.status import STATUSES, Status
+
+URGENCY_BAND = 10**12  # urgency is the status's place in STATUSES times this, plus an order within the status
+
+
+@dataclass(slots=True)
+class Device:
+    id: str
+    kind: Kind
+    site: str | None = None
+    cabinet: str | None = None
+    slot: str | None = None
+    part_number: str | None = None
+    batch: str | None = None
+    limits: str | None = None
+    silent_after_hours: float | None = None
+    created_at: int = 0
+    last_seen_at: int | None = None
+    last_reading_id: int = 0
+    highest_count: int = -1
+    module: int = 1
+    module_since: int | None = None
+    urgency: int = STATUSES.index("unknown") * URGENCY_BAND
+    judged_by: str | None = None
+    days_p05: float | None = None
+    days_p50: float | None = None
+    days_p95: float | None = None
+    latest: bytes | None = None
+    summary: bytes | None = None
+
+    @property
+    def status(self) -> Status:
+        return STATUSES[self.urgency // URGENCY_BAND]
+
+
+_COLUMNS = [field.name for field in fields(Device)]
+_DETAILS, _STATE = _COLUMNS[2:9], _COLUMNS[10:]
+_SELECT = sa.select(*(devices.c[name] for name in _COLUMNS))
+_LOCK = _SELECT.where(devices.c.id.in_(sa.bindparam("ids", expanding=True))).order_by(devices.c.id).with_for_update()
+_LOCK_ORDER = {"postgresql": _LOCK.order_by(None).order_by(devices.c.id.collate("C")), "sqlite": _LOCK}
+_UPDATE = devices.update().where(devices.c.id == sa.bindparam("key"))
+
+
+def get(connection: sa.Connection, device_id: str) -> Device | None:
+    row = connection.execute(_SELECT.where(devices.c.id == device_id)).first()
+    return Device(*row) if row else None
+
+
+def get_many(connection: sa.Connection, ids: Sequence[str]) -> dict[str, Device]:
+    return {row.id: Device(*row) for row in connection.execute(_SELECT.where(devices.c.id.in_(ids)))}
+
+
+def lock(connection: sa.Connection, ids: Iterable[str]) -> dict[str, Device]:
+    """Always in the order of the ids' code points, so that two transactions cannot wait for each other."""
+    statement = _LOCK_ORDER[connection.dialect.name]
+    return {
+        row[0]: Device(*row)
+        for some in chunks(sorted(ids))
+        for row in connection.execute(statement, {"ids": some}).all()
+    }
+
+
+def create_missing(connection: sa.Connection, new: Sequence[Device]) -> set[str]:
+    """Returns the ids that were created."""
+    statement = upsertable(connection, devices).on_conflict_do_nothing().returning(devices.c.id)
+    rows = [{name: getattr(device, name) for name in _COLUMNS} for device in sorted(new, key=lambda device: device.id)]
+    return set(connection.scalars(statement, rows)) if rows else set()
+
+
+def save_details(connection: sa.Connection, changed: Sequence[Device]) -> None:
+    _save(connection, changed, _DETAILS)
+
+
+def save_state(connection: sa.Connection, changed: Sequence[Device]) -> None:
+    _save(connection, changed, _STATE)
+
+
+def _save(connection: sa.Connection, changed: Sequence[Device], names: list[str]) -> None:
+    if changed:
+        connection.execute(
+            _UPDATE, [{"key": device.id} | {name: getattr(device, name) for name in names} for device in changed]
+        )
+
+
+def within(column: sa.ColumnElement[str], prefix: str | None) -> sa.ColumnElement[bool]:
+    """Not LIKE, which SQLite matches without regard to case."""
+    if prefix is None:
+        return sa.true()
+    return (column == prefix) | (sa.func.substr(column, 1, len(prefix) + 1) == prefix + ".")
+
+
+def in_status(status: Status) -> sa.ColumnElement[bool]:
+    start = STATUSES.index(status) * URGENCY_BAND
+    return devices.c.urgency.between(start, start + URGENCY_BAND - 1)
+
+
+def is_silent(now: int, default_hours: dict[Kind, float]) -> sa.ColumnElement[bool]:
+    hours = sa.func.coalesce(devices.c.silent_after_hours, sa.case(default_hours, value=devices.c.kind))
+    heard = sa.case((devices.c.last_seen_at > devices.c.created_at, devices.c.last_seen_at), else_=devices.c.created_at)
+    return (hours > 0) & (heard + hours * (3600.0 * SECOND) < now)
+
+
+def matching(wanted: DeviceFilter, prefix: str | None, silent: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    conditions = [within(devices.c.id, prefix)]
+    conditions += [
+        devices.c[name] == value
+        for name in ("kind", "site", "cabinet", "part_number")
+        if (value := getattr(wanted, name))
+    ]
+    if wanted.status:
+        conditions.append(in_status(wanted.status))
+    if wanted.silent is not None:
+        conditions.append(silent if wanted.silent else ~silent)
+    searched = [devices.c[name] for name in ("id", "site", "cabinet", "slot", "part_number")]
+    for word in (wanted.q or "").split()[:8]:
+        conditions.append(sa.or_(*(column.icontains(word, autoescape=True) for column in searched)))
+    return sa.and_(*conditions)
+
+
+def by_urgency(
+    connection: sa.Connection, condition: sa.ColumnElement[bool], after: Sequence[Any] | None, limit: int
+) -> list[Device]:
+    order = (devices.c.urgency, devices.c.id)
+    query = _SELECT.where(condition, sa.tuple_(*order) > tuple(after) if after else sa.true())
+    return [Device(*row) for row in connection.execute(query.order_by(*order).limit(limit))]
+
+
+def ids_by_urgency(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> list[str]:
+    return list(connection.scalars(sa.select(devices.c.id).where(condition).order_by(devices.c.urgency, devices.c.id)))
+
+
+def ids_where(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> list[str]:
+    return sorted(connection.scalars(sa.select(devices.c.id).where(condition)))
+
+
+def count_by_status(connection: sa.Connection, prefix: str | None) -> dict[Status, int]:
+    query = sa.select(sa.func.count()).select_from(devices).where(within(devices.c.id, prefix))
+    return {status: connection.scalar(query.where(in_status(status))) or 0 for status in STATUSES}
+
+
+def sites(connection: sa.Connection, prefix: str | None) -> list[str]:
+    query = sa.select(devices.c.site).distinct().where(devices.c.site.is_not(None), within(devices.c.id, prefix))
+    return list(connection.scalars(query.order_by(devices.c.site).limit(1000)))
+
+
+def ids_not_judged_by(connection: sa.Connection, fleet: str, by_part_number: dict[str, str]) -> list[str]:
+    expected = (
+        sa.case(by_part_number, value=devices.c.part_number, else_=fleet) if by_part_number else sa.literal(fleet)
+    )
+    return ids_where(connection, (devices.c.kind == "varistor") & devices.c.judged_by.is_distinct_from(expected))
+
+
+def outlooks(
+    connection: sa.Connection, condition: sa.ColumnElement[bool], silent: sa.ColumnElement[bool]
+) -> Sequence[Any]:
+    columns = [devices.c[name] for name in ("site", "part_number", "urgency", "days_p05", "days_p50", "days_p95")]
+    return connection.execute(sa.select(*columns, silent).where(condition, devices.c.kind == "varistor")).all()

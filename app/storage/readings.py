@@ -1,0 +1,98 @@
+"""Queries on readings and their sweeps."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+
+from app.schemas.readings import SweepView
+from app.storage.database import chunks
+from app.storage.tables import readings, sweeps
+from app.varistor.reading import Reading
+
+
+@dataclass(slots=True)
+class StoredReading:
+    reading: Reading
+    device_id: str
+    id: int
+    placed_at: int
+    u_0_1ma_v: float | None = None
+    constant_c: float | None = None
+    voided_at: int | None = None
+    voided_by: str | None = None
+    void_reason: str | None = None
+    sweep: SweepView | None = None  # loaded only by `attach_sweeps`
+
+
+_OWN = ("device_id", "id", "placed_at", "u_0_1ma_v", "constant_c", "voided_at", "voided_by", "void_reason")
+_SELECT = sa.select(*(readings.c[name] for name in (*Reading._fields, *_OWN)))
+_WIDTH = len(Reading._fields)
+_AT_COUNTS = _SELECT.where(
+    readings.c.device_id == sa.bindparam("device"), readings.c.surge_count.in_(sa.bindparam("counts", expanding=True))
+)
+_INSERT = readings.insert()
+
+
+def _stored(row: Any) -> StoredReading:
+    return StoredReading(Reading(*row[:_WIDTH]), *row[_WIDTH:])
+
+
+def insert(connection: sa.Connection, new: Sequence[StoredReading]) -> None:
+    for some in chunks(new, 5000):
+        rows = [each.reading._asdict() | {name: getattr(each, name) for name in _OWN[:5]} for each in some]
+        connection.execute(_INSERT, rows)
+    curves = [
+        {"device_id": each.device_id, "reading_id": each.id, "points": orjson.dumps(each.sweep)}
+        for each in new
+        if each.sweep
+    ]
+    if curves:
+        connection.execute(sweeps.insert(), curves)
+
+
+def at_counts(connection: sa.Connection, device_id: str, counts: Sequence[int]) -> list[StoredReading]:
+    found = [
+        _stored(row)
+        for some in chunks(counts)
+        for row in connection.execute(_AT_COUNTS, {"device": device_id, "counts": some})
+    ]
+    attach_sweeps(connection, device_id, found)
+    return found
+
+
+def of_device(connection: sa.Connection, device_id: str, since: int | None = None) -> list[StoredReading]:
+    query = _SELECT.where(
+        readings.c.device_id == device_id, sa.true() if since is None else readings.c.placed_at >= since
+    )
+    return [_stored(row) for row in connection.execute(query.order_by(readings.c.id)).all()]
+
+
+def of_devices(connection: sa.Connection, ids: Sequence[str]) -> dict[str, list[StoredReading]]:
+    found = defaultdict(list)
+    for row in connection.execute(_SELECT.where(readings.c.device_id.in_(ids)).order_by(readings.c.id)):
+        found[row.device_id].append(_stored(row))
+    return found
+
+
+def get(connection: sa.Connection, device_id: str, reading_id: int) -> StoredReading | None:
+    row = connection.execute(_SELECT.where(readings.c.device_id == device_id, readings.c.id == reading_id)).first()
+    return _stored(row) if row else None
+
+
+def attach_sweeps(connection: sa.Connection, device_id: str, stored: Sequence[StoredReading]) -> None:
+    swept = {each.id: each for each in stored if each.reading.sweep_state}
+    for ids in chunks(list(swept)):
+        query = sa.select(sweeps.c.reading_id, sweeps.c.points)
+        for reading_id, points in connection.execute(
+            query.where(sweeps.c.device_id == device_id, sweeps.c.reading_id.in_(ids))
+        ):
+            swept[reading_id].sweep = orjson.loads(points)
+
+
+def save_void(connection: sa.Connection, stored: StoredReading) -> None:
+    this = (readings.c.device_id == stored.device_id) & (readings.c.id == stored.id)
+    connection.execute(readings.update().where(this).values({name: getattr(stored, name) for name in _OWN[5:]}))

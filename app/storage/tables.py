@@ -1,0 +1,178 @@
+"""The schema. Times are microseconds since 1970. Keys of per-device tables lead with the device."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData(naming_convention={"ix": "ix_%(table_name)s_%(column_0_N_name)s", "pk": "pk_%(table_name)s"})
+
+
+def _required(name: str, kind: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False, **options)
+
+
+def _optional(kind: Any, *names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind) for name in names]
+
+
+def _key(name: str, kind: Any = sa.Text) -> sa.Column[Any]:
+    return sa.Column(name, kind, primary_key=True, autoincrement=False)
+
+
+devices = sa.Table(
+    "devices",
+    metadata,
+    _key("id"),
+    _required("kind", sa.Text),
+    *_optional(sa.Text, "site", "cabinet", "slot", "part_number", "batch", "limits"),
+    sa.Column("silent_after_hours", sa.Double),
+    _required("created_at", sa.BigInteger),
+    sa.Column("last_seen_at", sa.BigInteger),
+    _required("last_reading_id", sa.BigInteger),
+    _required("highest_count", sa.BigInteger),  # a reading above it is new without a look at the history
+    # The rest can be rebuilt from the readings, replacements and diagnoses.
+    _required("module", sa.Integer),
+    sa.Column("module_since", sa.BigInteger),
+    _required("urgency", sa.BigInteger),
+    sa.Column("judged_by", sa.Text),  # the bundle and settings behind `latest`; null while that is stale
+    *_optional(sa.Double, "days_p05", "days_p50", "days_p95"),
+    *_optional(sa.LargeBinary, "latest", "summary"),
+    sa.Index(None, "urgency", "id"),
+    sa.Index(None, "site", "cabinet"),
+)
+
+readings = sa.Table(
+    "readings",
+    metadata,
+    _key("device_id"),
+    _key("surge_count", sa.BigInteger),
+    _key("id", sa.BigInteger),
+    *_optional(sa.BigInteger, "counter_epoch", "measured_at"),
+    _required("time_trusted", sa.Boolean),
+    _required("received_at", sa.BigInteger),
+    _required("placed_at", sa.BigInteger),  # decides the module: the trusted time, or else the time of receipt
+    *_optional(
+        sa.Double, "alpha", "u_1ma_v", "u_0_1ma_v", "constant_c", "leakage_ua", "peak_current_ka", "temperature_c"
+    ),
+    sa.Column("disconnected", sa.Boolean),
+    sa.Column("sweep_state", sa.Text),
+    sa.Column("voided_at", sa.BigInteger),
+    *_optional(sa.Text, "voided_by", "void_reason"),
+    sqlite_with_rowid=False,
+)
+
+sweeps = sa.Table(
+    "sweeps", metadata, _key("device_id"), _key("reading_id", sa.BigInteger), _required("points", sa.LargeBinary)
+)
+
+# Replacements of a varistor's module, and repairs of an inverter.
+work = sa.Table(
+    "work",
+    metadata,
+    _key("device_id"),
+    _key("id"),
+    _required("done_at", sa.BigInteger),
+    _required("recorded_at", sa.BigInteger),
+    _required("recorded_by", sa.Text),
+    *_optional(sa.Text, "retry_key", "note", "undone_by"),
+    sa.Column("undone_at", sa.BigInteger),
+)
+
+diagnoses = sa.Table(
+    "diagnoses",
+    metadata,
+    _key("device_id"),
+    _key("id"),
+    _required("placed_at", sa.BigInteger),
+    _required("received_at", sa.BigInteger),
+    sa.Column("captured_at", sa.BigInteger),
+    sa.Column("event_id", sa.Text),
+    _required("digest", sa.Text),
+    sa.Column("status", sa.Text),  # null where the diagnosis decides nothing
+    _required("body", sa.LargeBinary),
+    sa.Index(None, "device_id", "placed_at", "id"),
+    sa.Index(None, "device_id", "event_id", unique=True),
+)
+
+captures = sa.Table(
+    "captures",
+    metadata,
+    _key("device_id"),
+    _key("id"),
+    _required("received_at", sa.BigInteger, index=True),
+    _required("sample_rate_hz", sa.Double),
+    sa.Column("fundamental_hz", sa.Double),
+    sa.Column("rotation", sa.Text),
+    _required("channels", sa.Text),
+    _required("samples", sa.LargeBinary),  # little-endian float64, one channel after the other
+)
+
+_OPEN = sa.text("closed_at IS NULL")
+alerts = sa.Table(
+    "alerts",
+    metadata,
+    _key("device_id"),
+    _key("id"),
+    *(_required(name, sa.Text) for name in ("cause", "severity", "message")),
+    sa.Column("model", sa.JSON),
+    _required("switches", sa.Text),  # those already reported open
+    _required("calm_count", sa.Integer),
+    *(_required(name, sa.BigInteger) for name in ("opened_at", "raised_at")),
+    *_optional(sa.BigInteger, "acknowledged_at", "shelved_at", "shelved_until", "closed_at"),
+    *_optional(sa.Text, "acknowledged_by", "shelved_by", "note", "closed_because"),
+    sa.Index("ix_alerts_open", "device_id", "cause", unique=True, sqlite_where=_OPEN, postgresql_where=_OPEN),
+    sa.Index(None, "id"),
+    sa.Index(None, "raised_at", "id"),
+)
+
+webhooks = sa.Table(
+    "webhooks",
+    metadata,
+    _key("id"),
+    *(_required(name, sa.Text) for name in ("url", "secret")),
+    _required("created_at", sa.BigInteger),
+)
+
+deliveries = sa.Table(
+    "deliveries",
+    metadata,
+    _key("id"),
+    *(_required(name, sa.Text) for name in ("webhook_id", "payload")),
+    _required("created_at", sa.BigInteger),
+    _required("attempts", sa.Integer),
+    sa.Column("next_attempt_at", sa.BigInteger, index=True),  # null once delivered or given up
+    sa.Column("delivered_at", sa.BigInteger),
+    sa.Column("last_result", sa.Text),
+    sa.Index(None, "webhook_id", "created_at"),
+)
+
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    _key("id"),
+    _required("digest", sa.Text, index=True, unique=True),
+    *(_required(name, sa.Text) for name in ("name", "role")),
+    sa.Column("device_prefix", sa.Text),
+    _required("created_at", sa.BigInteger),
+    sa.Column("revoked_at", sa.BigInteger),
+)
+
+sign_ins = sa.Table(
+    "sign_ins", metadata, _key("digest"), _required("token_id", sa.Text), _required("expires_at", sa.BigInteger)
+)
+
+bundles = sa.Table(
+    "bundles",
+    metadata,
+    _key("id"),
+    _required("stored_at", sa.BigInteger),
+    _required("manifest", sa.Text),
+    _required("onnx", sa.LargeBinary),
+)
+
+# An empty part number stands for the fleet. Where there is no row, the shipped bundle is live.
+live_bundles = sa.Table("live_bundles", metadata, _key("kind"), _key("part_number"), _required("bundle_id", sa.Text))
+
+leases = sa.Table(
+    "leases", metadata, _key("name"), _required("holder", sa.Text), _required("expires_at", sa.BigInteger)
+)
