@@ -1,0 +1,54 @@
+"""Who is asking: by bearer token, or by the dashboard's cookie."""
+
+import asyncio
+import hmac
+import time
+
+from starlette.requests import HTTPConnection
+from starlette.types import Scope
+
+from app.errors import Forbidden, Unauthenticated
+from app.services import tokens
+from app.services.access import Principal
+from app.services.context import Context
+
+COOKIE = "surgewatch_sign_in"
+_MOST_REMEMBERED = 10_000
+
+
+class Authenticator:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._recent: dict[bytes, tuple[float, asyncio.Future[Principal]]] = {}
+
+    async def identify(self, scope: Scope) -> Principal:
+        header = scope["header_map"].get(b"authorization")
+        if header is not None:
+            return await self._by_token(header)
+        secret = HTTPConnection(scope).cookies.get(COOKIE)
+        if not secret:
+            raise Unauthenticated("send the header Authorization: Bearer TOKEN")
+        # Another site can make a browser send the cookie, but cannot read the page that holds this value.
+        offered = scope["header_map"].get(b"x-csrf-token", b"")
+        if scope["method"] not in ("GET", "HEAD") and not hmac.compare_digest(
+            offered, tokens.csrf_token(secret).encode()
+        ):
+            raise Forbidden("the request did not come from the dashboard's own page: reload it")
+        return await asyncio.to_thread(tokens.signed_in, self._context, secret)
+
+    async def _by_token(self, header: bytes) -> Principal:
+        """Requests within a second of each other share one look at the database."""
+        until, lookup = self._recent.get(header, (0.0, None))
+        if lookup is None or time.monotonic() > until:
+            scheme, _, token = header.decode("latin-1").partition(" ")
+            if scheme.lower() != "bearer" or len(token) > 200:
+                raise Unauthenticated("send the header Authorization: Bearer TOKEN")
+            if len(self._recent) >= _MOST_REMEMBERED:
+                self._recent.clear()
+            lookup = asyncio.ensure_future(asyncio.to_thread(tokens.authenticate, self._context, token.strip()))
+            self._recent[header] = (time.monotonic() + tokens.REMEMBERED_S, lookup)
+        try:
+            return lookup.result() if lookup.done() else await asyncio.shield(lookup)
+        except Exception:
+            self._recent.pop(header, None)
+            raise

@@ -1,0 +1,71 @@
+"""The outermost middleware: a request id, safe headers, a log line and the metrics."""
+
+import re
+import secrets
+import time
+from functools import lru_cache
+from typing import Any
+
+import structlog
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app.api import metrics
+from app.api.problems import problem, respond
+
+_log = structlog.get_logger()
+_CLIENT_ID = re.compile(rb"[\w.-]{1,64}")
+_TOKEN = re.compile(r"sw_[\w-]{43}")
+_METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
+_API_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
+
+
+@lru_cache(maxsize=1024)
+def _instruments(method: str, route: str, status: int) -> tuple[Any, Any]:
+    return metrics.REQUESTS.labels(method, route, status), metrics.DURATION.labels(route)
+
+
+class Observe:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        start, status = time.perf_counter(), 0
+        headers = scope["header_map"] = dict(scope["headers"])
+        offered = headers.get(b"x-request-id", b"")
+        request_id = scope["request_id"] = offered.decode() if _CLIENT_ID.fullmatch(offered) else secrets.token_hex(8)
+
+        async def send_observed(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                safe = _API_HEADERS[: 1 if scope["path"].startswith("/static") else 2]
+                message["headers"] = [*message["headers"], (b"x-request-id", request_id.encode()), *safe]
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_observed)
+        except Exception:
+            _log.exception("request failed", request_id=request_id)
+            if status:
+                raise  # the answer has begun: breaking the connection shows that it is not whole
+            detail = f"the service has a fault; report request {request_id}"
+            await respond(problem(500, "internal_error", detail))(scope, receive, send_observed)
+        seconds = time.perf_counter() - start
+        method = scope["method"] if scope["method"] in _METHODS else "OTHER"
+        count, duration = _instruments(method, getattr(scope.get("route"), "path", "none"), status)
+        count.inc()
+        duration.observe(seconds)
+        who = scope.get("principal")
+        path = _TOKEN.sub("[token]", scope["path"])[:300]
+        _log.info(
+            "request",
+            request_id=request_id,
+            method=method,
+            path=path,
+            status=status,
+            ms=round(1000 * seconds, 1),
+            token_id=who and who.token_id,
+        )

@@ -1,0 +1,84 @@
+"""Errors as RFC 9457 problem documents."""
+
+from http import HTTPStatus
+from typing import Any
+
+import orjson
+import structlog
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.types import Scope
+from typing_extensions import TypedDict
+
+from app.errors import Refusal
+from app.schemas.base import FieldError, describe, field_errors
+
+MEDIA_TYPE = "application/problem+json"
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+_log = structlog.get_logger()
+
+
+class Problem(TypedDict):
+    type: str
+    title: str
+    status: int
+    code: str
+    detail: str
+    errors: list[FieldError]
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
+
+
+def problem(status: int, code: str, detail: str, errors: list[FieldError] | None = None) -> Problem:
+    return {
+        "type": "about:blank",
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "code": code,
+        "detail": detail,
+        "errors": errors or [],
+    }
+
+
+def refusal_problem(refusal: Refusal) -> Problem:
+    errors: list[FieldError] = [{"field": refusal.field, "message": refusal.message}] if refusal.field else []
+    return problem(refusal.status, refusal.code, str(refusal), errors)
+
+
+def validation_problem(errors: Any) -> Problem:
+    found = field_errors(errors)
+    return problem(422, "invalid", describe(found), found)
+
+
+def respond(document: Problem, headers: Any = None) -> Response:
+    return Response(orjson.dumps(document), document["status"], headers or _HEADERS.get(document["status"]), MEDIA_TYPE)
+
+
+def refuse(scope: Scope, refusal: Refusal) -> Response:
+    if refusal.status >= 500:
+        _log.warning("unavailable", request_id=scope.get("request_id"), cause=getattr(refusal, "cause", str(refusal)))
+    return respond(refusal_problem(refusal))
+
+
+def install_handlers(app: FastAPI) -> None:
+    @app.exception_handler(Refusal)
+    async def on_refusal(request: Request, refusal: Refusal) -> Response:
+        return refuse(request.scope, refusal)
+
+    @app.exception_handler(RequestValidationError)
+    async def on_invalid(_request: Request, error: RequestValidationError) -> Response:
+        # The first part of a location says only that it is in the body, the path or the query.
+        return respond(
+            validation_problem([each | {"loc": each["loc"][1:] or each["loc"]} for each in error.errors()[:20]])
+        )
+
+    @app.exception_handler(HTTPException)
+    async def on_http_error(_request: Request, error: HTTPException) -> Response:
+        if isinstance(error.__cause__, OSError):  # no room to spool an upload
+            return respond(problem(503, "unavailable", "the upload could not be held; try again"))
+        code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
+        return respond(problem(error.status_code, code, error.detail), error.headers)

@@ -1,0 +1,63 @@
+"""Alerts and webhooks."""
+
+from app.api.routing import DEFAULT_LIMIT, Call, Cursor, DeviceQuery, Limit, RecordId, v1_router
+from app.schemas.alerts import (
+    AcknowledgeIn,
+    AlertState,
+    AlertView,
+    DeliveryView,
+    NewWebhook,
+    ShelveIn,
+    WebhookIn,
+    WebhookView,
+)
+from app.schemas.base import Page
+from app.services import alerts, webhooks
+from app.services.paging import page_of_list
+
+router = v1_router("Alerts")
+
+
+@router.get("/alerts")
+def list_alerts(
+    call: Call,
+    state: AlertState = "open",
+    device_id: DeviceQuery = None,
+    limit: Limit = DEFAULT_LIMIT,
+    cursor: Cursor = None,
+) -> Page[AlertView]:
+    """Newest first. A shelved alert is not among the open ones until its time is up or it gets worse."""
+    return alerts.list_alerts(call.context, call.who, state, device_id, limit, cursor)
+
+
+@router.post("/alerts/{alert_id}/acknowledge")
+def acknowledge_alert(call: Call, alert_id: RecordId, given: AcknowledgeIn | None = None) -> AlertView:
+    return alerts.acknowledge(call.context, call.who, alert_id, given or AcknowledgeIn())
+
+
+@router.post("/alerts/{alert_id}/shelve")
+def shelve_alert(call: Call, alert_id: RecordId, given: ShelveIn) -> AlertView:
+    return alerts.shelve(call.context, call.who, alert_id, given)
+
+
+@router.post("/webhooks", status_code=201)
+def add_webhook(call: Call, given: WebhookIn) -> NewWebhook:
+    """The secret is shown this once."""
+    return webhooks.add_webhook(call.context, given)
+
+
+@router.get("/webhooks")
+def list_webhooks(call: Call, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None) -> Page[WebhookView]:
+    return page_of_list(webhooks.list_webhooks(call.context), limit, cursor)
+
+
+@router.delete("/webhooks/{webhook_id}", status_code=204)
+def remove_webhook(call: Call, webhook_id: RecordId) -> None:
+    webhooks.remove_webhook(call.context, webhook_id)
+
+
+@router.get("/webhooks/{webhook_id}/deliveries")
+def list_deliveries(
+    call: Call, webhook_id: RecordId, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None
+) -> Page[DeliveryView]:
+    return webhooks.list_deliveries(call.context, webhook_id, limit, cursor)

@@ -1,0 +1,27 @@
+"""For the operator. No token, and no device data."""
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from app.api.metrics import exposition
+from app.api.problems import documented
+from app.services.health import require_ready
+
+router = APIRouter(tags=["Operations"])
+
+
+@router.get("/healthz")
+async def alive() -> dict[str, str]:
+    return {"status": "alive"}
+
+
+@router.get("/readyz", responses=documented(503))
+def ready(request: Request) -> dict[str, str]:
+    """The database takes writes, its schema is current, and the live models load."""
+    require_ready(request.app.state.context)
+    return {"status": "ready"}
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def prometheus_metrics() -> Response:
+    return Response(exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,56 @@
+"""surgewatch model"""
+
+from typing import Annotated
+
+import typer
+
+from app.cli.common import new_command, print_columns
+from app.cli.operate import open_context
+from app.progress import progress
+from app.schemas.models import ModelKind
+from app.services import models
+from app.services.context import Context
+
+command = new_command("Choose which bundles are live.")
+PartNumber = Annotated[str | None, typer.Option(help="For devices with this part number, not the whole fleet.")]
+
+
+@command.command()
+def use(
+    dir_or_id: str,
+    part_number: PartNumber = None,
+    force: Annotated[bool, typer.Option("--force", help="Even if it was not better than the shipped model.")] = False,
+) -> None:
+    """Make a bundle live on every worker. The id of an earlier one rolls back."""
+    context = open_context()
+    manifest = models.use_bundle(context, dir_or_id, part_number, force).manifest
+    scope = f"part number {part_number}" if part_number else "the fleet"
+    typer.echo(f"{manifest.id} (trained on: {manifest.trained_on}) is live for {scope}; {_refresh(context)}")
+
+
+@command.command()
+def reset(kind: ModelKind, part_number: PartNumber = None) -> None:
+    """Put a part number back on the fleet's bundle, or the fleet back on the shipped one."""
+    context = open_context()
+    models.reset_bundle(context, kind, part_number)
+    typer.echo(f"Reset; {_refresh(context)}")
+
+
+@command.command("list")
+def list_models() -> None:
+    """List shipped and stored bundles."""
+    rows: list[list[object]] = []
+    for model in models.list_models(open_context()):
+        live = ", ".join(["fleet"] * model.live_for_fleet + model.live_for_part_numbers)
+        rows.append(
+            [model.id, model.trained_on, "shipped" if model.shipped else model.manifest.created_at.date(), live or None]
+        )
+    print_columns(["id", "trained on", "made", "live for"], rows)
+
+
+def _refresh(context: Context) -> str:
+    stale = models.stale_devices(context)
+    starts = range(0, len(stale), models.REFRESH_CHUNK)
+    for start in progress(starts, len(starts), "Refreshing forecasts"):
+        models.refresh(context, stale[start : start + models.REFRESH_CHUNK])
+    return f"{len(stale)} forecasts refreshed"

@@ -1,0 +1,56 @@
+"""Templates, their filters, and the headers that every page is sent with."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import jinja2
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from fastapi.staticfiles import StaticFiles
+
+from app.api.authentication import COOKIE
+from app.services.tokens import csrf_token
+
+_HERE = Path(__file__).parent
+STATIC_FILES = StaticFiles(directory=_HERE / "static")
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "Referrer-Policy": "same-origin",
+}
+
+
+def _number(value: float | None, digits: int = 1) -> str:
+    if value is None:
+        return "\N{EN DASH}"
+    text = f"{value:,.{digits}f}"
+    return text.rstrip("0").rstrip(".") if digits else text
+
+
+def _moment(text: str | None) -> str:
+    return f"{text[:10]} {text[11:16]}" if text else "never"
+
+
+def _query(values: dict[str, Any], **changes: Any) -> str:
+    return "?" + urlencode({name: value for name, value in (values | changes).items() if value not in (None, "")})
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(_HERE / "templates"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
+_templates.filters |= {
+    "number": _number,
+    "moment": _moment,
+    "query": _query,
+    "segment": lambda text: quote(text, safe=""),
+}
+
+
+def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    secret = request.cookies.get(COOKIE)
+    values |= {
+        "who": request.scope.get("principal"),
+        "csrf": csrf_token(secret) if secret else "",
+        "path": request.url.path,
+    }
+    return HTMLResponse(_templates.get_template(template).render(values), status, _HEADERS)

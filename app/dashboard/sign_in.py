@@ -1,0 +1,51 @@
+"""Signing in with a token, and out."""
+
+import re
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import RedirectResponse
+
+from app.api.authentication import COOKIE
+from app.dashboard.rendering import render
+from app.errors import Forbidden, Refusal
+from app.services import tokens
+
+router = APIRouter(include_in_schema=False)
+
+
+def _require_own_page(request: Request) -> None:
+    """Browsers say where a request comes from: with Sec-Fetch-Site over HTTPS, and with Origin otherwise."""
+    site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
+    own = (
+        site in ("same-origin", "none")
+        if site
+        else origin is None or urlsplit(origin).netloc == request.headers.get("host")
+    )
+    if not own:
+        raise Forbidden("the request came from another site")
+
+
+@router.post("/sign-in")
+def sign_in(request: Request, token: Annotated[str, Form()] = "", target: Annotated[str, Form()] = "/") -> Response:
+    target = target if re.fullmatch(r"/(\w[\w./%:-]*)?", target, re.ASCII) else "/"
+    try:
+        _require_own_page(request)
+        secret = tokens.sign_in(request.app.state.context, token.strip())
+    except Refusal as refusal:
+        return render(request, "sign_in.html", refusal.status, error=str(refusal), target=target)
+    response = RedirectResponse(target, 303)
+    response.set_cookie(
+        COOKIE, secret, max_age=tokens.SIGN_IN_S, httponly=True, samesite="lax", secure=request.url.scheme == "https"
+    )
+    return response
+
+
+@router.post("/sign-out")
+def sign_out(request: Request) -> Response:
+    _require_own_page(request)
+    tokens.sign_out(request.app.state.context, request.cookies.get(COOKIE, ""))
+    response = RedirectResponse("/", 303)
+    response.delete_cookie(COOKIE)
+    return response

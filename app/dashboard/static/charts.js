@@ -1,0 +1,32 @@
+// Draws each element with data-chart. Lines differ by dash as well as by colour.
+"use strict";
+
+const STYLES = {
+  points: { stroke: "#15263c", width: 1.5, points: { show: true, size: 5, fill: "#15263c" } },
+  dashed: { stroke: "#1660a8", width: 2, dash: [7, 5] },
+  edge: { stroke: "#7fa9d1", width: 1 },
+  limit: { stroke: "#a81c1c", width: 2, dash: [2, 4] },
+  phase0: { stroke: "#15263c", width: 1.5 },
+  phase1: { stroke: "#b45309", width: 1.5, dash: [8, 3] },
+  phase2: { stroke: "#1660a8", width: 1.5, dash: [2, 3] },
+};
+
+const short = (_plot, value) => (value == null ? "–" : String(Number(value.toPrecision(4))));
+
+for (const element of document.querySelectorAll("[data-chart]")) {
+  const chart = JSON.parse(element.dataset.chart);
+  const edges = chart.series.flatMap((line, index) => (line.style === "edge" ? [index + 1] : []));
+  const size = () => ({ width: element.clientWidth, height: element.clientWidth > 700 ? 300 : 220 });
+  const decades = (_plot, ticks) => ticks.map((tick) => (tick == null ? "" : tick.toExponential(0)));
+  const plot = new uPlot({
+    ...size(),
+    scales: { x: { time: false, distr: chart.logX ? 3 : 1 } },
+    axes: [{ label: chart.xLabel, size: 32, ...(chart.logX && { values: decades }) }, { label: chart.yLabel }],
+    bands: edges.length ? [{ series: edges, fill: "#1660a822" }] : [],
+    series: [
+      { label: chart.xLabel, value: short },
+      ...chart.series.map((line) => ({ label: line.label, value: short, spanGaps: true, points: { show: false }, ...STYLES[line.style] })),
+    ],
+  }, [chart.x, ...chart.series.map((line) => line.values)], element);
+  new ResizeObserver(() => plot.setSize(size())).observe(element);
+}

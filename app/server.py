@@ -1,0 +1,93 @@
+"""Put the service together, and run it."""
+
+import asyncio
+import gc
+import os
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+from importlib.metadata import version
+
+import uvicorn
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from app.api.authentication import Authenticator
+from app.api.guard import Guard
+from app.api.observe import Observe
+from app.api.openapi import describe_guard
+from app.api.problems import install_handlers
+from app.api.routes import alerts, desk, devices, measurements, operations, waveforms
+from app.dashboard import pages, sign_in
+from app.dashboard.rendering import STATIC_FILES
+from app.inference.bundle import shipped_bundle
+from app.logs import configure_logging
+from app.services.background import Background
+from app.services.context import Context
+from app.services.ingest_queue import IngestQueue
+from app.services.live_models import KINDS
+from app.settings import Settings
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    context = app.state.context
+    for kind in KINDS:
+        shipped_bundle(kind)
+    app.state.queue, background = IngestQueue(context), Background(context)
+    background.start()
+    yield
+    await app.state.queue.close()
+    await asyncio.to_thread(background.stop)
+    context.database.close()
+
+
+def create_app(context: Context) -> FastAPI:
+    app = FastAPIOffline(
+        title="Surgewatch",
+        version=version("surgewatch"),
+        description="Varistor life and inverter faults for railway power equipment.",
+        lifespan=_lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    app.state.context, app.state.authenticator = context, Authenticator(context)
+    for module in (measurements, waveforms, devices, alerts, desk, operations, pages, sign_in):
+        app.include_router(module.router)
+    app.mount("/static", STATIC_FILES)
+    install_handlers(app)
+    describe_guard(app)
+    app.add_middleware(Guard, context=context, authenticator=app.state.authenticator)
+    app.add_middleware(Observe)
+    return app
+
+
+def create_worker() -> FastAPI:
+    settings = Settings()
+    configure_logging(settings.log_level)
+    app = create_app(Context.open(settings))
+    # A batch makes tens of thousands of short-lived objects; without this each would set off a walk over all of them.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    return app
+
+
+def serve(settings: Settings, host: str, port: int, workers: int) -> None:
+    configure_logging(settings.log_level)
+    with tempfile.TemporaryDirectory(prefix="surgewatch-metrics-") if workers > 1 else nullcontext() as shared:
+        if shared:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared  # read by each worker as it starts
+        uvicorn.run(
+            "app.server:create_worker",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            ws="none",
+            timeout_graceful_shutdown=25,
+            timeout_worker_healthcheck=30,
+        )
