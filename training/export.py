@@ -1,0 +1,63 @@
+"""From a trained model to ONNX, and from ONNX to a bundle."""
+
+import hashlib
+import logging
+import warnings
+from datetime import UTC, datetime
+from typing import Any
+
+import torch
+from skl2onnx import to_onnx
+from sklearn.base import is_classifier
+
+from app.arrays import Array
+from app.inference.bundle import FEATURE_VERSIONS, Bundle, open_session
+from app.schemas.models import Manifest, ModelKind
+
+
+def torch_to_onnx(network: torch.nn.Module, example: Array) -> bytes:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        program = torch.onnx.export(
+            network.eval(),
+            (torch.from_numpy(example[:2]),),  # an example batch of one would freeze the batch size
+            input_names=["features"],
+            output_names=["output"],
+            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            external_data=False,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    # Stack traces would carry the paths of whoever trained it.
+    graph = model.graph
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        del part.metadata_props[:]
+    return bytes(model.SerializeToString())
+
+
+def sklearn_to_onnx(estimator: Any, example: Array) -> bytes:
+    options = {"zipmap": False} if is_classifier(estimator) else None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)
+        return bytes(to_onnx(estimator, example[:2], options=options, name="classifier").SerializeToString())
+
+
+def run_onnx(onnx: bytes, features: Array, output: int = -1) -> Array:
+    session = open_session(onnx)
+    result: Array = session.run(None, {session.get_inputs()[0].name: features})[output]
+    return result
+
+
+def make_bundle(kind: ModelKind, onnx: bytes, **facts: Any) -> Bundle:
+    checksum = hashlib.sha256(onnx).hexdigest()
+    manifest = Manifest(
+        id=f"{kind}-{checksum[:8]}",
+        kind=kind,
+        sha256=checksum,
+        feature_version=FEATURE_VERSIONS[kind],
+        created_at=datetime.now(UTC).replace(microsecond=0),
+        **facts,
+    )
+    return Bundle(manifest, onnx)

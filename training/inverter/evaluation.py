@@ -1,0 +1,41 @@
+"""Scores of whole diagnoses, as the service gives them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from app.errors import Invalid
+from app.inverter.capture import Capture, signals
+from app.inverter.diagnosis import Classifier, Diagnosis, diagnose
+from training.inverter.dataset import Example
+
+
+def diagnosis_of(capture: Capture, classify: Classifier) -> Diagnosis:
+    """A refused capture counts as an abstention."""
+    try:
+        return diagnose(capture, classify)
+    except Invalid as refusal:
+        return Diagnosis("unrecognised", (str(refusal),))
+
+
+def score(pairs: Iterable[tuple[str, Diagnosis]]) -> dict[str, float]:
+    """Shares of (true label, diagnosis) pairs. An abstention is neither right nor wrong."""
+    tally = dict.fromkeys(("right", "wrong", "among_four", "false_alarm"), 0)
+    count = 0
+    for truth, found in pairs:
+        label = found.condition.label if found.condition else None
+        count += 1
+        tally["right"] += label == truth or (truth == "other" and label is None)
+        tally["wrong"] += label not in (None, truth)
+        tally["among_four"] += label == truth or (
+            label is None and len(found.candidates) <= 4 and truth in dict(found.candidates)
+        )
+        tally["false_alarm"] += truth in ("healthy", "other") and found.outcome == "fault"
+    return {"captures": count} | {name: round(hits / count, 4) for name, hits in tally.items()}
+
+
+def score_by_view(examples: Iterable[Example], classify: Classifier) -> dict[str, dict[str, float]]:
+    groups = defaultdict(list)
+    for example in examples:
+        group = "not a condition" if example.label == "other" else signals(example.capture)[0].view
+        groups[group].append((example.label, diagnosis_of(example.capture, classify)))
+    return {group: score(pairs) for group, pairs in sorted(groups.items())}

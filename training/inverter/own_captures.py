@@ -1,0 +1,54 @@
+"""The user's labelled captures, listed in a table."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from app.errors import Invalid, Refusal
+from app.formats.cells import CellKind
+from app.formats.channel_names import map_channels
+from app.formats.recording_files import open_recording, read_file
+from app.formats.table import RowErrors, TableOptions, read_table
+from app.inference.bundle import shipped_bundle
+from app.inverter.capture import CHANNELS, Capture, channel_sets
+from app.inverter.conditions import CLASSES
+from app.inverter.diagnosis import diagnose
+from app.schemas.base import describe_invalid
+from app.schemas.waveforms import CaptureDetails
+from training.inverter.dataset import Example
+
+_COLUMNS: dict[str, CellKind] = dict.fromkeys(("file", "label", "rotation", *CHANNELS), "text")
+_COLUMNS |= dict.fromkeys(("fundamental_hz", "sample_rate_hz"), "number")
+_LABELS = {label.lower(): label for label in CLASSES}
+
+
+def read_examples(listing: Path) -> list[Example]:
+    """Files are found from the table's folder. A column such as u_ab names that channel in each file."""
+    errors, examples = RowErrors(), []
+    for row, values in read_table(read_file(listing), _COLUMNS, "file", TableOptions()).rows:
+        try:
+            label = _LABELS.get(values.get("label", "").lower())
+            if label is None:
+                raise Invalid(f"must be one of {', '.join(CLASSES)}", "label")
+            details = CaptureDetails(
+                fundamental_hz=values.get("fundamental_hz"), rotation=values.get("rotation", "").lower() or None
+            )
+            recording = open_recording(
+                listing.parent / values.get("file", "").replace("\\", "/"), values.get("sample_rate_hz")
+            )
+            channels, _ = map_channels(recording, {name: values[name] for name in CHANNELS if name in values})
+            if details.rotation is None and any(len(names) == 1 for names in channel_sets(channels)):
+                raise Invalid("is needed to learn from a lone line voltage", "rotation")
+            capture = Capture(recording.sample_rate_hz, channels, details.fundamental_hz, details.rotation)
+            found = diagnose(capture, shipped_bundle("faults").predict)
+            if found.outcome == "no_signal":
+                raise Invalid(found.reasons[0])
+            if found.onset_s is not None:
+                raise Invalid(f"the condition changes at {found.onset_s:g} s: cut the capture to where its label holds")
+            examples.append(Example(capture, label))
+        except Refusal as refusal:
+            errors.add(row, str(refusal))
+        except ValidationError as error:
+            errors.add(row, describe_invalid(error))
+    errors.check()
+    return examples

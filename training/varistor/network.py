@@ -1,0 +1,153 @@
+"""The served BiLSTM, and how it is fitted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from app.arrays import Array
+from app.progress import progress
+from app.varistor import features as layout
+from app.varistor.features import CHANNELS, LOG_AGE, LOG_LINEAR_LIFE, NEXT_HEALTH, P50, QUANTILES, STATICS, STEPS
+from training.repeatable import seed_torch
+from training.varistor.runs import Samples
+
+_LEVELS = torch.tensor(QUANTILES)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    hidden: int
+    width: int
+    steps: int
+    batch: int
+    weight_decay: float
+    jitter: float = 0.0  # noise on the standardised inputs
+
+
+@dataclass(frozen=True)
+class Table:
+    inputs: Array
+    remaining: Array
+    censored: Array
+    curve: Array  # targets of the outputs from NEXT_HEALTH on; NaN where unknown
+
+
+def table_of(samples: Samples) -> Table:
+    features = samples.features()
+    health = (samples.future_alpha - samples.limit[:, None]) / features.margin[:, None]
+    level = features.level[:, None]
+    curve = np.column_stack((health[:, :1] - level, (health[:, 1:] / np.maximum(level, 0.02)).clip(0, 1.2)))
+    return Table(features.matrix, samples.remaining.astype(np.float32), samples.censored, curve.astype(np.float32))
+
+
+class LifeNetwork(nn.Module):
+    """Scaling is part of the network, so that the bundle needs nothing beside it."""
+
+    low: Tensor
+    high: Tensor
+    mean: Tensor
+    scale: Tensor
+    outward: Tensor
+
+    def __init__(self, inputs: Array, recipe: Recipe) -> None:
+        super().__init__()
+        spread = inputs.std(axis=0)
+        # Inputs are held to the range seen in training, so a column that the training data lacked has no effect.
+        buffers = {"low": inputs.min(axis=0), "high": inputs.max(axis=0), "mean": inputs.mean(axis=0)}
+        buffers["scale"] = np.where(spread > 1e-6, 1 / np.maximum(spread, 0.05), 0)
+        order = np.arange(len(QUANTILES))
+        step, quantile = order[:, None], order[None, :]
+        buffers["outward"] = 1.0 * ((step > P50) & (step <= quantile)) - ((step < P50) & (step >= quantile))
+        for name, values in buffers.items():
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
+        self.jitter = recipe.jitter
+        self.sequence = nn.LSTM(CHANNELS, recipe.hidden, batch_first=True, bidirectional=True)
+        self.head = nn.Sequential(
+            nn.Linear(2 * recipe.hidden + STATICS, recipe.width),
+            nn.SiLU(),
+            nn.Linear(recipe.width, recipe.width),
+            nn.SiLU(),
+            nn.Linear(recipe.width, layout.OUTPUT_COUNT),
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        held = torch.minimum(torch.maximum(features, self.low), self.high)
+        scaled = (held - self.mean) * self.scale
+        if self.training and self.jitter:
+            scaled = scaled + self.jitter * torch.randn_like(scaled)
+        _, (ends, _) = self.sequence(scaled[:, : STEPS * CHANNELS].reshape(-1, STEPS, CHANNELS))
+        raw = self.head(torch.cat((ends[0], ends[1], scaled[:, STEPS * CHANNELS :]), dim=1))
+        # Beyond the oldest module in training, life scales with age.
+        beyond = (features - held)[:, LOG_AGE : LOG_AGE + 1].clamp(min=0)
+        anchor = 0.5 * held[:, LOG_LINEAR_LIFE : LOG_LINEAR_LIFE + 1] + 1 + beyond
+        quantiles = anchor + raw[:, P50 : P50 + 1] + nn.functional.softplus(raw[:, :NEXT_HEALTH] - 2) @ self.outward
+        return torch.cat(
+            (quantiles, 0.03 * raw[:, NEXT_HEALTH : NEXT_HEALTH + 1], 0.5 + raw[:, NEXT_HEALTH + 1 :]), dim=1
+        )
+
+
+class Calibrated(nn.Module):
+    """The mean of some networks, with the quantiles below and above the median spread by a factor each."""
+
+    factors: Tensor
+
+    def __init__(self, members: Sequence[nn.Module], below: float = 1.0, above: float = 1.0) -> None:
+        super().__init__()
+        self.members = nn.ModuleList(members)
+        self.register_buffer("factors", torch.tensor([below] * P50 + [above] * (len(QUANTILES) - P50)))
+
+    def forward(self, features: Tensor) -> Tensor:
+        mean = torch.stack([member(features) for member in self.members]).mean(dim=0)
+        median = mean[:, P50 : P50 + 1]
+        return torch.cat((median + (mean[:, :NEXT_HEALTH] - median) * self.factors, mean[:, NEXT_HEALTH:]), dim=1)
+
+
+def outputs_of(network: nn.Module, inputs: Array) -> Array:
+    with torch.no_grad():
+        return torch.cat([network.eval()(part) for part in torch.from_numpy(inputs).split(8192)]).numpy()
+
+
+def quantile_loss(predicted: Tensor, log_remaining: Tensor, censored: Tensor) -> Tensor:
+    """Pinball loss. An unfinished run counts partly at its last reading and partly beyond every quantile.
+
+    The split follows from where the network itself now puts that reading, as in Portnoy's estimator.
+    """
+    error = log_remaining[:, None] - predicted
+    loss = torch.maximum(_LEVELS * error, (_LEVELS - 1) * error)
+    if not censored.any():
+        return loss.mean()
+    passed = torch.cat((torch.zeros(1), _LEVELS, torch.ones(1)))
+    rank = (error > 0).sum(dim=1)
+    survived = torch.where(rank > 0, (passed[rank] + passed[rank + 1]) / 2, 0)[:, None]
+    weight = ((_LEVELS - survived) / (1 - survived)).clamp(min=0)
+    beyond = _LEVELS * (error + 3).clamp(min=0)
+    return torch.where(censored[:, None], weight * loss + (1 - weight) * beyond, loss).mean()
+
+
+def fit_network(table: Table, recipe: Recipe, seed: int, show_progress: bool = False) -> LifeNetwork:
+    seed_torch(seed)
+    network = LifeNetwork(table.inputs, recipe)
+    inputs, remaining, censored, curve = map(
+        torch.from_numpy, (table.inputs, table.remaining, table.censored, table.curve)
+    )
+    known, curve = ~curve.isnan(), curve.nan_to_num()
+    curve_weights = torch.tensor([1.0, 0.05, 0.05, 0.05])
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=recipe.weight_decay, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=recipe.steps, pct_start=0.15)
+    steps = range(recipe.steps)
+    for _ in progress(steps, recipe.steps, "Training the BiLSTM") if show_progress else steps:
+        rows = torch.randint(len(inputs), (recipe.batch,))
+        outputs = network(inputs[rows])
+        # Lives are whole surges; spreading each over its own interval lets the quantiles be rounded afterwards.
+        target = (remaining[rows] + torch.rand(recipe.batch) - 0.5).log()
+        loss = quantile_loss(outputs[:, :NEXT_HEALTH], target, censored[rows])
+        loss = loss + ((outputs[:, NEXT_HEALTH:] - curve[rows]).abs() * known[rows] * curve_weights).sum(dim=1).mean()
+        optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimiser.step()
+        schedule.step()
+    return network.eval()

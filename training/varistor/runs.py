@@ -1,0 +1,113 @@
+"""A run is one module's readings with how its life ended. Samples are what the model sees along it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from app.arrays import Array
+from app.schemas.models import TrainingRange
+from app.varistor.features import LIFE_PARTS, MIN_POINTS, SNAPSHOT_WIDTH, Features, compute_features, snapshot
+from app.varistor.reading import Limits, Reading
+from app.varistor.summary import MID_LIFE_COUNT, RECENT, replay, summarise
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    readings: list[Reading]  # in order; the surge count is the position, and the last one ends the run
+    failed: bool  # or else unfinished: the module outlived its last reading
+    limits: Limits
+    batch: str = ""
+    seen_from_new: bool = False
+
+    @property
+    def end(self) -> int:
+        return self.readings[-1].surge_count
+
+    @property
+    def start(self) -> int:
+        first = self.readings[0].surge_count
+        return first if self.seen_from_new or first <= MID_LIFE_COUNT else 0
+
+    @property
+    def life(self) -> int:
+        return self.end - self.start
+
+    def curve(self) -> tuple[Array, Array]:
+        """Positions and alphas."""
+        points = {reading.surge_count: reading.alpha for reading in self.readings if reading.alpha is not None}
+        return np.array(list(points), dtype=float), np.array(list(points.values()), dtype=float)
+
+
+@dataclass(frozen=True)
+class Samples:
+    snapshots: Array
+    run: Array  # index
+    age: Array
+    remaining: Array  # a lower bound where censored
+    censored: Array
+    future_alpha: Array  # at the next surge, and after each of LIFE_PARTS of the remaining life; NaN if unknown
+    limit: Array
+
+    def __len__(self) -> int:
+        return len(self.run)
+
+    def __getitem__(self, rows: Array) -> "Samples":
+        return Samples(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def recent_alphas(self) -> Array:
+        return self.snapshots[:, 1 : 3 * RECENT : 3]
+
+    def features(self) -> Features:
+        return compute_features(self.snapshots)
+
+
+def join(parts: Sequence[Samples]) -> Samples:
+    return Samples(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Samples)))
+
+
+def samples_of(runs: Sequence[Run], density: float = np.inf, seed: int = 0) -> Samples:
+    """A sample after each reading from the fourth to the last before the end, thinned to `density` / age.
+
+    The thinning depends on nothing but the age so far, so the remaining life stays distributed as in the fleet.
+    """
+    rng = np.random.default_rng(seed)
+    return join([_samples(run, index, density, rng) for index, run in enumerate(runs)])
+
+
+def _samples(run: Run, index: int, density: float, rng: np.random.Generator) -> Samples:
+    first = run.readings[0].surge_count
+    draws = rng.random(len(run.readings)).tolist()
+    rows, places = [], []
+    for (summary, reading), draw in zip(replay(run.readings, run.seen_from_new), draws, strict=True):
+        usable = summary.points >= MIN_POINTS and (reading.alpha or 0) > run.limits.alpha_end_of_life
+        if usable and summary.position < run.end and draw * (summary.position - first + 10) < density:
+            rows.append(snapshot(summary, run.limits))
+            places.append(summary.position)
+    at = np.array(places, dtype=float)
+    remaining = run.end - at
+    future = np.full((len(at), 1 + len(LIFE_PARTS)), np.nan)
+    if rows:
+        positions, alphas = run.curve()
+        future[:, 0] = np.interp(at + 1, positions, alphas, right=np.nan)
+        if run.failed and alphas[-1] <= run.limits.alpha_end_of_life:
+            future[:, 1:] = np.interp(at[:, None] + remaining[:, None] * LIFE_PARTS, positions, alphas)
+    return Samples(
+        snapshots=np.array(rows).reshape(len(rows), SNAPSHOT_WIDTH),
+        run=np.full(len(at), index),
+        age=at - run.start,
+        remaining=remaining,
+        censored=np.full(len(at), not run.failed),
+        future_alpha=future,
+        limit=np.full(len(at), run.limits.alpha_end_of_life),
+    )
+
+
+def training_range(runs: Sequence[Run]) -> TrainingRange:
+    lives = [run.life for run in runs if run.failed]
+    currents = [current for run in runs if (current := summarise(run.readings).typical_current_ka)]
+    return TrainingRange(
+        life_surges=(min(lives), max(run.life for run in runs)),
+        peak_current_ka=(round(min(currents), 3), round(max(currents), 3)) if currents else None,
+    )

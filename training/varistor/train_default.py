@@ -1,0 +1,46 @@
+"""The default life model, from simulated runs."""
+
+from dataclasses import fields
+
+import numpy as np
+
+from app.inference.bundle import Bundle
+from app.varistor.life import remaining_surges
+from training.export import make_bundle, torch_to_onnx
+from training.parallel import in_parallel
+from training.varistor.network import Calibrated, Recipe, Table, fit_network, outputs_of, table_of
+from training.varistor.runs import samples_of, training_range
+from training.varistor.scores import calibration, interval_scores
+from training.varistor.simulator import Fleet, simulate_runs
+
+_RUNS_PER_JOB = 500
+_DENSITY = 10
+STEPS = 40_000
+
+
+def _simulated_table(fleet: Fleet, seed: int, job: int, runs: int) -> Table:
+    return table_of(samples_of(simulate_runs(fleet, runs, [seed, 0, job]), _DENSITY, seed + job))
+
+
+def train_default(runs: int, steps: int, seed: int, alpha_end_of_life: float | None = None) -> Bundle:
+    fleet = Fleet(alpha_end_of_life=alpha_end_of_life or Fleet.alpha_end_of_life)
+    jobs = max(1, runs // _RUNS_PER_JOB)
+    parts = in_parallel(_simulated_table, [(fleet, seed, job, runs // jobs) for job in range(jobs)], "Simulating")
+    table = Table(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Table)))
+    recipe = Recipe(hidden=16, width=96, steps=steps, batch=512, weight_decay=0.05)
+    network = fit_network(table, recipe, seed, show_progress=True)
+
+    calibration_runs, scoring_runs = (simulate_runs(fleet, min(runs, 1500), [seed, part]) for part in (1, 2))
+    unseen = samples_of(calibration_runs, _DENSITY, seed)
+    model = Calibrated([network], *calibration(outputs_of(network, unseen.features().matrix), unseen))
+    scoring = samples_of(scoring_runs, _DENSITY, seed)
+    lives = remaining_surges(outputs_of(model, scoring.features().matrix))
+    return make_bundle(
+        "life",
+        torch_to_onnx(model, table.inputs),
+        seed=seed,
+        trained_on="simulated",
+        description=f"BiLSTM trained on {runs // jobs * jobs} simulated varistor runs",
+        scores={"simulated": interval_scores(lives, scoring)},
+        training_range=training_range(calibration_runs),
+    )

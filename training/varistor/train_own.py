@@ -1,0 +1,116 @@
+"""A life model from the user's own runs, cross-validated by varistor."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.arrays import Array
+from app.inference.bundle import Bundle, shipped_bundle
+from app.schemas.models import TrainedOn
+from app.varistor.life import remaining_surges
+from training.export import make_bundle, torch_to_onnx
+from training.parallel import in_parallel
+from training.varistor.augment import varied_copy
+from training.varistor.baselines import baseline_forecasts
+from training.varistor.network import Calibrated, LifeNetwork, Recipe, fit_network, outputs_of, table_of
+from training.varistor.runs import Run, Samples, join, samples_of, training_range
+from training.varistor.scores import calibration, interval_scores, loss_by_run, point_scores, spread
+
+FOLDS = 6
+RECIPE = Recipe(hidden=12, width=48, steps=2000, batch=256, weight_decay=0.1, jitter=0.1)
+_COPIES = 800  # of all training runs together
+_MOST_READINGS = 400_000  # in those copies
+_MOST_SCORED = 6000
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Every forecast here is of a run that its method had not seen."""
+
+    runs: Sequence[Run]
+    samples: Samples
+    lives: Array
+    shipped_lives: Array
+    baselines: dict[str, Array]
+
+    def scores(self) -> dict[str, dict[str, float]]:
+        models = {"this model": self.lives, "shipped default": self.shipped_lives}
+        scores = {name: interval_scores(lives, self.samples) for name, lives in models.items()}
+        return scores | {name: point_scores(values, self.samples) for name, values in self.baselines.items()}
+
+    def wins(self) -> Array:
+        """For each run, whether the new model's quantiles beat the shipped one's."""
+        wins: Array = loss_by_run(self.lives, self.samples) < loss_by_run(self.shipped_lives, self.samples)
+        return wins
+
+    def is_better(self) -> bool:
+        """Lower in error and in quantile loss, and not thanks to a few runs alone."""
+        new, shipped = (loss_by_run(lives, self.samples).mean() for lives in (self.lives, self.shipped_lives))
+        errors = [scores["mean_absolute_error"] for scores in self.scores().values()]
+        return bool(new < shipped and errors[0] < errors[1] and self.wins().mean() > 0.5)
+
+
+def assign_folds(runs: Sequence[Run]) -> Array:
+    """Deal the runs out in order of life, so that each fold has short, long and unfinished ones."""
+    order = sorted(range(len(runs)), key=lambda k: (not runs[k].failed, runs[k].life))
+    return np.argsort(order) % min(FOLDS, sum(run.failed for run in runs))
+
+
+def fit_on(runs: Sequence[Run], recipe: Recipe, seed: int) -> LifeNetwork:
+    rng = np.random.default_rng(seed)
+    each = min(_COPIES // len(runs), _MOST_READINGS // sum(len(run.readings) for run in runs))
+    copies = [varied_copy(rng, run) for run in runs for _ in range(each)]
+    density = max(15, np.median([run.life for run in runs if run.failed]).clip(max=100))
+    return fit_network(table_of(samples_of([*runs, *copies], density, seed)), recipe, seed)
+
+
+def _fit_fold(training: list[Run], unseen: Samples, recipe: Recipe, seed: int) -> tuple[LifeNetwork, dict[str, Array]]:
+    return fit_on(training, recipe, seed), baseline_forecasts(training, unseen, seed, epochs=min(400, recipe.steps))
+
+
+def train_own(
+    runs: Sequence[Run], seed: int, trained_on: TrainedOn, recipe: Recipe = RECIPE
+) -> tuple[Bundle, Validation]:
+    """The bundle is the mean of the folds' networks, spread as their forecasts of unseen runs call for."""
+    folds = assign_folds(runs)
+    every = samples_of(runs)
+    every = every[np.arange(0, len(every), -(-len(every) // _MOST_SCORED))]
+    parts = [every[folds[every.run] == fold] for fold in range(folds.max() + 1)]
+    jobs = [
+        ([run for run, own in zip(runs, folds, strict=True) if own != fold], part, recipe, seed + fold)
+        for fold, part in enumerate(parts)
+    ]
+    networks, baselines = zip(
+        *in_parallel(_fit_fold, jobs, f"Training {len(jobs)} folds on {len(runs)} runs"), strict=True
+    )
+
+    samples = join(parts)
+    inputs = samples.features().matrix
+    fold_of = folds[samples.run]
+    outputs = np.concatenate([outputs_of(network, inputs[fold_of == fold]) for fold, network in enumerate(networks)])
+    # For the report each fold is calibrated on the others alone, or its coverage would be right by construction.
+    honest = [
+        spread(outputs[fold_of == fold], *calibration(outputs[fold_of != fold], samples[fold_of != fold]))
+        for fold in range(len(parts))
+    ]
+    validation = Validation(
+        runs,
+        samples,
+        remaining_surges(np.concatenate(honest)),
+        remaining_surges(shipped_bundle("life").predict(inputs)),
+        {name: np.concatenate([each[name] for each in baselines]) for name in baselines[0]},
+    )
+    failed = sum(run.failed for run in runs)
+    bundle = make_bundle(
+        "life",
+        torch_to_onnx(Calibrated(networks, *calibration(outputs, samples)), inputs),
+        seed=seed,
+        trained_on=trained_on,
+        description=f"BiLSTM trained on {failed} runs to failure and {len(runs) - failed} unfinished ones, "
+        f"with an alpha limit of {runs[0].limits.alpha_end_of_life:g}",
+        scores={"cross_validated": validation.scores()},
+        training_range=training_range(runs),
+        better_than_shipped=validation.is_better(),
+    )
+    return bundle, validation
