@@ -22,7 +22,7 @@ class _Sink:
 
 def configure_logging(level: str) -> None:
     threshold = logging.getLevelNamesMapping()[level.upper()]
-    shared = [
+    shared: list[structlog.typing.Processor] = [
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper("iso"),
         structlog.processors.format_exc_info,

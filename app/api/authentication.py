@@ -34,7 +34,7 @@ class Authenticator:
             offered, tokens.csrf_token(secret).encode()
         ):
             raise Forbidden("the request did not come from the dashboard's own page: reload it")
-        return await asyncio.to_thread(tokens.signed_in, self._context, secret)
+        return await self._context.in_thread(tokens.signed_in, secret)
 
     async def _by_token(self, header: bytes) -> Principal:
         """Requests within a second of each other share one look at the database."""
@@ -45,7 +45,7 @@ class Authenticator:
                 raise Unauthenticated("send the header Authorization: Bearer TOKEN")
             if len(self._recent) >= _MOST_REMEMBERED:
                 self._recent.clear()
-            lookup = asyncio.ensure_future(asyncio.to_thread(tokens.authenticate, self._context, token.strip()))
+            lookup = asyncio.ensure_future(self._context.in_thread(tokens.authenticate, token.strip()))
             self._recent[header] = (time.monotonic() + tokens.REMEMBERED_S, lookup)
         try:
             return lookup.result() if lookup.done() else await asyncio.shield(lookup)

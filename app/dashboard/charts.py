@@ -65,7 +65,7 @@ def capture_charts(capture: Capture) -> list[Chart]:
     times = (np.linspace(0, count - 1, 2 * len(starts)) if thinned else starts) * 1000 / capture.sample_rate_hz
     charts = []
     for letter, label in (("u", "voltage"), ("i", "current")):
-        series = []
+        series: list[dict[str, Any]] = []
         for name, samples in capture.channels.items():
             if name.startswith(letter):
                 if thinned:

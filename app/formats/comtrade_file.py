@@ -20,7 +20,8 @@ def is_cff(data: bytes) -> bool:
 
 def read_cff(data: bytes) -> Recording:
     """Split here, not by the library, so that the header is checked before any sample is read."""
-    sections, previous = {}, None
+    sections: dict[bytes, bytes] = {}
+    previous = None
     for match in _SECTION.finditer(data):
         if previous:
             sections[previous[1].upper()] = data[previous.end() : match.start()]

@@ -11,9 +11,11 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook
 
 from app.errors import Invalid, TooLarge
-from app.formats.text import MAX_FILE_BYTES, decode
+from app.formats.text import MAX_FILE_BYTES, TABLE_ENCODINGS, decode
 
 _MOST_CELLS = 20_000_000
+# No site is named like this: a run of accents and signs, or a Chinese character inside a Latin word.
+_GARBLED = re.compile(r"[\xa1-\xff]{4,}|[\u3400-\u9fff](?=[a-z]{2})..|[A-Za-z][\u3400-\u9fff][a-z]")
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
@@ -30,7 +32,11 @@ def grids(data: bytes, encoding: str | None) -> Iterator[Grid]:
     if data.startswith((_ZIP, _OLE)):
         yield from _sheets(data)
         return
-    text = decode(data, encoding)
+    text = decode(data, [encoding] if encoding else TABLE_ENCODINGS)
+    if not encoding and b"\0" not in data and (name := _GARBLED.search(text)) and name[0].encode() not in data:
+        raise Invalid(
+            f"{name[0]!r} looks misread: give the encoding, such as gb18030 or cp1252, or save as UTF-8", "encoding"
+        )
     for delimiter in ",;\t|":
         yield Grid(_split(text, delimiter), delimiter=delimiter)
 

@@ -91,6 +91,11 @@ def _is_history(table: Table) -> bool:
     return bool(reading_columns)
 
 
+def module_number(label: str | None) -> int | None:
+    """A label's place among its device's modules, unless it is rather a serial number or a name."""
+    return int(label) if label and label.isdecimal() and len(label) <= 2 and int(label) else None
+
+
 def rows_by_module(rows: Iterable[HistoryRow]) -> dict[str, dict[str | None, list[HistoryRow]]]:
     """Each device's rows by module, oldest module first: by number where all are numbers, else as they appear."""
     devices: dict[str, dict[str | None, list[HistoryRow]]] = defaultdict(lambda: defaultdict(list))
@@ -101,7 +106,7 @@ def rows_by_module(rows: Iterable[HistoryRow]) -> dict[str, dict[str | None, lis
             raise Invalid(
                 f"row {modules[None][0].row}: module is empty, but other rows of {device_id} name one", "file"
             )
-        if all(label and label.isdecimal() for label in modules):
+        if all(label and label.isdecimal() and len(label) <= 2 for label in modules):
             devices[device_id] = dict(sorted(modules.items(), key=lambda item: int(item[0] or 0)))
     return devices
 
@@ -126,4 +131,5 @@ def module_histories(file: FleetFile, limits: Limits) -> Iterator[ModuleHistory]
                     )
             readings = [reading for _, reading in seen.values()]
             batch = file.batches.get((device_id, label), "")
-            yield ModuleHistory(device_id, label, batch, readings, own, place > 0, place == len(modules) - 1)
+            is_replacement = place > 0 or (module_number(label) or 1) > 1
+            yield ModuleHistory(device_id, label, batch, readings, own, is_replacement, place == len(modules) - 1)

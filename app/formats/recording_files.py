@@ -1,5 +1,6 @@
 """Choose the reader for a recording, on disk or uploaded."""
 
+import re
 from pathlib import Path, PurePath
 
 from app.errors import Invalid, TooLarge
@@ -41,9 +42,8 @@ def read_recording(files: dict[str, bytes], sample_rate_hz: float | None = None)
     ((suffix, data),) = by_suffix.items()
     if suffix == ".cff" or is_cff(data):
         return read_cff(data)
-    try:
-        return read_scope_csv(data, sample_rate_hz)
-    except Invalid as refusal:
-        if suffix == ".dat":
-            raise Invalid(f"{refusal.message}; if this is COMTRADE, its cfg file is missing", "file") from refusal
-        raise
+    if suffix == ".dat" and re.match(
+        rb"[\x00\x01]\x00\x00\x00|\s*0*[01]\s*,\s*\d*\s*,", data
+    ):  # sample number, time stamp
+        raise Invalid("this is COMTRADE data, and its cfg file is missing", "file")
+    return read_scope_csv(data, sample_rate_hz)

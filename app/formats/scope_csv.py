@@ -31,7 +31,8 @@ def read_scope_csv(data: bytes, sample_rate_hz: float | None = None) -> Recordin
     if sample_rate_hz:
         return Recording(sample_rate_hz, channels)
     if timing is not None:
-        unit = units[timing] or _setting(block, _TIME_UNIT_KEY) or "s"
+        bracketed = re.search(r"[(\[](.+)[)\]]", names[timing])  # a unit that is not known must not pass for seconds
+        unit = units[timing] or (bracketed and bracketed[1]) or _setting(block, _TIME_UNIT_KEY) or "s"
         return from_times(block.values[timing] * _seconds(unit), channels)
     rate = _stated_rate(block)
     if rate is None:

@@ -1,19 +1,20 @@
 """Bytes to text, for every file that a user brings."""
 
 import re
+from collections.abc import Sequence
 
 import charset_normalizer
 
 from app.errors import Invalid
 
 MAX_FILE_BYTES = 100 * 2**20
-_USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
+_UNICODE = ("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32")
+TABLE_ENCODINGS = (*_UNICODE, "gb18030", "cp1252")
+_INSTRUMENT_ENCODINGS = (*_UNICODE, "gb2312", "cp1252")  # GB18030 would take a Western "µs" for a Chinese character
 
 
-def decode(data: bytes, encoding: str | None = None) -> str:
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=[encoding] if encoding else _USUAL_ENCODINGS, threshold=1
-    ).best()
+def decode(data: bytes, encodings: Sequence[str] = _INSTRUMENT_ENCODINGS) -> str:
+    match = charset_normalizer.from_bytes(data, cp_isolation=list(encodings), threshold=1).best()
     if match is None or "\0" in (text := str(match)):
-        raise Invalid(f"the file is not text in {encoding or 'UTF-8, UTF-16, GB18030 or Windows-1252'}", "file")
+        raise Invalid(f"it is not text in {' or '.join(encodings)}", "file")
     return re.sub(r"\r+\n?", "\n", text).lstrip("\ufeff").rstrip("\x1a")

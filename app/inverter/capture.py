@@ -38,6 +38,7 @@ class Signal:
     names: tuple[str, ...]
     samples: Array
     vector: Array
+    noise_axis: complex = 0j  # equal noise on two channels has a direction in the space vector; on three it has none
 
 
 def channel_sets(names: Iterable[str]) -> list[tuple[str, ...]]:
@@ -80,4 +81,5 @@ def _signal(names: tuple[str, ...], samples: Array) -> Signal:
     if group is LINE_VOLTAGES:
         weights /= 1 - _TURN**2
     vector = weights.real @ samples + 1j * (weights.imag @ samples)
-    return Signal("current" if group is CURRENTS else "voltage", names, samples, vector)
+    noise_axis = complex((weights**2).sum() / (np.abs(weights) ** 2).sum())
+    return Signal("current" if group is CURRENTS else "voltage", names, samples, vector, noise_axis)

@@ -7,17 +7,20 @@ from typing import Literal
 import numpy as np
 
 from app.arrays import Array
+from app.errors import Invalid
 from app.inverter import probes
 from app.inverter.capture import LINE_VOLTAGES, Capture, Rotation, Signal, signals
 from app.inverter.conditions import CONDITIONS, HEALTHY, LABELS, LONE_TWIN, OTHER, SWAP_B_C, Condition, shifted_back
 from app.inverter.features import BACKWARD, SUSTAINED, Windows, windows
 from app.inverter.fundamental import CELLS, HIGHEST_HZ, LOWEST_HZ, phase_grid
+from app.inverter.stretches import deciding_windows
 
 Classifier = Callable[[Array], Array]
 Outcome = Literal["healthy", "fault", "ambiguous", "unrecognised", "no_signal"]
 
 CONFIDENT = 0.9
 _CANDIDATE_MASS = 0.995
+_MOST_CANDIDATES = 4
 _MOST_CONFIDENT = 0.99  # a classifier trained on simulation has no right to more
 
 
@@ -37,7 +40,15 @@ class Diagnosis:
 
 def diagnose(capture: Capture, classify: Classifier) -> Diagnosis:
     """Name the open switches, or say why that cannot be done. Raises Invalid for an unusable capture."""
-    found = [_diagnose_signal(signal, capture, classify) for signal in signals(capture)]
+    found, refusals = [], []
+    for signal in signals(capture):
+        try:
+            found.append(_diagnose_signal(signal, capture, classify))
+        except Invalid as refusal:  # one set may be mere drift while the other is sound
+            found.append(Diagnosis("no_signal", (refusal.message,)))
+            refusals.append(refusal)
+    if refusals and all(each.outcome == "no_signal" for each in found):
+        raise refusals[0]
     return found[0] if len(found) == 1 else _reconcile(*found)
 
 
@@ -54,7 +65,7 @@ def _diagnose_signal(signal: Signal, capture: Capture, classify: Classifier) -> 
     # What follows a trip is small and like nothing known.
     chances[~periods.live | ((periods.amplitude < 0.2) & (chances[:, OTHER] > 0.5))] = 0
 
-    chosen, brief = _deciding_windows(chances)
+    chosen, brief = deciding_windows(chances)
     span = slice(int(edges[periods.starts[chosen[0]]]), int(edges[periods.starts[chosen[-1]] + CELLS]))
     turns = (periods.starts[chosen[-1]] - periods.starts[chosen[0]]) / CELLS + 1
     hertz = float(turns / (span.stop - span.start) * capture.sample_rate_hz)
@@ -91,51 +102,35 @@ def _renamed(chances: Array, reverse: Array, signal: Signal, rotation: Rotation 
     return chances[:, shifted_back(LINE_VOLTAGES.index(signal.names[0]))]
 
 
-def _lasting(chances: Array, length: int) -> Array:
-    """For each run of `length` windows, the probability that each class keeps throughout."""
-    count = len(chances) - length + 1
-    kept: Array = np.minimum.reduce([chances[k : k + count] for k in range(length)])
-    return kept
-
-
-def _deciding_windows(chances: Array) -> tuple[Array, bool]:
-    """The windows that the diagnosis rests on, and whether they show a fault too brief to be sure of."""
-    live = np.flatnonzero(chances.any(axis=1))
-    if not len(live):
-        return np.arange(len(chances)), False
-    abnormal = chances * (chances[:, HEALTHY : HEALTHY + 1] < 0.02)
-    lasting = _lasting(abnormal, SUSTAINED)
-    for classes in (slice(1, OTHER), slice(OTHER, None)):
-        runs = np.flatnonzero(lasting[:, classes].sum(axis=1) > 0.5)
-        if len(runs):
-            last = runs[-1]
-            differing = np.flatnonzero(np.minimum(abnormal[:last], lasting[last]).sum(axis=1) < 0.3)
-            return np.arange(differing[-1] + 1 if len(differing) else 0, last + SUSTAINED), False
-    normal = np.flatnonzero(_lasting(chances[:, HEALTHY], SUSTAINED - 2) > 0.5)
-    if not len(normal):
-        return live, False
-    glimpses = np.flatnonzero(_lasting(abnormal[:, 1:OTHER], 2).max(axis=1) > CONFIDENT)
-    if len(glimpses) and glimpses[-1] > normal[-1]:
-        return glimpses[-1] + np.arange(2), True
-    # Windows across a load step are left out, as long as most of the capture is normal.
-    steady = np.flatnonzero(chances[:, HEALTHY] > 0.5)
-    return (steady if len(steady) >= 0.5 * len(live) or len(live) - len(steady) < SUSTAINED else live), False
-
-
-def _candidates(chances: Array) -> tuple[tuple[str, float], ...]:
+def _candidates(chances: Array, most: int = _MOST_CANDIDATES) -> tuple[tuple[str, float], ...]:
+    """The likeliest few. Healthy stays among them while it has a real chance, since the status turns on that."""
     ranked = np.argsort(-chances[:OTHER], kind="stable")
-    mass = np.cumsum(chances[ranked]) / chances[:OTHER].sum()
-    count = int(np.searchsorted(mass, _CANDIDATE_MASS)) + 1
-    if mass[3] > CONFIDENT:
-        count = min(count, 4)
-    return tuple((LABELS[k], round(min(float(chances[k]), _MOST_CONFIDENT), 3)) for k in ranked[:count])
+    count = int(np.searchsorted(np.cumsum(chances[ranked]) / chances[:OTHER].sum(), _CANDIDATE_MASS)) + 1
+    listed = ranked[: min(count, most)].tolist()
+    if chances[HEALTHY] >= 0.03 and HEALTHY not in listed:
+        listed[-1] = HEALTHY
+    return tuple((LABELS[k], round(min(float(chances[k]), _MOST_CONFIDENT), 3)) for k in listed)
+
+
+def _look_alikes(signal: Signal) -> list[int]:
+    """What leaves a lone line voltage a sine: healthy, the third leg's faults, then the other open legs."""
+    if signal.view != "lone":
+        return []
+    renamed = shifted_back(-LINE_VOLTAGES.index(signal.names[0]))
+    return [int(renamed[LABELS.index(label)]) for label in ("healthy", "T5", "T6", "T5T6", "T1T2", "T3T4")]
 
 
 def _verdict(chances: Array, signal: Signal, rotation: Rotation | None) -> Diagnosis:
+    look_alikes = _look_alikes(signal)
+    if look_alikes:
+        # Nothing in the signal can favour healthy over an open switch of the third leg.
+        excess = max(0.0, chances[HEALTHY] - 1.5 * chances[look_alikes[1:4]].max())
+        chances = chances - excess * (np.arange(len(chances)) == HEALTHY)
+        chances[look_alikes] += excess / len(look_alikes)
     best = int(chances[:OTHER].argmax())
-    candidates = _candidates(chances)
-    # On one line voltage a dead third leg can look exactly like a healthy bridge.
-    if chances[best] < CONFIDENT or (signal.view == "lone" and best == HEALTHY):
+    has_twins = signal.view == "lone" and rotation is None
+    candidates = _candidates(chances, _MOST_CANDIDATES * (1 + 2 * has_twins))
+    if chances[best] < CONFIDENT:
         if signal.view == "lone":
             reason = f"{signal.names[0]} alone cannot tell these conditions apart: record a second line voltage"
             reason += "" if rotation else ", or give rotation"
@@ -143,7 +138,11 @@ def _verdict(chances: Array, signal: Signal, rotation: Rotation | None) -> Diagn
             reason = "an unbalanced supply or a probe could also cause this pattern: check them, and record currents"
         else:
             reason = "no single condition fits well enough: record a longer capture under load, with currents"
-        return Diagnosis("ambiguous", (reason,), candidates=candidates)
+        unlisted = 1 - sum(probability for _, probability in candidates)
+        rest = [f"the chance that it is none of the candidates is {unlisted:.0%}"] * (unlisted >= 0.05)
+        if look_alikes and chances[HEALTHY] >= 0.03:
+            rest.append(f"{', '.join(LABELS[k] for k in look_alikes)} can all look the same on {signal.names[0]}")
+        return Diagnosis("ambiguous", (reason, *rest), candidates=candidates)
     condition = CONDITIONS[best]
     reasons: tuple[str, ...] = ()
     if condition.category == "same_leg" and signal.view == "current" and len(signal.names) == 2:

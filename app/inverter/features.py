@@ -1,7 +1,7 @@
 """Features of each period that do not depend on start time, size, frequency or direction of rotation.
 
-They are harmonics -9..9 of the space vector, turned to the phase of the fundamental, and the direction in which
-the remaining ripple lies: an open leg does not switch, a sagging one does.
+They are harmonics -9..9 of the space vector, turned to the phase of the fundamental, and the size and direction of
+the ripple beyond them: an open leg does not switch, a sagging one does.
 """
 
 import math
@@ -19,7 +19,11 @@ VIEWS: tuple[View, ...] = ("voltage", "current", "lone")
 SUSTAINED = 5  # windows a quarter period apart: the first and the last share no sample
 FORWARD, BACKWARD, DC = 10, 8, 9  # places of orders 1, -1 and 0
 DISTORTION_ORDERS = np.delete(ORDERS, FORWARD)
-FEATURE_COUNT = 2 * (len(DISTORTION_ORDERS) + 1) + 4 + len(VIEWS)
+# An axis is the mean square of a complex signal over its power: 0 if it has no direction, and at twice its angle if it
+# has. There is one for the ripple that the grid holds, one for that between samples, and one for the sensors' noise.
+AXES = 3
+_COMPLEX_WIDTH = 2 * (len(DISTORTION_ORDERS) + AXES)
+FEATURE_COUNT = _COMPLEX_WIDTH + 5 + len(VIEWS)
 _DFT = (np.exp(-2j * np.pi * np.outer(np.arange(CELLS), ORDERS) / CELLS) / CELLS).astype(np.complex64)
 _NOT_FORWARD = ORDERS != 1
 
@@ -32,41 +36,44 @@ class Windows:
     cells: Array
     starts: Array
     harmonics: Array  # of DISTORTION_ORDERS, relative to the whole
-    ripple_axis: Array
-    ripple_share: Array
+    axes: Array
+    ripple: Array  # the power of the two kinds, relative to the whole
     reverse: Array  # the above are of the mirror image, with b and c swapped
     live: Array
     amplitude: Array
 
     def features(self) -> Array:
-        return _encode(self.view, self.harmonics, self.ripple_axis, self.ripple_share, 1.0, 0.0)
+        return _encode(self.view, self.harmonics, self.axes, self.ripple, 1.0, 0.0)
 
     def pooled(self, chosen: Array) -> tuple[Array, Array]:
         """One row of features for several windows, with less noise than each has, and whether it is mirrored."""
         reverse = self.reverse[chosen].mean(keepdims=True) > 0.5
         chosen = chosen[self.reverse[chosen] == reverse]
-        harmonics = self.harmonics[chosen]
-        mean = harmonics.mean(axis=0, keepdims=True)
-        scatter = float(np.linalg.norm(harmonics - mean)) / len(chosen) ** 0.5
-        axis, share = self.ripple_axis[chosen].mean(keepdims=True), self.ripple_share[chosen].mean(keepdims=True)
-        return _encode(self.view, mean, axis, share, (len(chosen) + 3) / 4, scatter), reverse
+        mean, axes, ripple = (
+            each[chosen].mean(axis=0, keepdims=True) for each in (self.harmonics, self.axes, self.ripple)
+        )
+        scatter = _root_mean_square(self.harmonics[chosen] - mean)
+        return _encode(self.view, mean, axes, ripple, (len(chosen) + 3) / 4, scatter), reverse
 
     def distortion(self, chosen: Array) -> float:
-        return float(np.linalg.norm(self.harmonics[chosen])) / len(chosen) ** 0.5
+        return _root_mean_square(self.harmonics[chosen])
 
 
-def _encode(view: View, harmonics: Array, axis: Array, share: Array, periods: float, scatter: float) -> Array:
+def _root_mean_square(rows: Array) -> float:
+    return float(np.linalg.norm(rows)) / math.sqrt(len(rows))
+
+
+def _encode(view: View, harmonics: Array, axes: Array, ripple: Array, periods: float, scatter: float) -> Array:
     # Shape and size apart: behind a motor's back EMF a fault changes the voltages by a few per cent only.
     size = np.sqrt((np.abs(harmonics) ** 2).sum(axis=1))
     features = np.zeros((len(size), FEATURE_COUNT), np.float32)
-    width = 2 * len(DISTORTION_ORDERS) + 2
-    shape = features[:, :width].view(np.complex64)
-    shape[:, :-1], shape[:, -1] = harmonics * (4 / (size + 0.02))[:, None], axis
-    features[:, width] = np.log(size + 0.005) + 2
-    features[:, width + 1] = 0.5 * np.log(share + 1e-5) + 3
-    features[:, width + 2] = math.log(min(periods, 3))
-    features[:, width + 3] = math.log1p(scatter / 0.003) / 2
-    features[:, width + 4 + VIEWS.index(view)] = 1
+    shape, sizes = features[:, :_COMPLEX_WIDTH].view(np.complex64), features[:, _COMPLEX_WIDTH:]
+    shape[:, :-AXES], shape[:, -AXES:] = harmonics * (4 / (size + 0.02))[:, None], 2 * axes
+    sizes[:, 0] = np.log(size + 0.005) + 2
+    sizes[:, 1:3] = 0.5 * np.log(ripple + 1e-5) + 3
+    sizes[:, 3] = math.log(min(periods, 3))
+    sizes[:, 4] = math.log1p(scatter / 0.003) / 2
+    sizes[:, 5 + VIEWS.index(view)] = 1
     return features
 
 
@@ -85,6 +92,17 @@ def harmonics_of(framed: Array) -> Array:
     return harmonics
 
 
+def _fast_ripple(vector: Array, first: Array, last: Array) -> tuple[Array, Array]:
+    """Power and mean square of the third difference, which leaves only what changes from sample to sample."""
+    fast = np.diff(vector, 3) / math.sqrt(20)
+    first, last = (np.minimum(places.astype(int), len(fast)) for places in (first, last))
+    power, square = (
+        (total[last] - total[first]) / (last - first).clip(1)
+        for total in map(running_sum, (np.abs(fast) ** 2, fast**2))
+    )
+    return power, square
+
+
 def windows(signal: Signal, edges: Array) -> Windows:
     cells = cell_means(running_sum(signal.vector), edges)
     starts = window_starts(len(cells))
@@ -92,21 +110,22 @@ def windows(signal: Signal, edges: Array) -> Windows:
     harmonics = harmonics_of(framed)
     power = np.abs(harmonics) ** 2
     total = power.sum(axis=1) + 1e-20
-    ripple_power = np.maximum(
-        np.einsum("wc,wc->w", framed.view(np.float32), framed.view(np.float32)) / CELLS - total, 0
-    )
-    ripple_axis = np.einsum("wc,wc->w", framed, framed) / CELLS - (harmonics * harmonics[:, ::-1]).sum(axis=1)
-    ripple_axis /= ripple_power + 1e-4 * total
-    reverse = (power[:, BACKWARD] > power[:, FORWARD]) & (signal.view != "lone")
-    harmonics[reverse] = harmonics[reverse, ::-1].conj()
-    ripple_axis[reverse] = ripple_axis[reverse].conj()
 
+    slow_power = np.maximum(np.einsum("wc,wc->w", framed.view(np.float32), framed.view(np.float32)) / CELLS - total, 0)
+    slow_square = np.einsum("wc,wc->w", framed, framed) / CELLS - (harmonics * harmonics[:, ::-1]).sum(axis=1)
+    fast_power, fast_square = _fast_ripple(signal.vector, edges[starts], edges[starts + CELLS])
+    ripple = np.column_stack((slow_power, fast_power)) / total[:, None]
+    axes = np.full((len(starts), AXES), signal.noise_axis)
+    axes[:, :2] = np.column_stack((slow_square, fast_square)) / total[:, None] / (ripple + 2e-5)
+
+    reverse = (power[:, BACKWARD] > power[:, FORWARD]) & (signal.view != "lone")
+    harmonics[reverse], axes[reverse] = harmonics[reverse, ::-1].conj(), axes[reverse].conj()
     turn = np.exp(-1j * np.angle(harmonics[:, FORWARD : FORWARD + 1]) * DISTORTION_ORDERS.astype(np.float32))
     rest = harmonics[:, _NOT_FORWARD] * turn / np.sqrt(total)[:, None]
     if signal.view == "lone":
-        rest[:, :DC] = 0  # a real signal's negative orders only repeat the positive ones
-        ripple_axis[:] = 0
+        rest[:, :DC] = axes[:] = 0  # a real signal's negative orders only repeat the positive ones
+
     fundamental = power[:, FORWARD] + power[:, BACKWARD]
     amplitude = np.sqrt(fundamental / (fundamental.max() + 1e-20))
-    live = (amplitude > 0.04) & (fundamental > 0.15 * (total - power[:, DC] + ripple_power))
-    return Windows(signal.view, cells, starts, rest, ripple_axis, ripple_power / total, reverse, live, amplitude)
+    live = (amplitude > 0.04) & (fundamental > 0.15 * (total - power[:, DC] + slow_power))
+    return Windows(signal.view, cells, starts, rest, axes, ripple, reverse, live, amplitude)

@@ -152,7 +152,11 @@ def _speed_error(cells: Array) -> Array:
     strength = np.abs(advance)
     error = np.where(strength > 0.0025 * strength.max(), np.angle(advance) / (np.pi / 2), 0.0)
     span = min(_MEDIAN_SPAN, len(error))
-    first = np.minimum(np.maximum(np.arange(quarters) - 2 - span // 2, 0), len(error) - span)
-    ranked = np.sort(error[first[:, None] + np.arange(span)], axis=1)
+    first = np.arange(quarters) - 2 - span // 2
+    if len(error) > 2 * span:  # long enough to hold a ramp: repeating the ends lets the median follow it out to them
+        error[0], error[-1] = error[:2].mean(), error[-2:].mean()
+    else:
+        first = first.clip(0, len(error) - span)
+    ranked = np.sort(error[(first[:, None] + np.arange(span)).clip(0, len(error) - 1)], axis=1)
     middle: Array = ranked[:, span // 3 : span - span // 3].mean(axis=1)
     return middle.clip(-0.3, 0.3)

@@ -25,7 +25,8 @@ def mismatch(signal: Signal, edges: Array, windows: Windows) -> Array:
 
 def suspect(signal: Signal, residual: Array) -> Array:
     """Windows that no bridge can have produced. Phase voltages may be measured against any point, so are exempt."""
-    return ((np.abs(residual) ** 2).sum(axis=1) > _MISMATCH**2) & (signal.names != PHASE_VOLTAGES)
+    marked: Array = ((np.abs(residual) ** 2).sum(axis=1) > _MISMATCH**2) & (signal.names != PHASE_VOLTAGES)
+    return marked
 
 
 def complaint(signal: Signal, span: slice, residual: Array, distortion: float, looks_healthy: bool) -> str | None:
@@ -45,10 +46,13 @@ def complaint(signal: Signal, span: slice, residual: Array, distortion: float, l
         if (total - 2 * channel).std() < 0.25 * total.std():
             return f"{name} seems inverted: check its probe's polarity"
     for side in (raw, -raw):
-        tops = side.max(axis=1)
-        flat = (side >= tops[:, None] - 1e-9).mean(axis=1) > 0.08
+        tops = np.quantile(side, 0.95, axis=1)
+        # A sine spends a ninth of its time this close to its peak, or a little more if noise widens the band.
+        band = 0.06 * sizes + np.median(np.abs(np.diff(side, 2, axis=1)), axis=1).clip(max=0.1 * sizes)
+        flat = (side >= (tops - band)[:, None]).mean(axis=1) > 0.21
+        flat &= sizes > 0.3 * sizes.max()  # an open leg is small on both sides, and no probe is to blame
         for name, top, is_flat in zip(signal.names, tops, flat, strict=True):
-            if is_flat and top < 0.93 * tops.max():
+            if is_flat and top < tops.max() - 0.1 * sizes.max():
                 return f"{name} is clipped: check its probe and the recorder's range"
     if signal.names == PHASE_VOLTAGES or (ratio < _MISMATCH and (looks_healthy or ratio < 1.5 * distortion)):
         return None

@@ -1,7 +1,7 @@
 """Waveforms and their diagnoses."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import ConfigDict, Field
@@ -14,7 +14,7 @@ from app.schemas.base import Strict, Text, Time
 ChannelName = Literal["u_ab", "u_bc", "u_ca", "u_a", "u_b", "u_c", "i_a", "i_b", "i_c"]
 Hertz = Annotated[float, Field(ge=0.001, le=1e12)]
 _Samples = Annotated[list[float], Field(max_length=MAX_SAMPLES, fail_fast=True)]
-_EXAMPLE = {
+_EXAMPLE: dict[str, Any] = {
     name: [round(560 * math.sin(2 * math.pi * (k / 16 - phase / 3))) for k in range(48)]
     for phase, name in enumerate(("u_ab", "u_bc"))
 }

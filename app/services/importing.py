@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import sqlalchemy as sa
 
 from app.errors import Forbidden, Invalid, Refusal
-from app.formats.history import FleetFile, HistoryRow, rows_by_module
+from app.formats.history import FleetFile, HistoryRow, module_number, rows_by_module
 from app.formats.table import RowErrors
 from app.schemas.base import DEVICE_ID_PATTERN
 from app.schemas.devices import DeviceIn, ImportResult
@@ -16,7 +16,7 @@ from app.services.ids import new_id
 from app.services.ingestion import Incoming, store_readings
 from app.services.registry import edited, lock_or_create, save_edits
 from app.services.replacements import follow_replacements
-from app.storage import work
+from app.storage import readings, work
 from app.storage.database import chunks
 from app.storage.devices import Device
 from app.storage.work import Work
@@ -92,7 +92,7 @@ def _placed(
     if not modules or None in modules or device.kind != "varistor":
         yield from ((row.row, Incoming(device.id, row.reading), None) for rows in modules.values() for row in rows)
         return
-    numbered = dict(zip(_module_numbers(device, modules), modules.values(), strict=True))
+    numbered = dict(zip(_module_numbers(connection, device, modules), modules.values(), strict=True))
     times = work.times(connection, device.id)
     for number in range(len(times) + 2, max(numbered) + 1):
         times.append(_start_of(number, numbered, times[-1] if times else 0, device))
@@ -104,26 +104,25 @@ def _placed(
         yield from ((row.row, Incoming(device.id, row.reading, placed_at), number) for row in rows)
 
 
-def _module_numbers(device: Device, modules: _Modules) -> list[int]:
+def _module_numbers(connection: sa.Connection, device: Device, modules: _Modules) -> list[int]:
     """Small numbers from 1 are the service's own; other labels, such as serial numbers, count in their order."""
-    numbers = [int(label) if label and label.isdecimal() else 0 for label in modules]
-    if all(0 < number <= device.module + len(modules) + 10 for number in numbers) and len(set(numbers)) == len(numbers):
+    numbers = [module_number(label) or 0 for label in modules]
+    if all(numbers) and len(set(numbers)) == len(numbers):
         return numbers
-    if len(modules) < device.module or (
-        len(modules) == 1 and device.last_reading_id and not _only_repeats(device, modules)
-    ):
-        first = next(iter(modules.values()))[0]
+    first = next(iter(modules.values()))[0]
+    if len(modules) < device.module or (device.last_reading_id and not _is_stored(connection, first)):
         raise Invalid(
-            f"row {first.row}: cannot tell which module of {device.id} is {first.module!r}; number the modules from 1, "
-            f"where {device.module} is the one installed",
+            f"row {first.row}: cannot tell which module of {device.id} is {first.module!r}; number the modules "
+            f"from 1, where {device.module} is the one installed",
             "file",
         )
     return list(range(1, len(modules) + 1))
 
 
-def _only_repeats(device: Device, modules: _Modules) -> bool:
-    """Whether the file reaches as far as the stored history, as the same file or a longer one does."""
-    return max(row.reading.surge_count for rows in modules.values() for row in rows) >= device.highest_count
+def _is_stored(connection: sa.Connection, row: HistoryRow) -> bool:
+    reading, _ = row.reading.derive(now())
+    stored = (each.reading for each in readings.at_counts(connection, row.device_id, [reading.surge_count]))
+    return any((each.identity, each.values) == (reading.identity, reading.values) for each in stored)
 
 
 def _start_of(number: int, numbered: dict[int, list[HistoryRow]], previous: int, device: Device) -> int:

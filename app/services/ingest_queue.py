@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from app.errors import Refusal, Unavailable
 from app.services.context import Context
 from app.services.ingestion import Incoming, Outcome, ingest
+from app.storage.database import within_deadline
 
 _MOST_PER_TRANSACTION = 2000
 _Request = tuple[Sequence[Incoming], "asyncio.Future[list[Outcome]]"]
@@ -49,7 +50,8 @@ class IngestQueue:
     async def _write(self, requests: list[_Request]) -> None:
         items = [item for some, _ in requests for item in some]
         try:
-            outcomes = await asyncio.get_running_loop().run_in_executor(self._writer, ingest, self._context, items)
+            writing = asyncio.get_running_loop().run_in_executor(self._writer, ingest, self._context, items)
+            outcomes = await within_deadline(self._context.database, writing)
         except Exception as error:
             if len(requests) > 1 and not isinstance(error, Refusal):
                 for request in requests:  # one request's fault must not fail the others

@@ -8,7 +8,8 @@ from typing import TypeVar
 from app.errors import Invalid
 from app.schemas.base import Page
 
-Row, View = TypeVar("Row"), TypeVar("View")
+Row = TypeVar("Row")
+View = TypeVar("View")
 Key = tuple[int, str]
 
 

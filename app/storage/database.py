@@ -1,9 +1,10 @@
 """Connections and transactions, the same on SQLite and PostgreSQL."""
 
+import asyncio
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
@@ -53,7 +54,9 @@ class Database:
             "connect_timeout": max(2, int(self.timeout_s)),
             "tcp_user_timeout": milliseconds,
             "keepalives_idle": max(1, int(self.timeout_s)),
-            "options": f"-c lock_timeout={milliseconds} {self.url.query.get('options', '')}",
+            # The second frees the locks of a replica that froze or was cut off.
+            "options": f"-c lock_timeout={milliseconds} -c idle_in_transaction_session_timeout={6 * milliseconds} "
+            + str(self.url.query.get("options", "")),
         }
         try:
             return sa.create_engine(
@@ -125,6 +128,14 @@ def _translated() -> Iterator[None]:
         raise
     except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
         raise DatabaseUnavailable(getattr(error, "orig", error)) from error
+
+
+async def within_deadline(database: Database, work: Awaitable[Item]) -> Item:
+    """A frozen server answers nothing, not even an error, so waiting for it must have an end."""
+    try:
+        return await asyncio.wait_for(work, 2 * database.timeout_s)
+    except TimeoutError:
+        raise DatabaseUnavailable("it does not answer") from None
 
 
 def upsertable(connection: sa.Connection, table: sa.Table) -> Any:

@@ -92,7 +92,7 @@ def _by_rules(summary: Summary, limits: Limits, model: LifeModel | None) -> Fore
     return {
         "status": status,
         "reasons": reasons,
-        "alpha": summary.alpha,
+        "alpha": None if summary.sweep_state == "shorted" else summary.alpha,
         "health": None if condition.health is None else round(condition.health, 3),
         "u_1ma_drift": None if condition.u_1ma_drift is None else round(condition.u_1ma_drift, 4),
         "next_alpha": None,
@@ -138,7 +138,7 @@ def _add_life(forecast: Forecast, summary: Summary, limits: Limits, life: list[i
     days = remaining_days(summary, p05, p50, p95)
     if days is None:
         reasons.append(
-            f"no forecast in days yet: it needs timed surges on {MIN_SURGE_DAYS} days, over {MIN_SPAN_DAYS} days or more"
+            f"no forecast in days yet: it needs timed surges on {MIN_SURGE_DAYS} days over {MIN_SPAN_DAYS} or more"
         )
     else:
         soon, likely, late = (round(value, 1) if value < 10 else round(value) for value in days)

@@ -47,7 +47,7 @@ class Summary:
     first_leakages: list[float] = field(default_factory=list)
     leakage_ua: float | None = None
     disconnected: bool = False
-    sweep_state: SweepState | None = None
+    sweep_state: SweepState | None = None  # unless it is a varistor's curve
     temperature_c: float | None = None
     mean_temperature_c: float | None = None
 
@@ -142,11 +142,8 @@ def _absorb(summary: Summary, reading: Reading, position: int) -> None:
     measured = reading.alpha is not None or reading.u_1ma_v is not None
     if measured or reading.disconnected is not None:
         summary.disconnected = bool(reading.disconnected)
-    if measured or reading.sweep_state == "not_conducting" or (reading.sweep_state and not summary.sweep_state):
-        was_shorted = summary.sweep_state == "shorted" and not measured
-        summary.sweep_state = "shorted" if was_shorted else reading.sweep_state
-        if summary.sweep_state == "varistor":
-            summary.sweep_state = None
+    if measured or (reading.sweep_state and summary.sweep_state != "shorted"):
+        summary.sweep_state = None if reading.sweep_state == "varistor" else reading.sweep_state
 
 
 def _absorb_time(summary: Summary, time: int, position: int) -> None:

@@ -76,8 +76,8 @@ def _power_law(log_i: Array, log_u: Array) -> tuple[float, float] | None:
         x, y = _without_bent_ends(x, y)
     slope, level = _robust_line(x, y)
     # Further points steady the fit for as long as they stay on the line.
-    scatter = max(float(np.std(y - level - slope * x)), 1e-9)
-    wider = (distance <= 2.0) & (np.abs(log_u - level - slope * (log_i + 3)) <= 2.5 * scatter)
+    scatter = max(1.5 * float(np.median(np.abs(y - level - slope * x))), 1e-9)
+    wider = (distance <= 1.51) & (np.abs(log_u - level - slope * (log_i + 3)) <= 2.5 * scatter)
     if wider.sum() > len(x) and np.ptp(log_i[wider]) > np.ptp(x):
         slope, level = np.polyfit(log_i[wider] + 3, log_u[wider], 1).tolist()
     return slope, level

@@ -16,9 +16,9 @@ async def alive() -> dict[str, str]:
 
 
 @router.get("/readyz", responses=documented(503))
-def ready(request: Request) -> dict[str, str]:
+async def ready(request: Request) -> dict[str, str]:
     """The database takes writes, its schema is current, and the live models load."""
-    require_ready(request.app.state.context)
+    await request.app.state.context.in_thread(require_ready)
     return {"status": "ready"}
 
 
