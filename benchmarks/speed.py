@@ -1,0 +1,126 @@
+"""The service beside a store-only endpoint, in one run: one worker, default logging and metrics, durable commits."""
+
+import random
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from app.formats.history import FleetFile
+from app.schemas.readings import ReadingIn
+from app.services import importing, tokens, upkeep
+from app.services.access import COMMAND_LINE
+from app.services.context import Context
+from app.services.ingestion import Incoming, ingest
+from app.settings import Settings
+from app.storage.database import chunks
+from benchmarks.load import Load, request, run_load
+from benchmarks.rig import Server, postgres_answers, scratch_database
+from training.tables import print_table
+
+DEVICES, HISTORY, CONNECTIONS, BATCH = 1000, 40, 32, 500
+_ROUNDS, _POSTS = 3, 8000
+_STORE_ONLY = (sys.executable, "-m", "uvicorn", "--factory", "benchmarks.store_only:create_app", "--no-access-log")
+_START = datetime(2010, 1, 1, tzinfo=UTC)
+
+
+class Terminals:
+    """Gives each device's next reading, in order."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._random = random.Random(0)
+
+    def reading(self, device: str) -> dict[str, Any]:
+        count = self._counts[device]
+        self._counts[device] += 1
+        alpha = 25 + 30 / (1 + count / 150) + self._random.gauss(0, 0.4)
+        return {
+            "surge_count": count,
+            "measured_at": (_START + timedelta(days=count)).isoformat(),
+            "alpha": round(alpha, 2),
+        }
+
+    def posts(self, devices: list[str], count: int, token: str) -> list[bytes]:
+        turns = (devices[k % len(devices)] for k in range(count))
+        return [request("POST", f"/v1/devices/{device}/measurements", token, self.reading(device)) for device in turns]
+
+    def batches(self, devices: list[str], count: int, token: str) -> list[bytes]:
+        items = [{"device_id": device, **self.reading(device)} for device in devices * (count * BATCH // len(devices))]
+        return [request("POST", "/v1/measurements", token, {"items": some}) for some in chunks(items, BATCH)]
+
+
+def _add_devices(context: Context, terminals: Terminals, ids: list[str], readings: int) -> None:
+    importing.import_file(context, COMMAND_LINE, FleetFile({key: (0, {"site": key[-2:]}) for key in ids}, [], {}))
+    for some in chunks(ids, max(1, 5000 // readings)):
+        ingest(context, [Incoming(key, ReadingIn(**terminals.reading(key))) for key in some for _ in range(readings)])
+
+
+def _middle(loads: list[Load]) -> Load:
+    return Load(*(median(getattr(load, name) for load in loads) for name in ("per_second", "median_s", "p99_s")))
+
+
+def measure(backend: str, folder: Path) -> Iterator[tuple[str, str]]:
+    with scratch_database(backend, folder) as url, scratch_database(backend, folder) as bare_url:
+        upkeep.migrate(Settings(database_url=url))
+        context, terminals = Context.open(Settings(database_url=url)), Terminals()
+        token = tokens.create_token(context, "admin")
+        ids = [f"line.{k:06}" for k in range(DEVICES)]
+        _add_devices(context, terminals, ids, HISTORY)
+        with Server(url, folder / "log") as server, Server(bare_url, folder / "bare-log", _STORE_ONLY) as bare:
+            yield from _under_load(server, bare, terminals, ids, token)
+
+            times = []
+            for name, readings in (("short", 500), ("long", 5000)):
+                _add_devices(context, terminals, [name], readings)
+                times.append(run_load(server.port, [terminals.posts([name], 300, token)], b" 201 ").median_s)
+            yield "a post at 5,000 readings / at 500", f"{times[1] / times[0]:.2f} x"
+
+            firsts = []
+            for start, stop in ((DEVICES, 10_000), (10_000, 100_000)):
+                _add_devices(context, terminals, [f"line.{k:06}" for k in range(start, stop)], 4)
+                pages = [[request("GET", path, token)] * 100 for path in ("/v1/devices", "/")]
+                firsts.append([run_load(server.port, [page], b"HTTP/1.1 200").median_s for page in pages])
+            yield "first page at 100,000 devices / at 10,000", f"{firsts[1][0] / firsts[0][0]:.2f} x"
+            yield "the same for the dashboard, with its counts", f"{firsts[1][1] / firsts[0][1]:.2f} x"
+        context.database.close()
+
+
+def _under_load(
+    server: Server, bare: Server, terminals: Terminals, ids: list[str], token: str
+) -> Iterator[tuple[str, str]]:
+    """Rounds alternate between the two servers, so that a change in the machine's mood hits both."""
+    shares, bare_terminals = [ids[k::CONNECTIONS] for k in range(CONNECTIONS)], Terminals()
+    bares: list[Load] = []
+    singles: list[Load] = []
+    batches, memory = [], []
+    for _ in range(_ROUNDS):
+        for port, source, results in ((bare.port, bare_terminals, bares), (server.port, terminals, singles)):
+            results.append(
+                run_load(port, [source.posts(share, _POSTS // CONNECTIONS, token) for share in shares], b" 201 ")
+            )
+        # Two connections, each with its own 500 devices, so that every device's readings stay in order.
+        halves = [terminals.batches(ids[k::2], 30, token) for k in (0, 1)]
+        batches.append(run_load(server.port, halves, b'"status":201', BATCH))
+        memory.append(server.resident_mb())
+    yardstick, single, batch = _middle(bares), _middle(singles), _middle(batches)
+    yield "store-only yardstick", f"{yardstick.per_second:.0f}/s, p99 {1000 * yardstick.p99_s:.0f} ms"
+    yield "single posts: rate / store-only", f"{single.per_second / yardstick.per_second:.2f} x"
+    yield "single posts: p99 / store-only", f"{single.p99_s / yardstick.p99_s:.2f} x"
+    yield "batches of 500: readings / store-only", f"{BATCH * batch.per_second / yardstick.per_second:.1f} x"
+    yield "resident memory after each round", ", ".join(f"{size:.0f}" for size in memory) + " MB"
+
+
+def main() -> None:
+    backends = sys.argv[1:] or ["sqlite", *["postgresql"] * postgres_answers()]
+    with tempfile.TemporaryDirectory(dir=Path.cwd(), prefix=".benchmark-") as folder:  # /tmp may be memory
+        results = [dict(measure(backend, Path(folder))) for backend in backends]
+    print_table("Speed", ["Figure", *backends], ([name, *(each[name] for each in results)] for name in results[0]))
+
+
+if __name__ == "__main__":
+    main()

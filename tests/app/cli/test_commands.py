@@ -1,0 +1,58 @@
+import json
+
+import pytest
+
+from tests.support import ROOT, command
+
+HISTORY, CAPTURE = ROOT / "examples/history.csv", ROOT / "examples/capture.csv"
+
+
+def test_forecast_from_a_file_equals_the_services(api, url):
+    assert "readings stored: 79" in command("import", HISTORY, url=url).stdout
+    offline = json.loads(command("forecast", HISTORY, "--json").stdout)
+    assert len(offline) == 3
+    for forecast in offline:
+        assert api.get(f"devices/{forecast.pop('device_id')}/forecast") == forecast
+
+
+def test_channels_and_diagnose():
+    described = json.loads(command("channels", CAPTURE, "--json").stdout)
+    assert described == {
+        "sample_rate_hz": pytest.approx(2400, rel=1e-4),
+        "samples": 288,
+        "channels": ["u_ab", "u_bc", "u_ca"],
+    }
+    assert json.loads(command("diagnose", CAPTURE, "--json").stdout)["label"] == "T1T4"
+    assert "fault: T3T6" in command("diagnose", CAPTURE, "--channel", "u_bc=u_ab", "--channel", "u_ca=u_bc").stdout
+
+
+def test_tokens(url):
+    token = command("token", "create", "--role", "viewer", "--name", "desk", url=url).stdout
+    assert len(token.split()) == 1
+    assert command("token", "create", "--role", "admin", "--if-first", url=url).stdout == ""
+    listed = command("token", "list", url=url).stdout
+    assert "desk" in listed and token.strip() not in listed
+    assert command("token", "revoke", "desk", url=url).returncode == 0
+
+
+@pytest.mark.only("postgresql")
+def test_serve_refuses_an_outdated_postgresql_schema(empty_url):
+    result = command("serve", "--port", "0", url=empty_url)
+    assert result.returncode == 1 and "surgewatch migrate" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "url", "message"),
+    [
+        (("forecast", "absent.csv"), None, "cannot read absent.csv"),
+        (("forecast", CAPTURE), None, "no header row"),
+        (("diagnose", CAPTURE, "--channel", "u_ab=CH9"), None, "no channel 'CH9'"),
+        (("migrate",), "mysql://x", "SURGEWATCH_DATABASE_URL"),
+        (("migrate",), "sqlite:////absent/folder/x.db", "unable to open"),
+        (("backup", "x.db"), "sqlite:///absent.db", "no database at absent.db"),
+    ],
+)
+def test_mistakes_get_one_line(arguments, url, message):
+    result = command(*arguments, url=url)
+    assert result.returncode == 1
+    assert message in result.stderr and len(result.stderr.splitlines()) == 1

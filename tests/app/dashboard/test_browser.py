@@ -1,0 +1,136 @@
+"""The dashboard in real Chromium, on a small simulated fleet."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from app.services import tokens
+from tests.support import ROOT, Api, decline, require
+from training.demo import build_demo
+
+pytestmark = pytest.mark.only("sqlite")
+HOSTILE = "<img src=x onerror=alert(1)>'\"</script>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = os.environ.get("SURGEWATCH_TEST_CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
+    require(program, "Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+
+
+@pytest.fixture
+def server(start):
+    with start() as server:
+        yield server
+
+
+@pytest.fixture
+def api(server, token):
+    return Api(server.client(token))
+
+
+@pytest.fixture
+def page(browser, server):
+    """Fails the test on a script error, a blocked resource, or a request to anywhere else."""
+    page, faults = browser.new_page(base_url=server.address), []
+    page.on("pageerror", faults.append)
+    page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+    page.on("request", lambda request: request.url.startswith((server.address, "data:")) or faults.append(request.url))
+    page.on("dialog", lambda dialog: faults.append("alert") if dialog.type == "alert" else dialog.accept("a slip"))
+    yield page
+    page.close()
+    assert faults == []
+
+
+def sign_in(page, token, path="/"):
+    page.goto(path)
+    page.get_by_label("Token").fill(token)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+
+
+def test_from_an_empty_fleet_to_a_filtered_worklist(page, token):
+    sign_in(page, token)
+    expect(page.get_by_text("Add the first device")).to_be_visible()
+    page.get_by_role("link", name="Import a list").click()
+    page.get_by_label("CSV or Excel").set_input_files(
+        {"name": "x.csv", "mimeType": "text/csv", "buffer": b"device_id,surge_count\na,x\n"}
+    )
+    page.get_by_role("button", name="Import").click()
+    expect(page.locator("output")).to_contain_text("row 2: surge_count")
+    page.get_by_label("CSV or Excel").set_input_files(ROOT / "examples/history.csv")
+    page.get_by_role("button", name="Import").click()
+    expect(page.locator("output")).to_contain_text("readings stored: 79")
+    page.goto("/")
+    expect(page.locator("tbody tr").first).to_contain_text("example.spd3")
+    expect(page.locator("tbody tr").first).to_contain_text("simulated model")
+    page.get_by_label("Search").fill("spd2")
+    page.keyboard.press("Enter")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="worklist").click()
+    assert len(download.value.path().read_text().splitlines()) == 2
+
+
+def test_void_replace_and_undo_by_keyboard(page, api, token):
+    api.device("a", site=HOSTILE, cabinet=HOSTILE, part_number=HOSTILE)
+    api.feed("a", [*decline(20), {"surge_count": 20, "alpha": 3}])
+    sign_in(page, token, "/devices/a")
+    expect(page.locator(".place")).to_contain_text(HOSTILE)
+    steps = [
+        ("Acknowledge", "Acknowledged by admin"),
+        ("Void surge 20", "Voided by admin"),
+        ("Record replacement", "Module 2"),
+    ]
+    for button, result in (*steps, ("Undo replacement", "Readings of module 1")):
+        page.get_by_role("button", name=button).press("Enter")
+        expect(page.locator("main")).to_contain_text(result)
+    expect(page.locator("h1")).to_contain_text("ok")
+    expect(page.locator(".u-legend").first).to_contain_text("projected")
+    assert api.history("a")[-1]["voided"]["reason"] == "a slip"
+    for path in ("/", "/planning", "/alerts?state=closed"):
+        page.goto(path)
+        expect(page.locator("table")).to_contain_text(HOSTILE)
+
+
+def test_upload_with_channel_mapping_marks_the_bridge(page, api, token):
+    api.device("i", "inverter")
+    sign_in(page, token, "/devices/i")
+    text = (ROOT / "examples/capture.csv").read_text().replace("u_ab,u_bc,u_ca", "CH1,CH2,<b>x</b>")
+    page.get_by_label("CSV, cff").set_input_files({"name": "x.csv", "mimeType": "text/csv", "buffer": text.encode()})
+    page.get_by_label("CH1").select_option(label="u_ab")
+    page.get_by_label("CH2").select_option(label="u_bc")
+    expect(page.locator("fieldset")).to_contain_text("<b>x</b>")
+    page.get_by_role("button", name="Upload and diagnose").click()
+    expect(page.locator(".switch.open")).to_contain_text(["T1", "T4"])
+    expect(page.locator("canvas")).to_be_visible()
+
+
+def test_a_viewer_sees_the_demo_on_a_phone_without_buttons(page, api, context):
+    build_demo(context, modules=60)
+    page.set_viewport_size({"width": 360, "height": 740})
+    sign_in(page, tokens.create_token(context, "viewer"))
+    page.get_by_role("link", name="Next page").click()
+    expect(page.locator("tbody tr")).to_have_count(18)
+    for path in (
+        "/",
+        "/alerts",
+        "/planning",
+        "/models",
+        "/devices/simulated.north.c1-01",
+        "/devices/simulated.ridge.inv1",
+    ):
+        page.goto(path)
+        expect(page.locator("main")).to_contain_text("simulated model")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+        assert page.locator("form[data-api]").count() == 0
+    assert page.goto("/import").status == 403
+
+
+def test_the_api_page_needs_no_internet(page):
+    page.goto("/docs")
+    expect(page.get_by_text("/v1/measurements").first).to_be_visible()

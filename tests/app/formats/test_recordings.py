@@ -1,0 +1,165 @@
+import struct
+
+import numpy as np
+import pytest
+
+from app.errors import Invalid, TooLarge
+from app.formats.channel_names import map_channels, obvious_channel, parse_mapping
+from app.formats.recording import Recording
+from app.formats.recording_files import open_recording, read_recording
+
+A, B = np.round(100 * np.sin(np.arange(50) / 5), 1), np.round(100 * np.cos(np.arange(50) / 5), 1)
+
+
+def rows(line, step=0.001):
+    return "".join(line.format(k=k, t=k * step, a=a, b=b) + "\n" for k, (a, b) in enumerate(zip(A, B, strict=True)))
+
+
+def read(text, encoding="utf-8", **options):
+    return read_recording({"x.csv": text.encode(encoding)}, **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("time,Ua,Ub\n" + rows("{t},{a},{b}"), ["Ua", "Ub"]),
+        (rows("{t},{a},{b}"), ["CH1", "CH2"]),
+        ("Model,X1\nSerial,12\n\nTIME,CH1,CH2\n" + rows("{t},{a},{b},") + "\nEnd of data\n", ["CH1", "CH2"]),
+        ("x-axis,1,2\nsecond,Volt,Volt\n" + rows("{t:+E},{a},{b}"), ["1", "2"]),
+        ("Time,Channel A,Channel B\n(ms),(V),(V)\n\n" + rows("{k},{a},{b}"), ["Channel A", "Channel B"]),
+        ("t [µs],CH1 (mV),CH2 (kV)\n" + rows("{k}000,{a}e3,{b}e-3"), ["CH1 (mV)", "CH2 (kV)"]),
+        ("Zeit;U1;U2\n" + rows("{t};{a};{b}").replace(".", ","), ["U1", "U2"]),
+        ("time_ms\tV(a,b)\tV(b,c)\n" + rows("{k}\t{a}\t{b}"), ["V(a,b)", "V(b,c)"]),
+        (" time  v(a)  v(b)\n" + rows(" {t:e}  {a:e}  {b:e} "), ["v(a)", "v(b)"]),
+        ("X,CH1,CH2,Start,Increment,\nSequence,Volt,Volt,-1,1e-3\n" + rows("{k},{a},{b},"), ["CH1", "CH2"]),
+        ("CH1V,CH2V,t0 = -1, tInc = 1e-3,\n" + rows("{a},{b},,"), ["CH1V", "CH2V"]),
+        ("# Sample rate: 1 kHz\nSample,ia,ib\n" + rows("{k},{a},{b}"), ["ia", "ib"]),
+        ('"TraceName","U","V1"\n"HResolution",1E-3,1E-3\n"HUnit","s","s"\n' + rows(",{a},{b}"), ["U", "V1"]),
+        (rows(",,,{t},{a},{b}").replace(",,,", "Record Length,50,,", 1), ["CH1", "CH2"]),
+        ("timestamp,ia,ib\n" + rows("2026-01-05 10:00:00.{k:03},{a},{b}"), ["ia", "ib"]),
+        ("Time (s),A,B\n" + rows("{t},{a},{b}"), ["A", "B"]),
+    ],
+)
+def test_csv_layouts(text, names):
+    recording = read(text)
+    assert recording.sample_rate_hz == pytest.approx(1000, rel=1e-4)
+    assert list(recording.channels) == names
+    np.testing.assert_allclose(list(recording.channels.values()), [A, B], atol=0.01)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_encodings_and_line_ends(encoding):
+    assert read(("t (µs),ia,ib\n" + rows("{k},{a},{b}")).replace("\n", "\r\n"), encoding).sample_rate_hz == 1e6
+
+
+def test_rounded_times_are_even_and_uneven_ones_are_resampled():
+    rounded = read("time,ia,ib\n" + rows("{t:.4f},{a},{b}", 1 / 6400))
+    np.testing.assert_array_equal(rounded.channels["ia"], A)
+    times = np.sort(np.random.default_rng(0).uniform(0, 1, 2000)) ** 1.3
+    uneven = read("time,ia\n" + "".join(f"{t},{np.sin(20 * t)}\n" for t in times))
+    even = times[0] + np.arange(2000) / uneven.sample_rate_hz
+    np.testing.assert_allclose(uneven.channels["ia"], np.sin(20 * even), atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no columns of numbers"),
+        ("hello\nworld\n", "no columns of numbers"),
+        ("time,ia,ib\n" + rows("{t},{a},{b}").replace("0.003,", "0.003,oops"), "line 5: 'oops56.5' is not a number"),
+        ("time,ia,ib\n" + rows("{t},{a},{b}") * 2, "runs backwards at sample 51"),
+        ("time,ia,ib\n" + rows("{t},{a},{b}") + rows("9{t},{a},{b}"), "missing after sample 50"),
+        ("ia,ib\n" + rows("{a},{b}"), "give the sample rate"),
+        ("time (min),ia,ib\n" + rows("{t},{a},{b}"), "unit of time"),
+    ],
+)
+def test_bad_csv(text, message):
+    with pytest.raises(Invalid, match=message):
+        read(text)
+
+
+def test_a_stated_rate_and_the_size_limit():
+    assert read("ia,ib\n" + rows("{a},{b}"), sample_rate_hz=250).sample_rate_hz == 250
+    with pytest.raises(TooLarge):
+        read("1,2\n" * 1_100_000)
+
+
+def cfg(kind, rates="1\n1000,50"):
+    channels = "1,IA,,,A,0.1,0,0,-32767,32767,1,1,P\n2,IB,,,kA,0.0001,0,0,-32767,32767,1,1,P"
+    return f"Süd,unit,1999\n2,2A,0D\n{channels}\n50\n{rates}\n01/01/2026,00:00:00.000000\n01/01/2026,00:00:00.000000\n{kind}\n1\n".encode(
+        "latin-1"
+    )
+
+
+def dat(kind):
+    samples = [(k + 1, 1000 * k, round(10 * a), round(10 * b)) for k, (a, b) in enumerate(zip(A, B, strict=True))]
+    if kind == "ASCII":
+        return "".join(",".join(map(str, each)) + "\r\n" for each in samples).encode()
+    return b"".join(
+        struct.pack({"BINARY": "<IIhh", "BINARY32": "<IIii", "FLOAT32": "<IIff"}[kind], *each) for each in samples
+    )
+
+
+@pytest.mark.parametrize("kind", ["ASCII", "BINARY", "BINARY32", "FLOAT32"])
+@pytest.mark.parametrize("rates", ["1\n1000,50", "0\n0,50"])
+def test_comtrade(kind, rates, tmp_path):
+    (tmp_path / "r.CFG").write_bytes(cfg(kind, rates))
+    (tmp_path / "r.dat").write_bytes(dat(kind))
+    (tmp_path / "r.cff").write_bytes(
+        b"--- file type: CFG ---\n" + cfg(kind, rates) + f"--- file type: DAT {kind} ---\r\n".encode() + dat(kind)
+    )
+    for name in ("r.CFG", "r.dat", "r.cff"):
+        recording = open_recording(tmp_path / name)
+        assert recording.sample_rate_hz == pytest.approx(1000)
+        np.testing.assert_allclose([recording.channels["IA"], recording.channels["IB"]], [A, B], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"r.cfg": cfg("BINARY")}, "r.dat is missing"),
+        ({"r.dat": dat("BINARY")}, "cfg file is missing"),
+        ({"r.dat": dat("ASCII")}, "cfg file is missing"),
+        ({"r.cfg": cfg("BINARY"), "r.dat": dat("BINARY")[:240]}, "20 of the 50 samples"),
+        ({"r.cfg": cfg("BINARY", "1\n1000,9999999999"), "r.dat": b""}, "limit"),
+        ({"r.cfg": b"nonsense", "r.dat": b""}, "not a valid COMTRADE"),
+    ],
+)
+def test_bad_comtrade(files, message):
+    with pytest.raises((Invalid, TooLarge), match=message):
+        read_recording(files)
+
+
+@pytest.mark.parametrize(
+    ("name", "meaning"),
+    [
+        *(
+            ("Uab", ("u_ab", 1)),
+            ("V(b,c)", ("u_bc", 1)),
+            ("U21", ("u_ab", -1)),
+            ("V(a)", ("u_a", 1)),
+            ("U_L3-L1", ("u_ca", 1)),
+        ),
+        *(
+            ("IL2 [A]", ("i_b", 1)),
+            ("J2 -VC", ("u_c", 1)),
+            ("i_a", ("i_a", 1)),
+            ("Iw", ("i_c", 1)),
+            ("I_s", ("i_b", 1)),
+        ),
+        *(("CH1", None), ("Ia Angle", None), ("3I0", None), ("UV", None)),
+    ],
+)
+def test_obvious_names(name, meaning):
+    assert obvious_channel(name) == meaning
+
+
+def test_mapping():
+    recording = Recording(1000, {"CH1(V)": np.append(np.nan, A), "CH2(V)": np.append(0, B)})
+    with pytest.raises(Invalid, match=r'has CH1\(V\), CH2\(V\).*--channel "u_ab=CH1'):
+        map_channels(recording, {})
+    channels, _ = map_channels(recording, parse_mapping(["u_ab=ch1", "u_bc=-CH2"]))
+    np.testing.assert_array_equal([channels["u_ab"], channels["u_bc"]], [A, -B])
+    recording.channels["CH2(V)"][9] = np.nan
+    with pytest.raises(Invalid, match="no value at sample 10"):
+        map_channels(recording, {"u_ab": "CH2"})

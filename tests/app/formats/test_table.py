@@ -1,0 +1,132 @@
+import csv
+import io
+from datetime import UTC, datetime
+
+import openpyxl
+import pytest
+
+from app.errors import Invalid, TooLarge
+from app.formats.csv_export import csv_chunks
+from app.formats.history import read_fleet_file
+from app.formats.table import TableOptions
+
+CLEAN = "device_id,site,surge_count,measured_at,alpha,u_1ma_v\n007,北京南站,0,2026-04-23 14:30,52.125,1200.5\n007,北京南站,1200,2026-05-03 09:00,49.5,1199\n"
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def read(data, **options):
+    file = read_fleet_file(data.encode() if isinstance(data, str) else data, TableOptions(**options))
+    return {key: fields for key, (_, fields) in file.devices.items()}, [
+        (row.device_id, row.reading) for row in file.readings
+    ]
+
+
+def workbook(*sheets):
+    book = openpyxl.Workbook()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+SHEET = [
+    ["Line 1"],
+    [],
+    CLEAN.split("\n")[0].split(","),
+    ["007", "北京南站", 0, datetime(2026, 4, 23, 14, 30), 52.125, 1200.5],
+    ["007", "北京南站", 1200, datetime(2026, 5, 3, 9), "49,5", 1199],
+]
+
+
+def test_the_clean_file():
+    devices, readings = read(CLEAN)
+    assert devices == {"007": {"site": "北京南站"}}
+    assert (readings[0][1].alpha, readings[0][1].measured_at) == (52.125, datetime(2026, 4, 23, 14, 30, tzinfo=UTC))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        SEMICOLONS,
+        "sep=;\n" + SEMICOLONS.replace("1200", "1.200"),
+        CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+        CLEAN.encode("gbk"),
+        CLEAN.encode("utf-8-sig"),
+        "Readings, line 1\n\n" + CLEAN.replace("\n", "\n,,,,,\n\n"),
+        CLEAN.replace("device_id", "Device ID").replace("u_1ma_v", "U_1mA (V)").replace(",", " , "),
+        CLEAN.replace("2026-04-23", "23/04/2026").replace("2026-05-03", "03/05/2026"),
+        CLEAN.replace("2026-04-23 14:30", "4/23/2026 2:30 PM").replace("2026-05-03 09:00", "5/3/2026 9:00 AM"),
+        CLEAN.replace("2026-04-23", "2026年4月23日").replace("2026-05-03", "3 May 2026"),
+        CLEAN.replace("007", '="007"').replace(",1200,", ',"1,200",').replace(",0,", ",0.0,"),
+        workbook([["notes"]], SHEET),
+    ],
+    ids=range(12),
+)
+def test_as_people_save_it(data):
+    assert read(data) == read(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (
+            CLEAN.replace("2026-04-23", "03/04/2026"),
+            "row 2: measured_at: '03/04/2026 14:30' may be day/month or month/day",
+        ),
+        (CLEAN.replace("49.5", "-3"), "row 3: alpha"),
+        (CLEAN.replace("49.5", "high"), "row 3: alpha: 'high' is not a number"),
+        (CLEAN.replace("49.5", "49,5"), "row 3: it has more cells"),
+        (CLEAN.replace(",1200,", ",1.5,"), "not a whole number"),
+        (CLEAN.replace("alpha", "alpah"), "did you mean alpha"),
+        (CLEAN.replace("u_1ma_v", "Alpha"), "appears twice"),
+        (CLEAN.replace("北京南站,1200", "上海,1200"), "row 3: site of 007"),
+        (CLEAN.replace("北京南站,0", '"北京南站,0'), "not closed"),
+        ("device_id;surge_count;u_1ma_v\na;1;1.200\n", "decimal mark or a thousands separator"),
+        ("device_id,alpha\na,50\n", "needs the column surge_count"),
+        ("device_id,kind\n", "no rows"),
+        (b"", "no header"),
+        (b"PK\x03\x04broken", "not a readable workbook"),
+        (workbook(SHEET, SHEET), "name the one to read"),
+    ],
+    ids=range(15),
+)
+def test_refusals_name_the_row_and_the_cause(data, message):
+    with pytest.raises(Invalid, match=message):
+        read(data)
+
+
+def test_options_settle_what_is_ambiguous():
+    text = "device_id,surge_count,measured_at,remark\na,1,03/04/2026 08:00,wet\n"
+    _, [(_, reading)] = read(text, date_order="mdy", timezone="Asia/Shanghai", ignore_columns=("Remark",))
+    assert reading.measured_at == datetime(2026, 3, 4, tzinfo=UTC)
+    assert read("device_id,site\na,Москва\n".encode("cp1251"), encoding="cp1251")[0] == {"a": {"site": "Москва"}}
+
+
+def test_a_cell_far_outside_the_table_is_refused():
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1000000"] = "device_id", "x"
+    book.save(buffer := io.BytesIO())
+    with pytest.raises(TooLarge):
+        read(buffer.getvalue())
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "a;=1+1", 'say "hi", twice'])
+def test_an_export_holds_no_formula_and_reads_back(text):
+    exported = "".join(csv_chunks(["device_id", "site"], [[{"device_id": "a", "site": text}]]))
+    assert list(csv.reader(io.StringIO(exported)))[1][1][0] not in "=+-@"
+    assert read(exported)[0] == {"a": {"site": text}}
+
+
+@pytest.mark.parametrize(
+    ("site", "encoding"), [("Köln Süd", "cp1252"), ("Créteil", "cp1252"), ("成都东", "gbk"), ("贵阳", "gbk")]
+)
+@pytest.mark.parametrize("count", [1, 3, 50])
+def test_a_name_in_a_legacy_encoding_is_right_or_refused(site, encoding, count):
+    data = ("device_id,site\n" + "".join(f"a{k},{site}\n" for k in range(count))).encode(encoding)
+    assert read(data, encoding=encoding)[0]["a0"] == {"site": site}
+    try:
+        assert read(data)[0]["a0"] == {"site": site}
+    except Invalid as refusal:
+        assert refusal.field == "encoding"

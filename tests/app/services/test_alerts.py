@@ -1,0 +1,70 @@
+import time
+
+import pytest
+
+from app.services import background
+from tests.support import decline
+
+
+def post_each(api, alphas, first):
+    for count, alpha in enumerate(alphas, start=first):
+        api.post("devices/a/measurements", {"surge_count": count, "alpha": alpha})
+
+
+@pytest.fixture(autouse=True)
+def device(api):
+    api.device("a", site="North", cabinet="C1", slot="4")
+
+
+def test_noise_does_not_flap_and_getting_worse_alerts_again(api):
+    post_each(api, [50] * 4 + [22.8, 23.4, 24, 24.5, 25, 24, 24, 22.9, 23.5], 0)
+    (alert,) = api.alerts(state="all")
+    assert (alert["severity"], alert["slot"], alert["closed_at"]) == ("replace", "4", None)
+    assert api.post(f"alerts/{alert['id']}/acknowledge", {"note": "ordered"})["acknowledged_by"] == "admin"
+    assert api.post(f"alerts/{alert['id']}/shelve", {"days": 7})["shelved_by"] == "admin"
+    assert (api.alerts(), len(api.alerts(state="shelved"))) == ([], 1)
+
+    post_each(api, [19.9], 20)
+    (worse,) = api.alerts()
+    assert (worse["id"], worse["severity"], worse["acknowledged_at"], worse["note"]) == (
+        alert["id"],
+        "failed",
+        None,
+        "ordered",
+    )
+    post_each(api, [20.3] * 6 + [19.8], 21)
+    assert api.alerts() == [worse]
+    api.post("devices/a/replacements")
+    assert [each["closed_because"] for each in api.alerts(state="all")] == ["the module was replaced"]
+    assert api.http.post(f"/v1/alerts/{alert['id']}/acknowledge").status_code == 409
+
+
+def test_the_alert_of_a_wild_reading_closes_after_a_calm_run(api):
+    api.feed("a", decline(30, life=600))
+    post_each(api, [8] + [49.6] * 4, 30)
+    assert len(api.alerts()) == 1
+    post_each(api, [49.6], 35)
+    assert api.alerts() == []
+
+
+def test_a_shelved_alert_comes_back(api):
+    post_each(api, [10], 0)
+    api.post(f"alerts/{api.alerts()[0]['id']}/shelve", {"days": 1e-9})
+    assert len(api.alerts()) == 1
+
+
+def test_silence_opens_one_alert_and_any_post_closes_it(api, context):
+    def survey():
+        time.sleep(0.01)
+        background.follow_silence(context, background.silence_changes(context))
+        return [each["cause"] for each in api.alerts()]
+
+    assert survey() == []
+    api.device("a", silent_after_hours=1e-6)
+    assert survey() == survey() == ["silent"]
+    assert api.get("devices", silent=True)["items"][0]["silent"]
+    post_each(api, [50], 0)
+    assert api.alerts() == []
+    assert survey() == ["silent"]
+    api.device("a", silent_after_hours=0)
+    assert survey() == []

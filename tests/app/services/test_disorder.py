@@ -1,0 +1,57 @@
+"""Any order, duplication and concurrency of the same readings gives the same history and forecast."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from app.schemas.readings import ReadingIn
+from app.services.context import Context
+from app.services.ingestion import Incoming, ingest
+from app.services.judging import rebuilt_summary, stored_summary
+from app.storage import devices
+from tests.support import day
+
+
+def field_history(rng):
+    """An old module up to day 100 and a new one after it, with gaps, a wrap or reset, heartbeats and bad clocks."""
+    size = rng.choice([256, 65_536])
+    count, readings = size - rng.randint(5, 60), []
+    for step in range(70):
+        count = rng.randint(0, 1) if rng.random() < 0.02 else (count + rng.choice([0, 1, 1, 1, 1, 3])) % size
+        time = day(3 * step)
+        if 35 < step < 69 and rng.random() < 0.2:
+            time = rng.choice(["1970-01-01T00:{:02}:00Z", "2136-02-07T06:{:02}:00Z"]).format(step - 30)
+        readings.append(
+            {"surge_count": count, "measured_at": time, "alpha": round(55 - step % 34 * 0.7 + rng.gauss(0, 0.4), 2)}
+        )
+    return readings
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_order_duplicates_and_concurrency_do_not_matter(api, context, seed):
+    rng = random.Random(seed)
+    readings, names = field_history(rng), ["tidy", "wild.1", "wild.2"]
+    for name in names:
+        api.device(name)
+        api.post(f"devices/{name}/replacements", {"replaced_at": day(100)})
+    for reading in readings:
+        api.post("devices/tidy/measurements", reading)
+
+    items = [Incoming(name, ReadingIn(**each)) for name in names[1:] for each in readings + rng.choices(readings, k=40)]
+    rng.shuffle(items)
+    replicas = [Context.open(context.settings) for _ in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        batches = pool.map(lambda start: ingest(replicas[start % 4], items[start : start + 5]), range(0, len(items), 5))
+        assert sum(outcome.is_new for outcomes in batches for outcome in outcomes) == 2 * len(readings)
+    for replica in replicas:
+        replica.database.close()
+
+    def state(name):
+        history = [each | {"id": 0, "received_at": 0} for each in api.history(name, module="all")]
+        return history, api.get(f"devices/{name}/forecast") | {"as_of": None}
+
+    assert state("tidy") == state("wild.1") == state("wild.2")
+    with context.database.read() as connection:
+        for device in devices.get_many(connection, names).values():
+            assert stored_summary(device) == rebuilt_summary(connection, device)

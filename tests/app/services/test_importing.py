@@ -1,0 +1,88 @@
+import csv
+import io
+
+import pytest
+
+from tests.support import ROOT, day, decline
+
+HISTORY = (ROOT / "examples/history.csv").read_text()
+
+
+def export(api, name="history"):
+    return api.http.get(f"/v1/exports/{name}.csv").text
+
+
+def test_importing_twice_changes_nothing(api):
+    first = api.upload(HISTORY).json()
+    assert (first["devices_created"], first["readings_stored"]) == (3, 79)
+    before = api.get("devices"), api.alerts(state="all"), export(api)
+    assert api.upload(HISTORY).json() == dict.fromkeys(first, 0) | {"readings_already_there": 79}
+    assert (api.get("devices"), api.alerts(state="all"), export(api)) == before
+
+
+def test_a_device_list_creates_and_edits(api):
+    api.device("inv", "inverter", site="Old", cabinet="C9")
+    assert (
+        api.upload("Device ID;Kind;Site;Alpha new\n007;Varistor;北京南;52,5\ninv;;New;\n".encode("gbk")).json()[
+            "devices_updated"
+        ]
+        == 1
+    )
+    assert [api.get("devices/007")[key] for key in ("site", "alpha_new")] == ["北京南", 52.5]
+    assert [api.get("devices/inv")[key] for key in ("kind", "site", "cabinet")] == ["inverter", "New", "C9"]
+
+
+@pytest.mark.parametrize(
+    ("last_row", "message"),
+    [
+        ("new,0,49", "row 3: surge_count"),
+        ("inv,0,49", "row 3: device_id: inv is of the wrong kind"),
+        ("a b,0,49", "row 3: device_id"),
+    ],
+)
+def test_nothing_is_half_imported(api, last_row, message):
+    api.device("inv", "inverter")
+    response = api.upload(f"device_id,surge_count,alpha\nnew,0,50\n{last_row}\n")
+    assert response.status_code == 422 and message in response.json()["detail"]
+    assert [each["id"] for each in api.get("devices")["items"]] == ["inv"]
+
+
+@pytest.mark.parametrize("labels", [("1", "2"), ("SN-88", "SN-17")])
+@pytest.mark.parametrize("timed", [True, False])
+def test_modules_in_a_file_become_replacements(api, labels, timed):
+    rows = [
+        f"a,{label},{k},{alpha - k},{day(10 * n + k) * timed}"
+        for n, (label, alpha) in enumerate(zip(labels, (23, 60), strict=True))
+        for k in range(5)
+    ]
+    text = "\n".join(["device_id,module,surge_count,alpha,measured_at", *rows])
+    assert api.upload(text).json()["replacements_recorded"] == 1
+    assert api.upload(text).json()["readings_already_there"] == 10
+    assert [(each["module"], each["alpha"]) for each in api.history("a", module="all")][4:6] == [(1, 19), (2, 60)]
+    assert api.alerts(state="all") == []
+
+
+def test_an_export_imports_to_the_same_history_and_forecast(api):
+    api.device("old.a")
+    api.feed("old.a", decline(61))
+    api.post("devices/old.a/replacements")
+    sweep = {"voltage_v": [171, 175.5, 180], "current_a": [1e-4, 3.2e-4, 1e-3]}
+    api.feed("old.a", [*decline(12), {"surge_count": 1, "counter_epoch": 1, "sweep": sweep}])
+    exported = export(api)
+    assert api.upload(exported).json()["readings_stored"] == 0
+    assert api.upload(exported.replace("old.a", "new.a")).json()["readings_stored"] == 74
+    old, new = (api.get(f"devices/{name}/forecast") | {"as_of": None} for name in ("old.a", "new.a"))
+    assert old == new
+
+
+def test_the_worklist_export_is_in_order_and_inert(api):
+    api.upload(HISTORY)
+    api.device("example.spd3", site="=cmd|' /C calc'!A0")
+    rows = list(csv.DictReader(io.StringIO(export(api, "worklist").lstrip("\ufeff"))))
+    assert [row["device_id"] for row in rows] == [each["id"] for each in api.get("devices")["items"]]
+    assert (rows[0]["site"][:2], rows[0]["trained_on"]) == ("'=", "simulated")
+
+
+def test_a_serial_number_that_may_be_a_new_module_is_refused(api):
+    assert api.upload("device_id,module,surge_count,alpha\na,SN-1,0,50\n").is_success
+    assert "cannot tell which module" in api.upload("device_id,module,surge_count,alpha\na,SN-2,1,70\n").text

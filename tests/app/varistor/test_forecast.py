@@ -1,0 +1,162 @@
+import numpy as np
+import pytest
+
+from app.inference.bundle import shipped_bundle
+from app.times import DAY
+from app.varistor.days import remaining_days
+from app.varistor.forecast import forecast_modules
+from app.varistor.planning import expected_failures
+from app.varistor.reading import Limits, Reading
+from app.varistor.summary import summarise
+
+START = 19_000 * DAY
+
+
+def forecast(readings, **limits):
+    return forecast_modules([(summarise(readings), Limits(**limits))], shipped_bundle("life").life_model)[0]
+
+
+def series(name, values, first=0, **fields):
+    return [Reading(first + k, **{name: value}, **fields) for k, value in enumerate(values)]
+
+
+def noisy(count, life, noise=0.01):
+    clean = 55 - 35 * (np.arange(count) / life) ** 1.4
+    return (clean * (1 + np.random.default_rng(1).normal(0, noise, count))).tolist()
+
+
+def on_days(days, counts=None):
+    return [
+        Reading(count, None, START + int(day * DAY), True, alpha=50 - count / 5)
+        for count, day in zip(counts or range(len(days)), days, strict=True)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("readings", "status", "reason"),
+    [
+        ([], "unknown", "no readings"),
+        ([Reading(1)], "unknown", "no alpha"),
+        (series("alpha", [50, 50, 20]), "failed", "at or below the limit"),
+        (series("alpha", [50, 50, 23]), "replace", "close to the limit"),
+        (series("alpha", [50, 50, 35]), "watch", "fallen from 50.0 to 35.0"),
+        (series("alpha", [50, 50]), "ok", "needs alpha at 4"),
+        (series("u_1ma_v", [200, 200, 200, 179]), "failed", "10.5% below"),
+        (series("u_1ma_v", [200, 200, 200, 221]), "failed", "10.5% above"),
+        (series("u_1ma_v", [200, 200, 200, 180]), "ok", "no alpha"),
+        (series("u_1ma_v", [200, 170, 170, 170]), "watch", "fell sharply"),
+        (series("leakage_ua", [15, 15, 21]), "watch", "over the limit"),
+        (series("leakage_ua", [4, 4, 4, 9]), "watch", "doubled"),
+        (series("leakage_ua", [0.2, 0.2, 0.2, 0.9]), "ok", "no alpha"),
+        ([Reading(0, alpha=50), Reading(1, disconnected=True), Reading(2)], "failed", "disconnector"),
+        ([Reading(0, alpha=50), Reading(1, alpha=1, sweep_state="shorted"), Reading(2)], "failed", "shorted"),
+        ([Reading(0, alpha=50), Reading(1, sweep_state="not_conducting")], "watch", "never conducts"),
+        ([Reading(0, alpha=50), Reading(1, sweep_state="out_of_range")], "watch", "not a varistor's curve"),
+        ([Reading(0, alpha=50), Reading(1, alpha=5, disconnected=True), Reading(2, alpha=50)], "ok", "needs alpha"),
+    ],
+)
+def test_rules(readings, status, reason):
+    found = forecast(readings)
+    assert found["status"] == status
+    assert reason in " ".join(found["reasons"])
+
+
+def test_heat_is_not_taken_for_a_fall_of_u_1ma():
+    readings = [*series("u_1ma_v", [200] * 3, temperature_c=5), Reading(3, u_1ma_v=178, temperature_c=65)]
+    assert forecast(readings)["status"] == "ok"
+
+
+def test_health_counts_from_the_value_when_new_to_the_limit():
+    assert forecast(series("alpha", [52.1, 90, 52, 34]))["health"] == pytest.approx(0.436)
+    assert forecast(series("alpha", [40]), alpha_new=70, alpha_end_of_life=30)["health"] == 0.25
+
+
+@pytest.mark.parametrize("life", [30, 200, 1500])
+def test_the_interval_holds_the_true_life_and_the_band_ends_at_the_limit(life):
+    used = int(0.7 * life)
+    found = forecast(series("alpha", noisy(used + 1, life)))
+    surges, curve = found["remaining_surges"], found["projection"]
+    assert surges["p05"] <= life - used <= surges["p95"] < 3 * life
+    assert found["next_alpha"] == pytest.approx(noisy(used + 2, life, 0)[-1], abs=1)
+    assert all(
+        low <= middle <= high for low, middle, high in zip(curve["low"], curve["alpha"], curve["high"], strict=True)
+    )
+    assert curve["alpha"][curve["surges_ahead"].index(surges["p50"])] == 20
+    assert found["model"]["trained_on"] == "simulated"
+
+
+@pytest.mark.parametrize("noise", [0, 0.005, 0.03])
+def test_a_module_that_has_not_moved_has_a_long_life(noise):
+    found = forecast(series("alpha", noisy(500, np.inf, noise)))
+    assert found["status"] == "ok"
+    assert found["remaining_surges"]["p05"] > 50
+    assert found["remaining_surges"]["p50"] > 500
+
+
+@pytest.mark.parametrize("place", [0, 10, 55, 58])
+@pytest.mark.parametrize("factor", [0.4, 1.7])
+def test_one_wild_reading_changes_little(place, factor):
+    alphas = noisy(60, 120)
+    clean = forecast(series("alpha", alphas))
+    alphas[place] *= factor
+    wild = forecast(series("alpha", alphas))
+    assert wild["status"] == clean["status"]
+    assert wild["remaining_surges"]["p50"] == pytest.approx(clean["remaining_surges"]["p50"], rel=0.3)
+
+
+def test_missed_readings_count_as_surges():
+    readings = series("alpha", noisy(121, 200))
+    assert forecast(readings[::4])["remaining_surges"]["p50"] == pytest.approx(
+        forecast(readings)["remaining_surges"]["p50"], rel=0.35
+    )
+
+
+def test_a_module_first_seen_in_mid_life_says_so():
+    readings = series("alpha", noisy(100, 200))[70:]
+    assert "mid-life" in " ".join(forecast(readings)["reasons"])
+    assert "mid-life" not in " ".join(forecast(readings, alpha_new=55)["reasons"])
+
+
+def test_surges_outside_the_training_range_are_named():
+    assert not forecast(series("alpha", noisy(30, 60), peak_current_ka=10))["outside_training_range"]
+    found = forecast(series("alpha", noisy(30, 60), peak_current_ka=0.001))
+    assert found["outside_training_range"]
+    assert "0.001 kA is outside" in found["reasons"][-1]
+
+
+def test_a_batch_gives_what_each_module_gives_alone():
+    histories = [series("alpha", noisy(count, 300)) for count in (2, 4, 13, 250)]
+    together = forecast_modules([(summarise(each), Limits()) for each in histories], shipped_bundle("life").life_model)
+    assert together == [forecast(each) for each in histories]
+
+
+def test_days_follow_the_surge_rate_with_quiet_time_in_it():
+    steady = forecast(on_days(range(0, 400, 10)))
+    assert steady["remaining_days"]["p50"] == pytest.approx(10 * steady["remaining_surges"]["p50"], abs=1)
+    assert steady["remaining_days"]["p05"] < 10 * steady["remaining_surges"]["p05"]
+    after_a_quiet_year = forecast(on_days([*range(0, 400, 10), 780], [*range(40), 39]))
+    assert after_a_quiet_year["remaining_days"]["p50"] == pytest.approx(2 * steady["remaining_days"]["p50"], abs=2)
+
+
+def test_one_storm_or_no_clock_gives_no_days():
+    assert forecast(on_days([k / 100 for k in range(20)]))["remaining_days"] is None
+    assert forecast(series("alpha", noisy(30, 60)))["remaining_days"] is None
+
+
+@pytest.mark.parametrize("storm_size", [1, 4])
+def test_the_range_in_days_covers_random_weather(storm_size):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(400):
+        days = np.repeat(np.cumsum(rng.exponential(40, 100)), storm_size) + np.arange(100 * storm_size) / 1e4
+        seen, left = 12 * storm_size, max(1, round(20 * np.exp(rng.normal(0, 0.3))))
+        low, _, high = remaining_days(summarise(on_days(days[:seen])), 12, 20, 33)
+        covered.append(low <= days[seen - 1 + left] - days[seen - 1] <= high)
+    assert 0.85 <= np.mean(covered) <= 0.98
+
+
+def test_expected_failures_follow_the_quantiles():
+    days = np.tile([90, 365, 1200], (200, 1))
+    means = [expected_failures(days, np.zeros(200, int), 1, horizon)[0][0] for horizon in (90, 365, 1200)]
+    assert means == pytest.approx([10, 100, 190], abs=0.2)
+    _, low, high = expected_failures(days, np.zeros(200, int), 1, 365)
+    assert low[0] < 70 and high[0] > 130  # wider than for independent modules

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+from app.varistor.sweep import fit_sweep, two_point_alpha
+
+
+def curve(alpha, currents, leak_ohms=2e8, series_ohms=0.5):
+    voltage = 180 * (currents / 1e-3) ** (1 / alpha)
+    return voltage + series_ohms * currents, currents + voltage / leak_ohms
+
+
+@pytest.mark.parametrize("alpha", [8, 20, 45, 90])
+@pytest.mark.parametrize("points", [8, 25, 400])
+def test_ohmic_and_upturn_regions_do_not_bias_the_fit(alpha, points):
+    fit = fit_sweep(*curve(alpha, np.logspace(-10, 2, points)))
+    assert fit.alpha == pytest.approx(alpha, rel=0.03)
+    assert fit.u_1ma_v == pytest.approx(180, rel=0.002)
+    assert fit.constant_c == pytest.approx(180 * 1000 ** (1 / alpha), rel=0.02)
+
+
+def test_a_sweep_agrees_with_two_points():
+    voltage, current = curve(40, np.array([1e-4, 3e-4, 1e-3]), np.inf, 0)
+    assert fit_sweep(voltage, current).alpha == pytest.approx(two_point_alpha(voltage[2], voltage[0]))
+    assert two_point_alpha(voltage[2], voltage[0]) == pytest.approx(40)
+
+
+def test_polarity_and_order_do_not_matter():
+    voltage, current = curve(35, np.logspace(-7, -1, 30))
+    order = np.random.default_rng(0).permutation(30)
+    expected = fit_sweep(voltage, current).alpha
+    assert fit_sweep(-voltage[order], -current[order]).alpha == pytest.approx(expected)
+    assert fit_sweep([*-voltage, 0, *(1.03 * voltage)], [*-current, 0, *current]).alpha == pytest.approx(expected)
+
+
+def test_noise_and_a_glitch_move_the_fit_little():
+    errors = []
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        voltage, current = curve(40, np.logspace(-7, 0, 60))
+        voltage = voltage * (1 + rng.normal(0, 0.001, 60))
+        voltage[30] *= 0.9
+        errors.append(fit_sweep(voltage, current * (1 + rng.normal(0, 0.01, 60))).alpha / 40 - 1)
+    assert abs(np.mean(errors)) < 0.01
+    assert np.abs(errors).max() < 0.06
+
+
+@pytest.mark.parametrize(
+    ("voltage", "current", "state"),
+    [
+        ([10, 20, 40, 80], [0.01, 0.02, 0.04, 0.08], "shorted"),
+        ([0, 0, 0], [1e-4, 1e-3, 1e-2], "shorted"),
+        ([20, 100, 200], [1e-4, 5e-4, 1e-3], "shorted"),
+        ([50, 100, 200, 400], [0, 0, 0, 0], "not_conducting"),
+        ([50, 100, 200, 400], [1e-8, 2e-8, 4e-8, 8e-8], "not_conducting"),
+        ([180, 180, 180], [1e-4, 1e-3, 1e-2], "out_of_range"),
+    ],
+)
+def test_a_destroyed_module_is_evidence(voltage, current, state):
+    assert fit_sweep(voltage, current).state == state

@@ -1,0 +1,58 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+from app.settings import Settings
+from benchmarks.rig import Server
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_readmes_commands(tmp_path):
+    first, second = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[:2]
+    assert first.split("#")[0].strip() == "make run"
+    environment = Path(sys.executable).parents[1]
+    make = (
+        "sh",
+        "-c",
+        f'exec make -C "{ROOT}" run VENV="{environment}" --old-file "{environment}/.service" PORT="$2"',
+        "sh",
+    )
+    url = f"sqlite:///{tmp_path}/readme.db"
+    with Server(url, tmp_path / "log", make) as server:
+        (token,) = re.findall(r"sw_\S+", server.log.read_text())
+        script = (
+            second.replace("PASTE_IT_HERE", token)
+            .replace(":8000", f":{server.port}")
+            .replace(".venv", str(environment))
+        )
+        output = subprocess.check_output(
+            ["bash", "-ec", script], cwd=ROOT, text=True, env=os.environ | {"SURGEWATCH_DATABASE_URL": url}
+        )
+    assert '"remaining_surges":{"p05":' in output and '"label":"T1T4"' in output and "about:blank" not in output
+    with Server(url, tmp_path / "again", make) as server:
+        assert "sw_" not in server.log.read_text()
+
+
+def test_every_setting_is_documented_and_every_link_leads_somewhere():
+    text = "".join(page.read_text() for page in PAGES).lower()
+    assert [
+        name for name in Settings.model_fields if f"`{name}`" not in text and f"surgewatch_{name}" not in text
+    ] == []
+    for page in PAGES:
+        for target in re.findall(r"]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_compose_migrates_first_and_has_no_default_password():
+    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+    assert services["surgewatch"]["depends_on"]["migrate"]["condition"] == "service_completed_successfully"
+    passwords = [
+        value for service in services.values() for name, value in service["environment"].items() if "PASSWORD" in name
+    ]
+    assert len(passwords) == 3 and all(value.startswith("${POSTGRES_PASSWORD:?") for value in passwords)

@@ -1,0 +1,86 @@
+"""Against data that nobody here simulated. Skipped where that folder is absent."""
+
+import csv
+import json
+
+import pytest
+
+from app.formats.channel_names import map_channels
+from app.formats.recording_files import open_recording
+from benchmarks.faults import MEASURED, measured_diagnosis, spice_captures, spice_score
+from benchmarks.outside_data import DATA
+from tests.support import Api, command, needs_outside_data
+
+pytestmark = needs_outside_data
+
+
+@pytest.mark.only("sqlite")
+def test_end_to_end_against_the_running_server(start, token):
+    rows = list(csv.DictReader((DATA / "life-battery/test.csv").read_text().splitlines()))
+    last = {}
+    with start() as server:
+        api = Api(server.client(token))
+        for row in rows:
+            name = row["device_id"]
+            if name not in last:
+                api.device(name)
+            reading = {"surge_count": int(row["surge_count"]), "alpha": float(row["alpha"])}
+            last[name] = api.post(f"devices/{name}/measurements", reading)["forecast"]["status"]
+    assert set(last.values()) == {"failed"}
+    with start() as server:
+        api = Api(server.client(token))
+        assert [each["alpha"] for name in last for each in api.history(name)] == [float(row["alpha"]) for row in rows]
+        api.device("i", "inverter")
+
+        def label(rate, channels):
+            body = {"sample_rate_hz": rate, "channels": {name: row.tolist() for name, row in channels.items()}}
+            return api.post("devices/i/waveforms", body)["diagnosis"]["label"]
+
+        right = [
+            label(each.sample_rate_hz, each.channels) == truth
+            for truth, each in spice_captures(("u_ab", "u_bc", "u_ca"), False)
+        ]
+        assert sum(right) >= 0.95 * len(right)
+        mains = open_recording(DATA / "mains/keating_1999.CFG")
+        assert label(mains.sample_rate_hz, map_channels(mains, {"u_a": "U1", "u_b": "U2", "u_c": "U3"})[0]) == "healthy"
+        files = [
+            ("file", (name, (DATA / "mains" / name).read_bytes())) for name in ("keating_1999.CFG", "keating_1999.DAT")
+        ]
+        assert api.call("POST", "devices/i/waveforms/file", files=files)["diagnosis"]["label"] == "healthy"
+
+
+@pytest.mark.parametrize("file", MEASURED)
+def test_measured_records(file):
+    found, expected = measured_diagnosis(file), MEASURED[file][0]
+    assert found.outcome != "fault" if expected == "no fault" else found.condition.label == expected
+
+
+def test_two_currents_in_reverse():
+    assert spice_score(("i_a", "i_b"), reverse=True)["right"] >= 0.99
+
+
+@pytest.mark.parametrize(
+    ("file", "rate", "samples", "channels"),
+    [
+        ("scope-csv/rigol_DS1054Z.csv", 2e9, 1200, 4),
+        ("scope-csv/rigol_DS1204B.csv", 125e3, 8192, 4),
+        ("scope-csv/rohde_schwarz_RTP.csv", 4e10, 4000, 1),
+        ("scope-csv/tektronix_MSO4104.csv", 1e9, 10_000, 4),
+        ("scope-csv/keysight_scope_0.csv", 1e9, 2000, 2),
+        ("scope-csv/yokogawa_DLM4000.csv", 1.25e6, 1250, 2),
+        ("scope-csv/adi_scopy_M2K.csv", 1e7, 3200, 2),
+        ("comtrade/binary32_2013.cfg", 2000, 202, 37),
+        ("comtrade/sample_ascii.cfg", 1200, 40, 4),
+        ("comtrade/sample_ascii.cff", 1200, 40, 4),
+        ("comtrade/sample_bin.cfg", 15_360, 5, 4),
+        ("comtrade/sample_float32.cff", 100, 301, 1),
+        ("comtrade/sample_iso8859-1_bin.cfg", 1200, 40, 4),
+    ],
+)
+def test_instruments_files(file, rate, samples, channels):
+    found = json.loads(command("channels", DATA / file, "--json").stdout)
+    assert (found["sample_rate_hz"], found["samples"], len(found["channels"])) == (
+        pytest.approx(rate),
+        samples,
+        channels,
+    )

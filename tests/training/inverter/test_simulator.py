@@ -1,0 +1,66 @@
+import csv
+
+import numpy as np
+import pytest
+
+from app.inverter.capture import LINE_VOLTAGES, Capture
+from app.inverter.conditions import LABELS
+from tests.support import ROOT
+from training.inverter.dataset import Example, field_examples, turned, window_table
+from training.inverter.paper import paper_features
+from training.inverter.simulator import STEPS, ideal_drives, random_drives, simulate
+
+ROWS = list(csv.DictReader((ROOT / "tests/data/published-features.csv").read_text().splitlines()))
+
+
+@pytest.fixture(scope="module")
+def resistive():
+    return dict(zip(LABELS, simulate(ideal_drives(22), list(LABELS), periods=1, settle=1), strict=True))
+
+
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: f"{row['split']}-{row['label']}")
+def test_against_the_papers_printed_rows(resistive, row):
+    """The printed rows hold noise of their own: a healthy bridge shows 4 V of DC and 10 V of second harmonic."""
+    printed = np.array([float(row[name]) for name in ("dc_v", "a1_v", "phi1_deg", "a2_v", "phi2_deg", "phi3_deg")])
+    ours = paper_features(resistive[row["label"]][0] * {"train": 200, "test": 215}[row["split"]], STEPS)
+    assert ours[[0, 1]] == pytest.approx(printed[[0, 1]], abs=15)
+    assert ours[3] == pytest.approx(printed[3], abs=30)
+    assert ours[2] == pytest.approx(printed[2], abs=15)
+    if ours[3] > 15 and printed[4] and ours[4]:
+        assert ours[4] == pytest.approx(printed[4], abs=35)
+
+
+def test_an_open_switch_blocks_one_direction_on_a_passive_load():
+    currents = simulate(ideal_drives(3, 0.8), ["T1", "T4", "T5T6"], periods=1)[:, 3:]
+    assert currents[0, 0].max() < 1e-4 and currents[0, 0].min() < -0.3
+    assert currents[1, 1].min() > -1e-4 and currents[1, 1].max() > 0.3
+    assert np.abs(currents[2, 2]).max() < 1e-4
+
+
+def test_the_healthy_current_follows_ohms_law():
+    line = np.fft.rfft(simulate(ideal_drives(1, 0.6), ["healthy"], periods=1)[0, 3])[1] * 2 / STEPS
+    assert (abs(line), np.angle(line)) == pytest.approx((0.5, -np.pi / 2 - 0.6), abs=0.01)
+
+
+@pytest.mark.parametrize("output_filter", [False, True])
+def test_random_drives_stay_bounded(output_filter):
+    runs = simulate(random_drives(np.random.default_rng(0), 220, output_filter), [*LABELS] * 10, periods=1)
+    assert np.abs(runs).max() < (5 if output_filter else 3)
+    assert output_filter or np.abs(runs[:, :3]).max() < 1.001
+
+
+def test_a_seed_repeats():
+    first, second = (window_table(field_examples(3, 0, 12))[0] for _ in range(2))
+    np.testing.assert_array_equal(first, second)
+
+
+def test_turning_features_equals_simulating_the_turned_fault():
+    runs = simulate(ideal_drives(22, 0.5), list(LABELS), periods=3)[:, :3].reshape(22, 3, -1, 32).mean(axis=3)
+    examples = [
+        Example(Capture(2400, dict(zip(LINE_VOLTAGES, run, strict=True))), label)
+        for run, label in zip(runs, LABELS, strict=True)
+    ]
+    features, classes = window_table(examples[1:7], per_capture=0)
+    for sixths in range(6):
+        moved, moved_classes = turned(features, classes, np.full(6, sixths))
+        np.testing.assert_allclose(moved[:, :36], features[moved_classes - 1, :36], atol=0.15)
