@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV ?= .venv
+PORT ?= 8000
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements-dev.lock
+# PyPI's torch for Linux brings gigabytes of CUDA; the CPU build has an index of its own.
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+
+.PHONY: run demo setup test lint check-wheel lock
+
+run: $(VENV)/.service
+	@$(BIN)/surgewatch token create --role admin --name admin --if-first
+	$(BIN)/surgewatch serve --port $(PORT)
+
+demo: $(VENV)/.service
+	$(BIN)/python -m training.demo --port $(PORT)
+
+setup: $(VENV)/.development
+
+test: setup
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+check-wheel: setup
+	$(BIN)/python .ci/check_install.py
+
+lock:
+	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' > requirements-dev.lock
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Surgewatch needs Python 3.11 or later: set PYTHON")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.service: pyproject.toml requirements-dev.lock | $(BIN)/python
+	@echo "Installing into $(VENV) ..."
+	@$(PIP) --editable '.[postgres]'
+	@touch $@
+
+$(VENV)/.development: $(VENV)/.service
+	@echo "Installing the training and development tools ..."
+	@$(PIP) --no-deps --no-index torch 2>/dev/null \
+		|| $(PIP) --no-deps --retries 1 --timeout 20 --index-url $(TORCH_INDEX) torch \
+		|| echo "The CPU build of torch is out of reach; taking the default build."
+	@$(PIP) --editable '.[postgres,train,dev]'
+	@touch $@
