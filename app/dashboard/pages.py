@@ -87,13 +87,14 @@ def device_page(
     cursor: Cursor = None,
 ) -> Response:
     device = fleet.get_device(call.context, call.who, device_id)
-    every_alert = alerts.list_alerts(call.context, call.who, "all", device_id, _PAGE_SIZE, None)["items"]
     values = (
         _varistor(call, device, module, skip)
         if device["kind"] == "varistor"
         else _inverter(call, device, capture, cursor)
     )
-    open_alerts = [alert for alert in every_alert if not alert["closed_at"]]
+    states: tuple[AlertState, ...] = ("open", "shelved")
+    pages = (alerts.list_alerts(call.context, call.who, state, device_id, _PAGE_SIZE, None) for state in states)
+    open_alerts = [alert for page in pages for alert in page["items"]]
     return render(call, f"{device['kind']}.html", device=device, alerts=open_alerts, **values)
 
 

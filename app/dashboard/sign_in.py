@@ -2,7 +2,6 @@
 
 import re
 from typing import Annotated
-from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
@@ -21,7 +20,7 @@ def _require_own_page(request: Request) -> None:
     own = (
         site in ("same-origin", "none")
         if site
-        else origin is None or urlsplit(origin).netloc == request.headers.get("host")
+        else origin is None or origin.partition("://")[2] == request.headers.get("host")
     )
     if not own:
         raise Forbidden("the request came from another site")

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from datetime import date, datetime, tzinfo
 from typing import Any, Literal
 
-CellKind = Literal["text", "integer", "number", "flag", "time", "json"]
+# A small number is below 1000, so a mark in it can only be a decimal mark.
+CellKind = Literal["text", "integer", "number", "small_number", "flag", "time", "json"]
 DateOrder = Literal["dmy", "mdy"]
 
 _NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
@@ -40,12 +41,12 @@ def _tidy(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").strip().removeprefix("'")
 
 
-def decimal_marks(cells: Iterable[Any]) -> set[str]:
+def decimal_marks(cells: Iterable[Any], small: bool) -> set[str]:
     """The marks that some cell uses in a way that cannot be a thousands separator."""
     marks = set()
     for text in {_tidy(cell) for cell in cells if isinstance(cell, str)}:
         last = re.search(r"([.,])[^.,]*$", text)
-        if last and text.count(last[1]) == 1 and not _TWO_WAYS.fullmatch(text):
+        if last and text.count(last[1]) == 1 and (small or not _TWO_WAYS.fullmatch(text)):
             marks.add(last[1])
     return marks
 
@@ -61,7 +62,7 @@ def date_orders(cells: Iterable[Any]) -> set[DateOrder]:
     return orders
 
 
-def convert(cell: Any, kind: CellKind, conventions: Conventions, may_be_thousands: bool) -> Any:
+def convert(cell: Any, kind: CellKind, conventions: Conventions) -> Any:
     """The cell's value, or None for an empty one. Raises ValueError with the cause."""
     if kind == "text":
         return _text(cell)
@@ -78,7 +79,7 @@ def convert(cell: Any, kind: CellKind, conventions: Conventions, may_be_thousand
         return moment if moment.tzinfo else moment.replace(tzinfo=conventions.timezone)
     if kind == "json":
         return json.loads(str(cell))
-    value = _number(cell, conventions.decimal_mark, kind == "integer", may_be_thousands)
+    value = _number(cell, conventions.decimal_mark, kind)
     if kind == "integer" and not value.is_integer():
         raise ValueError(f"{cell!r} is not a whole number")
     return int(value) if kind == "integer" else value
@@ -97,14 +98,14 @@ def _text(cell: Any) -> str | None:
     ) or None
 
 
-def _number(cell: Any, mark: str | None, whole: bool, may_be_thousands: bool) -> float:
+def _number(cell: Any, mark: str | None, kind: CellKind) -> float:
     if isinstance(cell, int | float) and not isinstance(cell, bool):
         return float(cell)
     text = str(cell)
     if _TWO_WAYS.fullmatch(text):
-        if not (whole or may_be_thousands) or text[-4] == mark:
+        if kind == "small_number" or text[-4] == mark:
             return float(text.replace(",", "."))
-        if mark is None and not (whole and not text.endswith("000")):
+        if mark is None and (kind != "integer" or text.endswith("000")):
             raise ValueError(
                 f"{text!r} may have a decimal mark or a thousands separator: write it without the separator"
             )

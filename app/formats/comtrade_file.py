@@ -67,6 +67,6 @@ def _read(text: str, dat: bytes) -> Recording:
     ]
     channels = named([name.strip() for name in record.analog_channel_ids], columns)
     rates = {rate for rate, _ in header.sample_rates}
-    if len(rates) == 1 and min(rates) > 0 and not header.timestamp_critical:
+    if len(rates) == 1 and 0 < min(rates) < np.inf and not header.timestamp_critical:
         return Recording(min(rates), channels)
     return from_times(np.asarray(record.time), channels)

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import zipfile
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -14,8 +15,6 @@ from app.errors import Invalid, TooLarge
 from app.formats.text import MAX_FILE_BYTES, TABLE_ENCODINGS, decode
 
 _MOST_CELLS = 20_000_000
-# No site is named like this: a run of accents and signs, or a Chinese character inside a Latin word.
-_GARBLED = re.compile(r"[\xa1-\xff]{4,}|[\u3400-\u9fff](?=[a-z]{2})..|[A-Za-z][\u3400-\u9fff][a-z]")
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
@@ -33,10 +32,6 @@ def grids(data: bytes, encoding: str | None) -> Iterator[Grid]:
         yield from _sheets(data)
         return
     text = decode(data, [encoding] if encoding else TABLE_ENCODINGS)
-    if not encoding and b"\0" not in data and (name := _GARBLED.search(text)) and name[0].encode() not in data:
-        raise Invalid(
-            f"{name[0]!r} looks misread: give the encoding, such as gb18030 or cp1252, or save as UTF-8", "encoding"
-        )
     for delimiter in ",;\t|":
         yield Grid(_split(text, delimiter), delimiter=delimiter)
 
@@ -60,7 +55,7 @@ def _sheets(data: bytes) -> Iterator[Grid]:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for name in workbook.sheet_names:
             yield Grid(workbook.get_sheet_by_name(name).to_python(skip_empty_area=False), sheet=name)
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise Invalid(f"not a readable workbook: {error}", "file") from error
 
 

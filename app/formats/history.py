@@ -22,6 +22,9 @@ _READING_COLUMNS |= {"sweep": "json", "disconnected": "flag"}
 _DEVICE_COLUMNS: dict[str, CellKind] = dict.fromkeys(("kind", *DETAILS), "text")
 _DEVICE_COLUMNS |= dict.fromkeys((*LIMITS, "silent_after_hours"), "number")
 _COLUMNS: dict[str, CellKind] = {"device_id": "text", "module": "text", **_READING_COLUMNS, **_DEVICE_COLUMNS}
+_COLUMNS |= dict.fromkeys(
+    ("alpha", "alpha_new", "alpha_end_of_life", "peak_current_ka", "temperature_c"), "small_number"
+)
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,11 @@ from app.formats.scope_layout import Block, find_block, number
 from app.formats.text import decode
 
 _SECONDS = re.compile(r"(milli|micro|nano|[munpµμ])?(s|secs?|seconds?)", re.IGNORECASE)
+_LONG_UNIT = re.compile(r"min(utes?)?|h|hours?", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[]?([kmuµμ]?(v|volts?|a|amps?|amperes?)|sequence|index)[)\]]?", re.IGNORECASE)
 _TIME_NAME = re.compile(r"(rel\w*|elapsed)?[ _.]*(t|time|timestamp|x|x.axis|zeit|temps|tiempo|时间)", re.IGNORECASE)
 _INDEX_NAME = re.compile(r"(samples?|index|points?|n|no|nr|#)\.?( ?(no|number|index)\.?)?", re.IGNORECASE)
+_RATE_UNIT = re.compile(r"[kKMG]?(Hz|S/s|Sa/s|SPS|sps)")
 _INTERVAL_KEY = r"(x.?|t)?inc(rement|r)?|(sampl\w*|time).?(interval|period|step)|h.?resolution|dt|delta.?[tx]"
 _RATE_KEY = r"sampl\w*.?(rate|frequency)|fs"
 _TIME_UNIT_KEY = r"(h|horizontal|x|time).?units?"
@@ -31,19 +33,30 @@ def read_scope_csv(data: bytes, sample_rate_hz: float | None = None) -> Recordin
     if sample_rate_hz:
         return Recording(sample_rate_hz, channels)
     if timing is not None:
-        bracketed = re.search(r"[(\[](.+)[)\]]", names[timing])  # a unit that is not known must not pass for seconds
-        unit = units[timing] or (bracketed and bracketed[1]) or _setting(block, _TIME_UNIT_KEY) or "s"
+        unit = units[timing] or _unit_in_name(names[timing]) or _setting(block, _TIME_UNIT_KEY) or "s"
         return from_times(block.values[timing] * _seconds(unit), channels)
     rate = _stated_rate(block)
     if rate is None:
         raise Invalid(
-            "the file has no time column and states no sample interval: give the sample rate", "sample_rate_hz"
+            "the file has no time column and no clear sample interval: give the sample rate", "sample_rate_hz"
         )
     return Recording(rate, channels)
 
 
+def _unit_in_name(name: str) -> str:
+    """As in `ms`, `TimeMs` or `t [min]`. One that is not known is returned too, so as not to pass for seconds."""
+    if bracketed := re.search(r"[(\[](.+)[)\]]", name):
+        return bracketed[1]
+    rest = re.sub(r"(?i)^(time(stamp)?|zeit|temps|t(?=\W|_))?[\W_]*", "", name)
+    return rest if _SECONDS.fullmatch(rest) or _LONG_UNIT.fullmatch(rest) else ""
+
+
 def _is_unit(cell: str) -> bool:
-    return bool(_UNIT.fullmatch(cell) or _SECONDS.fullmatch(cell.strip("()[]")))
+    return bool(_UNIT.fullmatch(cell)) or _is_time_unit(cell)
+
+
+def _is_time_unit(cell: str) -> bool:
+    return any(pattern.fullmatch(cell.strip("()[]")) for pattern in (_SECONDS, _LONG_UNIT))
 
 
 def _headings(block: Block) -> tuple[list[str], list[str]]:
@@ -53,7 +66,8 @@ def _headings(block: Block) -> tuple[list[str], list[str]]:
     for row in reversed(block.preamble):
         cells = [row[place].lstrip("#%").strip() if place < len(row) else "" for place in block.columns]
         rest = cells[1:] or cells
-        if all(_is_unit(cell) or not cell for cell in rest) and any(rest):
+        only_units = all(_is_unit(cell) or not cell for cell in rest) and (any(rest) or _is_time_unit(cells[0]))
+        if only_units or (_is_time_unit(cells[0]) and any(map(_is_unit, rest))):
             if not any(units) and not all(_SECONDS.fullmatch(cell) for cell in rest):
                 units = [cell.strip("()[]") if _is_unit(cell) else "" for cell in cells]
         elif all(cell.isdigit() for cell in rest) and _TIME_NAME.fullmatch(cells[0]):
@@ -67,9 +81,12 @@ def _headings(block: Block) -> tuple[list[str], list[str]]:
     return names, [split_unit(name)[1] or unit for name, unit in zip(names, units, strict=True)]
 
 
+def _is_time(name: str, unit: str) -> bool:
+    return bool(_TIME_NAME.fullmatch(split_unit(name)[0])) or _is_time_unit(unit or _unit_in_name(name))
+
+
 def _is_index(name: str, unit: str, column: Array) -> bool:
-    name = split_unit(name)[0]
-    is_time = _SECONDS.fullmatch(unit) or (_TIME_NAME.fullmatch(name) and name.lower() != "x")
+    is_time = _is_time_unit(unit) or (_is_time(name, unit) and name.lower() != "x")
     counts = len(column) > 1 and column[0] == round(column[0], 0) and bool((np.diff(column) == 1).all())
     return counts and not is_time
 
@@ -77,7 +94,7 @@ def _is_index(name: str, unit: str, column: Array) -> bool:
 def _time_column(block: Block, names: list[str], units: list[str], counting: list[int]) -> int | None:
     others = [k for k in range(len(names)) if k not in counting]
     for k in others:
-        if _TIME_NAME.fullmatch(split_unit(names[k])[0]) or _SECONDS.fullmatch(units[k] or names[k]):
+        if _is_time(names[k], units[k]):
             return k
     if len(others) > 1 and not obvious_channel(names[others[0]]) and not _INDEX_NAME.fullmatch(names[others[0]]):
         steps = np.diff(block.values[others[0]])
@@ -102,19 +119,20 @@ def _setting(block: Block, key: str) -> str | None:
     for row, below in zip(block.preamble, [*block.preamble[1:], []], strict=False):
         for place, cell in enumerate(row):
             if match := pattern.fullmatch(cell):
-                found = [match["value"], *row[place + 1 : place + 2], *below[place : place + 1]]
-                value = next(
-                    (value for value in found if value and (key == _TIME_UNIT_KEY or re.match(r"[-+.\d]", value))), None
-                )
-                if value:
-                    return value + (match["unit"] or "")
+                for cells in ([match["value"], *row[place + 1 :]], row[place + 1 :], below[place : place + 1]):
+                    value, following = [*cells, "", ""][:2]
+                    if value and (key == _TIME_UNIT_KEY or re.match(r"[-+.\d]", value)):
+                        # The next cell may hold the unit, or the rest of a number that its comma split.
+                        rest = "," + following if re.match(r"\d{3}\b", following) and following != value else ""
+                        unit = following if _is_time_unit(following) or _RATE_UNIT.fullmatch(following) else ""
+                        return value if key == _TIME_UNIT_KEY else value + rest + (match["unit"] or unit)
     return None
 
 
 def _stated_rate(block: Block) -> float | None:
     for key in (_INTERVAL_KEY, _RATE_KEY):
         match = re.match(r"([-+.,\d]+(?:[eE][-+]?\d+)?)\s*(.*)", _setting(block, key) or "")
-        value = number(match[1]) if match else None
+        value = number(match[1]) if match and not re.fullmatch(r"[1-9]\d{0,2},\d{3}", match[1]) else None  # 10,000?
         if match and value and 0 < value < np.inf:
             if key == _RATE_KEY:
                 return value * prefix_scale(match[2], "HS")

@@ -71,10 +71,7 @@ def read_table(data: bytes, kinds: Mapping[str, CellKind], key: str, options: Ta
             continue
         for name, place in places.items():
             try:
-                # Only a voltage can be over a thousand without being a whole number.
-                value = (
-                    convert(cells[place], kinds[name], conventions, name.endswith("_v")) if place < len(cells) else None
-                )
+                value = convert(cells[place], kinds[name], conventions) if place < len(cells) else None
             except (ValueError, RecursionError) as error:
                 errors.add(number, f"{name}: {error}")
                 continue
@@ -155,7 +152,8 @@ def _conventions(
         chosen = [place for name, place in places.items() if kinds[name] in wanted]
         return (cells[place] for _, cells in rows for place in chosen if place < len(cells))
 
-    marks = decimal_marks(cells_of("number", "integer")) or ({"."} if grid.delimiter == "," else set())
+    marks = decimal_marks(cells_of("number", "integer"), False) | decimal_marks(cells_of("small_number"), True)
+    marks = marks or ({"."} if grid.delimiter == "," else set())
     orders = date_orders(cells_of("time"))
     return Conventions(
         decimal_mark=marks.pop() if len(marks) == 1 else None,

@@ -187,6 +187,9 @@ def _frequency_notes(hertz: float, stated_hz: float | None) -> tuple[str, ...]:
 def _reconcile(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
     """One answer from both sets. Currents weigh more: an open switch always shows in them, under any load."""
     first, second, other_name = current, voltage, "voltages"
+    shows_fault = bool(current.candidates) and "healthy" not in dict(current.candidates)
+    if shows_fault and voltage.outcome == "healthy":
+        return replace(current, reasons=(*current.reasons, "the voltages look healthy: check the current probes too"))
     if current.outcome == "no_signal" or (current.condition is None and voltage.outcome == "healthy"):
         first, second, other_name = voltage, current, "currents"
     elif current.outcome == "ambiguous" and voltage.condition and voltage.condition.label in dict(current.candidates):

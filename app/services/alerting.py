@@ -61,13 +61,15 @@ class AlertBook:
         self._events: list[tuple[str, AlertView]] = []
 
     def follow_forecast(self, device: Device, forecast: Forecast, limits: Limits, occasion: Occasion) -> None:
+        """Call it while the device still has its earlier status."""
         alert = self._open.get((device.id, "life"))
         status = forecast["status"]
         severity: Severity | None = status if status == "replace" or status == "failed" else None
         if severity and (alert is None or _RANK[severity] > _RANK[alert.severity]):
             self._raise(device, "life", severity, forecast["reasons"][0], forecast["model"])
         elif alert and not forecast["stale"]:
-            held = severity if occasion == "correction" else _held_severity(forecast, limits)
+            corrected = occasion == "correction" and status != device.status
+            held = severity if corrected else _held_severity(forecast, limits)
             calm = alert.calm_count + 1 if _RANK[held] < _RANK[alert.severity] else 0
             if calm and (calm >= CALM_READINGS or occasion != "reading"):
                 self._ease(device, alert, held, forecast, occasion)

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
+import orjson
+
 from app.errors import Invalid, NotFound
 from app.schemas.base import Page
 from app.schemas.devices import DeviceFilter
@@ -20,9 +22,9 @@ from app.storage.readings import StoredReading
 from app.times import iso, iso_or_none, now
 from app.varistor.ordering import order_readings
 
-HISTORY_COLUMNS = (
+_HISTORY_COLUMNS = (
     *("device_id", "module", "surge_count", "counter_epoch", "measured_at", "alpha", "u_1ma_v", "leakage_ua"),
-    *("peak_current_ka", "temperature_c", "disconnected", "batch"),
+    *("peak_current_ka", "temperature_c", "disconnected", "sweep", "batch"),
 )
 Listed = tuple[int, int, StoredReading]  # module, position, reading
 
@@ -142,24 +144,32 @@ def set_voided(
 
 def export_history(
     context: Context, who: Principal, wanted: DeviceFilter, device_id: str | None
-) -> Iterator[list[dict[str, Any]]]:
-    """Pages of rows in the columns of a history file, without voided readings."""
+) -> tuple[list[str], Iterator[list[dict[str, Any]]]]:
+    """The columns of a history file, with any limits that devices have of their own, and pages of its rows."""
     with context.database.read() as connection:
         if device_id:
-            ids = [read_device(connection, who, device_id, "varistor").id]
+            device = read_device(connection, who, device_id, "varistor")
+            own_limits = {device.id: device.limits}
         else:
-            ids = devices.ids_where(connection, condition_for(context, who, wanted))
-    return (_history_page(context, some) for some in chunks(ids, 50))
+            own_limits = devices.own_limits(connection, condition_for(context, who, wanted))
+    limits = sorted({name for text in set(own_limits.values()) for name in orjson.loads(text or "{}")})
+    return [*_HISTORY_COLUMNS, *limits], (_history_page(context, some) for some in chunks(sorted(own_limits), 50))
 
 
 def _history_page(context: Context, ids: Sequence[str]) -> list[dict[str, Any]]:
     with context.database.read() as connection:
         stored, replacements = readings.of_devices(connection, ids), work.of_devices(connection, ids)
         found = devices.get_many(connection, ids)
+        for device_id in ids:  # only where a sweep says more than its alpha
+            readings.attach_sweeps(
+                connection, device_id, [each for each in stored[device_id] if each.reading.sweep_state != "varistor"]
+            )
     rows = []
     for device_id in ids:
         times = [each.done_at for each in replacements[device_id]]
+        limits = orjson.loads(found[device_id].limits or "{}")
         for module, _, each in in_surge_order([each for each in stored[device_id] if each.voided_at is None], times):
             batch = found[device_id].batch if module == len(times) + 1 else None
-            rows.append({**reading_view(each, module), "device_id": device_id, "batch": batch})
+            row = {**reading_view(each, module), **limits, "device_id": device_id, "batch": batch}
+            rows.append(row | {"sweep": orjson.dumps(each.sweep).decode(), "alpha": None} if each.sweep else row)
     return rows

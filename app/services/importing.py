@@ -90,7 +90,11 @@ def _placed(
 ) -> Iterator[tuple[int, Incoming, int | None]]:
     """(row, reading, the module it must land in). Records the replacements that the module column implies."""
     if not modules or None in modules or device.kind != "varistor":
-        yield from ((row.row, Incoming(device.id, row.reading), None) for rows in modules.values() for row in rows)
+        yield from (
+            (row.row, Incoming(device.id, row.reading, in_any_module=True), None)
+            for rows in modules.values()
+            for row in rows
+        )
         return
     numbered = dict(zip(_module_numbers(connection, device, modules), modules.values(), strict=True))
     times = work.times(connection, device.id)
@@ -121,8 +125,8 @@ def _module_numbers(connection: sa.Connection, device: Device, modules: _Modules
 
 def _is_stored(connection: sa.Connection, row: HistoryRow) -> bool:
     reading, _ = row.reading.derive(now())
-    stored = (each.reading for each in readings.at_counts(connection, row.device_id, [reading.surge_count]))
-    return any((each.identity, each.values) == (reading.identity, reading.values) for each in stored)
+    stored = readings.at_counts_and_times(connection, row.device_id, [(reading.surge_count, reading.measured_at)])
+    return any(each.reading.values == reading.values for each in stored)
 
 
 def _start_of(number: int, numbered: dict[int, list[HistoryRow]], previous: int, device: Device) -> int:

@@ -1,12 +1,14 @@
 """Requests that arrive while one transaction commits share the next. The queue is bounded: beyond it, 503."""
 
 import asyncio
+import random
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from app.errors import Refusal, Unavailable
 from app.services.context import Context
-from app.services.ingestion import Incoming, Outcome, ingest
+from app.services.ingestion import DeviceBusy, Incoming, Outcome, ingest
 from app.storage.database import within_deadline
 
 _MOST_PER_TRANSACTION = 2000
@@ -26,12 +28,26 @@ class IngestQueue:
             return []
         if self.depth and self.depth + len(items) > self._context.settings.queue_readings:
             raise Unavailable("too many readings are waiting; try again")
+        self.depth += len(items)
+        try:
+            outcomes = await self._enqueue(items)
+            deadline = time.monotonic() + self._context.database.timeout_s
+            while busy := {place: each for place, each in enumerate(outcomes) if isinstance(each, DeviceBusy)}:
+                if time.monotonic() > deadline:
+                    raise busy.popitem()[1]
+                await asyncio.sleep(random.uniform(0.005, 0.05))
+                for place, outcome in zip(busy, await self._enqueue([items[place] for place in busy]), strict=True):
+                    outcomes[place] = outcome
+            return outcomes
+        finally:
+            self.depth -= len(items)
+
+    def _enqueue(self, items: Sequence[Incoming]) -> asyncio.Future[list[Outcome]]:
         answer: asyncio.Future[list[Outcome]] = asyncio.get_running_loop().create_future()
         self._waiting.append((items, answer))
-        self.depth += len(items)
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._drain())
-        return await answer
+        return answer
 
     async def close(self) -> None:
         if self._task:
@@ -45,7 +61,6 @@ class IngestQueue:
                 size, count = size + len(self._waiting[count][0]), count + 1
             shared, self._waiting = self._waiting[:count], self._waiting[count:]
             await self._write(shared)
-            self.depth -= size
 
     async def _write(self, requests: list[_Request]) -> None:
         items = [item for some, _ in requests for item in some]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from app.errors import Conflict, Refusal
+from app.errors import Conflict, Refusal, Unavailable
 from app.schemas.readings import ReadingIn
 from app.services.access import require_kind
 from app.services.alerting import AlertBook
@@ -16,7 +16,7 @@ from app.services.judging import judge, rebuilt_summary, stored_summary
 from app.storage import devices, readings, work
 from app.storage.devices import Device
 from app.storage.readings import StoredReading
-from app.times import now
+from app.times import now, to_micros
 from app.varistor.summary import Summary, extend
 
 
@@ -24,6 +24,7 @@ class Incoming(NamedTuple):
     device_id: str
     posted: ReadingIn
     placed_at: int | None = None  # for a reading with no trusted time that an import assigns to an earlier module
+    in_any_module: bool = False  # a file that names no modules may repeat readings from before a replacement
 
 
 class Taken(NamedTuple):
@@ -36,11 +37,21 @@ class Taken(NamedTuple):
 Outcome = Taken | Refusal
 
 
+class DeviceBusy(Unavailable):
+    """Another transaction holds the device."""
+
+
 def ingest(context: Context, items: Sequence[Incoming]) -> list[Outcome]:
-    """Returns only after the commit."""
+    """Returns only after the commit. A device that is locked, as by a long import, must not hold up the others."""
     with context.database.write() as connection:
-        locked = devices.lock(connection, {item.device_id for item in items})
-        return store_readings(connection, context, locked, items, live=True)
+        ids = {item.device_id for item in items}
+        locked = devices.lock(connection, ids, wait=False)
+        busy = devices.get_many(connection, list(ids - set(locked))) if len(locked) < len(ids) else {}
+        outcomes = store_readings(connection, context, locked, items, live=True)
+    return [
+        DeviceBusy(f"{item.device_id} is busy; try again") if item.device_id in busy else outcome
+        for item, outcome in zip(items, outcomes, strict=True)
+    ]
 
 
 def store_readings(
@@ -59,7 +70,7 @@ def store_readings(
         except Refusal as refusal:
             outcomes |= dict.fromkeys(own, refusal)
             continue
-        intake.recall([items[place].posted.surge_count for place in own])
+        intake.recall([items[place].posted for place in own])
         for place in own:
             outcomes[place] = intake.take(items[place])
         if live or intake.new:
@@ -88,24 +99,27 @@ class _Intake:
         self._replacements: list[int] | None = None
         self.new: list[StoredReading] = []
 
-    def recall(self, counts: list[int]) -> None:
+    def recall(self, posted: list[ReadingIn]) -> None:
         """Load the stored readings that the incoming ones could repeat."""
-        if reached := [count for count in counts if count <= self.device.highest_count]:
-            for stored in readings.at_counts(self._connection, self.device.id, sorted(set(reached))):
+        if reached := [each for each in posted if each.surge_count <= self.device.highest_count]:
+            keys = {(each.surge_count, to_micros(each.measured_at) if each.measured_at else None) for each in reached}
+            for stored in readings.at_counts_and_times(self._connection, self.device.id, keys):
                 self._known.setdefault(self._identity(stored), []).append(stored)
 
     def take(self, item: Incoming) -> Outcome:
         device, posted = self.device, item.posted
         reading, fit = posted.derive(self._moment)
-        if reading.time_trusted and reading.measured_at is not None:
-            placed_at = reading.measured_at
-        else:  # another replica's clock may have been ahead when it recorded the replacement
-            placed_at = item.placed_at or max(self._moment, device.module_since or 0)
+        placed_at = device.place_in_time(reading.measured_at, self._moment, item.placed_at)
         stored = StoredReading(reading, device.id, device.last_reading_id + 1, placed_at, posted.u_0_1ma_v)
         if fit and posted.sweep:
             stored.constant_c = fit.constant_c
             stored.sweep = {"voltage_v": posted.sweep.voltage_v, "current_a": posted.sweep.current_a}
         twins = self._known.setdefault(self._identity(stored), [])
+        if item.in_any_module and reading.measured_at is None:
+            for module in range(1, device.module):
+                for twin in self._known.get((*reading.identity, module), []):
+                    if _repeats(stored, twin):
+                        return Taken(False, twin, module, device)
         if twins:  # more than one only after a replacement was undone
             same = next((twin for twin in twins if _repeats(stored, twin)), None)
             return Taken(False, same, self._module_at(same.placed_at), device) if same else _conflict(twins[0])

@@ -74,8 +74,8 @@ def judge(
             _log.error("life model failed", bundle=bundle_id, error=repr(error))
             forecasts, judged_by = forecast_modules(inputs, None), None
         for (device, _), (summary, limits), forecast in zip(group, inputs, forecasts, strict=True):
-            _set_state(device, summary, forecast, judged_by)
             book.follow_forecast(device, forecast, limits, occasion)
+            _set_state(device, summary, forecast, judged_by)
 
 
 def rejudge(

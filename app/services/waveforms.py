@@ -24,7 +24,6 @@ from app.storage import devices, diagnoses
 from app.storage.devices import URGENCY_BAND, Device
 from app.storage.diagnoses import DiagnosisRow
 from app.times import iso, iso_or_none, now, to_micros
-from app.varistor.reading import is_trusted
 from app.varistor.status import STATUSES, Status
 
 HEALTHY_RUN = 3  # captures in a row that close a fault's alert
@@ -63,13 +62,10 @@ def post_capture(
 
     with context.database.write() as connection:
         device, moment = lock_device(connection, who, device_id), now()
-        placed_at = (
-            captured_at if captured_at and is_trusted(captured_at, moment) else max(moment, device.module_since or 0)
-        )
         row = DiagnosisRow(
             device_id,
             new_id(),
-            placed_at,
+            device.place_in_time(captured_at, moment),
             moment,
             captured_at,
             details.event_id or None,
@@ -89,8 +85,8 @@ def post_capture(
 
 def _earlier_copy(connection: sa.Connection, row: DiagnosisRow) -> DiagnosisRow | None:
     if row.event_id is None:
-        timed = row.placed_at == row.captured_at
-        return diagnoses.find(connection, row.device_id, placed_at=row.placed_at, digest=row.digest) if timed else None
+        # The digest covers the time. Without either, two equal captures may well be two events.
+        return None if row.captured_at is None else diagnoses.find(connection, row.device_id, digest=row.digest)
     earlier = diagnoses.find(connection, row.device_id, event_id=row.event_id)
     if earlier and earlier.digest != row.digest:
         raise Conflict(f"capture {earlier.id} has this event_id, but other content", "event_id")

@@ -86,7 +86,8 @@ class Database:
                     connection.exec_driver_sql("BEGIN IMMEDIATE")
                 yield connection
         except DatabaseUnavailable as failure:
-            self._failure = (time.monotonic(), failure.cause)
+            if "lock" not in failure.cause:  # having to wait is no sign of a sick database
+                self._failure = (time.monotonic(), failure.cause)
             raise
 
     def require_recent_writes_succeeded(self) -> None:
@@ -98,7 +99,7 @@ class Database:
     def _sqlite_turn(self) -> Iterator[None]:
         """Threads queue here; SQLite's own waiting is by sleeping, and would let a busy writer starve the others."""
         if not self._one_writer.acquire(timeout=self.timeout_s):
-            raise DatabaseUnavailable("another write holds the database")
+            raise DatabaseUnavailable("another write holds the lock")
         try:
             yield
         finally:

@@ -10,6 +10,7 @@ from app.schemas.devices import DeviceFilter, Kind
 from app.storage.database import chunks, upsertable
 from app.storage.tables import devices
 from app.times import SECOND
+from app.varistor.reading import is_trusted
 from app.varistor.status import STATUSES, Status
 
 URGENCY_BAND = 10**12  # urgency is the status's place in STATUSES times this, plus an order within the status
@@ -44,12 +45,22 @@ class Device:
     def status(self) -> Status:
         return STATUSES[self.urgency // URGENCY_BAND]
 
+    def place_in_time(self, stated: int | None, received_at: int, fallback: int | None = None) -> int:
+        """The time that sets a reading or capture before or after a replacement or repair.
+
+        It is the stated one if trusted, but never after receipt: what a fast clock sent before the work was done
+        cannot belong after it.
+        """
+        latest = max(received_at, self.module_since or 0)  # another replica's clock may be ahead of this one
+        return min(stated, latest) if stated and is_trusted(stated, received_at) else fallback or latest
+
 
 _COLUMNS = [field.name for field in fields(Device)]
 _DETAILS, _STATE = _COLUMNS[2:9], _COLUMNS[10:]
 _SELECT = sa.select(*(devices.c[name] for name in _COLUMNS))
-_LOCK = _SELECT.where(devices.c.id.in_(sa.bindparam("ids", expanding=True))).order_by(devices.c.id).with_for_update()
-_LOCK_ORDER = {"postgresql": _LOCK.order_by(None).order_by(devices.c.id.collate("C")), "sqlite": _LOCK}
+_BY_IDS = _SELECT.where(devices.c.id.in_(sa.bindparam("ids", expanding=True)))
+_LOCK = _BY_IDS.order_by(devices.c.id.collate("C")).with_for_update()
+_LOCK_FREE_ONES = _BY_IDS.with_for_update(skip_locked=True)
 _UPDATE = devices.update().where(devices.c.id == sa.bindparam("key"))
 
 
@@ -59,12 +70,15 @@ def get(connection: sa.Connection, device_id: str) -> Device | None:
 
 
 def get_many(connection: sa.Connection, ids: Sequence[str]) -> dict[str, Device]:
-    return {row.id: Device(*row) for row in connection.execute(_SELECT.where(devices.c.id.in_(ids)))}
+    return {row.id: Device(*row) for row in connection.execute(_BY_IDS, {"ids": ids})}
 
 
-def lock(connection: sa.Connection, ids: Iterable[str]) -> dict[str, Device]:
-    """Always in the order of the ids' code points, so that two transactions cannot wait for each other."""
-    statement = _LOCK_ORDER[connection.dialect.name]
+def lock(connection: sa.Connection, ids: Iterable[str], wait: bool = True) -> dict[str, Device]:
+    """Always in the order of the ids' code points, so that two transactions cannot wait for each other.
+
+    Without `wait`, devices that another holds are left out. On SQLite the transaction holds them all already.
+    """
+    statement = _BY_IDS if connection.dialect.name == "sqlite" else _LOCK if wait else _LOCK_FREE_ONES
     return {
         row[0]: Device(*row)
         for some in chunks(sorted(ids))
@@ -143,6 +157,12 @@ def ids_by_urgency(connection: sa.Connection, condition: sa.ColumnElement[bool])
 
 def ids_where(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> list[str]:
     return sorted(connection.scalars(sa.select(devices.c.id).where(condition)))
+
+
+def own_limits(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> dict[str, str | None]:
+    return {
+        row.id: row.limits for row in connection.execute(sa.select(devices.c.id, devices.c.limits).where(condition))
+    }
 
 
 def count_by_status(connection: sa.Connection, prefix: str | None) -> dict[Status, int]:

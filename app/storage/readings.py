@@ -1,7 +1,7 @@
 """Queries on readings and their sweeps."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,7 +32,9 @@ _OWN = ("device_id", "id", "placed_at", "u_0_1ma_v", "constant_c", "voided_at", 
 _SELECT = sa.select(*(readings.c[name] for name in (*Reading._fields, *_OWN)))
 _WIDTH = len(Reading._fields)
 _AT_COUNTS = _SELECT.where(
-    readings.c.device_id == sa.bindparam("device"), readings.c.surge_count.in_(sa.bindparam("counts", expanding=True))
+    readings.c.device_id == sa.bindparam("device"),
+    readings.c.surge_count.in_(sa.bindparam("counts", expanding=True)),
+    readings.c.measured_at.is_(None) | readings.c.measured_at.in_(sa.bindparam("times", expanding=True)),
 )
 _INSERT = readings.insert()
 
@@ -54,14 +56,17 @@ def insert(connection: sa.Connection, new: Sequence[StoredReading]) -> None:
         connection.execute(sweeps.insert(), curves)
 
 
-def at_counts(connection: sa.Connection, device_id: str, counts: Sequence[int]) -> list[StoredReading]:
-    found = [
-        _stored(row)
-        for some in chunks(counts)
-        for row in connection.execute(_AT_COUNTS, {"device": device_id, "counts": some})
-    ]
-    attach_sweeps(connection, device_id, found)
-    return found
+def at_counts_and_times(
+    connection: sa.Connection, device_id: str, keys: Iterable[tuple[int, int | None]]
+) -> list[StoredReading]:
+    """At least the readings with these (surge_count, measured_at)."""
+    found = {}
+    for some in chunks(list(keys), 400):
+        counts, times = {count for count, _ in some}, {time for _, time in some if time is not None}
+        for row in connection.execute(_AT_COUNTS, {"device": device_id, "counts": list(counts), "times": list(times)}):
+            found[row.id] = _stored(row)
+    attach_sweeps(connection, device_id, list(found.values()))
+    return list(found.values())
 
 
 def of_device(connection: sa.Connection, device_id: str, since: int | None = None) -> list[StoredReading]:

@@ -50,7 +50,7 @@ readings = sa.Table(
     *_optional(sa.BigInteger, "counter_epoch", "measured_at"),
     _required("time_trusted", sa.Boolean),
     _required("received_at", sa.BigInteger),
-    _required("placed_at", sa.BigInteger),  # decides the module: the trusted time, or else the time of receipt
+    _required("placed_at", sa.BigInteger),  # decides the module: see Device.place_in_time
     *_optional(
         sa.Double, "alpha", "u_1ma_v", "u_0_1ma_v", "constant_c", "leakage_ua", "peak_current_ka", "temperature_c"
     ),
@@ -91,6 +91,7 @@ diagnoses = sa.Table(
     sa.Column("status", sa.Text),  # null where the diagnosis decides nothing
     _required("body", sa.LargeBinary),
     sa.Index(None, "device_id", "placed_at", "id"),
+    sa.Index(None, "device_id", "digest"),
     sa.Index(None, "device_id", "event_id", unique=True),
 )
 

@@ -1,9 +1,9 @@
 """Put one module's readings in surge order. The result depends on the set of readings, not on their arrival."""
 
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from app.varistor.reading import Reading
 
@@ -15,30 +15,41 @@ _CLOCK_JITTER = 3  # counts; a fall this small to a count not seen yet is a cloc
 class Ordering:
     indices: list[int]  # into the readings given
     positions: list[int]  # the count that a counter without wraps or resets would show
-    last_epoch_fell: bool
-    last_epoch_has_untimed: bool
+    last_epoch_fell: bool = False
+    rebuild_from_count: int | None = None
+
+
+@dataclass
+class _Stretch:
+    """Readings between two falls of the counter."""
+
+    members: list[int] = field(default_factory=list)
+    timed_counts: list[int] = field(default_factory=list)  # sorted
+    first_time: int | None = None
+    follows_a_fall: bool = False
+    contested_from: int | None = None  # the count from which it would be nearest to another's untimed reading
 
 
 def order_readings(readings: Sequence[Reading]) -> Ordering:
     epochs = defaultdict(list)
     for index, reading in enumerate(readings):
         epochs[reading.counter_epoch or 0].append(index)
+    stretches = [stretch for epoch in sorted(epochs) for stretch in _stretches(readings, epochs[epoch])]
+    # A new terminal starts its epochs afresh, so where stretches have trusted times, those decide.
+    by_time = iter(sorted((each for each in stretches if each.timed_counts), key=lambda each: each.first_time or 0))
+    stretches = [next(by_time) if each.timed_counts else each for each in stretches]
     indices: list[int] = []
     positions: list[int] = []
-    fell = has_untimed = False
-    for epoch in sorted(epochs):
-        stretches = _stretches(readings, epochs[epoch])
-        fell = len(stretches) > 1
-        has_untimed = not all(readings[index].time_trusted for index in epochs[epoch])
-        for stretch in stretches:
-            stretch.sort(key=lambda index: rank(readings[index]))
-            offset = 0
-            if indices:
-                top = readings[indices[-1]].surge_count
-                offset = positions[-1] + _surges_before_zero(top, readings[stretch[0]].surge_count)
-            indices += stretch
-            positions += [offset + readings[index].surge_count for index in stretch]
-    return Ordering(indices, positions, fell, has_untimed)
+    for stretch in stretches:
+        members = sorted(stretch.members, key=lambda index: rank(readings[index]))
+        offset = 0
+        if indices:
+            top = readings[indices[-1]].surge_count
+            offset = positions[-1] + _surges_before_zero(top, readings[members[0]].surge_count)
+        indices += members
+        positions += [offset + readings[index].surge_count for index in members]
+    last = stretches[-1] if stretches else _Stretch()
+    return Ordering(indices, positions, last.follows_a_fall, last.contested_from)
 
 
 def rank(reading: Reading) -> tuple[int, int, int]:
@@ -56,27 +67,30 @@ def _surges_before_zero(top: int, then: int) -> int:
     return 0
 
 
-def _stretches(readings: Sequence[Reading], members: list[int]) -> list[list[int]]:
+def _stretches(readings: Sequence[Reading], members: list[int]) -> list[_Stretch]:
     """Split an epoch where the counter falls back along trusted times; other readings join the nearest stretch."""
     timed = sorted((readings[k].measured_at, readings[k].surge_count, k) for k in members if readings[k].time_trusted)
-    stretches: list[list[int]] = []
-    counts: list[list[int]] = []
-    for _, count, index in timed:
-        if not counts or not _continues(counts[-1], count):
-            stretches.append([])
-            counts.append([])
-        stretches[-1].append(index)
-        counts[-1].insert(bisect_left(counts[-1], count + 1), count)
+    stretches: list[_Stretch] = []
+    for time, count, index in timed:
+        if not stretches or not _continues(stretches[-1].timed_counts, count):
+            stretches.append(_Stretch(first_time=time, follows_a_fall=bool(stretches)))
+        stretches[-1].members.append(index)
+        insort(stretches[-1].timed_counts, count)
     if len(stretches) < 2:
-        return [list(members)]
+        return [replace(stretches[0] if stretches else _Stretch(), members=members)]
+    contested = []
     for index in members:
         if not readings[index].time_trusted:
             count = readings[index].surge_count
             # Of two stretches that both span the count, one that lacks it is the likelier; then the later.
-            _, _, latest = min(
-                (max(seen[0] - count, count - seen[-1], 0), _holds(seen, count), -k) for k, seen in enumerate(counts)
+            distance, _, nearest = min(
+                (max(seen[0] - count, count - seen[-1], 0), _holds(seen, count), -k)
+                for k, seen in enumerate(each.timed_counts for each in stretches)
             )
-            stretches[-latest].append(index)
+            stretches[-nearest].members.append(index)
+            if count > stretches[-1].timed_counts[-1]:
+                contested.append(count - distance)
+    stretches[-1].contested_from = min(contested, default=None)
     return stretches
 
 

@@ -61,9 +61,10 @@ def _judge_u_1ma(summary: Summary, limits: Limits, findings: list[Finding]) -> f
     limit = limits.u_1ma_drift_limit + _EPSILON
     if abs(drift) > limit:
         findings.append(("failed", f"U_1mA is {abs(drift):.1%} {'below' if drift < 0 else 'above'} its value when new"))
-    elif not limits.u_1ma_new_v and (u_1ma_drift(summary, limits, summary.first_u_1ma[0]) or 0) > limit:
+    elif not limits.u_1ma_new_v and (first := u_1ma_drift(summary, limits, summary.first_u_1ma[0]) or 0) > limit:
         # A module that collapses at its second surge would otherwise become its own baseline.
         findings.append(("watch", "U_1mA fell sharply after the first reading: test the module, or void that reading"))
+        return (1 + drift) / (1 + first) - 1
     return drift
 
 

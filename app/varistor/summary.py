@@ -32,7 +32,7 @@ class Summary:
     epoch: int = 0
     last_rank: list[int] = field(default_factory=list)
     epoch_fell: bool = False
-    epoch_has_untimed: bool = False
+    rebuild_from_count: int | None = None  # where the last stretch may start to attract a reading with no trusted time
 
     points: int = 0
     first_alphas: list[float] = field(default_factory=list)
@@ -87,7 +87,7 @@ def replay(readings: Sequence[Reading], seen_from_new: bool = False) -> Iterator
     """The one summary, as it stands after each reading in surge order."""
     summary = Summary(seen_from_new)
     ordering = order_readings(readings)
-    summary.epoch_fell, summary.epoch_has_untimed = ordering.last_epoch_fell, ordering.last_epoch_has_untimed
+    summary.epoch_fell, summary.rebuild_from_count = ordering.last_epoch_fell, ordering.rebuild_from_count
     for index, position in zip(ordering.indices, ordering.positions, strict=True):
         _absorb(summary, readings[index], position)
         yield summary, readings[index]
@@ -99,12 +99,13 @@ def extend(summary: Summary, reading: Reading) -> bool:
     if summary.readings:
         if (reading.counter_epoch or 0) != summary.epoch or list(rank(reading)) <= summary.last_rank:
             return False
-        if summary.epoch_fell and (summary.epoch_has_untimed or not reading.time_trusted):
+        if summary.epoch_fell and not reading.time_trusted:
+            return False
+        if summary.rebuild_from_count is not None and reading.surge_count >= summary.rebuild_from_count:
             return False
         if reading.time_trusted and summary.last_timed and (reading.measured_at or 0) <= summary.last_timed[0]:
             return False
         position += summary.position - summary.last_rank[0]
-    summary.epoch_has_untimed |= not reading.time_trusted
     _absorb(summary, reading, position)
     return True
 
@@ -160,7 +161,6 @@ def _absorb_alpha(summary: Summary, alpha: float, position: int) -> None:
     if recent and recent[-3] == position:  # a re-measurement replaces the point
         del recent[-3:]
         summary.points -= 1
-        del summary.first_alphas[summary.points :]
     recent += (position, alpha, summary.dose)
     summary.points += 1
     if len(summary.first_alphas) < BASELINE:

@@ -116,6 +116,7 @@ def upgrade() -> None:
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("device_id", "id", name=op.f("pk_diagnoses")),
     )
+    op.create_index(op.f("ix_diagnoses_device_id_digest"), "diagnoses", ["device_id", "digest"])
     op.create_index(op.f("ix_diagnoses_device_id_event_id"), "diagnoses", ["device_id", "event_id"], unique=True)
     op.create_index(op.f("ix_diagnoses_device_id_placed_at_id"), "diagnoses", ["device_id", "placed_at", "id"])
     op.create_table(

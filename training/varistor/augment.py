@@ -9,9 +9,9 @@ from app.varistor.reading import Reading
 from training.varistor.runs import Run
 
 # Spreads on a log scale, chosen by cross-validation (docs/methods.md).
-STRETCH = 0.2
-BEND = 0.1
-HEIGHT = 0.06
+STRETCH = 0.12
+BEND = 0.03
+HEIGHT = 0.02
 
 
 def varied_copy(rng: np.random.Generator, run: Run) -> Run:

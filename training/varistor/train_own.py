@@ -18,7 +18,7 @@ from training.varistor.runs import Run, Samples, join, samples_of, training_rang
 from training.varistor.scores import calibration, interval_scores, loss_by_run, point_scores, spread
 
 FOLDS = 6
-RECIPE = Recipe(hidden=12, width=48, steps=2000, batch=256, weight_decay=0.1, jitter=0.1)
+RECIPE = Recipe(hidden=12, width=48, steps=1200, batch=256, weight_decay=0.1, jitter=0.15)
 _COPIES = 800  # of all training runs together
 _MOST_READINGS = 400_000  # in those copies
 _MOST_SCORED = 6000

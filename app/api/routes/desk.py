@@ -48,9 +48,7 @@ def export_worklist(call: Call, wanted: Annotated[DeviceFilter, Query()]) -> Res
 @router.get("/exports/history.csv", response_class=Response, responses=CSV)
 def export_history(call: Call, wanted: Annotated[HistoryQuery, Query()]) -> Response:
     """Module by module and without voided readings, ready for training or import."""
-    return csv_response(
-        "history", history.HISTORY_COLUMNS, history.export_history(call.context, call.who, wanted, wanted.device_id)
-    )
+    return csv_response("history", *history.export_history(call.context, call.who, wanted, wanted.device_id))
 
 
 @router.post("/imports")

@@ -1,5 +1,8 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
+from app.storage import devices
 from tests.support import day, decline, waveform
 
 POST = "/v1/devices/a/measurements"
@@ -121,3 +124,15 @@ def test_a_voided_reading_stays_on_record_and_counts_for_nothing(api):
     assert api.feed("a", [{"surge_count": 10, "alpha": 4}]) == before
     api.call("DELETE", path)
     assert api.get("devices/a/forecast")["status"] == "failed"
+
+
+@pytest.mark.only("postgresql")
+def test_a_locked_device_does_not_hold_up_the_others(api, client, context):
+    api.device("b")
+    with ThreadPoolExecutor(1) as pool:
+        with context.database.write() as connection:
+            devices.lock(connection, ["a"])
+            waiting = pool.submit(client.post, POST, json={"surge_count": 1})
+            api.feed("b", decline(3))
+            assert not waiting.done()
+        assert waiting.result().status_code == 201

@@ -37,6 +37,14 @@ def read(text, encoding="utf-8", **options):
         ('"TraceName","U","V1"\n"HResolution",1E-3,1E-3\n"HUnit","s","s"\n' + rows(",{a},{b}"), ["U", "V1"]),
         (rows(",,,{t},{a},{b}").replace(",,,", "Record Length,50,,", 1), ["CH1", "CH2"]),
         ("timestamp,ia,ib\n" + rows("2026-01-05 10:00:00.{k:03},{a},{b}"), ["ia", "ib"]),
+        *(
+            (f"{name},ia,ib\n" + rows("{k},{a},{b}"), ["ia", "ib"])
+            for name in ("ms", "Milliseconds", "time_msec", "TimeMs")
+        ),
+        ("t,ia,ib\nms,,\n" + rows("{k},{a},{b}"), ["ia", "ib"]),
+        ("t,ia,n\nms,A,rpm\n" + rows("{k},{a},{b}"), ["ia", "n"]),
+        ("Sample Rate,1,kHz\nia,ib\n" + rows("{a},{b}"), ["ia", "ib"]),
+        ("Sample Interval,1000,us\nia,ib\n" + rows("{a},{b}"), ["ia", "ib"]),
         ("Time (s),A,B\n" + rows("{t},{a},{b}"), ["A", "B"]),
     ],
 )
@@ -70,6 +78,8 @@ def test_rounded_times_are_even_and_uneven_ones_are_resampled():
         ("time,ia,ib\n" + rows("{t},{a},{b}") * 2, "runs backwards at sample 51"),
         ("time,ia,ib\n" + rows("{t},{a},{b}") + rows("9{t},{a},{b}"), "missing after sample 50"),
         ("ia,ib\n" + rows("{a},{b}"), "give the sample rate"),
+        ("Sample Rate: 10,000 Hz\nia,ib\n" + rows("{a},{b}"), "give the sample rate"),
+        ("t,ia,ib\nmin,A,A\n" + rows("{t},{a},{b}"), "unit of time"),
         ("time (min),ia,ib\n" + rows("{t},{a},{b}"), "unit of time"),
     ],
 )

@@ -119,14 +119,17 @@ def test_an_export_holds_no_formula_and_reads_back(text):
     assert read(exported)[0] == {"a": {"site": text}}
 
 
-@pytest.mark.parametrize(
-    ("site", "encoding"), [("Köln Süd", "cp1252"), ("Créteil", "cp1252"), ("成都东", "gbk"), ("贵阳", "gbk")]
-)
-@pytest.mark.parametrize("count", [1, 3, 50])
-def test_a_name_in_a_legacy_encoding_is_right_or_refused(site, encoding, count):
-    data = ("device_id,site\n" + "".join(f"a{k},{site}\n" for k in range(count))).encode(encoding)
-    assert read(data, encoding=encoding)[0]["a0"] == {"site": site}
-    try:
-        assert read(data)[0]["a0"] == {"site": site}
-    except Invalid as refusal:
-        assert refusal.field == "encoding"
+def test_a_damaged_workbook_is_read_right_or_refused():
+    whole, refused = workbook(SHEET), 0
+    for place in range(0, len(whole), 23):
+        try:
+            assert read(whole[:place] + bytes([whole[place] ^ 16]) + whole[place + 1 :]) == read(CLEAN)
+        except (Invalid, TooLarge):
+            refused += 1
+    assert refused > 20
+
+
+@pytest.mark.parametrize("text", ['a,1,45.5,"1,250"', "a;1;45,5;1.250", "a;1;45,125;1.250"])
+def test_thousands_follow_the_files_decimal_mark(text):
+    header = "device_id,surge_count,alpha,leakage_ua\n".replace(",", text[1])
+    assert read(header + text)[1][0][1].leakage_ua == 1250

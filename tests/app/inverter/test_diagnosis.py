@@ -165,6 +165,10 @@ def test_voltages_and_currents_that_disagree_are_ambiguous():
     assert (found.outcome, set(dict(found.candidates))) == ("ambiguous", {"T1", "T4"})
 
 
+def test_currents_that_show_a_fault_outweigh_healthy_voltages():
+    assert label(bridge("healthy") | bridge("T4", CURRENTS)) == "T4"
+
+
 def test_a_wrong_stated_fundamental_is_pointed_out():
     found = run(bridge("T1", periods=6), fundamental_hz=80)
     assert found.condition.label == "T1"

@@ -3,6 +3,7 @@ import time
 import pytest
 
 from app.services import background
+from app.times import DAY, iso, now
 from tests.support import decline
 
 
@@ -68,3 +69,17 @@ def test_silence_opens_one_alert_and_any_post_closes_it(api, context):
     assert survey() == ["silent"]
     api.device("a", silent_after_hours=0)
     assert survey() == []
+
+
+@pytest.mark.parametrize("volts", [[180, 150, 149, *[148] * 9], [180, 180, 180, 161.5, 162.5]])
+def test_an_alert_on_u_1ma_outlasts_a_low_baseline_and_an_edit(api, volts):
+    for count, value in enumerate(volts):
+        api.feed("a", [{"surge_count": count, "u_1ma_v": value}])
+    api.device("a", part_number="other")
+    assert len(api.alerts()) == 1
+
+
+def test_what_a_fast_clock_sent_before_a_replacement_stays_before_it(api):
+    api.feed("a", [{"surge_count": 9, "alpha": 12, "measured_at": iso(now() + DAY // 3)}])
+    api.post("devices/a/replacements")
+    assert (api.history("a"), api.alerts()) == ([], [])

@@ -7,25 +7,42 @@ import pytest
 
 from app.schemas.readings import ReadingIn
 from app.services.context import Context
-from app.services.ingestion import Incoming, ingest
+from app.services.ingestion import DeviceBusy, Incoming, ingest
 from app.services.judging import rebuilt_summary, stored_summary
 from app.storage import devices
 from tests.support import day
 
 
 def field_history(rng):
-    """An old module up to day 100 and a new one after it, with gaps, a wrap or reset, heartbeats and bad clocks."""
+    """An old module up to day 100 and a new one after it, with gaps, a wrap or reset, heartbeats and bad or no clocks."""
     size = rng.choice([256, 65_536])
-    count, readings = size - rng.randint(5, 60), []
+    count, epoch, readings = size - rng.randint(5, 60), 0, []
     for step in range(70):
         count = rng.randint(0, 1) if rng.random() < 0.02 else (count + rng.choice([0, 1, 1, 1, 1, 3])) % size
+        if rng.random() < 0.03:
+            count, epoch = 0, epoch + 1
         time = day(3 * step)
         if 35 < step < 69 and rng.random() < 0.2:
             time = rng.choice(["1970-01-01T00:{:02}:00Z", "2136-02-07T06:{:02}:00Z"]).format(step - 30)
         readings.append(
-            {"surge_count": count, "measured_at": time, "alpha": round(55 - step % 34 * 0.7 + rng.gauss(0, 0.4), 2)}
+            {
+                "surge_count": count,
+                "counter_epoch": epoch,
+                "measured_at": time,
+                "alpha": round(55 - step % 34 * 0.7 + rng.gauss(0, 0.4), 2),
+            }
         )
-    return readings
+    return [*readings, {"surge_count": 130, "counter_epoch": epoch, "alpha": 41}]
+
+
+def post(replica, items):
+    """How many were new. What another replica holds is sent again, as the queue would."""
+    new = 0
+    while items:
+        outcomes = ingest(replica, items)
+        new += sum(outcome.is_new for outcome in outcomes if not isinstance(outcome, DeviceBusy))
+        items = [item for item, outcome in zip(items, outcomes, strict=True) if isinstance(outcome, DeviceBusy)]
+    return new
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -34,6 +51,7 @@ def test_order_duplicates_and_concurrency_do_not_matter(api, context, seed):
     readings, names = field_history(rng), ["tidy", "wild.1", "wild.2"]
     for name in names:
         api.device(name)
+    for name in names[:2]:
         api.post(f"devices/{name}/replacements", {"replaced_at": day(100)})
     for reading in readings:
         api.post("devices/tidy/measurements", reading)
@@ -42,8 +60,9 @@ def test_order_duplicates_and_concurrency_do_not_matter(api, context, seed):
     rng.shuffle(items)
     replicas = [Context.open(context.settings) for _ in range(4)]
     with ThreadPoolExecutor(4) as pool:
-        batches = pool.map(lambda start: ingest(replicas[start % 4], items[start : start + 5]), range(0, len(items), 5))
-        assert sum(outcome.is_new for outcomes in batches for outcome in outcomes) == 2 * len(readings)
+        batches = pool.map(lambda start: post(replicas[start % 4], items[start : start + 5]), range(0, len(items), 5))
+        assert sum(batches) == 2 * len(readings)
+    api.post("devices/wild.2/replacements", {"replaced_at": day(100)})  # backdated, after all readings
     for replica in replicas:
         replica.database.close()
 

@@ -86,3 +86,20 @@ def test_the_worklist_export_is_in_order_and_inert(api):
 def test_a_serial_number_that_may_be_a_new_module_is_refused(api):
     assert api.upload("device_id,module,surge_count,alpha\na,SN-1,0,50\n").is_success
     assert "cannot tell which module" in api.upload("device_id,module,surge_count,alpha\na,SN-2,1,70\n").text
+
+
+def test_an_old_file_imported_again_does_not_age_the_new_module(api):
+    text = "device_id,surge_count,alpha\na,0,50\na,1,19\n"
+    api.upload(text)
+    api.post("devices/a/replacements")
+    assert api.upload(text).json()["readings_already_there"] == 2
+    assert api.get("devices/a")["status"] == "unknown"
+
+
+def test_an_export_keeps_what_decides_the_status(api):
+    api.device("old.a", alpha_end_of_life=45)
+    api.feed("old.a", decline(30))
+    api.device("old.b")
+    api.feed("old.b", [{"surge_count": 0, "sweep": {"voltage_v": [50, 100, 200], "current_a": [0, 0, 0]}}])
+    assert api.upload(export(api).replace("old.", "new.")).is_success
+    assert [api.get(f"devices/{name}")["status"] for name in ("new.a", "new.b")] == ["failed", "watch"]

@@ -61,6 +61,11 @@ def test_rules(readings, status, reason):
     assert reason in " ".join(found["reasons"])
 
 
+def test_heartbeats_do_not_move_the_value_when_new():
+    readings = [Reading(0, None, START + k * DAY, True, alpha=alpha) for k, alpha in enumerate([50, 50, 50, 38, 21])]
+    assert forecast(readings)["status"] == "replace"
+
+
 def test_heat_is_not_taken_for_a_fall_of_u_1ma():
     readings = [*series("u_1ma_v", [200] * 3, temperature_c=5), Reading(3, u_1ma_v=178, temperature_c=65)]
     assert forecast(readings)["status"] == "ok"

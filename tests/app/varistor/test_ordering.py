@@ -42,6 +42,18 @@ def test_a_raised_epoch_follows_without_any_time():
     assert (ordering.indices, ordering.positions) == ([1, 2, 0, 3], [30, 31, 32, 33])
 
 
+def test_trusted_times_overrule_the_epochs_of_a_swapped_terminal():
+    old, new = [each._replace(counter_epoch=2) for each in timed(5, 6)], timed(0, 0, 1, 2)[2:]
+    assert order_readings(new + old).indices == [2, 3, 0, 1]
+
+
+def test_one_bad_clock_does_not_make_every_later_post_a_rebuild():
+    readings = timed(*(k % 256 for k in range(500)))
+    readings[200] = readings[200]._replace(measured_at=0, time_trusted=False)
+    summary = summarise(readings[:300])
+    assert all(extend(summary, reading) for reading in readings[300:440])
+
+
 @st.composite
 def field_histories(draw):
     count, epoch, size = draw(st.sampled_from([0, 240, 65_520])), 0, draw(st.sampled_from([256, 65_536]))
@@ -51,7 +63,7 @@ def field_histories(draw):
         draw(st.lists(st.sampled_from([*[1] * 12, 0, 0, 5, "reset", "epoch"]), min_size=1, max_size=70))
     ):
         count = (count + event) % size if isinstance(event, int) else draw(st.integers(0, 2))
-        epoch += event == "epoch"
+        epoch = draw(st.sampled_from([epoch + 1, epoch + 1, 0])) if event == "epoch" else epoch
         clock = draw(st.sampled_from(clocks))
         jitter = draw(st.sampled_from([0] * 9 + [-1, -2]))
         time = {"good": START + (step + jitter) * DAY, "none": None, "1970": step, "2036": 24_107 * DAY + step}[clock]
