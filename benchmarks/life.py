@@ -32,6 +32,7 @@ FIELD = Fleet(
     alpha_new=(30, 90),
     noise=(0.005, 0.03),
     short_lives=0,
+    rare_below=0,
 )
 _SEED = 2026
 _PER_RUN = 20
@@ -46,9 +47,10 @@ def warnings_of(run: Run, bundle: Bundle) -> tuple[bool, bool]:
         for (summary, _), each in zip(modules, forecasts, strict=True)
         if each["status"] in ("replace", "failed")
     ]
-    early = [position for position in shown if position < run.end / 2]
+    middle = run.start + run.life / 2
+    early = [position for position in shown if position < middle]
     # A wild reading early in life is no warning of the end.
-    return any(run.end / 2 <= position <= run.end - 3 for position in shown), bool(early)
+    return any(middle <= position <= run.end - 3 for position in shown), bool(early)
 
 
 def _method_rows(scores: dict[str, dict[str, float]]) -> list[list[object]]:

@@ -59,7 +59,7 @@ def life(
     alpha_end_of_life: AlphaLimit = None,
     seed: Seed = 1,
     steps: Annotated[int | None, typer.Option(min=20, help="Of the optimiser; fewer for a quick try.")] = None,
-    runs: Annotated[int, typer.Option(min=30, help="How many to simulate, without FILE.")] = 30_000,
+    runs: Annotated[int, typer.Option(min=30, help="How many to simulate, without FILE.")] = 24_000,
     simulated: Annotated[bool, typer.Option("--simulated", help="FILE holds simulated runs.")] = False,
     date_order: common.DateOrderOption = None,
     timezone: common.TimezoneOption = None,

@@ -20,7 +20,6 @@ InverterId = Annotated[str, Path(pattern=DEVICE_ID_PATTERN, examples=["line1.inv
 RecordId = Annotated[str, Path(pattern=r"^[0-9a-f]{1,32}$")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Cursor = Annotated[str | None, Query(max_length=1000, description="The next_cursor of the page before.")]
-DeviceQuery = Annotated[str | None, Query(pattern=DEVICE_ID_PATTERN)]
 DEFAULT_LIMIT = 100
 CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
 

@@ -7,8 +7,10 @@ import typer
 from app.cli.common import new_command, print_columns
 from app.cli.operate import open_context
 from app.progress import progress
+from app.schemas.devices import DeviceFilter
 from app.schemas.models import ModelKind
-from app.services import models
+from app.services import fleet, models
+from app.services.access import COMMAND_LINE
 from app.services.context import Context
 
 command = new_command("Choose which bundles are live.")
@@ -26,6 +28,14 @@ def use(
     manifest = models.use_bundle(context, dir_or_id, part_number, force).manifest
     scope = f"part number {part_number}" if part_number else "the fleet"
     typer.echo(f"{manifest.id} (trained on: {manifest.trained_on}) is live for {scope}; {_refresh(context)}")
+    for model in models.list_models(context):
+        if model.kind == manifest.kind and model.live_for_part_numbers and model.id != manifest.id and not part_number:
+            typer.echo(f"{', '.join(model.live_for_part_numbers)} stay on {model.id}; see `surgewatch model reset`.")
+    if (
+        part_number
+        and not fleet.list_devices(context, COMMAND_LINE, DeviceFilter(part_number=part_number), 1, None)["items"]
+    ):
+        typer.echo(f"No device has the part number {part_number} yet.")
 
 
 @command.command()

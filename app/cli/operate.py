@@ -13,7 +13,10 @@ from app.services.context import Context
 
 
 def open_context() -> Context:
-    return upkeep.open_current(common.load_settings())
+    settings = common.load_settings()
+    if path := upkeep.file_to_be_created(settings):
+        console.print(f"Starting a new database at {path}; set SURGEWATCH_DATABASE_URL for another.")
+    return upkeep.open_current(settings)
 
 
 def serve(

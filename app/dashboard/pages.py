@@ -13,7 +13,7 @@ from app.api.routing import Call, Cursor, VaristorId
 from app.dashboard import charts
 from app.dashboard.rendering import render
 from app.errors import Invalid, Refusal, Unauthenticated
-from app.schemas.alerts import AlertState
+from app.schemas.alerts import AlertQuery, AlertState
 from app.schemas.base import describe, describe_invalid, field_errors
 from app.schemas.devices import DeviceFilter, DeviceView
 from app.services import alerts, fleet, history, models, planning, replacements, waveforms
@@ -93,7 +93,9 @@ def device_page(
         else _inverter(call, device, capture, cursor)
     )
     states: tuple[AlertState, ...] = ("open", "shelved")
-    pages = (alerts.list_alerts(call.context, call.who, state, device_id, _PAGE_SIZE, None) for state in states)
+    pages = (
+        alerts.list_alerts(call.context, call.who, AlertQuery(state=state, device_id=device_id)) for state in states
+    )
     open_alerts = [alert for page in pages for alert in page["items"]]
     return render(call, f"{device['kind']}.html", device=device, alerts=open_alerts, **values)
 
@@ -135,13 +137,9 @@ def _inverter(call: Call, device: DeviceView, capture_id: str | None, cursor: st
 
 
 @router.get("/alerts")
-def alerts_page(call: Call, state: AlertState = "open", cursor: Cursor = None) -> Response:
-    return render(
-        call,
-        "alerts.html",
-        state=state,
-        page=alerts.list_alerts(call.context, call.who, state, None, _PAGE_SIZE, cursor),
-    )
+def alerts_page(call: Call, query: Annotated[AlertQuery, Query()]) -> Response:
+    page, sites = alerts.list_alerts(call.context, call.who, query), fleet.list_sites(call.context, call.who)
+    return render(call, "alerts.html", state=query.state, site=query.site, sites=sites, page=page)
 
 
 @router.get("/planning")

@@ -54,7 +54,13 @@ def _sheets(data: bytes) -> Iterator[Grid]:
             _require_modest_size(zipfile.ZipFile(io.BytesIO(data)))
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for name in workbook.sheet_names:
-            yield Grid(workbook.get_sheet_by_name(name).to_python(skip_empty_area=False), sheet=name)
+            sheet = workbook.get_sheet_by_name(name)
+            rows = sheet.to_python(skip_empty_area=False)
+            # A site merged down over its devices' rows holds for each of them.
+            for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+                for row in rows[top + 1 : bottom + 1]:
+                    row[left : left + 1] = rows[top][left : left + 1]
+            yield Grid(rows, sheet=name)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise Invalid(f"not a readable workbook: {error}", "file") from error
 

@@ -74,7 +74,8 @@ def read_fleet_file(data: bytes, options: TableOptions) -> FleetFile:
                 reading = ReadingIn.model_validate({name: values[name] for name in values if name in _READING_COLUMNS})
                 file.readings.append(HistoryRow(number, device_id, module, reading))
         except ValidationError as error:
-            errors.add(number, describe_invalid(error))
+            hint = ", or leave a column out with --ignore-column" * ("only one" in str(error))
+            errors.add(number, describe_invalid(error) + hint)
         if "batch" in given:
             file.batches[device_id, module] = given["batch"]
         for name, value in given.items():
@@ -100,7 +101,7 @@ def module_number(label: str | None) -> int | None:
 
 
 def rows_by_module(rows: Iterable[HistoryRow]) -> dict[str, dict[str | None, list[HistoryRow]]]:
-    """Each device's rows by module, oldest module first: by number where all are numbers, else as they appear."""
+    """Each device's rows by module, oldest module first: by number, or else by time, or as they appear."""
     devices: dict[str, dict[str | None, list[HistoryRow]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         devices[row.device_id][row.module].append(row)
@@ -111,6 +112,8 @@ def rows_by_module(rows: Iterable[HistoryRow]) -> dict[str, dict[str | None, lis
             )
         if all(label and label.isdecimal() and len(label) <= 2 for label in modules):
             devices[device_id] = dict(sorted(modules.items(), key=lambda item: int(item[0] or 0)))
+        elif all(rows[0].reading.measured_at for rows in modules.values()):
+            devices[device_id] = dict(sorted(modules.items(), key=lambda item: str(item[1][0].reading.measured_at)))
     return devices
 
 

@@ -66,9 +66,10 @@ def _diagnose_signal(signal: Signal, capture: Capture, classify: Classifier) -> 
     chances[~periods.live | ((periods.amplitude < 0.2) & (chances[:, OTHER] > 0.5))] = 0
 
     chosen, brief = deciding_windows(chances)
-    span = slice(int(edges[periods.starts[chosen[0]]]), int(edges[periods.starts[chosen[-1]] + CELLS]))
-    turns = (periods.starts[chosen[-1]] - periods.starts[chosen[0]]) / CELLS + 1
-    hertz = float(turns / (span.stop - span.start) * capture.sample_rate_hz)
+    first, last = periods.starts[chosen[0]], periods.starts[chosen[-1]]
+    turns = (last - first) // CELLS + 1
+    start, stop = edges[first], edges[first + turns * CELLS]
+    span, hertz = slice(round(start), round(stop)), float(turns / (stop - start) * capture.sample_rate_hz)
     mean = chances[chosen].mean(axis=0)
     if not brief and not suspect[chosen].any():
         features, reverse = periods.pooled(chosen)
@@ -150,7 +151,7 @@ def _verdict(chances: Array, signal: Signal, rotation: Rotation | None) -> Diagn
             "two currents cannot tell an open leg from a dead or misplaced probe: check it, or record the third",
         )
     elif condition.category == "same_leg" and signal.view != "current":
-        reasons = ("a broken phase conductor, or a sag with a phase jump, gives the same voltages as an open leg",)
+        reasons = ("a broken conductor, a sag with a phase jump, or hum on a stopped inverter can look the same",)
     return Diagnosis("fault" if condition.open_switches else "healthy", reasons, condition, candidates)
 
 

@@ -45,18 +45,24 @@ def complaint(signal: Signal, span: slice, residual: Array, distortion: float, l
             return f"{name} is flat while the other two do not cancel: check that its probe is connected"
         if (total - 2 * channel).std() < 0.25 * total.std():
             return f"{name} seems inverted: check its probe's polarity"
-    for side in (raw, -raw):
-        tops = np.quantile(side, 0.95, axis=1)
-        # A sine spends a ninth of its time this close to its peak, or a little more if noise widens the band.
-        band = 0.06 * sizes + np.median(np.abs(np.diff(side, 2, axis=1)), axis=1).clip(max=0.1 * sizes)
-        flat = (side >= (tops - band)[:, None]).mean(axis=1) > 0.21
-        flat &= sizes > 0.3 * sizes.max()  # an open leg is small on both sides, and no probe is to blame
-        for name, top, is_flat in zip(signal.names, tops, flat, strict=True):
-            if is_flat and top < tops.max() - 0.1 * sizes.max():
-                return f"{name} is clipped: check its probe and the recorder's range"
+    ranked = np.sort(raw, axis=1)
+    for name, values in zip(signal.names, ranked, strict=True):
+        if _is_clipped(values, ranked[sizes.argmax()]):
+            return f"{name} is clipped: check its probe and the recorder's range"
     if signal.names == PHASE_VOLTAGES or (ratio < _MISMATCH and (looks_healthy or ratio < 1.5 * distortion)):
         return None
     return (
         f"{', '.join(signal.names)} do not sum to zero: check the probes for clipping, gain and offset, "
         "and the load for a neutral or earth current"
     )
+
+
+def _is_clipped(values: Array, neighbour: Array) -> bool:
+    """A clipped channel takes the same values as its neighbour, up to where it stops. Both come sorted."""
+    size = neighbour.std()
+    low, high = np.quantile(values, [0.08, 0.92])
+    missing, *unexplained = (
+        np.sqrt(((values - neighbour.clip(*limits)) ** 2).mean()) / size
+        for limits in ((-np.inf, np.inf), (low, np.inf), (-np.inf, high), (low, high))
+    )
+    return bool(values.std() > 0.3 * size and missing > 0.03 and min(unexplained) < min(0.7 * missing, 0.1))

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, HttpUrl
 from typing_extensions import TypedDict
 
-from app.schemas.base import Strict, Text
+from app.schemas.base import DeviceId, PageQuery, Strict, Text
 
 Cause = Literal["life", "fault", "silent"]
 Severity = Literal["replace", "failed", "silent"]
@@ -32,6 +32,12 @@ class AlertView(TypedDict):
     note: str | None
     closed_at: str | None
     closed_because: str | None
+
+
+class AlertQuery(PageQuery):
+    state: AlertState = "open"
+    device_id: DeviceId | None = None
+    site: Text | None = None
 
 
 class AcknowledgeIn(Strict):

@@ -45,6 +45,11 @@ class Page(TypedDict, Generic[Item]):
     next_cursor: str | None
 
 
+class PageQuery(BaseModel):
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: str | None = Field(None, max_length=1000, description="The next_cursor of the page before.")
+
+
 class FieldError(TypedDict):
     field: str
     message: str

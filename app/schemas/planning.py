@@ -23,5 +23,6 @@ class PlanLine(TypedDict):
 
 class Plan(TypedDict):
     items: list[PlanLine]
+    by_part_number: list[PlanLine]
     total: PlanLine
     models: list[dict[str, str]]

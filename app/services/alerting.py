@@ -66,7 +66,8 @@ class AlertBook:
         status = forecast["status"]
         severity: Severity | None = status if status == "replace" or status == "failed" else None
         if severity and (alert is None or _RANK[severity] > _RANK[alert.severity]):
-            self._raise(device, "life", severity, forecast["reasons"][0], forecast["model"])
+            model = forecast["model"] if forecast["projection"] else None  # the rules need no model
+            self._raise(device, "life", severity, forecast["reasons"][0], model)
         elif alert and not forecast["stale"]:
             corrected = occasion == "correction" and status != device.status
             held = severity if corrected else _held_severity(forecast, limits)
@@ -83,7 +84,7 @@ class AlertBook:
         known = set(alert.switches.split()) if alert else set()
         if alert is None or set(diagnosis["open_switches"]) - known:
             candidates = " or ".join(candidate["label"] for candidate in diagnosis["candidates"])
-            message = f"open switch: {diagnosis['label'] or candidates}"
+            message = "; ".join([f"open switch: {diagnosis['label'] or candidates}", *diagnosis["reasons"][:1]])
             alert = self._raise(device, "fault", "failed", message, diagnosis["model"])
             alert.switches = " ".join(sorted(known | set(diagnosis["open_switches"])))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from app.errors import Conflict, NotFound
-from app.schemas.alerts import AcknowledgeIn, AlertState, AlertView, ShelveIn
+from app.schemas.alerts import AcknowledgeIn, AlertQuery, AlertView, ShelveIn
 from app.schemas.base import Page
 from app.services.access import Principal, lock_device
 from app.services.alerting import alert_view, place_of
@@ -14,14 +14,11 @@ from app.storage.alerts import Alert
 from app.times import DAY, now
 
 
-def list_alerts(
-    context: Context, who: Principal, state: AlertState, device_id: str | None, limit: int, cursor: str | None
-) -> Page[AlertView]:
+def list_alerts(context: Context, who: Principal, query: AlertQuery) -> Page[AlertView]:
+    condition = alerts.matching(query.state, who.prefix, query.device_id, now()) & alerts.at_site(query.site)
     with context.database.read() as connection:
-        rows = alerts.newest(
-            connection, alerts.matching(state, who.prefix, device_id, now()), read_cursor(cursor), limit + 1
-        )
-    return page_of(rows, limit, lambda row: (row[0].raised_at, row[0].id), lambda row: alert_view(*row))
+        rows = alerts.most_urgent(connection, condition, read_cursor(query.cursor), query.limit + 1)
+    return page_of(rows, query.limit, lambda row: (alerts.urgency(row[0]), row[0].id), lambda row: alert_view(*row))
 
 
 def count_open(context: Context, who: Principal) -> int:

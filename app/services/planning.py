@@ -24,16 +24,20 @@ def plan(context: Context, who: Principal, wanted: DeviceFilter) -> Plan:
     """
     with context.database.read() as connection:
         rows = devices.outlooks(connection, condition_for(context, who, wanted), silent_condition(context))
-    keys = sorted({(row[0], row[1]) for row in rows}, key=lambda key: (key[0] or "", key[1] or ""))
-    numbers = {key: number for number, key in enumerate(keys)}
-    groups = np.array([numbers[row[0], row[1]] for row in rows], dtype=int)
     table = np.array([row[2:] for row in rows], dtype=float).reshape(-1, 5)
     due = table[:, 0] < (STATUSES.index("replace") + 1) * URGENCY_BAND
     estimated = ~due & np.isfinite(table[:, 1]) & (table[:, 4] == 0)
+
+    def lines(group_of: list[_Group], always: _Group | None = None) -> list[PlanLine]:
+        keys = sorted({*group_of, *([always] if always else [])}, key=lambda key: (key[0] or "", key[1] or ""))
+        numbers = {key: number for number, key in enumerate(keys)}
+        return _lines(keys, np.array([numbers[key] for key in group_of], dtype=int), table[:, 1:4], due, estimated)
+
     live = [model for model in list_models(context) if model.live and model.kind == "life"]
     return {
-        "items": _lines(keys, groups, table[:, 1:4], due, estimated),
-        "total": _lines([(None, None)], 0 * groups, table[:, 1:4], due, estimated)[0],
+        "items": lines([(row[0], row[1]) for row in rows]),
+        "by_part_number": lines([(None, row[1]) for row in rows]),
+        "total": lines([(None, None)] * len(rows), always=(None, None))[0],
         "models": [{"id": model.id, "trained_on": model.trained_on} for model in live],
     }
 

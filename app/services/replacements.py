@@ -94,7 +94,7 @@ def _record(
     present = max(moment, (device.last_seen_at or 0) + 1, (device.module_since or 0) + 1)
     stated_at = to_micros(stated) if stated else None
     if stated_at is not None and not (is_trusted(stated_at, moment) and stated_at <= moment + _CLOCK_SLACK):
-        raise Invalid("must lie between the year 2000 and now", field)
+        raise Invalid(f"must lie between the year 2000 and now, which is {iso(moment)[:16]} in UTC", field)
     key = given.event_id or (iso(stated_at) if stated_at else None)
     for done in earlier:
         if key and key == done.retry_key and stated_at and abs(stated_at - done.done_at) > _CLOCK_SLACK:

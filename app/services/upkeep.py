@@ -14,6 +14,12 @@ def open_current(settings: Settings) -> Context:
     return context
 
 
+def file_to_be_created(settings: Settings) -> Path | None:
+    database = Context.open(settings).database
+    path = Path(database.url.database or "")
+    return path.resolve() if database.is_sqlite and not path.exists() else None
+
+
 def migrate(settings: Settings) -> None:
     database = Context.open(settings).database
     schema.migrate(database)

@@ -37,7 +37,9 @@ class Alert:
 Place = tuple[str | None, str | None, str | None]
 _COLUMNS = [field.name for field in fields(Alert)]
 _SELECT = sa.select(*(alerts.c[name] for name in _COLUMNS))
+_WEIGHTS = {"failed": 2 * 10**17, "replace": 10**17, "silent": 0}  # far above any time
 _IS_OPEN = alerts.c.closed_at.is_(None)
+_SEVERITY_WEIGHT = sa.case(_WEIGHTS, value=sa.case((_IS_OPEN, alerts.c.severity)), else_=0)
 _OPEN_OF = _SELECT.where(_IS_OPEN, alerts.c.device_id.in_(sa.bindparam("ids", expanding=True)))
 _UPDATE = alerts.update().where(alerts.c.device_id == sa.bindparam("device"), alerts.c.id == sa.bindparam("key"))
 
@@ -64,6 +66,11 @@ def _values(alert: Alert, names: list[str]) -> dict[str, Any]:
     return {name: getattr(alert, name) for name in names}
 
 
+def urgency(alert: Alert) -> int:
+    """The key of `most_urgent`: open alerts by severity, then all by time."""
+    return alert.raised_at + (_WEIGHTS[alert.severity] if alert.closed_at is None else 0)
+
+
 def matching(state: AlertState, prefix: str | None, device_id: str | None, now: int) -> sa.ColumnElement[bool]:
     shelved = sa.func.coalesce(alerts.c.shelved_until, 0) > now
     states = {"open": _IS_OPEN & ~shelved, "shelved": _IS_OPEN & shelved, "closed": ~_IS_OPEN, "all": sa.true()}
@@ -72,16 +79,20 @@ def matching(state: AlertState, prefix: str | None, device_id: str | None, now: 
     )
 
 
-def newest(
+def most_urgent(
     connection: sa.Connection, condition: sa.ColumnElement[bool], before: Sequence[Any] | None, limit: int
 ) -> list[tuple[Alert, Place]]:
-    order = (alerts.c.raised_at, alerts.c.id)
+    order = (alerts.c.raised_at + _SEVERITY_WEIGHT, alerts.c.id)
     query = _SELECT.add_columns(devices.c.site, devices.c.cabinet, devices.c.slot).join(
         devices, devices.c.id == alerts.c.device_id
     )
     query = query.where(condition, sa.tuple_(*order) < tuple(before) if before else sa.true())
     rows = connection.execute(query.order_by(*map(sa.desc, order)).limit(limit))
     return [(Alert(*row[:-3]), (row.site, row.cabinet, row.slot)) for row in rows]
+
+
+def at_site(site: str | None) -> sa.ColumnElement[bool]:
+    return devices.c.site == site if site else sa.true()
 
 
 def count(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> int:

@@ -123,7 +123,6 @@ alerts = sa.Table(
     *_optional(sa.Text, "acknowledged_by", "shelved_by", "note", "closed_because"),
     sa.Index("ix_alerts_open", "device_id", "cause", unique=True, sqlite_where=_OPEN, postgresql_where=_OPEN),
     sa.Index(None, "id"),
-    sa.Index(None, "raised_at", "id"),
 )
 
 webhooks = sa.Table(

@@ -73,7 +73,9 @@ def forecast_modules(modules: Sequence[tuple[Summary, Limits]], model: LifeModel
         _add_life(forecast, summary, limits, life)
         _note_training_range(forecast, summary, model, life[1])
         if wild:
-            forecast["reasons"].append("the latest alpha is far from those before it: if it is wrong, void it")
+            forecast["reasons"].append(
+                "the latest alpha is far from those before it: void it if it is wrong, or record a new module"
+            )
     return forecasts
 
 
@@ -87,6 +89,10 @@ def _by_rules(summary: Summary, limits: Limits, model: LifeModel | None) -> Fore
         reasons.append(
             f"first seen in mid-life, at surge {summary.first_position}: its values when new are taken from then; "
             "set alpha_new and u_1ma_new_v if they are known"
+        )
+    if summary.leap and summary.leap[1] - summary.leap[0] > 10 * (summary.leap[0] + 1):
+        reasons.append(
+            f"the counter leapt from {summary.leap[0]} to {summary.leap[1]}: if that is wrong, void the reading"
         )
     spent: Quantiles | None = {"p05": 0, "p50": 0, "p95": 0} if status == "failed" else None
     return {
@@ -148,11 +154,13 @@ def _add_life(forecast: Forecast, summary: Summary, limits: Limits, life: list[i
             reasons.insert(0, f"it may fail within {soon:g} days (5 % chance); most likely in {likely:g}")
     if p05 <= limits.replace_surges:
         forecast["status"] = "replace"
-        reasons.insert(0, f"it may fail within {p05} surges (5 % chance); most likely after {p50}")
+        reasons.insert(0, f"it may fail within {p05} surge{'s' * (p05 > 1)} (5 % chance); most likely after {p50}")
 
 
 def _note_training_range(forecast: Forecast, summary: Summary, model: LifeModel, p50: int) -> None:
-    life = summary.position - (0 if summary.mid_life else summary.first_position) + p50
+    life: float = summary.position - summary.first_position + p50
+    if summary.mid_life and model.life_range:  # how long it lived before is not known
+        life = max(life, model.life_range[0])
     checks = (
         ("a life of", life, model.life_range, "surges"),
         ("a typical surge of", summary.typical_current_ka, model.current_range_ka, "kA"),

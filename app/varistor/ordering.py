@@ -4,15 +4,19 @@ from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
+from app.times import DAY
 from app.varistor.reading import Reading
 
+IMPOSSIBLE_PAUSE = 3650 * DAY
 _COUNTER_SIZES = (256, 65_536)
 _CLOCK_JITTER = 3  # counts; a fall this small to a count not seen yet is a clock that stepped back
 
 
 @dataclass(frozen=True)
 class Ordering:
+    readings: Sequence[Reading]  # those given, less the trust in times that the others show to be false
     indices: list[int]  # into the readings given
     positions: list[int]  # the count that a counter without wraps or resets would show
     last_epoch_fell: bool = False
@@ -31,6 +35,7 @@ class _Stretch:
 
 
 def order_readings(readings: Sequence[Reading]) -> Ordering:
+    readings = _without_false_times(readings)
     epochs = defaultdict(list)
     for index, reading in enumerate(readings):
         epochs[reading.counter_epoch or 0].append(index)
@@ -49,7 +54,16 @@ def order_readings(readings: Sequence[Reading]) -> Ordering:
         indices += members
         positions += [offset + readings[index].surge_count for index in members]
     last = stretches[-1] if stretches else _Stretch()
-    return Ordering(indices, positions, last.follows_a_fall, last.contested_from)
+    return Ordering(readings, indices, positions, last.follows_a_fall, last.contested_from)
+
+
+def _without_false_times(readings: Sequence[Reading]) -> Sequence[Reading]:
+    """A clock that restarts at 2000, or a GPS week that rolls over, gives times decades before the module's others."""
+    times = sorted(reading.measured_at or 0 for reading in readings if reading.time_trusted)
+    real_from = max((later for earlier, later in pairwise(times) if later - earlier > IMPOSSIBLE_PAUSE), default=None)
+    if real_from is None:
+        return readings
+    return [each._replace(time_trusted=False) if (each.measured_at or 0) < real_from else each for each in readings]
 
 
 def rank(reading: Reading) -> tuple[int, int, int]:

@@ -30,6 +30,12 @@ def assess(summary: Summary, limits: Limits) -> Condition:
         findings.append(("watch", "the last sweep never conducts: the module is open, or the test voltage too low"))
     elif summary.sweep_state == "out_of_range":
         findings.append(("watch", "the last sweep is not a varistor's curve: check the module and the terminal"))
+    if summary.before_break and summary.before_break[0] <= limits.alpha_end_of_life:
+        reason = (
+            f"the reading of surge {summary.before_break[1]:g} shows a failure, and only a break in the counter puts "
+            "good ones after it: test the module, then record its replacement or void that reading"
+        )
+        findings.append(("watch", reason))
     health = _judge_alpha(summary, limits, findings)
     drift = _judge_u_1ma(summary, limits, findings)
     _judge_leakage(summary, limits, findings)

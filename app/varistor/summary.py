@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from app.times import DAY
-from app.varistor.ordering import order_readings, rank
+from app.varistor.ordering import IMPOSSIBLE_PAUSE, order_readings, rank
 from app.varistor.reading import Reading, SweepState
 
 SUMMARY_VERSION = 1
@@ -15,6 +15,7 @@ RECENT = 12  # points kept as they are
 OLDER = 16  # means of the points before those
 BASELINE = 3  # first values, whose median is the value when new
 MID_LIFE_COUNT = 5
+_LONGEST_STEP = 200  # counts between two readings that are no cause for doubt
 DOSE_EXPONENT = 2.8  # rated pulse counts fall with peak current to this power
 ROOM_TEMPERATURE_C = 25.0
 
@@ -33,6 +34,8 @@ class Summary:
     last_rank: list[int] = field(default_factory=list)
     epoch_fell: bool = False
     rebuild_from_count: int | None = None  # where the last stretch may start to attract a reading with no trusted time
+    leap: list[int] = field(default_factory=list)  # the counts on both sides of the last one
+    before_break: list[float] = field(default_factory=list)  # (lowest alpha, or 0 if broken; its count)
 
     points: int = 0
     first_alphas: list[float] = field(default_factory=list)
@@ -89,8 +92,8 @@ def replay(readings: Sequence[Reading], seen_from_new: bool = False) -> Iterator
     ordering = order_readings(readings)
     summary.epoch_fell, summary.rebuild_from_count = ordering.last_epoch_fell, ordering.rebuild_from_count
     for index, position in zip(ordering.indices, ordering.positions, strict=True):
-        _absorb(summary, readings[index], position)
-        yield summary, readings[index]
+        _absorb(summary, ordering.readings[index], position)
+        yield summary, ordering.readings[index]
 
 
 def extend(summary: Summary, reading: Reading) -> bool:
@@ -103,7 +106,8 @@ def extend(summary: Summary, reading: Reading) -> bool:
             return False
         if summary.rebuild_from_count is not None and reading.surge_count >= summary.rebuild_from_count:
             return False
-        if reading.time_trusted and summary.last_timed and (reading.measured_at or 0) <= summary.last_timed[0]:
+        pause = (reading.measured_at or 0) - summary.last_timed[0] if summary.last_timed else 1
+        if reading.time_trusted and not 0 < pause <= IMPOSSIBLE_PAUSE:
             return False
         position += summary.position - summary.last_rank[0]
     _absorb(summary, reading, position)
@@ -113,6 +117,8 @@ def extend(summary: Summary, reading: Reading) -> bool:
 def _absorb(summary: Summary, reading: Reading, position: int) -> None:
     if not summary.readings:
         summary.first_position = position
+    elif not 0 <= reading.surge_count - summary.last_rank[0] <= _LONGEST_STEP:
+        _absorb_break(summary, reading)
     summary.readings += 1
     summary.position, summary.epoch, summary.last_rank = position, reading.counter_epoch or 0, list(rank(reading))
     if reading.time_trusted and reading.measured_at is not None:
@@ -145,6 +151,15 @@ def _absorb(summary: Summary, reading: Reading, position: int) -> None:
         summary.disconnected = bool(reading.disconnected)
     if measured or (reading.sweep_state and summary.sweep_state != "shorted"):
         summary.sweep_state = None if reading.sweep_state == "varistor" else reading.sweep_state
+
+
+def _absorb_break(summary: Summary, reading: Reading) -> None:
+    """Across a fall or leap of the counter the order is less sure, so bad news from before it is not forgotten."""
+    if reading.surge_count > summary.last_rank[0]:
+        summary.leap = [summary.last_rank[0], reading.surge_count]
+    alpha = 0.0 if summary.disconnected or summary.sweep_state == "shorted" else summary.alpha
+    if alpha is not None and (not summary.before_break or alpha < summary.before_break[0]):
+        summary.before_break = [alpha, summary.last_rank[0]]
 
 
 def _absorb_time(summary: Summary, time: int, position: int) -> None:

@@ -52,7 +52,8 @@ def fit_sweep(voltage_v: Sequence[float], current_a: Sequence[float]) -> SweepFi
         return SweepFit("shorted", 1 / slope) if current.max() >= 1e-4 else SweepFit("not_conducting")
     if slope < 1 / MAX_ALPHA:
         return SweepFit("out_of_range")
-    return SweepFit("varistor", 1 / slope, 10**at_1ma, 10 ** (at_1ma + 3 * slope))
+    reaches_1ma = log_i[0] < -1.5 and log_i[-1] > -4.5  # from further off, U_1mA would be a guess
+    return SweepFit("varistor", 1 / slope, 10**at_1ma if reaches_1ma else None, 10 ** (at_1ma + 3 * slope))
 
 
 def _polarities(signed_voltage: Array) -> list[Array]:
@@ -63,6 +64,8 @@ def _polarities(signed_voltage: Array) -> list[Array]:
 
 def _power_law(log_i: Array, log_u: Array) -> tuple[float, float] | None:
     """Slope of lg U over lg I, and lg U at 1 mA. Points come sorted by current."""
+    free = ~(_at_source_limit(log_i, log_u, 0.005, 0.002) | _at_source_limit(log_u, log_i, 0.0002, 0.2))
+    log_i, log_u = log_i[free], log_u[free]
     distance = np.abs(log_i + 3.5)
     for reach in (0.51, 1.01, 1.51, 2.51, 12):
         near = np.flatnonzero(distance <= reach)
@@ -77,10 +80,16 @@ def _power_law(log_i: Array, log_u: Array) -> tuple[float, float] | None:
     slope, level = _robust_line(x, y)
     # Further points steady the fit for as long as they stay on the line.
     scatter = max(1.5 * float(np.median(np.abs(y - level - slope * x))), 1e-9)
-    wider = (distance <= 1.51) & (np.abs(log_u - level - slope * (log_i + 3)) <= 2.5 * scatter)
+    wider = (distance <= 1.51) & (np.abs(log_u - level - slope * (log_i + 3)) <= 2.5 * scatter + 0.03 * slope)
     if wider.sum() > len(x) and np.ptp(log_i[wider]) > np.ptp(x):
         slope, level = np.polyfit(log_i[wider] + 3, log_u[wider], 1).tolist()
     return slope, level
+
+
+def _at_source_limit(held: Array, moving: Array, within: float, apart: float) -> Array:
+    """Points at which one quantity stays at its highest while the other moves on: the instrument's limit."""
+    top: Array = held >= held.max(initial=-np.inf) - within
+    return top if top.sum() > 1 and np.ptp(moving[top]) > apart else np.zeros_like(top)
 
 
 def _without_bent_ends(x: Array, y: Array) -> tuple[Array, Array]:

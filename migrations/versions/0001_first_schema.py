@@ -39,7 +39,6 @@ def upgrade() -> None:
         sqlite_where=sa.text("closed_at IS NULL"),
         postgresql_where=sa.text("closed_at IS NULL"),
     )
-    op.create_index(op.f("ix_alerts_raised_at_id"), "alerts", ["raised_at", "id"])
     op.create_table(
         "bundles",
         sa.Column("id", sa.Text(), autoincrement=False, nullable=False),

@@ -14,6 +14,7 @@ from app.varistor.features import CHANNELS, LOG_AGE, LOG_LINEAR_LIFE, NEXT_HEALT
 from training.repeatable import seed_torch
 from training.varistor.runs import Samples
 
+_NEAR = float(np.log(6))  # surges within which the fall to failure is in plain sight
 _LEVELS = torch.tensor(QUANTILES)
 
 
@@ -90,19 +91,25 @@ class LifeNetwork(nn.Module):
 
 
 class Calibrated(nn.Module):
-    """The mean of some networks, with the quantiles below and above the median spread by a factor each."""
+    """The mean of some networks, with the quantiles below and above the median spread by a factor each.
+
+    `caution` also lowers the lower ones the further ahead they lie, where a knee cannot be seen coming.
+    """
 
     factors: Tensor
+    cautions: Tensor
 
-    def __init__(self, members: Sequence[nn.Module], below: float = 1.0, above: float = 1.0) -> None:
+    def __init__(self, members: Sequence[nn.Module], below: float = 1, above: float = 1, caution: float = 0) -> None:
         super().__init__()
         self.members = nn.ModuleList(members)
-        self.register_buffer("factors", torch.tensor([below] * P50 + [above] * (len(QUANTILES) - P50)))
+        self.register_buffer("factors", torch.tensor([below] * P50 + [above] * (len(QUANTILES) - P50)).float())
+        self.register_buffer("cautions", caution * (torch.arange(len(QUANTILES)) < P50).float())
 
     def forward(self, features: Tensor) -> Tensor:
         mean = torch.stack([member(features) for member in self.members]).mean(dim=0)
         median = mean[:, P50 : P50 + 1]
-        return torch.cat((median + (mean[:, :NEXT_HEALTH] - median) * self.factors, mean[:, NEXT_HEALTH:]), dim=1)
+        quantiles = median + (mean[:, :NEXT_HEALTH] - median) * self.factors
+        return torch.cat((quantiles - self.cautions * (quantiles - _NEAR).clamp(min=0), mean[:, NEXT_HEALTH:]), dim=1)
 
 
 def outputs_of(network: nn.Module, inputs: Array) -> Array:

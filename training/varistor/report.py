@@ -127,7 +127,7 @@ def _accuracy(validation: Validation) -> Figure:
 
 
 def _runs(validation: Validation) -> Figure:
-    shown = np.unique(validation.samples.run)[:12]
+    shown = np.unique(validation.samples.run)[:24]
     rows = -(-len(shown) // 4)
     figure = _figure(2.2 * rows + 0.5)
     for place, run in enumerate(shown, start=1):
@@ -135,8 +135,10 @@ def _runs(validation: Validation) -> Figure:
         samples, lives = validation.samples[own], validation.lives[own]
         axes = figure.add_subplot(rows, 4, place)
         axes.fill_between(samples.age, lives[:, 0], lives[:, 2], alpha=0.25)
-        axes.plot(samples.age, lives[:, 1], samples.age, samples.remaining, "k--")
+        axes.plot(
+            samples.age, lives[:, 1], samples.age, samples.remaining, "k--" if validation.runs[run].failed else "k:"
+        )
         axes.set_title(f"run {run + 1}" + ("" if validation.runs[run].failed else " (unfinished)"), fontsize=10)
     figure.supxlabel("surges so far")
-    figure.supylabel("surges left (dashed: true)")
+    figure.supylabel("surges left (dashed: true; dotted: at least)")
     return figure

@@ -30,6 +30,7 @@ def simulated_batches(seed: int) -> list[Run]:
     """Two bench batches whose curves differ, as the paper's do."""
     bench = {
         "short_lives": 0.0,
+        "old_counter": 0.0,
         "mixed_surges": 0.0,
         "bursts": 0.0,
         "missed_readings": 0.0,

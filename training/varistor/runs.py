@@ -20,6 +20,7 @@ class Run:
     limits: Limits
     batch: str = ""
     seen_from_new: bool = False
+    installed_at: int | None = None  # the count at which its life began, where that is known
 
     @property
     def end(self) -> int:
@@ -27,6 +28,8 @@ class Run:
 
     @property
     def start(self) -> int:
+        if self.installed_at is not None:
+            return self.installed_at
         first = self.readings[0].surge_count
         return first if self.seen_from_new or first <= MID_LIFE_COUNT else 0
 

@@ -16,12 +16,14 @@ _OVERRUN = 1.6  # surges simulated, in nominal lives; noise decides where the li
 class Fleet:
     """What the simulated modules are like. Shares are of runs."""
 
-    lives: tuple[float, float] = (20, 3000)
-    shapes: tuple[str, ...] = tuple(TRAINING_SHAPES)
+    lives: tuple[float, float] = (20, 2500)
+    shapes: tuple[str, ...] = (*TRAINING_SHAPES, "knee")  # twice, as the one that gives least warning
     alpha_new: tuple[float, float] = (28, 100)
     noise: tuple[float, float] = (0.002, 0.035)
     mixed_surges: float = 0.5
-    short_lives: float = 0.02  # down to a third of the shortest, so that a steep fall is not taken for noise
+    short_lives: float = 0.01  # down to a third of the shortest, so that a steep fall is not taken for noise
+    rare_below: float = 55  # lives below this grow rarer: even a bench's largest surges usually take over 40
+    old_counter: float = 0.08  # the terminal has counted surges of earlier modules
     bursts: float = 0.05
     missed_readings: float = 0.3
     wild_reading: float = 0.2
@@ -38,9 +40,11 @@ def simulate_run(rng: np.random.Generator, fleet: Fleet, name: str, shape: str) 
     """One run to failure. Its batch is the name of its shape."""
     shortest = fleet.lives[0]
     lives = (shortest / 3, shortest) if rng.random() < fleet.short_lives else fleet.lives
-    while (run := _draw_run(rng, fleet, name, shape, np.exp(rng.uniform(*np.log(lives))))).end < lives[0]:
-        pass  # noise, a step or a burst ended it before the shortest life
-    return run
+    while True:
+        run = _draw_run(rng, fleet, name, shape, np.exp(rng.uniform(*np.log(lives))))
+        # Noise, a step or a burst may have ended it before the shortest life.
+        if run.life >= lives[0] and (lives != fleet.lives or rng.random() * fleet.rare_below**2.5 <= run.life**2.5):
+            return run
 
 
 def _draw_run(rng: np.random.Generator, fleet: Fleet, name: str, shape: str, life: float) -> Run:
@@ -72,10 +76,11 @@ def _draw_run(rng: np.random.Generator, fleet: Fleet, name: str, shape: str, lif
         place = rng.integers(end)
         alpha[place] *= rng.uniform(0.45, 0.85) if rng.random() < 0.5 else rng.uniform(1.15, 1.8)
     kept = _received(rng, fleet, end)
-    knows_new = kept[0] > 0 and rng.random() < 0.4
+    offset = int(np.exp(rng.uniform(np.log(6), np.log(5000)))) * (rng.random() < fleet.old_counter)
+    knows_new = kept[0] + offset > 0 and rng.random() < 0.4
     absent = np.full(count, None)
     columns = zip(
-        kept.tolist(),
+        (kept + offset).tolist(),
         alpha[kept].tolist(),
         (u_1ma if has_u else absent)[kept].tolist(),
         (leakage if has_leakage else absent)[kept].tolist(),
@@ -85,7 +90,7 @@ def _draw_run(rng: np.random.Generator, fleet: Fleet, name: str, shape: str, lif
         strict=True,
     )
     readings = [Reading(surge, None, None, False, 0, *values) for surge, *values in columns]
-    return Run(name, readings, True, Limits(limit, alpha_new=new if knows_new else None), shape)
+    return Run(name, readings, True, Limits(limit, alpha_new=new if knows_new else None), shape, installed_at=offset)
 
 
 def _surges(rng: np.random.Generator, life: float, count: int, mixed: bool) -> tuple[Array, Array]:

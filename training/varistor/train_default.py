@@ -8,18 +8,32 @@ from app.inference.bundle import Bundle
 from app.varistor.life import remaining_surges
 from training.export import make_bundle, torch_to_onnx
 from training.parallel import in_parallel
-from training.varistor.network import Calibrated, Recipe, Table, fit_network, outputs_of, table_of
-from training.varistor.runs import samples_of, training_range
-from training.varistor.scores import calibration, interval_scores
+from training.varistor.network import Calibrated, LifeNetwork, Recipe, Table, fit_network, outputs_of, table_of
+from training.varistor.runs import Samples, samples_of, training_range
+from training.varistor.scores import interval_scores
 from training.varistor.simulator import Fleet, simulate_runs
 
 _RUNS_PER_JOB = 500
 _DENSITY = 10
-STEPS = 40_000
+STEPS = 24_000
 
 
 def _simulated_table(fleet: Fleet, seed: int, job: int, runs: int) -> Table:
     return table_of(samples_of(simulate_runs(fleet, runs, [seed, 0, job]), _DENSITY, seed + job))
+
+
+def _with_caution(network: LifeNetwork, unseen: Samples) -> Calibrated:
+    """The least caution with which p05 comes too late 5 % of the time, each module counting alike.
+
+    The network is calibrated over readings, most of which come from long lives; a planner has modules.
+    """
+    some = unseen[np.random.default_rng(0).random(len(unseen)) < 15 / np.bincount(unseen.run)[unseen.run]]
+    inputs = some.features().matrix
+    for caution in np.arange(0, 0.31, 0.02):
+        model = Calibrated([network], caution=float(caution))
+        if (some.remaining < remaining_surges(outputs_of(model, inputs))[:, 0]).mean() <= 0.05:
+            break
+    return model
 
 
 def train_default(runs: int, steps: int, seed: int, alpha_end_of_life: float | None = None) -> Bundle:
@@ -31,8 +45,7 @@ def train_default(runs: int, steps: int, seed: int, alpha_end_of_life: float | N
     network = fit_network(table, recipe, seed, show_progress=True)
 
     calibration_runs, scoring_runs = (simulate_runs(fleet, min(runs, 1500), [seed, part]) for part in (1, 2))
-    unseen = samples_of(calibration_runs, _DENSITY, seed)
-    model = Calibrated([network], *calibration(outputs_of(network, unseen.features().matrix), unseen))
+    model = _with_caution(network, samples_of(calibration_runs, seed=seed))
     scoring = samples_of(scoring_runs, _DENSITY, seed)
     lives = remaining_surges(outputs_of(model, scoring.features().matrix))
     return make_bundle(

@@ -1,9 +1,13 @@
 """Alerts and webhooks."""
 
-from app.api.routing import DEFAULT_LIMIT, Call, Cursor, DeviceQuery, Limit, RecordId, v1_router
+from typing import Annotated
+
+from fastapi import Query
+
+from app.api.routing import DEFAULT_LIMIT, Call, Cursor, Limit, RecordId, v1_router
 from app.schemas.alerts import (
     AcknowledgeIn,
-    AlertState,
+    AlertQuery,
     AlertView,
     DeliveryView,
     NewWebhook,
@@ -19,15 +23,9 @@ router = v1_router("Alerts")
 
 
 @router.get("/alerts")
-def list_alerts(
-    call: Call,
-    state: AlertState = "open",
-    device_id: DeviceQuery = None,
-    limit: Limit = DEFAULT_LIMIT,
-    cursor: Cursor = None,
-) -> Page[AlertView]:
-    """Newest first. A shelved alert is not among the open ones until its time is up or it gets worse."""
-    return alerts.list_alerts(call.context, call.who, state, device_id, limit, cursor)
+def list_alerts(call: Call, query: Annotated[AlertQuery, Query()]) -> Page[AlertView]:
+    """By severity, then newest first. A shelved alert is not open until its time is up or it gets worse."""
+    return alerts.list_alerts(call.context, call.who, query)
 
 
 @router.post("/alerts/{alert_id}/acknowledge")

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from fastapi import Query, Response
-from pydantic import Field
 
 from app.api.routing import (
     DEFAULT_LIMIT,
@@ -18,7 +17,7 @@ from app.api.routing import (
     repeated,
     v1_router,
 )
-from app.schemas.base import Page
+from app.schemas.base import Page, PageQuery
 from app.schemas.devices import DeviceFilter, DeviceIn, DeviceView, RepairIn, RepairView, ReplacementIn, ReplacementView
 from app.services import fleet, registry, replacements
 from app.services.paging import page_of_list
@@ -26,9 +25,8 @@ from app.services.paging import page_of_list
 router = v1_router("Devices")
 
 
-class FleetQuery(DeviceFilter):
-    limit: int = Field(DEFAULT_LIMIT, ge=1, le=1000)
-    cursor: str | None = Field(None, max_length=1000)
+class FleetQuery(DeviceFilter, PageQuery):
+    pass
 
 
 @router.get("/devices", response_model=Page[DeviceView])

@@ -18,7 +18,10 @@ async function call(method, url, body) {
 }
 
 function filledFields(form) {
-  return [...form.elements].filter((field) => field.name && field.value).flatMap((field) => {
+  const changed = (field) => field.type === "hidden" || field.value !== field.defaultValue;
+  const wanted = "changes" in form.dataset ? changed : (field) => field.value;
+  return [...form.elements].filter((field) => field.name && wanted(field)).flatMap((field) => {
+    if (!field.value) return [[field.name, null]];
     if (field.type === "file") return [...field.files].map((file) => [field.name, file]);
     if (field.type === "datetime-local") return [[field.name, `${field.value}Z`]];
     if ("list" in field.dataset) return field.value.split(",").map((part) => [field.name, part.trim()]);

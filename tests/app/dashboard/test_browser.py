@@ -92,7 +92,13 @@ def test_void_replace_and_undo_by_keyboard(page, api, token):
     expect(page.locator("h1")).to_contain_text("ok")
     expect(page.locator(".u-legend").first).to_contain_text("projected")
     assert api.history("a")[-1]["voided"]["reason"] == "a slip"
-    for path in ("/", "/planning", "/alerts?state=closed"):
+    page.get_by_text("Edit this device").press("Enter")
+    page.get_by_label("Alpha limit").fill("48")
+    page.get_by_label("Cabinet").fill("")
+    page.keyboard.press("Enter")
+    expect(page.locator("h1")).to_contain_text("failed")
+    assert [api.get("devices/a")[key] for key in ("site", "cabinet")] == [HOSTILE, None]
+    for path in ("/", "/planning", "/alerts"):
         page.goto(path)
         expect(page.locator("table")).to_contain_text(HOSTILE)
 

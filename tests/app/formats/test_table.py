@@ -133,3 +133,12 @@ def test_a_damaged_workbook_is_read_right_or_refused():
 def test_thousands_follow_the_files_decimal_mark(text):
     header = "device_id,surge_count,alpha,leakage_ua\n".replace(",", text[1])
     assert read(header + text)[1][0][1].leakage_ua == 1250
+
+
+def test_cells_merged_down_hold_for_each_row():
+    book = openpyxl.Workbook()
+    for row in (["device_id", "site"], ["a", "North"], ["b"]):
+        book.active.append(row)
+    book.active.merge_cells("B2:B3")
+    book.save(buffer := io.BytesIO())
+    assert read(buffer.getvalue())[0]["b"] == {"site": "North"}

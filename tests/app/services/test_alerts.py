@@ -83,3 +83,15 @@ def test_what_a_fast_clock_sent_before_a_replacement_stays_before_it(api):
     api.feed("a", [{"surge_count": 9, "alpha": 12, "measured_at": iso(now() + DAY // 3)}])
     api.post("devices/a/replacements")
     assert (api.history("a"), api.alerts()) == ([], [])
+
+
+def test_alerts_come_by_severity_in_pages_and_by_site(api):
+    api.device("b", site="South")
+    api.feed("b", [{"surge_count": 0, "alpha": 10}])
+    post_each(api, [50, 22], 0)
+    first = api.get("alerts", limit=1)
+    assert [each["severity"] for each in first["items"] + api.alerts(cursor=first["next_cursor"])] == [
+        "failed",
+        "replace",
+    ]
+    assert [each["device_id"] for each in api.alerts(site="North")] == ["a"]

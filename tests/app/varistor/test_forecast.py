@@ -66,6 +66,21 @@ def test_heartbeats_do_not_move_the_value_when_new():
     assert forecast(readings)["status"] == "replace"
 
 
+def test_a_poor_clock_or_counter_does_not_hide_a_failure():
+    good, broken = on_days(range(4)), Reading(4, time_trusted=True, alpha=12, disconnected=True)
+    assert forecast([*good, broken._replace(measured_at=10_958 * DAY)])["status"] == "failed"  # in the year 2000
+    assert forecast([*good, broken._replace(measured_at=START - 14 * DAY)])["status"] == "watch"
+    assert forecast([*series("alpha", [40] * 3, 253), Reading(0, alpha=12)])["status"] == "watch"
+
+
+@pytest.mark.parametrize("first", [250, 994])
+def test_a_counter_older_than_its_module_does_not_promise_a_long_life(first):
+    assert (
+        forecast(series("alpha", [52 - 0.6 * k for k in range(30)], first), alpha_new=52)["remaining_surges"]["p05"]
+        <= 24
+    )
+
+
 def test_heat_is_not_taken_for_a_fall_of_u_1ma():
     readings = [*series("u_1ma_v", [200] * 3, temperature_c=5), Reading(3, u_1ma_v=178, temperature_c=65)]
     assert forecast(readings)["status"] == "ok"

@@ -57,7 +57,7 @@ def test_one_bad_clock_does_not_make_every_later_post_a_rebuild():
 @st.composite
 def field_histories(draw):
     count, epoch, size = draw(st.sampled_from([0, 240, 65_520])), 0, draw(st.sampled_from([256, 65_536]))
-    clocks = draw(st.sampled_from([["good"], ["none"], ["good"] * 6 + ["none", "1970", "2036"]]))
+    clocks = draw(st.sampled_from([["good"], ["none"], ["good"] * 6 + ["none", "1970", "2036"], ["good", "2000"]]))
     readings = {}
     for step, event in enumerate(
         draw(st.lists(st.sampled_from([*[1] * 12, 0, 0, 5, "reset", "epoch"]), min_size=1, max_size=70))
@@ -66,11 +66,19 @@ def field_histories(draw):
         epoch = draw(st.sampled_from([epoch + 1, epoch + 1, 0])) if event == "epoch" else epoch
         clock = draw(st.sampled_from(clocks))
         jitter = draw(st.sampled_from([0] * 9 + [-1, -2]))
-        time = {"good": START + (step + jitter) * DAY, "none": None, "1970": step, "2036": 24_107 * DAY + step}[clock]
+        time = {
+            "good": START + (step + jitter) * DAY,
+            "none": None,
+            "1970": step,
+            "2000": 10_958 * DAY + step,
+            "2036": 24_107 * DAY + step,
+        }[clock]
         values = draw(
             st.tuples(st.none() | st.floats(15, 60), st.none() | st.floats(150, 200), st.none() | st.floats(0, 30))
         )
-        reading = Reading(count, epoch or None, time, clock == "good", START, *values, peak_current_ka=values[2])
+        reading = Reading(
+            count, epoch or None, time, clock in ("good", "2000"), START, *values, peak_current_ka=values[2]
+        )
         readings.setdefault(reading.identity, reading)
     return list(readings.values())
 

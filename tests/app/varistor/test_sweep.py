@@ -57,3 +57,14 @@ def test_noise_and_a_glitch_move_the_fit_little():
 )
 def test_a_destroyed_module_is_evidence(voltage, current, state):
     assert fit_sweep(voltage, current).state == state
+
+
+def test_points_at_the_instruments_limit_are_left_out():
+    voltage = np.linspace(0, 258, 130)
+    assert fit_sweep(voltage, np.minimum(1e-3 * (voltage / 180) ** 40, 1e-3)).alpha == pytest.approx(40)
+    current = np.logspace(-5, -2, 13)
+    assert fit_sweep(np.minimum(180 * (current / 1e-3) ** (1 / 40), 175), current).alpha == pytest.approx(40)
+
+
+def test_u_1ma_is_not_guessed_from_afar():
+    assert fit_sweep([170, 175, 180], [0.1, 0.32, 1]).u_1ma_v is None

@@ -65,7 +65,7 @@ def test_unfinished_runs_do_not_pull_the_median_down():
 
 def test_onnx_equals_the_trained_bilstm_at_several_batch_sizes():
     table = table_of(samples_of(simulate_runs(Fleet(lives=(20, 100)), 30, 0)))
-    model = Calibrated([fit_network(table, Recipe(8, 16, 40, 64, 0.1, 0.1), seed) for seed in (0, 1)], 1.2, 1.4)
+    model = Calibrated([fit_network(table, Recipe(8, 16, 40, 64, 0.1, 0.1), seed) for seed in (0, 1)], 1.2, 1.4, 0.1)
     onnx = torch_to_onnx(model, table.inputs)
     assert b"bidirectional" in onnx
     for size in (1, 2, 7, 500):
@@ -104,7 +104,7 @@ def test_training_on_own_runs(tmp_path):
 
 
 def test_a_poor_model_is_called_not_better(tmp_path):
-    runs = simulate_runs(Fleet(lives=(20, 400), wild_reading=0, bursts=0), 6, 1)
+    runs = simulate_runs(Fleet(lives=(20, 400), wild_reading=0, bursts=0, old_counter=0), 6, 1)
     rows = [
         f"{run.name},{each.surge_count},{each.alpha if each is not run.readings[-1] else 19}"
         for run in runs
@@ -128,7 +128,7 @@ def test_training_on_simulation(tmp_path):
     command("life", "--out", tmp_path, "--runs", 200, "--steps", 150, "--seed", 4, program=TRAIN)
     manifest = load_bundle(tmp_path).manifest
     assert (manifest.trained_on, manifest.seed) == ("simulated", 4)
-    assert 0.8 < manifest.scores["simulated"]["coverage"] < 0.97
+    assert 0.8 < manifest.scores["simulated"]["coverage"] < 0.99
 
 
 def test_the_papers_study_splits_by_varistor(tmp_path):
