@@ -18,7 +18,7 @@ class Settings(BaseSettings, LimitFields):
     # A terminal that posts only after surges may rightly say nothing from one thunderstorm season to the next.
     varistor_silent_after_hours: Hours = 400 * 24
     inverter_silent_after_hours: Hours = 30 * 24
-    queue_readings: int = Field(5000, ge=1)
+    queue_readings: int = Field(20_000, ge=1)
     max_requests: int = Field(1000, ge=1)
     body_timeout_s: float = Field(60, gt=0)
     background_interval_s: float = Field(2, gt=0, le=60)

@@ -2,6 +2,7 @@
 
 import time
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -18,6 +19,7 @@ def to_micros(moment: datetime) -> int:
     return (moment - _EPOCH) // _TICK
 
 
+@lru_cache(maxsize=4096)  # a batch shares its time of receipt, and a forecast its reading's time
 def iso(micros: int) -> str:
     return (_NAIVE_EPOCH + _TICK * micros).isoformat() + "Z"
 

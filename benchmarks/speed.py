@@ -23,7 +23,7 @@ from benchmarks.rig import Server, postgres_answers, scratch_database
 from training.tables import print_table
 
 DEVICES, HISTORY, CONNECTIONS, BATCH = 1000, 40, 32, 500
-_ROUNDS, _POSTS = 3, 8000
+_ROUNDS, _POSTS = 5, 3200
 _STORE_ONLY = (sys.executable, "-m", "uvicorn", "--factory", "benchmarks.store_only:create_app", "--no-access-log")
 _START = datetime(2010, 1, 1, tzinfo=UTC)
 
@@ -97,21 +97,28 @@ def _under_load(
     shares, bare_terminals = [ids[k::CONNECTIONS] for k in range(CONNECTIONS)], Terminals()
     bares: list[Load] = []
     singles: list[Load] = []
-    batches, memory = [], []
+    batches, crowds, memory = [], [], []
     for _ in range(_ROUNDS):
         for port, source, results in ((bare.port, bare_terminals, bares), (server.port, terminals, singles)):
             results.append(
                 run_load(port, [source.posts(share, _POSTS // CONNECTIONS, token) for share in shares], b" 201 ")
             )
         # Two connections, each with its own 500 devices, so that every device's readings stay in order.
-        halves = [terminals.batches(ids[k::2], 30, token) for k in (0, 1)]
+        halves = [terminals.batches(ids[k::2], 16, token) for k in (0, 1)]
         batches.append(run_load(server.port, halves, b'"status":201', BATCH))
+        # On 32 connections batches share devices, and may overtake each other.
+        crowd = terminals.batches(ids, 2 * CONNECTIONS, token)
+        crowds.append(
+            run_load(server.port, [crowd[k::CONNECTIONS] for k in range(CONNECTIONS)], b'"status":201', BATCH)
+        )
         memory.append(server.resident_mb())
-    yardstick, single, batch = _middle(bares), _middle(singles), _middle(batches)
+    yardstick, single = _middle(bares), _middle(singles)
     yield "store-only yardstick", f"{yardstick.per_second:.0f}/s, p99 {1000 * yardstick.p99_s:.0f} ms"
     yield "single posts: rate / store-only", f"{single.per_second / yardstick.per_second:.2f} x"
     yield "single posts: p99 / store-only", f"{single.p99_s / yardstick.p99_s:.2f} x"
-    yield "batches of 500: readings / store-only", f"{BATCH * batch.per_second / yardstick.per_second:.1f} x"
+    for connections, loads in ((CONNECTIONS, crowds), (2, batches)):
+        ratio = BATCH * _middle(loads).per_second / yardstick.per_second
+        yield f"batches of 500 on {connections} connections: readings / store-only", f"{ratio:.1f} x"
     yield "resident memory after each round", ", ".join(f"{size:.0f}" for size in memory) + " MB"
 
 

@@ -11,7 +11,7 @@ from app.services.context import Context
 from app.services.ingestion import DeviceBusy, Incoming, Outcome, ingest
 from app.storage.database import within_deadline
 
-_MOST_PER_TRANSACTION = 2000
+_MOST_PER_TRANSACTION = 4000
 _Request = tuple[Sequence[Incoming], "asyncio.Future[list[Outcome]]"]
 
 

@@ -17,6 +17,7 @@ from app.storage import devices, readings, work
 from app.storage.devices import Device
 from app.storage.readings import StoredReading
 from app.times import now, to_micros
+from app.varistor.ordering import rank
 from app.varistor.summary import Summary, extend
 
 
@@ -135,7 +136,7 @@ class _Intake:
         if not added:
             return None
         summary = stored_summary(self.device)
-        if summary and all(extend(summary, reading) for reading in added):
+        if summary and all(extend(summary, reading) for reading in sorted(added, key=rank)):
             return summary
         return rebuilt_summary(self._connection, self.device)
 

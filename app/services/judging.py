@@ -36,7 +36,11 @@ def judge_name(bundle_id: str, fleet: Limits) -> str:
 
 def stored_summary(device: Device) -> Summary | None:
     values = orjson.loads(device.summary) if device.summary else {}
-    return Summary(**values) if values.get("version") == SUMMARY_VERSION else None
+    if values.get("version") != SUMMARY_VERSION:
+        return None
+    summary = Summary.__new__(Summary)  # passing thirty keywords takes longer than parsing them
+    summary.__dict__ = values
+    return summary
 
 
 def rebuilt_summary(connection: sa.Connection, device: Device) -> Summary:
@@ -64,7 +68,8 @@ def judge(
     for device, summary in modules:
         groups[by_part_number.get(device.part_number or "", fleet_bundle)].append((device, summary))
     for bundle_id, group in groups.items():
-        inputs = [(summary, limits_of(fleet_limits, device.limits)) for device, summary in group]
+        limits_for = {own: limits_of(fleet_limits, own) for own in {device.limits for device, _ in group}}
+        inputs = [(summary, limits_for[device.limits]) for device, summary in group]
         judged_by: str | None = judge_name(bundle_id, fleet_limits)
         try:
             forecasts = forecast_modules(inputs, context.models.load(connection, bundle_id).life_model)

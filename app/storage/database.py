@@ -15,6 +15,13 @@ from app.errors import Invalid, Unavailable
 
 Item = TypeVar("Item")
 _CHUNK = 1000
+_PRAGMAS = (
+    "journal_mode=WAL",
+    "synchronous=FULL",
+    "cache_size=-8000",
+    "wal_autocheckpoint=8000",  # pages; at the default, every large batch would be written twice at once
+    "journal_size_limit=67108864",
+)
 _FAILURE_REMEMBERED_S = 3
 
 
@@ -43,7 +50,7 @@ class Database:
 
         @sa.event.listens_for(engine, "connect")
         def make_durable(connection: sqlite3.Connection, _record: object) -> None:
-            for pragma in ("journal_mode=WAL", "synchronous=FULL", "cache_size=-16000", "journal_size_limit=67108864"):
+            for pragma in _PRAGMAS:
                 connection.execute(f"PRAGMA {pragma}")
 
         return engine
@@ -142,6 +149,14 @@ async def within_deadline(database: Database, work: Awaitable[Item]) -> Item:
 def upsertable(connection: sa.Connection, table: sa.Table) -> Any:
     """An insert that has ON CONFLICT."""
     return (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
+
+
+def execute_many(connection: sa.Connection, statement: str, rows: list[tuple[Any, ...]]) -> None:
+    """Plain SQL with ? for each value. On a batch, SQLAlchemy's work per row would cost more than the database's."""
+    if rows:
+        connection.exec_driver_sql(
+            statement if connection.dialect.name == "sqlite" else statement.replace("?", "%s"), rows
+        )
 
 
 def chunks(items: Sequence[Item], size: int = _CHUNK) -> Iterator[Sequence[Item]]:

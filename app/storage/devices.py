@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import Any
 
 import sqlalchemy as sa
 
 from app.schemas.devices import DeviceFilter, Kind
-from app.storage.database import chunks, upsertable
+from app.storage.database import chunks, execute_many, upsertable
 from app.storage.tables import devices
 from app.times import SECOND
 from app.varistor.reading import is_trusted
@@ -61,7 +62,6 @@ _SELECT = sa.select(*(devices.c[name] for name in _COLUMNS))
 _BY_IDS = _SELECT.where(devices.c.id.in_(sa.bindparam("ids", expanding=True)))
 _LOCK = _BY_IDS.order_by(devices.c.id.collate("C")).with_for_update()
 _LOCK_FREE_ONES = _BY_IDS.with_for_update(skip_locked=True)
-_UPDATE = devices.update().where(devices.c.id == sa.bindparam("key"))
 
 
 def get(connection: sa.Connection, device_id: str) -> Device | None:
@@ -102,10 +102,8 @@ def save_state(connection: sa.Connection, changed: Sequence[Device]) -> None:
 
 
 def _save(connection: sa.Connection, changed: Sequence[Device], names: list[str]) -> None:
-    if changed:
-        connection.execute(
-            _UPDATE, [{"key": device.id} | {name: getattr(device, name) for name in names} for device in changed]
-        )
+    statement = f"UPDATE devices SET {', '.join(f'{name} = ?' for name in names)} WHERE id = ?"
+    execute_many(connection, statement, list(map(attrgetter(*names, "id"), changed)))
 
 
 def within(column: sa.ColumnElement[str], prefix: str | None) -> sa.ColumnElement[bool]:

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import orjson
 import sqlalchemy as sa
 
 from app.schemas.readings import SweepView
-from app.storage.database import chunks
+from app.storage.database import chunks, execute_many
 from app.storage.tables import readings, sweeps
 from app.varistor.reading import Reading
 
@@ -29,14 +30,15 @@ class StoredReading:
 
 
 _OWN = ("device_id", "id", "placed_at", "u_0_1ma_v", "constant_c", "voided_at", "voided_by", "void_reason")
-_SELECT = sa.select(*(readings.c[name] for name in (*Reading._fields, *_OWN)))
+_NAMES = (*Reading._fields, *_OWN)
+_SELECT = sa.select(*(readings.c[name] for name in _NAMES))
 _WIDTH = len(Reading._fields)
 _AT_COUNTS = _SELECT.where(
     readings.c.device_id == sa.bindparam("device"),
     readings.c.surge_count.in_(sa.bindparam("counts", expanding=True)),
     readings.c.measured_at.is_(None) | readings.c.measured_at.in_(sa.bindparam("times", expanding=True)),
 )
-_INSERT = readings.insert()
+_INSERT = f"INSERT INTO readings ({', '.join(_NAMES)}) VALUES ({', '.join('?' * len(_NAMES))})"
 
 
 def _stored(row: Any) -> StoredReading:
@@ -44,9 +46,8 @@ def _stored(row: Any) -> StoredReading:
 
 
 def insert(connection: sa.Connection, new: Sequence[StoredReading]) -> None:
-    for some in chunks(new, 5000):
-        rows = [each.reading._asdict() | {name: getattr(each, name) for name in _OWN[:5]} for each in some]
-        connection.execute(_INSERT, rows)
+    own = attrgetter(*_OWN)
+    execute_many(connection, _INSERT, [each.reading + own(each) for each in new])
     curves = [
         {"device_id": each.device_id, "reading_id": each.id, "points": orjson.dumps(each.sweep)}
         for each in new

@@ -126,9 +126,8 @@ def test_one_wild_reading_changes_little(place, factor):
 
 def test_missed_readings_count_as_surges():
     readings = series("alpha", noisy(121, 200))
-    assert forecast(readings[::4])["remaining_surges"]["p50"] == pytest.approx(
-        forecast(readings)["remaining_surges"]["p50"], rel=0.35
-    )
+    surges = forecast(readings[::4])["remaining_surges"]
+    assert 25 < surges["p05"] <= 80 <= surges["p95"]  # counting readings would give a median of 20
 
 
 def test_a_module_first_seen_in_mid_life_says_so():
