@@ -99,11 +99,12 @@ def faults(
     seed: Seed = 1,
     runs: Annotated[int, typer.Option(min=600, help="Drives to simulate; fewer for a quick try.")] = 60_000,
     epochs: Annotated[int, typer.Option(min=1)] = 30,
+    ignore_column: common.IgnoreOption = None,
 ) -> None:
     """Train the open-switch classifier."""
     from training.inverter.own_captures import read_examples
 
-    own = read_examples(captures) if captures else []
+    own = read_examples(captures, ignore_column or ()) if captures else []
     _prepare(out)
     from training.inverter.train import train_faults
 

@@ -1,5 +1,7 @@
 """What the commands share, those of training included."""
 
+import io
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -30,6 +32,8 @@ def new_command(summary: str) -> typer.Typer:
 
 def run(command: Callable[[], object]) -> None:
     """A refusal ends in one message, not a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that cannot show a site's name must not end the command
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         command()
     except Refusal as refusal:

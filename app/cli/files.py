@@ -25,7 +25,7 @@ def _bundle(folder: Path | None, kind: ModelKind) -> Bundle:
 
 
 def _print_json(document: object) -> None:
-    typer.echo(json.dumps(document, indent=2, ensure_ascii=False))
+    typer.echo(json.dumps(document, indent=2))
 
 
 def _print_model(bundle: Bundle) -> None:

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ def number(cell: str) -> float | None:
     try:
         return float(cell)
     except ValueError:
-        cell = cell.strip().replace(",", ".").replace("\N{MINUS SIGN}", "-")
+        cell = unicodedata.normalize("NFKC", cell).strip().replace(",", ".").replace("\N{MINUS SIGN}", "-")
     try:
         if clock := _CLOCK.fullmatch(cell):
             moment = datetime.fromisoformat(cell if clock[1] else f"1970-01-01 {cell}")
@@ -92,7 +93,7 @@ def _read(rows: Iterator[list[str]], columns: list[int]) -> Block:
         if not values and not _starts_block(row, cells, parsed, columns):
             if len(preamble) > _MOST_PREAMBLE_ROWS:
                 break
-            preamble.append([cell.strip() for cell in row])
+            preamble.append([unicodedata.normalize("NFKC", cell).strip() for cell in row])
         elif parsed.count(None) == len(parsed) or (parsed[0] is None and cells[0].strip()):
             stray = stray or f"line {line}: {' '.join(row)[:40]!r} is not a row of numbers"  # harmless as a footer
         else:

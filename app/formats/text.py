@@ -14,7 +14,9 @@ _INSTRUMENT_ENCODINGS = (*_UNICODE, "gb2312", "cp1252")  # GB18030 would take a 
 
 
 def decode(data: bytes, encodings: Sequence[str] = _INSTRUMENT_ENCODINGS) -> str:
-    match = charset_normalizer.from_bytes(data, cp_isolation=list(encodings), threshold=1).best()
+    matches = charset_normalizer.from_bytes(data, cp_isolation=list(encodings), threshold=100)
+    # The library ranks by how plausible the words look, but bytes are not valid UTF-8 by chance.
+    match = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset or b"\0" in data, default=None)
     if match is None or "\0" in (text := str(match)):
-        raise Invalid(f"it is not text in {' or '.join(encodings)}", "file")
+        raise Invalid(f"it is not text, in any of the encodings {', '.join(encodings)}", "file")
     return re.sub(r"\r+\n?", "\n", text).lstrip("\ufeff").rstrip("\x1a")

@@ -151,10 +151,10 @@ def _add_life(forecast: Forecast, summary: Summary, limits: Limits, life: list[i
         forecast["remaining_days"] = {"p05": soon, "p50": likely, "p95": late}
         if soon <= limits.replace_days:
             forecast["status"] = "replace"
-            reasons.insert(0, f"it may fail within {soon:g} days (5 % chance); most likely in {likely:g}")
+            reasons.insert(0, f"it may fail within {soon:g} days; the best estimate is {likely:g}")
     if p05 <= limits.replace_surges:
         forecast["status"] = "replace"
-        reasons.insert(0, f"it may fail within {p05} surge{'s' * (p05 > 1)} (5 % chance); most likely after {p50}")
+        reasons.insert(0, f"it may fail within {p05} surge{'s' * (p05 > 1)}; the best estimate is {p50}")
 
 
 def _note_training_range(forecast: Forecast, summary: Summary, model: LifeModel, p50: int) -> None:

@@ -20,17 +20,15 @@ def expected_failures(days: Array, groups: Array, group_count: int, horizon: flo
     def total(values: Array) -> Array:
         return np.bincount(groups, values, group_count)
 
-    chance = _normal_cdf(score)
+    chance = _chance(score)
     mean, own_variance = total(chance), Z95**2 * total(chance * (1 - chance))
-    calm, stormy = (total(_normal_cdf((score + sign * Z95 * _COMMON**0.5) / (1 - _COMMON) ** 0.5)) for sign in (-1, 1))
+    calm, stormy = (total(_chance((score + sign * Z95 * _COMMON**0.5) / (1 - _COMMON) ** 0.5)) for sign in (-1, 1))
     low = np.round(mean - np.sqrt((mean - calm) ** 2 + own_variance)).clip(0, np.floor(mean))
-    high = np.round(mean + np.sqrt((stormy - mean) ** 2 + own_variance)).clip(
-        np.ceil(mean.round(1)), total(chance * 0 + 1)
-    )
+    high = np.round(mean + np.sqrt((stormy - mean) ** 2 + own_variance)).clip(np.ceil(mean), total(chance * 0 + 1))
     return mean, low, high
 
 
-def _normal_cdf(score: Array) -> Array:
-    """Within 0.0002."""
-    chance: Array = 0.5 * (1 + np.tanh(0.7978846 * (score + 0.044715 * score**3)))
+def _chance(score: Array) -> Array:
+    """A logistic through the same p05 and p95 as a normal. Its longer tails leave room for sudden failures."""
+    chance: Array = 0.5 * (1 + np.tanh(score / Z95 * np.log(19) / 2))
     return chance

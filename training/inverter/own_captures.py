@@ -1,5 +1,6 @@
 """The user's labelled captures, listed in a table."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -22,10 +23,12 @@ _COLUMNS |= dict.fromkeys(("fundamental_hz", "sample_rate_hz"), "number")
 _LABELS = {label.lower(): label for label in CLASSES}
 
 
-def read_examples(listing: Path) -> list[Example]:
+def read_examples(listing: Path, ignore_columns: Sequence[str] = ()) -> list[Example]:
     """Files are found from the table's folder. A column such as u_ab names that channel in each file."""
     errors, examples = RowErrors(), []
-    for row, values in read_table(read_file(listing), _COLUMNS, "file", TableOptions()).rows:
+    for row, values in read_table(
+        read_file(listing), _COLUMNS, "file", TableOptions(ignore_columns=tuple(ignore_columns))
+    ).rows:
         try:
             label = _LABELS.get(values.get("label", "").lower())
             if label is None:

@@ -11,6 +11,8 @@ const STYLES = {
   phase2: { stroke: "#1660a8", width: 1.5, dash: [2, 3] },
 };
 
+const MARKERS = { dashed: "dashed", phase1: "dashed", limit: "dotted", phase2: "dotted" };
+
 const short = (_plot, value) => (value == null ? "–" : String(Number(value.toPrecision(4))));
 
 for (const element of document.querySelectorAll("[data-chart]")) {
@@ -22,6 +24,7 @@ for (const element of document.querySelectorAll("[data-chart]")) {
     ...size(),
     scales: { x: { time: false, distr: chart.logX ? 3 : 1 } },
     axes: [{ label: chart.xLabel, size: 32, ...(chart.logX && { values: decades }) }, { label: chart.yLabel }],
+    legend: { markers: { dash: (_plot, index) => MARKERS[chart.series[index - 1].style] ?? "solid" } },
     bands: edges.length ? [{ series: edges, fill: "#1660a822" }] : [],
     series: [
       { label: chart.xLabel, value: short },

@@ -122,5 +122,5 @@ def test_planning_counts_every_module(api):
         "simulated",
     )
     soon, _, year = line["horizons"]
-    assert (soon["days"], soon["expected"], year["low"], year["high"]) == (30, 1, 1, 2)
+    assert (soon["days"], soon["expected"], soon["high"], year["low"], year["high"]) == (30, 1, 2, 1, 2)
     assert 1.1 < year["expected"] < 1.9

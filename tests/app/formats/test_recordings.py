@@ -45,6 +45,7 @@ def read(text, encoding="utf-8", **options):
         ("t,ia,n\nms,A,rpm\n" + rows("{k},{a},{b}"), ["ia", "n"]),
         ("Sample Rate,1,kHz\nia,ib\n" + rows("{a},{b}"), ["ia", "ib"]),
         ("Sample Interval,1000,us\nia,ib\n" + rows("{a},{b}"), ["ia", "ib"]),
+        ("time（ms）,ia,ib\n" + rows("{k},{a},{b}"), ["ia", "ib"]),
         ("Time (s),A,B\n" + rows("{t},{a},{b}"), ["A", "B"]),
     ],
 )

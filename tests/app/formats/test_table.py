@@ -142,3 +142,9 @@ def test_cells_merged_down_hold_for_each_row():
     book.active.merge_cells("B2:B3")
     book.save(buffer := io.BytesIO())
     assert read(buffer.getvalue())[0]["b"] == {"site": "North"}
+
+
+@pytest.mark.parametrize("site", ["Vaë Gâtä-Giçnâlä", "é", "µ", "贵阳", "机房spd柜", "Москва"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_unicode_is_never_taken_for_a_legacy_encoding(site, encoding):
+    assert read(("device_id,site\n" + f"a,{site}\n" * 20).encode(encoding))[0] == {"a": {"site": site}}

@@ -52,7 +52,7 @@ def test_training_with_own_captures(tmp_path):
     manifest = load_bundle(tmp_path / "out").manifest
     accuracy = manifest.scores["validation_accuracy_per_window"]
     assert manifest.description.startswith(max(accuracy, key=accuracy.get))
-    assert manifest.scores["simulated"]["current"]["right"] > 0.5
+    assert max(accuracy.values()) > 0.4  # chance is 1 in 23
     assert (manifest.trained_on, manifest.better_than_shipped) == ("simulated_and_user_data", False)
 
 

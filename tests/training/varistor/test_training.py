@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -97,10 +98,11 @@ def test_training_on_own_runs(tmp_path):
     scores = manifest.scores["cross_validated"]
     assert len(scores) == 6 and scores["this model"]["mean_absolute_error"] < 4
     assert (out / "report.html").read_text().count("data:image/png") == 4
-    assert (
-        "outside the range the model was trained on"
-        in command("forecast", ROOT / "examples/history.csv", "--model", out).stdout
-    )
+    field = tmp_path / "field.csv"
+    field.write_text("device_id,surge_count,alpha,peak_current_ka\n" + "".join(f"a,{k},60,0.5\n" for k in range(500)))
+    (forecast,) = json.loads(command("forecast", field, "--model", out, "--json").stdout)
+    assert (forecast["status"], forecast["outside_training_range"]) == ("ok", True)
+    assert sum("outside the range" in reason for reason in forecast["reasons"]) == 2
 
 
 def test_a_poor_model_is_called_not_better(tmp_path):
