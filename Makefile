@@ -3,8 +3,6 @@ VENV ?= .venv
 PORT ?= 8000
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements-dev.lock
-# PyPI's torch for Linux brings gigabytes of CUDA; the CPU build has an index of its own.
-TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 
 .PHONY: run demo setup test lint check-wheel lock
 
@@ -43,8 +41,5 @@ $(VENV)/.service: pyproject.toml requirements-dev.lock | $(BIN)/python
 
 $(VENV)/.development: $(VENV)/.service
 	@echo "Installing the training and development tools ..."
-	@$(PIP) --no-deps --no-index torch 2>/dev/null \
-		|| $(PIP) --no-deps --retries 1 --timeout 20 --index-url $(TORCH_INDEX) torch \
-		|| echo "The CPU build of torch is out of reach; taking the default build."
 	@$(PIP) --editable '.[postgres,train,dev]'
 	@touch $@

@@ -87,6 +87,9 @@ def measure(backend: str, folder: Path) -> Iterator[tuple[str, str]]:
                 firsts.append([run_load(server.port, [page], b"HTTP/1.1 200").median_s for page in pages])
             yield "first page at 100,000 devices / at 10,000", f"{firsts[1][0] / firsts[0][0]:.2f} x"
             yield "the same for the dashboard, with its counts", f"{firsts[1][1] / firsts[0][1]:.2f} x"
+            for what, path in (("a search that finds nothing", "/?q=absent"), ("the planning page", "/planning")):
+                seconds = run_load(server.port, [[request("GET", path, token)] * 5], b"HTTP/1.1 200").median_s
+                yield f"{what} / the dashboard, at 100,000", f"{seconds / firsts[1][1]:.0f} x ({seconds:.2f} s)"
         context.database.close()
 
 
