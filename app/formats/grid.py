@@ -54,7 +54,8 @@ def _sheets(data: bytes) -> Iterator[Grid]:
             _require_modest_size(zipfile.ZipFile(io.BytesIO(data)))
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for name in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(name)
+            # The library cannot tell merged cells in OpenDocument, whose archive names its type first.
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=b"opendocument" not in data[:200])
             rows = sheet.to_python(skip_empty_area=False)
             # A site merged down over its devices' rows holds for each of them.
             for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
