@@ -4,7 +4,7 @@ from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 import orjson
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Path, Request, Response
 from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
 
@@ -18,9 +18,6 @@ from app.services.context import Context
 VaristorId = Annotated[str, Path(pattern=DEVICE_ID_PATTERN, examples=["line1.spd7"])]
 InverterId = Annotated[str, Path(pattern=DEVICE_ID_PATTERN, examples=["line1.inv1"])]
 RecordId = Annotated[str, Path(pattern=r"^[0-9a-f]{1,32}$")]
-Limit = Annotated[int, Query(ge=1, le=1000)]
-Cursor = Annotated[str | None, Query(max_length=1000, description="The next_cursor of the page before.")]
-DEFAULT_LIMIT = 100
 CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
 
 

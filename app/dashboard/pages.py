@@ -9,12 +9,12 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import ValidationError
 
-from app.api.routing import Call, Cursor, VaristorId
+from app.api.routing import Call, VaristorId
 from app.dashboard import charts
 from app.dashboard.rendering import render
 from app.errors import Invalid, Refusal, Unauthenticated
 from app.schemas.alerts import AlertQuery, AlertState
-from app.schemas.base import describe, describe_invalid, field_errors
+from app.schemas.base import Cursor, describe, describe_invalid, field_errors
 from app.schemas.devices import DeviceFilter, DeviceView
 from app.services import alerts, fleet, history, models, planning, replacements, waveforms
 

@@ -45,9 +45,14 @@ class Page(TypedDict, Generic[Item]):
     next_cursor: str | None
 
 
+DEFAULT_LIMIT = 100
+Limit = Annotated[int, Field(ge=1, le=1000)]
+Cursor = Annotated[str | None, Field(max_length=1000, description="The next_cursor of the page before.")]
+
+
 class PageQuery(BaseModel):
-    limit: int = Field(100, ge=1, le=1000)
-    cursor: str | None = Field(None, max_length=1000, description="The next_cursor of the page before.")
+    limit: Limit = DEFAULT_LIMIT
+    cursor: Cursor = None
 
 
 class FieldError(TypedDict):

@@ -1,4 +1,4 @@
-"""A bundle's manifest, and how answers name their model."""
+"""A bundle's manifest, and how bundles are listed."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -29,11 +29,6 @@ class Manifest(BaseModel):
     scores: dict[str, Any]
     training_range: TrainingRange | None = None
     better_than_shipped: bool | None = Field(None, description="Null where no comparison was made.")
-
-
-class ModelRef(BaseModel):
-    id: str
-    trained_on: TrainedOn
 
 
 class ModelView(BaseModel):

@@ -1,6 +1,5 @@
 """A varistor's readings: listed, voided and exported."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
@@ -59,7 +58,7 @@ def in_surge_order(stored: Sequence[StoredReading], replacements: Sequence[int])
     """Module by module. A voided reading is shown beside the one nearest its count, and moves no other."""
     modules = defaultdict(list)
     for each in stored:
-        modules[bisect_right(replacements, each.placed_at) + 1].append(each)
+        modules[work.module_at(replacements, each.placed_at)].append(each)
     listed = []
     for module, members in sorted(modules.items()):
         valid = [each for each in members if each.voided_at is None]
@@ -139,7 +138,7 @@ def set_voided(
             if stored.placed_at >= (device.module_since or 0):
                 rejudge(connection, context, [(device, rebuilt_summary(connection, device))], "correction")
         readings.attach_sweeps(connection, device_id, [stored])
-        return reading_view(stored, bisect_right(work.times(connection, device_id), stored.placed_at) + 1)
+        return reading_view(stored, work.module_at(work.times(connection, device_id), stored.placed_at))
 
 
 def export_history(

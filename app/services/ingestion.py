@@ -1,6 +1,5 @@
 """The one way in for readings: a single post, a batch and an import all come through `store_readings`."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -149,7 +148,7 @@ class _Intake:
             return self.device.module
         if self._replacements is None:
             self._replacements = work.times(self._connection, self.device.id)
-        return bisect_right(self._replacements, time) + 1
+        return work.module_at(self._replacements, time)
 
 
 def _repeats(new: StoredReading, old: StoredReading) -> bool:

@@ -30,7 +30,7 @@ def record_replacement(
         is_new, done = _record(connection, who, device, given, given.replaced_at, "replaced_at")
         if is_new:
             follow_replacements(connection, context, device)
-        return is_new, _replacement_view(done, work.times(connection, device_id).index(done.done_at) + 2)
+        return is_new, _replacement_view(done, work.module_at(work.times(connection, device_id), done.done_at))
 
 
 def undo_replacement(context: Context, who: Principal, device_id: str, replacement_id: str) -> None:

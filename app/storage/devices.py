@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.schemas.devices import DeviceFilter, Kind
+from app.schemas.devices import DETAILS, DeviceFilter, Kind
 from app.storage.database import chunks, execute_many, upsertable
 from app.storage.tables import devices
 from app.times import SECOND
@@ -57,7 +57,8 @@ class Device:
 
 
 _COLUMNS = [field.name for field in fields(Device)]
-_DETAILS, _STATE = _COLUMNS[2:9], _COLUMNS[10:]
+_DETAILS = [*DETAILS, "limits", "silent_after_hours"]
+_STATE = [name for name in _COLUMNS if name not in ("id", "kind", "created_at", *_DETAILS)]
 _SELECT = sa.select(*(devices.c[name] for name in _COLUMNS))
 _BY_IDS = _SELECT.where(devices.c.id.in_(sa.bindparam("ids", expanding=True)))
 _LOCK = _BY_IDS.order_by(devices.c.id.collate("C")).with_for_update()

@@ -29,7 +29,8 @@ class StoredReading:
     sweep: SweepView | None = None  # loaded only by `attach_sweeps`
 
 
-_OWN = ("device_id", "id", "placed_at", "u_0_1ma_v", "constant_c", "voided_at", "voided_by", "void_reason")
+_VOID = ("voided_at", "voided_by", "void_reason")
+_OWN = ("device_id", "id", "placed_at", "u_0_1ma_v", "constant_c", *_VOID)
 _NAMES = (*Reading._fields, *_OWN)
 _SELECT = sa.select(*(readings.c[name] for name in _NAMES))
 _WIDTH = len(Reading._fields)
@@ -101,4 +102,4 @@ def attach_sweeps(connection: sa.Connection, device_id: str, stored: Sequence[St
 
 def save_void(connection: sa.Connection, stored: StoredReading) -> None:
     this = (readings.c.device_id == stored.device_id) & (readings.c.id == stored.id)
-    connection.execute(readings.update().where(this).values({name: getattr(stored, name) for name in _OWN[5:]}))
+    connection.execute(readings.update().where(this).values({name: getattr(stored, name) for name in _VOID}))

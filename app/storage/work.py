@@ -1,5 +1,6 @@
 """Queries on replacements and repairs. One that was undone stays in the table, and counts for nothing."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
@@ -37,6 +38,11 @@ def of_device(connection: sa.Connection, device_id: str) -> list[Work]:
 
 def times(connection: sa.Connection, device_id: str) -> list[int]:
     return [each.done_at for each in of_device(connection, device_id)]
+
+
+def module_at(replacements: Sequence[int], time: int) -> int:
+    """The number of the module installed at `time`, given a device's `times`."""
+    return bisect_right(replacements, time) + 1
 
 
 def insert(connection: sa.Connection, new: Work) -> None:

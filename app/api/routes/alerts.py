@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from app.api.routing import DEFAULT_LIMIT, Call, Cursor, Limit, RecordId, v1_router
+from app.api.routing import Call, RecordId, v1_router
 from app.schemas.alerts import (
     AcknowledgeIn,
     AlertQuery,
@@ -15,7 +15,7 @@ from app.schemas.alerts import (
     WebhookIn,
     WebhookView,
 )
-from app.schemas.base import Page
+from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page
 from app.services import alerts, webhooks
 from app.services.paging import page_of_list
 

@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import Form, Query, Response, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.api.routing import CSV, DEFAULT_LIMIT, Call, Cursor, Limit, csv_response, v1_router
+from app.api.routing import CSV, Call, csv_response, v1_router
 from app.formats.cells import DateOrder
 from app.formats.history import read_fleet_file
 from app.formats.table import TableOptions
-from app.schemas.base import DeviceId, Page, Text
+from app.schemas.base import DEFAULT_LIMIT, Cursor, DeviceId, Limit, Page, Text
 from app.schemas.devices import DeviceFilter, ImportResult
 from app.schemas.models import ModelView
 from app.schemas.planning import Plan

@@ -5,11 +5,8 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from app.api.routing import (
-    DEFAULT_LIMIT,
     Call,
-    Cursor,
     InverterId,
-    Limit,
     RecordId,
     VaristorId,
     created_or_repeated,
@@ -17,7 +14,7 @@ from app.api.routing import (
     repeated,
     v1_router,
 )
-from app.schemas.base import Page, PageQuery
+from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page, PageQuery
 from app.schemas.devices import DeviceFilter, DeviceIn, DeviceView, RepairIn, RepairView, ReplacementIn, ReplacementView
 from app.services import fleet, registry, replacements
 from app.services.paging import page_of_list

@@ -8,9 +8,9 @@ from pydantic import Field, ValidationError
 
 from app.api import metrics
 from app.api.problems import refusal_problem, validation_problem
-from app.api.routing import Call, Cursor, Limit, VaristorId, created_or_repeated, json_response, repeated, v1_router
+from app.api.routing import Call, VaristorId, created_or_repeated, json_response, repeated, v1_router
 from app.errors import Refusal
-from app.schemas.base import Page
+from app.schemas.base import Cursor, Limit, Page
 from app.schemas.readings import Accepted, Batch, BatchItem, BatchResults, ReadingIn, ReadingView, VoidIn
 from app.services import fleet, history
 from app.services.ingestion import Incoming, Outcome, Taken

@@ -6,24 +6,13 @@ from fastapi import Form, Response, UploadFile
 from pydantic import ConfigDict, Field
 
 from app.api import metrics
-from app.api.routing import (
-    DEFAULT_LIMIT,
-    Call,
-    Cursor,
-    InverterId,
-    Limit,
-    RecordId,
-    created_or_repeated,
-    json_response,
-    repeated,
-    v1_router,
-)
+from app.api.routing import Call, InverterId, RecordId, created_or_repeated, json_response, repeated, v1_router
 from app.errors import NotFound
 from app.formats.channel_names import obvious_mapping, parse_mapping
 from app.formats.recording import Recording
 from app.formats.recording_files import read_recording
 from app.inverter.capture import Capture
-from app.schemas.base import Page
+from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page
 from app.schemas.waveforms import (
     CaptureDetails,
     Diagnosed,
