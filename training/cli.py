@@ -1,5 +1,7 @@
 """The surgewatch-train command. Each command loads torch itself, so that help and bad input are answered at once."""
 
+import os
+import tempfile
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -155,4 +157,6 @@ def reproduce_faults(
 
 
 def main() -> None:
-    common.run(command)
+    with tempfile.TemporaryDirectory(prefix="surgewatch-train-") as scratch:
+        os.environ.setdefault("MPLCONFIGDIR", scratch)  # or matplotlib keeps a list of fonts in the home folder
+        common.run(command)

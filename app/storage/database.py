@@ -5,7 +5,8 @@ import sqlite3
 import threading
 import time
 from collections.abc import Awaitable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -47,6 +48,8 @@ class Database:
         engine = sa.create_engine(
             self.url, connect_args=arguments, pool_size=4, max_overflow=60, pool_use_lifo=True, hide_parameters=True
         )
+
+        sa.event.listen(engine, "do_connect", lambda *_: _make_private(Path(self.url.database or "")))
 
         @sa.event.listens_for(engine, "connect")
         def make_durable(connection: sqlite3.Connection, _record: object) -> None:
@@ -114,6 +117,17 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def _make_private(file: Path) -> None:
+    """The file holds the webhooks' secrets. SQLite gives its side files the same mode, and reports a bad path."""
+    with suppress(OSError):
+        file.touch(0o600, exist_ok=False)
+    for suffix in ("", "-wal", "-shm"):
+        with suppress(OSError):
+            each = Path(f"{file.resolve()}{suffix}")
+            if each.is_file() and each.stat().st_mode & 0o007:  # access for a group alone is the operator's choice
+                each.chmod(0o600)
 
 
 def _parse(url: str) -> sa.URL:
