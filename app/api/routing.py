@@ -11,12 +11,12 @@ from fastapi.routing import APIRoute
 from app.api.problems import documented
 from app.errors import Invalid
 from app.formats.csv_export import csv_chunks
-from app.schemas.base import DEVICE_ID_PATTERN
+from app.schemas.base import DeviceId
 from app.services.access import Principal
 from app.services.context import Context
 
-VaristorId = Annotated[str, Path(pattern=DEVICE_ID_PATTERN, examples=["line1.spd7"])]
-InverterId = Annotated[str, Path(pattern=DEVICE_ID_PATTERN, examples=["line1.inv1"])]
+VaristorId = Annotated[DeviceId, Path(examples=["line1.spd7"])]
+InverterId = Annotated[DeviceId, Path(examples=["line1.inv1"])]
 RecordId = Annotated[str, Path(pattern=r"^[0-9a-f]{1,32}$")]
 CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
 

@@ -3,11 +3,23 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    WithJsonSchema,
+)
 from typing_extensions import TypedDict
 
 Item = TypeVar("Item")
-DEVICE_ID_PATTERN = r"^\w[\w.:-]{0,127}$"
+# Each regex engine has its own idea of \w, so only pydantic's sees this, and OpenAPI gets the rule in words.
+_DEVICE_ID_PATTERN = r"^[\w\p{No}][\w\p{No}.:-]{0,127}$"
+DEVICE_ID_RULE = "an id has 1 to 128 letters, digits, and . _ : - (not first)"
 PRINTABLE_PATTERN = r"^[^\x00-\x1f\x7f]*$"
 _PLAINER = {
     "extra_forbidden": "unknown field",
@@ -36,8 +48,17 @@ def _in_utc(moment: datetime) -> datetime:
 
 
 Time = Annotated[AwareDatetime, Field(strict=False), BeforeValidator(_iso_only), AfterValidator(_in_utc)]
-DeviceId = Annotated[str, Field(pattern=DEVICE_ID_PATTERN)]
+DeviceId = Annotated[
+    str,
+    Field(pattern=_DEVICE_ID_PATTERN),
+    WithJsonSchema({"type": "string", "minLength": 1, "maxLength": 128, "description": DEVICE_ID_RULE}),
+]
 Text = Annotated[str, Field(max_length=200, pattern=PRINTABLE_PATTERN)]
+_DEVICE_ID = TypeAdapter(DeviceId)
+
+
+def is_device_id(text: str) -> bool:
+    return bool(_DEVICE_ID.validator.isinstance_python(text))
 
 
 class Page(TypedDict, Generic[Item]):
@@ -67,8 +88,8 @@ def field_errors(errors: Any) -> list[FieldError]:
 
 def _message(error: Any) -> str:
     if error["type"] == "string_pattern_mismatch":
-        if error["ctx"]["pattern"] == DEVICE_ID_PATTERN:
-            return "an id has 1 to 128 letters, digits, and . _ : - (not first)"
+        if error["ctx"]["pattern"] == _DEVICE_ID_PATTERN:
+            return DEVICE_ID_RULE
         if error["ctx"]["pattern"] == PRINTABLE_PATTERN:
             return "must not hold control characters"
     return _PLAINER.get(error["type"]) or str(error["msg"]).removeprefix("Value error, ")

@@ -1,6 +1,5 @@
 """Import a device list or a history in one transaction: all of it, or none."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import sqlalchemy as sa
@@ -8,7 +7,7 @@ import sqlalchemy as sa
 from app.errors import Forbidden, Invalid, Refusal
 from app.formats.history import FleetFile, HistoryRow, module_number, rows_by_module
 from app.formats.table import RowErrors
-from app.schemas.base import DEVICE_ID_PATTERN
+from app.schemas.base import DEVICE_ID_RULE, is_device_id
 from app.schemas.devices import DeviceIn, ImportResult
 from app.services.access import Principal
 from app.services.context import Context
@@ -74,10 +73,8 @@ def _checked_devices(who: Principal, file: FleetFile) -> dict[str, DeviceIn]:
     for device_id, (row, _) in file.devices.items():
         if not who.covers(device_id):
             raise Forbidden(f"row {row}: this token covers only {who.prefix} and the ids under it", "file")
-        if not re.fullmatch(DEVICE_ID_PATTERN, device_id):
-            errors.add(
-                row, f"device_id {device_id[:40]!r}: an id has 1 to 128 letters, digits, and . _ : - (not first)"
-            )
+        if not is_device_id(device_id):
+            errors.add(row, f"device_id {device_id[:40]!r}: {DEVICE_ID_RULE}")
     errors.check()
     return {
         device_id: DeviceIn.model_validate({"kind": "varistor"} | fields)

@@ -17,7 +17,7 @@ def read_cursor(cursor: str | None) -> Key | None:
     if not cursor:
         return None
     try:
-        match = re.fullmatch(r"(\d{1,18}) ([\w.:-]*)", base64.urlsafe_b64decode(cursor + "==").decode())
+        match = re.fullmatch(r"(\d{1,18}) ([^\x00]*)", base64.urlsafe_b64decode(cursor + "==").decode())
     except ValueError:
         match = None
     if match is None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from app.errors import Invalid, NotFound, Unauthenticated
-from app.schemas.base import DEVICE_ID_PATTERN, PRINTABLE_PATTERN
+from app.schemas.base import PRINTABLE_PATTERN, is_device_id
 from app.services.access import Principal, Role
 from app.services.context import Context
 from app.storage import tokens
@@ -24,7 +24,7 @@ def digest(secret: str) -> str:
 
 
 def create_token(context: Context, role: Role, prefix: str | None = None, name: str | None = None) -> str:
-    if prefix is not None and not re.fullmatch(DEVICE_ID_PATTERN, prefix := prefix.rstrip(".")):
+    if prefix is not None and not is_device_id(prefix := prefix.rstrip(".")):
         raise Invalid("must be the leading segments of device ids, like line1 or line1.north", "devices")
     if name and not re.fullmatch(PRINTABLE_PATTERN, name):
         raise Invalid("must not hold control characters", "name")
