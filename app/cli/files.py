@@ -56,12 +56,13 @@ def forecast(
     rows = [
         [
             *(each["device_id"], each["status"], each["alpha"] and round(each["alpha"], 1), each["health"]),
-            *(_span(each["remaining_surges"]), _span(each["remaining_days"]), "; ".join(each["reasons"])),
+            *(_span(each["remaining_surges"]), _span(each["remaining_days"]), each["as_of"][:10]),
+            "; ".join(each["reasons"]),
         ]
         for each in forecasts
     ]
     common.print_columns(
-        ["device", "status", "alpha", "health", "surges left (90 %)", "days left (90 %)", "reasons"], rows
+        ["device", "status", "alpha", "health", "surges left (90 %)", "days left (90 %)", "from", "reasons"], rows
     )
     _print_model(bundle)
 

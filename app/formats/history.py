@@ -14,6 +14,7 @@ from app.schemas.base import describe_invalid
 from app.schemas.devices import DETAILS, LIMITS, DeviceIn
 from app.schemas.readings import ReadingIn
 from app.times import now
+from app.varistor.identity import counter_of, is_remeasurement, repeats
 from app.varistor.reading import Limits, Reading
 
 _READING_COLUMNS: dict[str, CellKind] = dict.fromkeys(ReadingIn.model_fields, "number")
@@ -110,6 +111,10 @@ def rows_by_module(rows: Iterable[HistoryRow]) -> dict[str, dict[str | None, lis
             raise Invalid(
                 f"row {modules[None][0].row}: module is empty, but other rows of {device_id} name one", "file"
             )
+        for own in modules.values():
+            counts = [row.reading.surge_count for row in own]
+            if counts[0] > counts[-1] and counts == sorted(counts, reverse=True):
+                own.reverse()  # newest first, so at one count the upper row is the later
         if all(label and label.isdecimal() and len(label) <= 2 for label in modules):
             devices[device_id] = dict(sorted(modules.items(), key=lambda item: int(item[0] or 0)))
         elif all(rows[0].reading.measured_at for rows in modules.values()):
@@ -125,17 +130,27 @@ def module_histories(file: FleetFile, limits: Limits) -> Iterator[ModuleHistory]
     for device_id, modules in rows_by_module(file.readings).items():
         own = replace(limits, **{name: value for name, value in file.devices[device_id][1].items() if name in LIMITS})
         for place, (label, rows) in enumerate(modules.items()):
-            seen: dict[tuple[int, int, int | None], tuple[int, Reading]] = {}
-            for row in rows:
-                reading, _ = row.reading.derive(received_at)
-                first_row, first = seen.setdefault(reading.identity, (row.row, reading))
-                if first.values != reading.values:
-                    raise Invalid(
-                        f"row {row.row}: surge_count {reading.surge_count} of {device_id} has other values than in row "
-                        f"{first_row}; tell them apart by module, counter_epoch or measured_at",
-                        "file",
-                    )
-            readings = [reading for _, reading in seen.values()]
+            readings = _distinct(rows, received_at)
             batch = file.batches.get((device_id, label), "")
             is_replacement = place > 0 or (module_number(label) or 1) > 1
             yield ModuleHistory(device_id, label, batch, readings, own, is_replacement, place == len(modules) - 1)
+
+
+def _distinct(rows: list[HistoryRow], received_at: int) -> list[Reading]:
+    seen: dict[tuple[int, int, int | None], list[tuple[int, Reading]]] = defaultdict(list)
+    readings, latest = [], (0, 0)
+    for row in rows:
+        reading, _ = row.reading.derive(received_at)
+        twins = seen[reading.identity]
+        if any(repeats(reading, twin) for _, twin in twins):
+            continue
+        if twins and not is_remeasurement(reading, latest):
+            raise Invalid(
+                f"row {row.row}: surge_count {reading.surge_count} of {row.device_id} has other values than in row "
+                f"{twins[0][0]}; tell them apart by module, counter_epoch or measured_at",
+                "file",
+            )
+        twins.append((row.row, reading))
+        readings.append(reading)
+        latest = max(latest, counter_of(reading))
+    return readings

@@ -25,6 +25,7 @@ class LimitFields(BaseModel):
     u_1ma_change_per_kelvin: float | None = Field(None, ge=-0.002, le=0.002)
     leakage_limit_ua: float | None = Field(None, gt=0, le=1e9)
     leakage_floor_ua: float | None = Field(None, ge=0, le=1e9)
+    temperature_limit_c: float | None = Field(None, ge=-100, le=500)
     replace_surges: float | None = Field(None, ge=0, le=1e6)
     replace_days: float | None = Field(None, ge=0, le=1e5)
     replace_health: float | None = Field(None, ge=0, le=1)

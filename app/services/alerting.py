@@ -14,7 +14,7 @@ from app.storage.alerts import Alert, Place
 from app.storage.devices import Device
 from app.times import iso, iso_or_none, now
 from app.varistor.forecast import Forecast
-from app.varistor.reading import Limits
+from app.varistor.status import Status
 
 # Why a forecast was made: a reading came, the model or a setting changed, or a person corrected the record.
 Occasion = Literal["reading", "refresh", "correction"]
@@ -60,7 +60,7 @@ class AlertBook:
         self._new: dict[str, Alert] = {}
         self._events: list[tuple[str, AlertView]] = []
 
-    def follow_forecast(self, device: Device, forecast: Forecast, limits: Limits, occasion: Occasion) -> None:
+    def follow_forecast(self, device: Device, forecast: Forecast, nearly: Status, occasion: Occasion) -> None:
         """Call it while the device still has its earlier status."""
         alert = self._open.get((device.id, "life"))
         status = forecast["status"]
@@ -70,7 +70,7 @@ class AlertBook:
             self._raise(device, "life", severity, forecast["reasons"][0], model)
         elif alert and not forecast["stale"]:
             corrected = occasion == "correction" and status != device.status
-            held = severity if corrected else _held_severity(forecast, limits)
+            held = severity if corrected else nearly if nearly == "replace" or nearly == "failed" else None
             calm = alert.calm_count + 1 if _RANK[held] < _RANK[alert.severity] else 0
             if calm and (calm >= CALM_READINGS or occasion != "reading"):
                 self._ease(device, alert, held, forecast, occasion)
@@ -148,14 +148,3 @@ class AlertBook:
     def _record(self, kind: str, alert: Alert, device: Device) -> None:
         self._changed[alert.id] = alert
         self._events.append((kind, alert_view(alert, place_of(device))))
-
-
-def _held_severity(forecast: Forecast, limits: Limits) -> Severity | None:
-    """The severity that an open alert keeps. The margins are wider than those that raise it, so noise cannot flap."""
-    health = 1.0 if forecast["health"] is None else forecast["health"]
-    near_drift_limit = abs(forecast["u_1ma_drift"] or 0) > 0.7 * limits.u_1ma_drift_limit
-    if forecast["status"] == "failed" or health <= limits.replace_health or near_drift_limit:
-        return "failed"
-    surges, days = forecast["remaining_surges"], forecast["remaining_days"]
-    soon = (surges and surges["p05"] <= 3 * limits.replace_surges) or (days and days["p05"] <= 3 * limits.replace_days)
-    return "replace" if forecast["status"] == "replace" or soon or health <= limits.replace_health + 0.15 else None

@@ -10,7 +10,6 @@ from app.errors import Refusal
 from app.services import models, webhooks
 from app.services.alerting import AlertBook
 from app.services.context import Context
-from app.services.fleet import is_silent, silent_condition
 from app.services.ids import new_id
 from app.storage import alerts, devices, diagnoses, leases
 from app.storage.database import chunks
@@ -88,7 +87,7 @@ def _guarded(job: Callable[[], object]) -> object:
 
 def silence_changes(context: Context) -> list[str]:
     """Devices that are silent without an alert, or have the alert and are not."""
-    silent, alerted = silent_condition(context), alerts.device_has_open("silent")
+    silent, alerted = devices.fell_silent(now(), context.silent_after_hours), alerts.device_has_open("silent")
     with context.database.read() as connection:
         return devices.ids_where(connection, (silent & ~alerted) | (~silent & alerted))
 
@@ -98,8 +97,10 @@ def follow_silence(context: Context, ids: list[str]) -> None:
         with context.database.write() as connection:
             locked = devices.lock(connection, some)
             book = AlertBook(connection, some)
+            condition = devices.among(some) & devices.fell_silent(now(), context.silent_after_hours)
+            silent = set(devices.ids_where(connection, condition))
             for device in locked.values():
-                if is_silent(context, device):
+                if device.id in silent:
                     book.note_silence(device)
                 else:
                     book.close(device, "silent", "the device no longer counts as silent")

@@ -36,7 +36,7 @@ def silent_hours(context: Context, device: Device) -> float:
 
 def is_silent(context: Context, device: Device) -> bool:
     hours = silent_hours(context, device)
-    return hours > 0 and max(device.last_seen_at or 0, device.created_at) + hours * 3600 * SECOND < now()
+    return hours > 0 and (device.last_seen_at or device.created_at) + hours * 3600 * SECOND < now()
 
 
 def device_view(context: Context, device: Device) -> DeviceView:

@@ -11,11 +11,12 @@ from app.schemas.readings import ReadingIn
 from app.services.access import require_kind
 from app.services.alerting import AlertBook
 from app.services.context import Context
-from app.services.judging import judge, rebuilt_summary, stored_summary
+from app.services.judging import current_summary, judge, rebuilt_summary, stored_summary
 from app.storage import devices, readings, work
 from app.storage.devices import Device
 from app.storage.readings import StoredReading
 from app.times import now, to_micros
+from app.varistor.identity import Counter, counter_of, is_close, is_remeasurement, repeats
 from app.varistor.ordering import rank
 from app.varistor.summary import Summary, extend
 
@@ -97,6 +98,7 @@ class _Intake:
         self._connection, self.device, self._moment = connection, device, moment
         self._known: dict[tuple[object, ...], list[StoredReading]] = {}
         self._replacements: list[int] | None = None
+        self._highest_new: dict[int, Counter] = {}  # by module
         self.new: list[StoredReading] = []
 
     def recall(self, posted: list[ReadingIn]) -> None:
@@ -116,17 +118,28 @@ class _Intake:
             stored.sweep = {"voltage_v": posted.sweep.voltage_v, "current_a": posted.sweep.current_a}
         twins = self._known.setdefault(self._identity(stored), [])
         if item.in_any_module and reading.measured_at is None:
-            for module in range(1, device.module):
-                for twin in self._known.get((*reading.identity, module), []):
+            for earlier in range(1, device.module):
+                for twin in self._known.get((*reading.identity, earlier), []):
                     if _repeats(stored, twin):
-                        return Taken(False, twin, module, device)
-        if twins:  # more than one only after a replacement was undone
-            same = next((twin for twin in twins if _repeats(stored, twin)), None)
-            return Taken(False, same, self._module_at(same.placed_at), device) if same else _conflict(twins[0])
+                        return Taken(False, twin, earlier, device)
+        module = self._module_at(placed_at)
+        if twins:
+            if same := next((twin for twin in twins if _repeats(stored, twin)), None):
+                return Taken(False, same, self._module_at(same.placed_at), device)
+            rival = next((twin for twin in twins if twin.voided_at is None), None)
+            if rival and not is_remeasurement(reading, self._latest_counter(module)):
+                return _conflict(rival)
+        self._highest_new[module] = max(counter_of(reading), self._highest_new.get(module, (0, 0)))
         twins.append(stored)
         self.new.append(stored)
         device.last_reading_id, device.highest_count = stored.id, max(device.highest_count, reading.surge_count)
-        return Taken(True, stored, self._module_at(placed_at), device)
+        return Taken(True, stored, module, device)
+
+    def _latest_counter(self, module: int) -> Counter | None:
+        counters = [self._highest_new[module]] if module in self._highest_new else []
+        if module == self.device.module and (summary := current_summary(self._connection, self.device)).readings:
+            counters.append((summary.epoch, summary.last_rank[0]))
+        return max(counters, default=None)
 
     def summary(self) -> Summary | None:
         """The installed module's summary, if it changed. The new readings must be in the database by now."""
@@ -152,19 +165,14 @@ class _Intake:
 
 
 def _repeats(new: StoredReading, old: StoredReading) -> bool:
-    """Two sweeps are compared as posted. Otherwise the derived values count, so that an export reads back in."""
+    """Two sweeps are compared as posted."""
     if new.sweep and old.sweep:
         return (
             new.sweep == old.sweep
             and new.reading.values[2:] == old.reading.values[2:]
-            and _close(new.reading.u_1ma_v, old.reading.u_1ma_v)
+            and is_close(new.reading.u_1ma_v, old.reading.u_1ma_v)
         )
-    return all(map(_close, new.reading.values, old.reading.values))
-
-
-def _close(one: float | None, other: float | None) -> bool:
-    """Equal, but for the last digits, which a spreadsheet or another processor may round differently."""
-    return one == other or (one is not None and other is not None and abs(one - other) <= 1e-12 * abs(other))
+    return repeats(new.reading, old.reading)
 
 
 def _conflict(stored: StoredReading) -> Conflict:

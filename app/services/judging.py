@@ -15,6 +15,7 @@ from app.services.context import Context
 from app.storage import devices, readings
 from app.storage.devices import URGENCY_BAND, Device
 from app.varistor.forecast import Forecast, forecast_modules
+from app.varistor.margins import nearly
 from app.varistor.reading import Limits
 from app.varistor.status import STATUSES
 from app.varistor.summary import SUMMARY_VERSION, Summary, summarise
@@ -79,7 +80,7 @@ def judge(
             _log.error("life model failed", bundle=bundle_id, error=repr(error))
             forecasts, judged_by = forecast_modules(inputs, None), None
         for (device, _), (summary, limits), forecast in zip(group, inputs, forecasts, strict=True):
-            book.follow_forecast(device, forecast, limits, occasion)
+            book.follow_forecast(device, forecast, nearly(forecast, summary, limits), occasion)
             _set_state(device, summary, forecast, judged_by)
 
 

@@ -120,9 +120,19 @@ def in_status(status: Status) -> sa.ColumnElement[bool]:
 
 
 def is_silent(now: int, default_hours: dict[Kind, float]) -> sa.ColumnElement[bool]:
+    return _longer_than_allowed(sa.func.coalesce(devices.c.last_seen_at, devices.c.created_at), now, default_hours)
+
+
+def fell_silent(now: int, default_hours: dict[Kind, float]) -> sa.ColumnElement[bool]:
+    """Silent for the whole allowed time while the service knew it. An old history alone is no cause for an alert."""
+    return is_silent(now, default_hours) & _longer_than_allowed(devices.c.created_at, now, default_hours)
+
+
+def _longer_than_allowed(
+    since: sa.ColumnElement[int], now: int, default_hours: dict[Kind, float]
+) -> sa.ColumnElement[bool]:
     hours = sa.func.coalesce(devices.c.silent_after_hours, sa.case(default_hours, value=devices.c.kind))
-    heard = sa.case((devices.c.last_seen_at > devices.c.created_at, devices.c.last_seen_at), else_=devices.c.created_at)
-    return (hours > 0) & (heard + hours * (3600.0 * SECOND) < now)
+    return (hours > 0) & (since + hours * (3600.0 * SECOND) < now)
 
 
 def matching(wanted: DeviceFilter, prefix: str | None, silent: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
@@ -152,6 +162,10 @@ def by_urgency(
 
 def ids_by_urgency(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> list[str]:
     return list(connection.scalars(sa.select(devices.c.id).where(condition).order_by(devices.c.urgency, devices.c.id)))
+
+
+def among(ids: Sequence[str]) -> sa.ColumnElement[bool]:
+    return devices.c.id.in_(ids)
 
 
 def ids_where(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> list[str]:

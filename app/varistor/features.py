@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.arrays import Array
-from app.varistor.baselines import alpha_when_new, leakage_when_new, u_1ma_drift
+from app.varistor.baselines import at_room_temperature, first_u_1ma, median_of_first
 from app.varistor.reading import Limits
 from app.varistor.summary import DOSE_EXPONENT, OLDER, RECENT, Summary
 
@@ -45,13 +45,18 @@ class Features:
 
 
 def snapshot(summary: Summary, limits: Limits) -> list[float]:
-    """A summary of at least MIN_POINTS points as one row of fixed length. Short lists are padded at the front."""
-    drift, first_leakage = u_1ma_drift(summary, limits), leakage_when_new(summary)
-    warming = leakage = 0.0
+    """A summary of at least MIN_POINTS points as one row of fixed length. Short lists are padded at the front.
+
+    Values when new are plain medians here, unlike in the rules: bundles of this feature version were trained so.
+    """
+    warming = leakage = drift = 0.0
+    if summary.last_u_1ma:
+        new = limits.u_1ma_new_v or median_of_first(first_u_1ma(summary, limits))
+        drift = at_room_temperature(summary.last_u_1ma, limits) / new - 1
     if summary.temperature_c is not None and summary.mean_temperature_c is not None:
         warming = summary.temperature_c - summary.mean_temperature_c
-    if summary.leakage_ua is not None and first_leakage is not None:
-        leakage = math.log((summary.leakage_ua + 1) / (first_leakage + 1))
+    if summary.leakage_ua is not None:
+        leakage = math.log((summary.leakage_ua + 1) / (median_of_first(summary.first_leakages) + 1))
     missing = OLDER - len(summary.older_counts)
     return [
         *summary.recent[:3] * (RECENT - len(summary.recent) // 3),
@@ -60,7 +65,7 @@ def snapshot(summary: Summary, limits: Limits) -> list[float]:
         *summary.older,
         *[0] * missing,
         *summary.older_counts,
-        alpha_when_new(summary, limits) or 0.0,
+        limits.alpha_new or median_of_first(summary.first_alphas),
         limits.alpha_end_of_life,
         summary.points,
         summary.first_position,
@@ -68,8 +73,8 @@ def snapshot(summary: Summary, limits: Limits) -> list[float]:
         summary.mid_life and limits.alpha_new is not None,
         summary.roughness,
         summary.dosed_surges,
-        drift is not None,
-        drift / limits.u_1ma_drift_limit if drift else 0.0,
+        bool(summary.last_u_1ma),
+        drift / limits.u_1ma_drift_limit,
         leakage,
         warming,
     ]

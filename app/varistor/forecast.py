@@ -6,6 +6,7 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from app.times import iso
+from app.varistor.baselines import ALPHA_NOISE, starts_wild
 from app.varistor.days import MIN_SPAN_DAYS, MIN_SURGE_DAYS, remaining_days
 from app.varistor.features import MIN_POINTS, compute_features, snapshot
 from app.varistor.life import LifeModel, next_alpha, projection, remaining_surges
@@ -89,6 +90,11 @@ def _by_rules(summary: Summary, limits: Limits, model: LifeModel | None) -> Fore
         reasons.append(
             f"first seen in mid-life, at surge {summary.first_position}: its values when new are taken from then; "
             "set alpha_new and u_1ma_new_v if they are known"
+        )
+    if not limits.alpha_new and starts_wild(summary.first_alphas, ALPHA_NOISE):
+        reasons.append(
+            f"the first alpha, {summary.first_alphas[0]:.1f}, is far from the next two and was passed over: "
+            "set alpha_new if it was right"
         )
     if summary.leap and summary.leap[1] - summary.leap[0] > 10 * (summary.leap[0] + 1):
         reasons.append(

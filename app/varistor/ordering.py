@@ -4,7 +4,8 @@ from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from heapq import merge
+from itertools import groupby, pairwise
 
 from app.times import DAY
 from app.varistor.reading import Reading
@@ -46,7 +47,7 @@ def order_readings(readings: Sequence[Reading]) -> Ordering:
     indices: list[int] = []
     positions: list[int] = []
     for stretch in stretches:
-        members = sorted(stretch.members, key=lambda index: rank(readings[index]))
+        members = _in_order(readings, stretch.members)
         offset = 0
         if indices:
             top = readings[indices[-1]].surge_count
@@ -66,11 +67,27 @@ def _without_false_times(readings: Sequence[Reading]) -> Sequence[Reading]:
     return [each._replace(time_trusted=False) if (each.measured_at or 0) < real_from else each for each in readings]
 
 
-def rank(reading: Reading) -> tuple[int, int, int]:
-    """Order within a stretch. At one count trusted times come first, then untrusted ones, then none."""
-    if reading.measured_at is None:
-        return reading.surge_count, 2, reading.received_at
-    return reading.surge_count, 0 if reading.time_trusted else 1, reading.measured_at
+def rank(reading: Reading) -> tuple[int, int, int, int]:
+    """The count, the kind of clock (trusted, untrusted, none), what it says, and the time of receipt."""
+    clock = 2 if reading.measured_at is None else 0 if reading.time_trusted else 1
+    return reading.surge_count, clock, reading.measured_at or 0, reading.received_at
+
+
+def _in_order(readings: Sequence[Reading], members: list[int]) -> list[int]:
+    """By rank, except that at one count a reading with a trusted time follows the others received before it."""
+
+    def known_by(index: int) -> int:
+        reading = readings[index]
+        return min(reading.measured_at or 0, reading.received_at) if reading.time_trusted else reading.received_at
+
+    ranked = sorted(members, key=lambda index: rank(readings[index]))
+    if len({readings[index].time_trusted for index in ranked}) < 2:
+        return ranked
+    ordered: list[int] = []
+    for _, at_count in groupby(ranked, lambda index: readings[index].surge_count):
+        by_trust = [list(run) for _, run in groupby(at_count, lambda index: readings[index].time_trusted)]
+        ordered += merge(*by_trust, key=known_by)
+    return ordered
 
 
 def _surges_before_zero(top: int, then: int) -> int:

@@ -26,7 +26,7 @@ class Reading(NamedTuple):
 
     @property
     def identity(self) -> tuple[int, int, int | None]:
-        """Within a device; for a reading with no time, within its module."""
+        """Within a device; for a reading with no time, within its module. Re-measurements may share one."""
         return self.surge_count, self.counter_epoch or 0, self.measured_at
 
     @property
@@ -51,6 +51,7 @@ class Limits:
     u_1ma_change_per_kelvin: float = -0.0005
     leakage_limit_ua: float = 20.0
     leakage_floor_ua: float = 5.0
+    temperature_limit_c: float = 85.0
     replace_surges: float = 5.0
     replace_days: float = 90.0
     replace_health: float = 0.1

@@ -10,10 +10,10 @@ from app.times import DAY
 from app.varistor.ordering import IMPOSSIBLE_PAUSE, order_readings, rank
 from app.varistor.reading import Reading, SweepState
 
-SUMMARY_VERSION = 1
+SUMMARY_VERSION = 2
 RECENT = 12  # points kept as they are
 OLDER = 16  # means of the points before those
-BASELINE = 3  # first values, whose median is the value when new
+BASELINE = 3  # first values, which give the value when new
 MID_LIFE_COUNT = 5
 _LONGEST_STEP = 200  # counts between two readings that are no cause for doubt
 DOSE_EXPONENT = 2.8  # rated pulse counts fall with peak current to this power
@@ -32,6 +32,7 @@ class Summary:
 
     epoch: int = 0
     last_rank: list[int] = field(default_factory=list)
+    mixed_clocks: bool = False  # among the readings at the last count
     epoch_fell: bool = False
     rebuild_from_count: int | None = None  # where the last stretch may start to attract a reading with no trusted time
     leap: list[int] = field(default_factory=list)  # the counts on both sides of the last one
@@ -51,7 +52,11 @@ class Summary:
     leakage_ua: float | None = None
     disconnected: bool = False
     sweep_state: SweepState | None = None  # unless it is a varistor's curve
-    temperature_c: float | None = None
+    broken_at: list[int] = field(
+        default_factory=list
+    )  # (position, time of receipt) of a trip or short not surely undone
+    last_temperature_c: float | None = None
+    temperature_c: float | None = None  # at the last alpha
     mean_temperature_c: float | None = None
 
     dose: float = 0.0
@@ -102,6 +107,10 @@ def extend(summary: Summary, reading: Reading) -> bool:
     if summary.readings:
         if (reading.counter_epoch or 0) != summary.epoch or list(rank(reading)) <= summary.last_rank:
             return False
+        if reading.surge_count == summary.last_rank[0] and (
+            summary.mixed_clocks or rank(reading)[1] != summary.last_rank[1]
+        ):
+            return False
         if summary.epoch_fell and not reading.time_trusted:
             return False
         if summary.rebuild_from_count is not None and reading.surge_count >= summary.rebuild_from_count:
@@ -119,6 +128,8 @@ def _absorb(summary: Summary, reading: Reading, position: int) -> None:
         summary.first_position = position
     elif not 0 <= reading.surge_count - summary.last_rank[0] <= _LONGEST_STEP:
         _absorb_break(summary, reading)
+    same_count = summary.readings > 0 and reading.surge_count == summary.last_rank[0]
+    summary.mixed_clocks = same_count and (summary.mixed_clocks or rank(reading)[1] != summary.last_rank[1])
     summary.readings += 1
     summary.position, summary.epoch, summary.last_rank = position, reading.counter_epoch or 0, list(rank(reading))
     if reading.time_trusted and reading.measured_at is not None:
@@ -145,10 +156,23 @@ def _absorb(summary: Summary, reading: Reading, position: int) -> None:
         summary.leakage_ua = reading.leakage_ua
         if len(summary.first_leakages) < BASELINE:
             summary.first_leakages.append(reading.leakage_ua)
-    # Only a measurement, or the flag itself, undoes bad news: a bare heartbeat says nothing.
+    if reading.temperature_c is not None:
+        summary.last_temperature_c = reading.temperature_c
+    _absorb_state(summary, reading, position)
+
+
+def _absorb_state(summary: Summary, reading: Reading, position: int) -> None:
+    """Only a measurement, or the flag itself, undoes bad news: a bare heartbeat says nothing."""
+    broken = reading.disconnected or reading.sweep_state == "shorted"
+    if broken:
+        summary.broken_at = [position, reading.received_at]
+    elif not reading.time_trusted and [position, reading.received_at] < summary.broken_at:
+        return  # it came before the bad news, and sorts after it only by a clock that may have restarted
     measured = reading.alpha is not None or reading.u_1ma_v is not None
     if measured or reading.disconnected is not None:
         summary.disconnected = bool(reading.disconnected)
+        if not broken and (reading.time_trusted or [position] > summary.broken_at[:1]):
+            summary.broken_at = []
     if measured or (reading.sweep_state and summary.sweep_state != "shorted"):
         summary.sweep_state = None if reading.sweep_state == "varistor" else reading.sweep_state
 

@@ -39,10 +39,12 @@ def test_the_commands_and_the_service_leave_nothing_in_the_home_folder(home, tmp
 
 
 def test_training_leaves_nothing_in_the_home_folder(home, tmp_path):
-    rows = [f"r{life},{each['surge_count']},{each['alpha']}" for life in range(20, 25) for each in decline(life + 1, life)]
+    rows = [
+        f"r{life},{each['surge_count']},{each['alpha']}" for life in range(20, 25) for each in decline(life + 1, life)
+    ]
     (tmp_path / "runs.csv").write_text("\n".join(["device_id,surge_count,alpha", *rows]))
     program = Path(sys.executable).with_name("surgewatch-train")
-    result = command("life", tmp_path / "runs.csv", "--out", tmp_path / "out", "--steps", 10, program=program)
+    result = command("life", tmp_path / "runs.csv", "--out", tmp_path / "out", "--steps", 20, program=program)
     assert (tmp_path / "out/report.html").exists(), result.stderr
     assert list(home.iterdir()) == []
 

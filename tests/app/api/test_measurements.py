@@ -28,11 +28,23 @@ def test_three_ways_to_give_alpha_agree_and_are_kept_as_posted(api):
 @pytest.mark.parametrize("extra", [{}, {"measured_at": day(1)}, {"measured_at": "1970-01-01T00:00:00Z"}])
 def test_a_resend_is_stored_once_and_other_values_conflict(api, client, extra):
     reading = {"surge_count": 3, "sweep": SWEEP, **extra}
+    api.feed("a", [{"surge_count": 4}])
     answers = [client.post(POST, json=each) for each in (reading, reading, reading | {"leakage_ua": 4})]
     assert [answer.status_code for answer in answers] == [201, 200, 409]
     assert answers[0].json() == answers[1].json()
-    assert [each["leakage_ua"] for each in api.history("a")] == [None]
+    assert [each["leakage_ua"] for each in api.history("a")] == [None, None]
     assert client.post(POST, json=reading | {"leakage_ua": 4, "counter_epoch": 1}).status_code == 201
+
+
+@pytest.mark.parametrize("clock", [{}, {"measured_at": "1970-01-01T00:00:00Z"}])
+@pytest.mark.parametrize("together", [False, True])
+def test_without_a_clock_a_trip_at_the_latest_count_is_kept(api, clock, together):
+    closed, tripped = ({"device_id": "a", "surge_count": 7, "disconnected": each, **clock} for each in (False, True))
+    items = [closed, tripped, closed, tripped]
+    batches = [items] if together else [[each] for each in items]
+    results = [result for batch in batches for result in api.post("measurements", {"items": batch})["results"]]
+    assert [each["status"] for each in results] == [201, 201, 200, 200]
+    assert (results[-1]["forecast"]["status"], len(api.alerts()), len(api.history("a"))) == ("failed", 1, 2)
 
 
 def test_times_come_back_in_utc_and_poor_clocks_are_flagged(api):
@@ -91,13 +103,13 @@ def test_a_bad_item_does_not_stop_a_batch(api, client):
         7,
         good | {"device_id": "b"},
         good,
+        good | {"surge_count": 2},
         good | {"alpha": 41},
-        good | {"surge_count": 0},
     ]
     results = api.post("measurements", {"items": items})["results"]
-    assert [each["status"] for each in results] == [201, 422, 422, 404, 200, 409, 201]
+    assert [each["status"] for each in results] == [201, 422, 422, 404, 200, 201, 409]
     assert results[1]["errors"][0]["field"] == "alpha"
-    assert [each["surge_count"] for each in api.history("a")] == [0, 1]
+    assert [each["surge_count"] for each in api.history("a")] == [1, 2]
     assert client.post("/v1/measurements", json={"items": [good] * 1001}).status_code == 422
 
 

@@ -95,3 +95,19 @@ def test_alerts_come_by_severity_in_pages_and_by_site(api):
         "replace",
     ]
     assert [each["device_id"] for each in api.alerts(site="North")] == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"), [("leakage_ua", [2, 2, 2, 50, *[19] * 6]), ("temperature_c", [30, 135, *[84] * 6])]
+)
+def test_leakage_and_heat_open_an_alert_that_noise_does_not_close(api, name, values):
+    for count, value in enumerate(values):
+        api.feed("a", [{"surge_count": count, name: value}])
+    assert [each["severity"] for each in api.alerts()] == ["replace"]
+
+
+def test_the_limit_on_temperature_can_be_set(api):
+    api.device("a", temperature_limit_c=105)
+    assert [
+        api.feed("a", [{"surge_count": k, "alpha": 50, "temperature_c": 100 + 10 * k}])["status"] for k in (0, 1)
+    ] == ["ok", "replace"]

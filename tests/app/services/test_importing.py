@@ -3,6 +3,7 @@ import io
 
 import pytest
 
+from app.services import background, tokens
 from tests.support import ROOT, day, decline
 
 HISTORY = (ROOT / "examples/history.csv").read_text()
@@ -35,7 +36,7 @@ def test_a_device_list_creates_and_edits(api):
 @pytest.mark.parametrize(
     ("last_row", "message"),
     [
-        ("new,0,49", "row 3: surge_count"),
+        ("new,1,49\nnew,0,49", "row 4: surge_count"),
         ("inv,0,49", "row 3: device_id: inv is of the wrong kind"),
         ("a b,0,49", "row 3: device_id"),
     ],
@@ -103,3 +104,29 @@ def test_an_export_keeps_what_decides_the_status(api):
     api.feed("old.b", [{"surge_count": 0, "sweep": {"voltage_v": [50, 100, 200], "current_a": [0, 0, 0]}}])
     assert api.upload(export(api).replace("old.", "new.")).is_success
     assert [api.get(f"devices/{name}")["status"] for name in ("new.a", "new.b")] == ["failed", "watch"]
+
+
+@pytest.mark.parametrize("rows", [["a,1,false", "a,2,false", "a,2,true"], ["a,2,true", "a,2,false", "a,1,false"]])
+def test_a_trip_at_the_latest_count_is_read_in_either_order_and_reads_back(api, rows):
+    assert api.upload("\n".join(["device_id,surge_count,disconnected", *rows])).json()["readings_stored"] == 3
+    assert api.upload(export(api).replace('"a"', '"b"')).json()["readings_stored"] == 3
+    assert [each["status"] for each in api.get("devices")["items"]] == ["failed"] * 2
+
+
+def test_a_history_that_ended_long_ago_is_silent_without_an_alert(api, client, context):
+    rows = [f"old,{each['surge_count']},{each['alpha']},2022-{k + 1:02}-01" for k, each in enumerate(decline(12))]
+    api.upload("\n".join(["device_id,surge_count,alpha,measured_at", *rows]))
+    background.follow_silence(context, background.silence_changes(context))
+    assert api.get("devices/old")["silent"] and len(api.get("devices", silent=True)["items"]) == 1
+    assert (api.alerts(), api.get("planning")["total"]["no_estimate"]) == ([], 1)
+    assert "not being watched" in client.get("/devices/old").text
+    api.feed("old", [{"surge_count": 12}])
+    assert not api.get("devices/old")["silent"]
+
+
+@pytest.mark.parametrize("name", ["दिल्ली.1", "bay²", "北京.3"])
+def test_an_id_that_one_way_in_takes_works_everywhere(api, context, name):
+    assert api.upload(f"device_id,site\n{name},x\n{name}z,x\n").is_success
+    assert api.device(name, slot="1")["id"] == name
+    assert api.get("devices", cursor=api.get("devices", limit=1)["next_cursor"])["items"][0]["id"] == name + "z"
+    assert tokens.authenticate(context, tokens.create_token(context, "viewer", name)).prefix == name

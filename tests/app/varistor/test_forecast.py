@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from app.inference.bundle import shipped_bundle
 from app.times import DAY
@@ -43,9 +45,24 @@ def on_days(days, counts=None):
         (series("alpha", [50, 50]), "ok", "needs alpha at 4"),
         (series("u_1ma_v", [200, 200, 200, 179]), "failed", "10.5% below"),
         (series("u_1ma_v", [200, 200, 200, 221]), "failed", "10.5% above"),
-        (series("u_1ma_v", [200, 200, 200, 180]), "ok", "no alpha"),
+        (series("u_1ma_v", [200, 200, 200, 190.1]), "ok", "no alpha"),
+        (series("u_1ma_v", [200, 200, 200, 190]), "watch", "5.0% below"),
+        (series("u_1ma_v", [200, 200, 200, 184]), "replace", "8.0% below"),
+        (series("u_1ma_v", [200, 200, 200, 180]), "replace", "the limit is 10%"),
+        (series("u_1ma_v", [620, 575, 550]), "failed", "11.3% below"),
+        (series("u_1ma_v", [620, 660, 690]), "failed", "11.3% above"),
+        (series("u_1ma_v", [62, 620, 621]), "ok", "no alpha"),
+        (series("alpha", [52, 36, 30]), "watch", "fallen from 52.0 to 30.0"),
+        (series("alpha", [90, 52, 51]), "ok", "the first alpha, 90.0, is far from the next two"),
+        (series("leakage_ua", [2, 10, 19]), "watch", "doubled, from 2.0 to 19.0"),
+        (series("leakage_ua", [2, 2, 2, 50]), "replace", "over the limit of 20"),
+        (series("temperature_c", [30, 85]), "unknown", "no alpha"),
+        (series("temperature_c", [30, 90, 135]), "replace", "135.0 °C, over the limit of 85"),
+        ([Reading(0, alpha=50), Reading(1, temperature_c=90), Reading(2, alpha=50)], "replace", "90.0 °C"),
+        ([Reading(3, disconnected=False), Reading(3, disconnected=True)], "failed", "disconnector"),
+        ([Reading(3, disconnected=True), Reading(3, disconnected=False)], "watch", "no trusted time to order them"),
         (series("u_1ma_v", [200, 170, 170, 170]), "watch", "fell sharply"),
-        (series("leakage_ua", [15, 15, 21]), "watch", "over the limit"),
+        (series("leakage_ua", [15, 15, 21]), "replace", "over the limit"),
         (series("leakage_ua", [4, 4, 4, 9]), "watch", "doubled"),
         (series("leakage_ua", [0.2, 0.2, 0.2, 0.9]), "ok", "no alpha"),
         ([Reading(0, alpha=50), Reading(1, disconnected=True), Reading(2)], "failed", "disconnector"),
@@ -59,6 +76,33 @@ def test_rules(readings, status, reason):
     found = forecast(readings)
     assert found["status"] == status
     assert reason in " ".join(found["reasons"])
+
+
+@settings(max_examples=500, derandomize=True, deadline=None)
+@given(
+    st.sampled_from([("alpha", 52, -1, 0.05), ("u_1ma_v", 620, -1, 0.01), ("u_1ma_v", 620, 1, 0.01), ("leakage_ua", 2, 1, 0.15), ("temperature_c", 30, 1, 0)]),
+    st.floats(0.4, 1.5),
+    st.lists(st.floats(0, 0.02) | st.floats(0, 0.2) | st.floats(0, 2), min_size=2, max_size=16),
+)  # fmt: skip
+def test_in_a_steady_decline_the_rules_never_give_a_better_status(indicator, scale, steps):
+    name, new, direction, noise = indicator
+    values = (scale * new * np.exp(direction * np.cumsum([0, *steps]))).tolist()
+    rules = forecast_modules([(summarise(series(name, values[: k + 1])), Limits()) for k in range(len(values))], None)
+    levels = [{"failed": 3, "replace": 2, "watch": 1}.get(each["status"], 0) for each in rules]
+    allowed = noise * max(values[1:3])
+    may_be_wild = abs(values[1] - values[2]) <= allowed < abs(values[0] - values[1])
+    assert levels[2 * may_be_wild :] == sorted(levels[2 * may_be_wild :])
+
+
+def test_at_one_count_the_later_news_counts_whatever_the_clocks():
+    untimed, timed = Reading(5, received_at=START, alpha=50), Reading(5, None, START + DAY, True, START + DAY, alpha=12)
+    assert forecast([timed, untimed])["status"] == "failed"
+    assert forecast([Reading(4, alpha=50), timed, untimed._replace(received_at=START + 2 * DAY)])["status"] == "ok"
+    before_restart, after = (
+        Reading(5, None, 500, False, START, disconnected=False),
+        Reading(5, None, 3, False, START + 9),
+    )
+    assert forecast([before_restart, after._replace(disconnected=True)])["status"] == "failed"
 
 
 def test_heartbeats_do_not_move_the_value_when_new():
@@ -83,7 +127,7 @@ def test_a_counter_older_than_its_module_does_not_promise_a_long_life(first):
 
 def test_heat_is_not_taken_for_a_fall_of_u_1ma():
     readings = [*series("u_1ma_v", [200] * 3, temperature_c=5), Reading(3, u_1ma_v=178, temperature_c=65)]
-    assert forecast(readings)["status"] == "ok"
+    assert forecast(readings)["u_1ma_drift"] == pytest.approx(-0.083, abs=0.001)
 
 
 def test_health_counts_from_the_value_when_new_to_the_limit():

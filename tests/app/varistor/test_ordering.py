@@ -77,7 +77,13 @@ def field_histories(draw):
             st.tuples(st.none() | st.floats(15, 60), st.none() | st.floats(150, 200), st.none() | st.floats(0, 30))
         )
         reading = Reading(
-            count, epoch or None, time, clock in ("good", "2000"), START, *values, peak_current_ka=values[2]
+            count,
+            epoch or None,
+            time,
+            clock in ("good", "2000"),
+            START + step * DAY,
+            *values,
+            peak_current_ka=values[2],
         )
         readings.setdefault(reading.identity, reading)
     return list(readings.values())
