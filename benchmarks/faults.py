@@ -8,8 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from app.formats.channel_names import map_channels
-from app.formats.recording_files import open_recording
+from app.formats.recordings.channel_names import map_channels
+from app.formats.recordings.files import open_recording
 from app.inference.bundle import shipped_bundle
 from app.inverter.capture import CURRENTS, LINE_VOLTAGES, Capture, Rotation
 from app.inverter.conditions import LABELS, SWAP_B_C

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from app.formats.history import read_fleet_file
-from app.formats.table import TableOptions
+from app.formats.tables.history import read_fleet_file
+from app.formats.tables.table import TableOptions
 from app.inference.bundle import Bundle, load_bundle, shipped_bundle
 from app.varistor.forecast import forecast_modules
 from app.varistor.life import next_alpha, projection, remaining_surges

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from app.formats.history import FleetFile
+from app.formats.tables.history import FleetFile
 from app.schemas.readings import ReadingIn
 from app.services import importing, tokens, upkeep
 from app.services.access import COMMAND_LINE

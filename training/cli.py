@@ -11,7 +11,7 @@ import typer
 
 from app.cli import common
 from app.errors import Invalid
-from app.formats.table import TableOptions
+from app.formats.tables.table import TableOptions
 from app.inference.bundle import Bundle
 from app.varistor.sweep import MAX_ALPHA
 from training.tables import print_table

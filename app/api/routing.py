@@ -10,7 +10,7 @@ from fastapi.routing import APIRoute
 
 from app.api.problems import documented
 from app.errors import Invalid
-from app.formats.csv_export import csv_chunks
+from app.formats.tables.csv_export import csv_chunks
 from app.schemas.base import DeviceId
 from app.services.access import Principal
 from app.services.context import Context

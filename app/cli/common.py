@@ -10,10 +10,10 @@ import typer
 from pydantic import ValidationError
 
 from app.errors import Invalid, Refusal
-from app.formats.cells import DateOrder
-from app.formats.history import FleetFile, read_fleet_file
-from app.formats.recording_files import read_file
-from app.formats.table import TableOptions
+from app.formats.recordings.files import read_file
+from app.formats.tables.cells import DateOrder
+from app.formats.tables.history import FleetFile, read_fleet_file
+from app.formats.tables.table import TableOptions
 from app.progress import console
 from app.schemas.base import describe_invalid
 from app.settings import Settings

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from app.cli import common
-from app.formats.channel_names import parse_mapping
-from app.formats.recording_files import open_recording
+from app.formats.recordings.channel_names import parse_mapping
+from app.formats.recordings.files import open_recording
 from app.inference.bundle import Bundle, load_bundle, shipped_bundle
 from app.inverter.capture import Rotation
 from app.schemas.models import ModelKind

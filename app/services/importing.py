@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import sqlalchemy as sa
 
 from app.errors import Forbidden, Invalid, Refusal
-from app.formats.history import FleetFile, HistoryRow, module_number, rows_by_module
-from app.formats.table import RowErrors
+from app.formats.tables.history import FleetFile, HistoryRow, module_number, rows_by_module
+from app.formats.tables.table import RowErrors
 from app.schemas.base import DEVICE_ID_RULE, is_device_id
 from app.schemas.devices import DeviceIn, ImportResult
 from app.services.access import Principal

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from app.formats.history import FleetFile, module_histories
+from app.formats.tables.history import FleetFile, module_histories
 from app.inference.bundle import Bundle
 from app.storage.database import chunks
 from app.varistor.forecast import forecast_modules

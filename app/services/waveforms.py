@@ -8,8 +8,8 @@ import orjson
 import sqlalchemy as sa
 
 from app.errors import Conflict, NotFound
-from app.formats.channel_names import map_channels
-from app.formats.recording import Recording
+from app.formats.recordings.channel_names import map_channels
+from app.formats.recordings.recording import Recording
 from app.inference.bundle import Bundle
 from app.inverter.capture import Capture
 from app.inverter.diagnosis import diagnose

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from app.formats.channel_names import map_channels
-from app.formats.recording_files import open_recording
+from app.formats.recordings.channel_names import map_channels
+from app.formats.recordings.files import open_recording
 from benchmarks.faults import MEASURED, measured_diagnosis, spice_captures, spice_score
 from benchmarks.outside_data import DATA
 from tests.support import Api, command, needs_outside_data

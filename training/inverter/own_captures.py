@@ -6,10 +6,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from app.errors import Invalid, Refusal
-from app.formats.cells import CellKind
-from app.formats.channel_names import map_channels
-from app.formats.recording_files import open_recording, read_file
-from app.formats.table import RowErrors, TableOptions, read_table
+from app.formats.recordings.channel_names import map_channels
+from app.formats.recordings.files import open_recording, read_file
+from app.formats.tables.cells import CellKind
+from app.formats.tables.table import RowErrors, TableOptions, read_table
 from app.inference.bundle import shipped_bundle
 from app.inverter.capture import CHANNELS, Capture, channel_sets
 from app.inverter.conditions import CLASSES

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from app.errors import Invalid
-from app.formats.history import FleetFile, module_histories
+from app.formats.tables.history import FleetFile, module_histories
 from app.varistor.features import MIN_POINTS
 from app.varistor.reading import Limits, Reading
 from app.varistor.status import assess

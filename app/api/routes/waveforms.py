@@ -8,9 +8,9 @@ from pydantic import ConfigDict, Field
 from app.api import metrics
 from app.api.routing import Call, InverterId, RecordId, created_or_repeated, json_response, repeated, v1_router
 from app.errors import NotFound
-from app.formats.channel_names import obvious_mapping, parse_mapping
-from app.formats.recording import Recording
-from app.formats.recording_files import read_recording
+from app.formats.recordings.channel_names import obvious_mapping, parse_mapping
+from app.formats.recordings.files import read_recording
+from app.formats.recordings.recording import Recording
 from app.inverter.capture import Capture
 from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page
 from app.schemas.waveforms import (

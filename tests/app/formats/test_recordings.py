@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from app.errors import Invalid, TooLarge
-from app.formats.channel_names import map_channels, obvious_channel, parse_mapping
-from app.formats.recording import Recording
-from app.formats.recording_files import open_recording, read_recording
+from app.formats.recordings.channel_names import map_channels, obvious_channel, parse_mapping
+from app.formats.recordings.files import open_recording, read_recording
+from app.formats.recordings.recording import Recording
 
 A, B = np.round(100 * np.sin(np.arange(50) / 5), 1), np.round(100 * np.cos(np.arange(50) / 5), 1)
 

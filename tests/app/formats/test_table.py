@@ -6,9 +6,9 @@ import openpyxl
 import pytest
 
 from app.errors import Invalid, TooLarge
-from app.formats.csv_export import csv_chunks
-from app.formats.history import read_fleet_file
-from app.formats.table import TableOptions
+from app.formats.tables.csv_export import csv_chunks
+from app.formats.tables.history import read_fleet_file
+from app.formats.tables.table import TableOptions
 
 CLEAN = "device_id,site,surge_count,measured_at,alpha,u_1ma_v\n007,北京南站,0,2026-04-23 14:30,52.125,1200.5\n007,北京南站,1200,2026-05-03 09:00,49.5,1199\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")

@@ -6,7 +6,7 @@ import comtrade
 import numpy as np
 
 from app.errors import Invalid, Refusal
-from app.formats.recording import Recording, from_times, named, prefix_scale, require_size
+from app.formats.recordings.recording import Recording, from_times, named, prefix_scale, require_size
 from app.formats.text import decode
 
 _SECTION = re.compile(rb"^(?:\xef\xbb\xbf)?-+ *file type: *(\w+)[^\r\n]*?-+[ \t]*\r?\n", re.IGNORECASE | re.MULTILINE)

@@ -13,7 +13,7 @@ import numpy as np
 
 from app.arrays import Array
 from app.errors import Invalid
-from app.formats.recording import require_size
+from app.formats.recordings.recording import require_size
 
 _DELIMITERS = (";", "\t", ",", "|", " ")
 _MOST_PREAMBLE_ROWS = 500

@@ -6,9 +6,9 @@ import numpy as np
 
 from app.arrays import Array
 from app.errors import Invalid
-from app.formats.channel_names import obvious_channel, split_unit
-from app.formats.recording import Recording, from_times, named, prefix_scale
-from app.formats.scope_layout import Block, find_block, number
+from app.formats.recordings.channel_names import obvious_channel, split_unit
+from app.formats.recordings.recording import Recording, from_times, named, prefix_scale
+from app.formats.recordings.scope_layout import Block, find_block, number
 from app.formats.text import decode
 
 _SECONDS = re.compile(r"(milli|micro|nano|[munpµμ])?(s|secs?|seconds?)", re.IGNORECASE)

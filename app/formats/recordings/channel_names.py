@@ -8,7 +8,7 @@ import numpy as np
 
 from app.arrays import Array
 from app.errors import Invalid
-from app.formats.recording import Recording
+from app.formats.recordings.recording import Recording
 from app.inverter.capture import CHANNELS, CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES
 
 _UNIT_SUFFIX = re.compile(

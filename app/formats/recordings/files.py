@@ -4,9 +4,9 @@ import re
 from pathlib import Path, PurePath
 
 from app.errors import Invalid, TooLarge
-from app.formats.comtrade_file import is_cff, read_cff, read_comtrade
-from app.formats.recording import Recording
-from app.formats.scope_csv import read_scope_csv
+from app.formats.recordings.comtrade import is_cff, read_cff, read_comtrade
+from app.formats.recordings.recording import Recording
+from app.formats.recordings.scope_csv import read_scope_csv
 from app.formats.text import MAX_FILE_BYTES
 
 _PAIR = (".cfg", ".dat")

@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from app.errors import Invalid
-from app.formats.cells import CellKind
-from app.formats.table import RowErrors, Table, TableOptions, read_table
+from app.formats.tables.cells import CellKind
+from app.formats.tables.table import RowErrors, Table, TableOptions, read_table
 from app.schemas.base import describe_invalid
 from app.schemas.devices import DETAILS, LIMITS, DeviceIn
 from app.schemas.readings import ReadingIn

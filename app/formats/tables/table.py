@@ -11,8 +11,8 @@ from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from app.errors import Invalid, TooLarge
-from app.formats.cells import CellKind, Conventions, DateOrder, convert, date_orders, decimal_marks
-from app.formats.grid import Grid, grids
+from app.formats.tables.cells import CellKind, Conventions, DateOrder, convert, date_orders, decimal_marks
+from app.formats.tables.grid import Grid, grids
 
 MAX_ROWS = 500_000
 _MOST_TITLE_ROWS = 50

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from app.formats.cells import FORMULA_STARTS
+from app.formats.tables.cells import FORMULA_STARTS
 
 
 def csv_chunks(columns: Sequence[str], pages: Iterable[Iterable[Mapping[str, Any]]]) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""Waveforms, from COMTRADE and from instruments' CSV."""

@@ -1,0 +1,1 @@
+"""Device lists and histories, from CSV and workbooks."""
