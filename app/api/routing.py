@@ -11,12 +11,12 @@ from fastapi.routing import APIRoute
 from app.api.problems import documented
 from app.errors import Invalid
 from app.formats.tables.csv_export import csv_chunks
-from app.schemas.base import DeviceId
+from app.schemas.base import DeviceId, device_id_schema
 from app.services.access import Principal
 from app.services.context import Context
 
-VaristorId = Annotated[DeviceId, Path(examples=["line1.spd7"])]
-InverterId = Annotated[DeviceId, Path(examples=["line1.inv1"])]
+VaristorId = Annotated[DeviceId, Path()]
+InverterId = Annotated[DeviceId, device_id_schema("line1.inv1"), Path()]
 RecordId = Annotated[str, Path(pattern=r"^[0-9a-f]{1,32}$")]
 CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
 

@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +10,8 @@ import typer
 from pydantic import ValidationError
 
 from app.errors import Invalid, Refusal
+from app.formats.dates import DateOrder
 from app.formats.recordings.files import read_file
-from app.formats.tables.cells import DateOrder
 from app.formats.tables.history import FleetFile, read_fleet_file
 from app.formats.tables.table import TableOptions
 from app.progress import console
@@ -64,7 +64,14 @@ def open_fleet_file(path: Path, options: TableOptions) -> FleetFile:
     data = read_file(path)
     if len(data) > 2**20:
         console.print(f"Reading {path.name}")
-    return read_fleet_file(data, options)
+    file = read_fleet_file(data, options)
+    name_left_out(file.columns_left_out)
+    return file
+
+
+def name_left_out(columns: Sequence[str]) -> None:
+    if columns:
+        console.print(f"Columns left out: {', '.join(columns)}")
 
 
 def print_columns(header: list[str], rows: list[list[object]]) -> None:

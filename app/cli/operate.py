@@ -55,4 +55,6 @@ def import_table(
     """Import a device list or a history from CSV or Excel: all of it, or none."""
     table = common.open_fleet_file(file, common.table_options(date_order, timezone, encoding, sheet, ignore_column))
     result = importing.import_file(open_context(), COMMAND_LINE, table, progress)
-    typer.echo(", ".join(f"{name.replace('_', ' ')}: {count}" for name, count in result.items()))
+    typer.echo(
+        ", ".join(f"{name.replace('_', ' ')}: {count}" for name, count in result.items() if isinstance(count, int))
+    )

@@ -1,22 +1,22 @@
 """Bytes to text, for every file that a user brings."""
 
 import re
-from collections.abc import Sequence
 
-import charset_normalizer
+import chardet
 
 from app.errors import Invalid
 
 MAX_FILE_BYTES = 100 * 2**20
-_UNICODE = ("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32")
-TABLE_ENCODINGS = (*_UNICODE, "gb18030", "cp1252")
-_INSTRUMENT_ENCODINGS = (*_UNICODE, "gb2312", "cp1252")  # GB18030 would take a Western "µs" for a Chinese character
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "cp1252")
 
 
-def decode(data: bytes, encodings: Sequence[str] = _INSTRUMENT_ENCODINGS) -> str:
-    matches = charset_normalizer.from_bytes(data, cp_isolation=list(encodings), threshold=100)
-    # The library ranks by how plausible the words look, but bytes are not valid UTF-8 by chance.
-    match = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset or b"\0" in data, default=None)
-    if match is None or "\0" in (text := str(match)):
-        raise Invalid(f"it is not text, in any of the encodings {', '.join(encodings)}", "file")
+def decode(data: bytes, encoding: str | None = None) -> str:
+    # All of it is looked at: a long file's only accent may come late.
+    encoding = encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) or 1)["encoding"]
+    if encoding is None:
+        raise Invalid("it is not text in UTF-8, UTF-16, GB18030 or Windows-1252", "file")
+    try:
+        text = data.decode(encoding)
+    except (LookupError, ValueError) as error:
+        raise Invalid(f"it cannot be read as {encoding}: {error}", "file") from error
     return re.sub(r"\r+\n?", "\n", text).lstrip("\ufeff").rstrip("\x1a")

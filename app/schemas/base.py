@@ -47,11 +47,17 @@ def _in_utc(moment: datetime) -> datetime:
         raise ValueError("must lie between the years 1 and 9999") from None
 
 
+def device_id_schema(example: str) -> WithJsonSchema:
+    return WithJsonSchema(
+        {"type": "string", "minLength": 1, "maxLength": 128, "description": DEVICE_ID_RULE, "examples": [example]}
+    )
+
+
 Time = Annotated[AwareDatetime, Field(strict=False), BeforeValidator(_iso_only), AfterValidator(_in_utc)]
 DeviceId = Annotated[
     str,
     Field(pattern=_DEVICE_ID_PATTERN),
-    WithJsonSchema({"type": "string", "minLength": 1, "maxLength": 128, "description": DEVICE_ID_RULE}),
+    device_id_schema("line1.spd7"),
 ]
 Text = Annotated[str, Field(max_length=200, pattern=PRINTABLE_PATTERN)]
 _DEVICE_ID = TypeAdapter(DeviceId)

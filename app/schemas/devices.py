@@ -126,3 +126,4 @@ class ImportResult(TypedDict):
     replacements_recorded: int
     readings_stored: int
     readings_already_there: int
+    columns_left_out: list[str]

@@ -33,7 +33,12 @@ def import_file(
     given, errors = _checked_devices(who, file), RowErrors()
     histories = rows_by_module(file.readings)
     result = ImportResult(
-        devices_created=0, devices_updated=0, replacements_recorded=0, readings_stored=0, readings_already_there=0
+        devices_created=0,
+        devices_updated=0,
+        replacements_recorded=0,
+        readings_stored=0,
+        readings_already_there=0,
+        columns_left_out=list(file.columns_left_out),
     )
     with context.database.write() as connection:
         locked, created = lock_or_create(connection, given)

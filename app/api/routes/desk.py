@@ -6,7 +6,7 @@ from fastapi import Form, Query, Response, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.api.routing import CSV, Call, csv_response, v1_router
-from app.formats.tables.cells import DateOrder
+from app.formats.dates import DateOrder
 from app.formats.tables.history import read_fleet_file
 from app.formats.tables.table import TableOptions
 from app.schemas.base import DEFAULT_LIMIT, Cursor, DeviceId, Limit, Page, Text

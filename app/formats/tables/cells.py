@@ -5,12 +5,13 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date, datetime, tzinfo
+from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Any, Literal
+
+from app.formats.dates import DateOrder, parse_time
 
 # A small number is below 1000, so a mark in it can only be a decimal mark.
 CellKind = Literal["text", "integer", "number", "small_number", "flag", "time", "json"]
-DateOrder = Literal["dmy", "mdy"]
 
 _NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "wahr", "ja", "vrai", "oui", "是"), True)
@@ -18,14 +19,34 @@ _FLAGS |= dict.fromkeys(("false", "no", "n", "0", "0.0", "falsch", "nein", "faux
 _TWO_WAYS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([ '\u2019.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
 _PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?(.*)")
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})(.*)")
-_MONTH_NAME = re.compile(r"(?:(\d\d?)[- ]([a-z]{3})[a-z]*|([a-z]{3})[a-z]*\.? (\d\d?))[-, ]+(\d{4})(.*)", re.IGNORECASE)
-_CLOCK = re.compile(
-    r"[T, ]*(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(am|pm)? ?(z|utc|gmt|[-+]\d\d(?::?\d\d)?)?", re.IGNORECASE
-)
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!)")
+_ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class Shown(float):
+    """A workbook's number that its format shows otherwise, as 00301 for 301. A text column takes what is shown."""
+
+    text: str
+
+    def __new__(cls, value: float, text: str) -> "Shown":
+        number = super().__new__(cls, value)
+        number.text = text
+        return number
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A workbook's cell that should hold a value and does not."""
+
+    cause: str
+
+    @classmethod
+    def error(cls, shown: str) -> "Unreadable":
+        return cls(f"shows the error {shown}: mend its formula, or empty it")
+
+
+NO_RESULT = Unreadable("has a formula without a result: open the file in a spreadsheet, and save it again")
 
 
 @dataclass(frozen=True)
@@ -44,22 +65,15 @@ def _tidy(cell: str) -> str:
 def decimal_marks(cells: Iterable[Any], small: bool) -> set[str]:
     """The marks that some cell uses in a way that cannot be a thousands separator."""
     marks = set()
-    for text in {_tidy(cell) for cell in cells if isinstance(cell, str)}:
+    for text in texts(cells):
         last = re.search(r"([.,])[^.,]*$", text)
         if last and text.count(last[1]) == 1 and (small or not _TWO_WAYS.fullmatch(text)):
             marks.add(last[1])
     return marks
 
 
-def date_orders(cells: Iterable[Any]) -> set[DateOrder]:
-    orders: set[DateOrder] = set()
-    for cell in cells:
-        if isinstance(cell, str) and (match := _YEAR_LAST.match(_tidy(cell))):
-            if int(match[1]) > 12 or match[2] == ".":
-                orders.add("dmy")
-            elif int(match[3]) > 12:
-                orders.add("mdy")
-    return orders
+def texts(cells: Iterable[Any]) -> set[str]:
+    return {_tidy(cell) for cell in cells if isinstance(cell, str)}
 
 
 def convert(cell: Any, kind: CellKind, conventions: Conventions) -> Any:
@@ -75,7 +89,7 @@ def convert(cell: Any, kind: CellKind, conventions: Conventions) -> Any:
             raise ValueError(f"{cell!r} is neither true nor false")
         return _FLAGS[str(cell).lower()]
     if kind == "time":
-        moment = _time(cell, conventions.date_order)
+        moment = cell if isinstance(cell, datetime) else parse_time(str(cell), conventions.date_order)
         return moment if moment.tzinfo else moment.replace(tzinfo=conventions.timezone)
     if kind == "json":
         return json.loads(str(cell))
@@ -86,11 +100,21 @@ def convert(cell: Any, kind: CellKind, conventions: Conventions) -> Any:
 
 
 def _text(cell: Any) -> str | None:
-    if isinstance(cell, date):
-        raise ValueError(f"the spreadsheet made a date of this cell ({cell}): format the column as text and retype it")
-    if isinstance(cell, float) and cell.is_integer():
+    if isinstance(cell, date | time | timedelta):
+        raise ValueError(
+            f"the spreadsheet made a date or time of this cell ({cell}): format the column as text and retype it"
+        )
+    if (isinstance(cell, float) and abs(cell) >= 1e15) or (isinstance(cell, str) and _ROUNDED.fullmatch(cell)):
+        raise ValueError(f"the spreadsheet rounded this long number ({cell}): format the column as text and retype it")
+    if isinstance(cell, Shown):
+        cell = cell.text
+    elif isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
     text = unicodedata.normalize("NFC", re.sub(r"\s", " ", str(cell))).strip(" \u200b\ufeff")
+    if _ERROR.fullmatch(text):
+        raise ValueError(f"the cell {Unreadable.error(text).cause}")
+    if re.search(r"[\x00-\x1f\x7f]", text):
+        raise ValueError("must not hold control characters")
     if quoted := re.fullmatch(r'="(.*)"', text):  # how people make Excel keep leading zeros
         return quoted[1] or None
     return (
@@ -114,32 +138,3 @@ def _number(cell: Any, mark: str | None, kind: CellKind) -> float:
     if not _PLAIN.fullmatch(text):
         raise ValueError(f"{text[:40]!r} is not a number")
     return float(text.replace(",", "."))
-
-
-def _time(cell: Any, order: DateOrder | None) -> datetime:
-    if isinstance(cell, datetime):
-        return cell
-    text = str(cell)
-    if match := _YEAR_FIRST.fullmatch(text):
-        year, month, day, rest = match.groups()
-    elif match := _YEAR_LAST.fullmatch(text):
-        day, _, month, year, rest = match.groups()
-        if order is None and int(day) != int(month):
-            raise ValueError(
-                f"{text!r} may be day/month or month/day: give the date order, or write dates as 2026-04-03"
-            )
-        if order == "mdy":
-            day, month = month, day
-    elif (match := _MONTH_NAME.fullmatch(text)) and (name := (match[2] or match[3]).lower()) in _MONTHS:
-        day, month, year, rest = match[1] or match[4], _MONTHS.index(name) + 1, match[5], match[6]
-    else:
-        raise ValueError(f"{text[:40]!r} is not a date with a four-digit year, like 2026-04-03 14:30")
-    clock = _CLOCK.fullmatch(rest.strip() or "0:00")
-    try:
-        if clock is None:
-            raise ValueError("the time of day is unreadable")
-        hour = int(clock[1]) % 12 + 12 * (clock[3].lower() == "pm") if clock[3] else int(clock[1])
-        zone = "Z" if (clock[4] or "").isalpha() else clock[4] or ""
-        return datetime.fromisoformat(f"{year}-{int(month):02}-{int(day):02}T{hour:02}{clock[2]}{zone}")
-    except ValueError as error:
-        raise ValueError(f"{text[:40]!r} is not a valid time: {error}") from error

@@ -1,7 +1,8 @@
 """Device lists and reading histories: their columns, and their rows as checked values."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from pydantic import ValidationError
 
 from app.errors import Invalid
 from app.formats.tables.cells import CellKind
+from app.formats.tables.columns import near_miss
 from app.formats.tables.table import RowErrors, Table, TableOptions, read_table
 from app.schemas.base import describe_invalid
 from app.schemas.devices import DETAILS, LIMITS, DeviceIn
@@ -26,6 +28,16 @@ _COLUMNS: dict[str, CellKind] = {"device_id": "text", "module": "text", **_READI
 _COLUMNS |= dict.fromkeys(
     ("alpha", "alpha_new", "alpha_end_of_life", "peak_current_ka", "temperature_c"), "small_number"
 )
+# Titles that mean a column of ours in other words. Leaving one out would lose what the file is for.
+_OTHER_WORDS = {
+    "measured_at": r"\b(date|time|datum|zeit)|date\b|time\b|日期|时间",
+    "alpha": r"alpha|\balfa|\u03b1|non.?linear|非线性",
+    "u_1ma_v": r"[uv].?1.?ma|voltage|电压",
+    "leakage_ua": r"leak|leckstrom|漏",
+    "peak_current_ka": r"\bpeak|\bka\b|峰值",
+    "temperature_c": r"\btemp(\b|er)|温度",
+    "disconnected": r"disconnect|\btrip|脱扣",
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,7 @@ class FleetFile:
     devices: dict[str, tuple[int, dict[str, Any]]]  # by id: its first row, and the fields that the file gives
     readings: list[HistoryRow]
     batches: dict[tuple[str, str | None], str]
+    columns_left_out: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -58,7 +71,7 @@ def read_fleet_file(data: bytes, options: TableOptions) -> FleetFile:
     """A table with `surge_count` is a history, which may also describe its devices; any other is a device list."""
     table = read_table(data, _COLUMNS, "device_id", options)
     is_history = _is_history(table)
-    errors, file = RowErrors(), FleetFile({}, [], {})
+    errors, file = RowErrors(), FleetFile({}, [], {}, table.left_out)
     for number, values in table.rows:
         device_id, module = values.get("device_id"), values.get("module")
         if device_id is None:
@@ -93,6 +106,14 @@ def _is_history(table: Table) -> bool:
     reading_columns = [name for name in table.columns if name in _READING_COLUMNS]
     if reading_columns and "surge_count" not in reading_columns:
         raise Invalid(f"a table with {reading_columns[0]} is a history, and needs the column surge_count", "file")
+    if len(table.columns) == 1 and table.left_out:
+        raise Invalid(
+            f"none of {', '.join(table.left_out)} is a known column; they may be {', '.join(_COLUMNS)}", "file"
+        )
+    for name, words in _OTHER_WORDS.items() if reading_columns else ():
+        for title in table.left_out if name not in table.columns else ():
+            if re.search(words, title.lower().replace("_", " ")):
+                raise near_miss(title, name)
     return bool(reading_columns)
 
 

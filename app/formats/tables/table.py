@@ -1,8 +1,5 @@
-"""The one table reader: named columns of typed values, from CSV or Excel as people keep them."""
+"""The one table reader: named columns of typed values, from CSV or a workbook as people keep them."""
 
-import difflib
-import re
-import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
@@ -11,10 +8,13 @@ from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from app.errors import Invalid, TooLarge
-from app.formats.tables.cells import CellKind, Conventions, DateOrder, convert, date_orders, decimal_marks
+from app.formats.dates import DateOrder, date_orders
+from app.formats.tables.cells import CellKind, Conventions, Unreadable, convert, decimal_marks, texts
+from app.formats.tables.columns import cell_address, find_columns, repeats_header, squeeze
 from app.formats.tables.grid import Grid, grids
 
 MAX_ROWS = 500_000
+_MOST_COLUMNS = 500
 _MOST_TITLE_ROWS = 50
 _MOST_ERRORS = 10
 
@@ -33,6 +33,7 @@ class TableOptions:
 @dataclass(frozen=True)
 class Table:
     columns: list[str]
+    left_out: list[str]
     rows: list[tuple[int, dict[str, Any]]]  # (row number as a spreadsheet shows it, the cells that hold a value)
 
 
@@ -54,24 +55,31 @@ class RowErrors:
 
 
 def read_table(data: bytes, kinds: Mapping[str, CellKind], key: str, options: TableOptions) -> Table:
-    """Read the table whose header has the column `key`. Other columns must be among `kinds`."""
+    """Read the table whose header has the column `key`. Columns like none of `kinds` are left out, and named."""
     grid, header, numbered = _find_header(data, kinds, key, options)
-    rows = list(islice((row for row in numbered if _is_data(row[1], header)), MAX_ROWS + 1))
+    key_place = list(map(squeeze, header)).index(squeeze(key))
+    data_rows = (row for row in numbered if _is_data(row[1]) and not repeats_header(row, header, key_place))
+    rows = list(islice(data_rows, MAX_ROWS + 1))
     if len(rows) > MAX_ROWS:
         raise TooLarge(f"the limit is {MAX_ROWS:,} rows: split the file", "file")
     if not rows:
         raise Invalid("the table has a header but no rows", "file")
-    places = _columns(header, rows, kinds, options)
+    columns = find_columns(header, rows, kinds, options.ignore_columns)
+    places = columns.places
     conventions = _conventions(grid, rows, places, kinds, options)
-    errors, table = RowErrors(), Table(list(places), [])
+    errors, table = RowErrors(), Table(list(places), columns.left_out, [])
     for number, cells in rows:
         values = {}
         if any(str(cell).strip() for cell in cells[len(header) :]):
             errors.add(number, "it has more cells than the header; is there an unquoted comma in one?")
             continue
         for name, place in places.items():
+            cell = cells[place] if place < len(cells) else ""
+            if isinstance(cell, Unreadable):
+                errors.add(number, f"{name}: cell {cell_address(number, place)} {cell.cause}")
+                continue
             try:
-                value = convert(cells[place], kinds[name], conventions) if place < len(cells) else None
+                value = convert(cell, kinds[name], conventions)
             except (ValueError, RecursionError) as error:
                 errors.add(number, f"{name}: {error}")
                 continue
@@ -82,20 +90,17 @@ def read_table(data: bytes, kinds: Mapping[str, CellKind], key: str, options: Ta
     return table
 
 
-def _squeeze(name: Any) -> str:
-    """`Leakage (µA)` and `leakage_ua` are the same column."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", str(name)).lower().replace("μ", "u"))
-
-
 def _find_header(
     data: bytes, kinds: Mapping[str, CellKind], key: str, options: TableOptions
 ) -> tuple[Grid, list[Any], Iterator[tuple[int, list[Any]]]]:
-    known, found = set(map(_squeeze, kinds)), []
+    known, found = set(map(squeeze, kinds)), []
     for grid in grids(data, options.encoding):
         numbered = enumerate(grid.rows, start=1)
         for _, row in islice(numbered, _MOST_TITLE_ROWS if options.sheet in (None, grid.sheet) else 0):
-            names = set(map(_squeeze, row))
-            if _squeeze(key) in names:
+            if len(row) > _MOST_COLUMNS and sum(cell != "" for cell in row) > _MOST_COLUMNS:
+                raise TooLarge(f"the limit is {_MOST_COLUMNS} columns", "file")
+            names = set(map(squeeze, row))
+            if squeeze(key) in names:
                 found.append((len(names & known), grid, row, numbered))
                 break
     if not found:
@@ -106,39 +111,10 @@ def _find_header(
     return max(found, key=lambda candidate: candidate[0])[1:]
 
 
-def _is_data(cells: list[Any], header: list[Any]) -> bool:
-    """Not empty, not a comment, and not the header again, as in files that were joined."""
+def _is_data(cells: list[Any]) -> bool:
+    """Not empty, and not a comment."""
     filled = [text for cell in cells if (text := str(cell).strip())]
-    return bool(filled) and cells != header and not (len(filled) == 1 and filled[0].startswith("#"))
-
-
-def _columns(
-    header: list[Any], rows: list[tuple[int, list[Any]]], kinds: Mapping[str, CellKind], options: TableOptions
-) -> dict[str, int]:
-    known, ignored = {_squeeze(name): name for name in kinds}, set(map(_squeeze, options.ignore_columns))
-    places: dict[str, int] = {}
-    for place, title in enumerate(header):
-        name = known.get(_squeeze(title))
-        if not _squeeze(title):
-            filled = [
-                (number, text)
-                for number, cells in rows
-                for cell in cells[place : place + 1]
-                if (text := str(cell).strip())
-            ]
-            if filled and not (place == 0 and all(text.removesuffix(".0").isdigit() for _, text in filled)):
-                raise Invalid(f"row {filled[0][0]}: column {place + 1} has a value but no name in the header", "file")
-        elif _squeeze(title) in ignored:
-            continue
-        elif name is None:
-            close = difflib.get_close_matches(_squeeze(title), known, n=1)
-            hint = f"did you mean {known[close[0]]}?" if close else f"the columns may be {', '.join(kinds)}."
-            raise Invalid(f"unknown column {title!r}; {hint} Rename it, or leave it out with --ignore-column", "file")
-        elif name in places:
-            raise Invalid(f"the column {name} appears twice", "file")
-        else:
-            places[name] = place
-    return places
+    return bool(filled) and not (len(filled) == 1 and filled[0].startswith("#"))
 
 
 def _conventions(
@@ -154,7 +130,7 @@ def _conventions(
 
     marks = decimal_marks(cells_of("number", "integer"), False) | decimal_marks(cells_of("small_number"), True)
     marks = marks or ({"."} if grid.delimiter == "," else set())
-    orders = date_orders(cells_of("time"))
+    orders = date_orders(texts(cells_of("time")))
     return Conventions(
         decimal_mark=marks.pop() if len(marks) == 1 else None,
         date_order=options.date_order or (orders.pop() if len(orders) == 1 else None),

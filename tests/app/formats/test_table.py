@@ -1,5 +1,6 @@
 import csv
 import io
+import itertools
 from datetime import UTC, datetime
 
 import openpyxl
@@ -60,9 +61,15 @@ def test_the_clean_file():
         CLEAN.replace("2026-04-23 14:30", "4/23/2026 2:30 PM").replace("2026-05-03 09:00", "5/3/2026 9:00 AM"),
         CLEAN.replace("2026-04-23", "2026年4月23日").replace("2026-05-03", "3 May 2026"),
         CLEAN.replace("007", '="007"').replace(",1200,", ',"1,200",').replace(",0,", ",0.0,"),
+        CLEAN.replace("2026-04-23 14:30", "2026/4/23 下午 2:30").replace("2026-05-03 09:00", "2026年5月3日 9时00分"),
+        CLEAN.replace("14:30", "22:30 GMT+8").replace("2026-05-03 09:00", "3. Mai 2026 09:00 Uhr"),
+        CLEAN.replace("2026-04-23 14:30", '"Thursday, April 23rd, 2026 2:30 PM"').replace(
+            "2026-05-03 09:00", "20260503T0900Z"
+        ),
+        CLEAN.replace("\n", ",Remarks\n", 1).replace("1199", "1199,after the storm"),
         workbook([["notes"]], SHEET),
     ],
-    ids=range(12),
+    ids=itertools.count(),
 )
 def test_as_people_save_it(data):
     assert read(data) == read(CLEAN)
@@ -80,6 +87,17 @@ def test_as_people_save_it(data):
         (CLEAN.replace("49.5", "49,5"), "row 3: it has more cells"),
         (CLEAN.replace(",1200,", ",1.5,"), "not a whole number"),
         (CLEAN.replace("alpha", "alpah"), "did you mean alpha"),
+        (CLEAN.replace("u_1ma_v", "Leakage (mA)"), "did you mean leakage_ua"),
+        (CLEAN.replace("u_1ma_v", "Temp"), "did you mean temperature_c"),
+        (CLEAN.replace("measured_at", "Inspection date"), "did you mean measured_at"),
+        (CLEAN.replace("14:30", "45:30 pm"), "not a valid time"),
+        (CLEAN.replace("14:30", "14:30 CST"), "can mean several"),
+        (CLEAN.replace("2026-04-23 14:30", "April 2026"), "the day or the month is missing"),
+        (CLEAN.replace("2026-04-23", "23/04/26"), "four-digit year"),
+        (CLEAN.replace("2026-04-23 14:30", "46135.6"), "four-digit year"),
+        (CLEAN.replace("北京南站", "#REF!"), "shows the error #REF!"),
+        (CLEAN.replace("007", "8.98602E+19"), "rounded this long number"),
+        (CLEAN + "device_id,site,surge_count,measured_at,u_1ma_v,alpha\n", "row 4: this is a second header"),
         (CLEAN.replace("u_1ma_v", "Alpha"), "appears twice"),
         (CLEAN.replace("北京南站,1200", "上海,1200"), "row 3: site of 007"),
         (CLEAN.replace("北京南站,0", '"北京南站,0'), "not closed"),
@@ -90,7 +108,7 @@ def test_as_people_save_it(data):
         (b"PK\x03\x04broken", "not a readable workbook"),
         (workbook(SHEET, SHEET), "name the one to read"),
     ],
-    ids=range(15),
+    ids=itertools.count(),
 )
 def test_refusals_name_the_row_and_the_cause(data, message):
     with pytest.raises(Invalid, match=message):
@@ -148,3 +166,19 @@ def test_cells_merged_down_hold_for_each_row():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_unicode_is_never_taken_for_a_legacy_encoding(site, encoding):
     assert read(("device_id,site\n" + f"a,{site}\n" * 20).encode(encoding))[0] == {"a": {"site": site}}
+
+
+def test_columns_like_none_of_ours_are_left_out_and_named():
+    text = "device_id,site,Site contact,Remarks,Installed on,Owner\na,North,x,y,z,w\n"
+    assert read_fleet_file(text.encode(), TableOptions()).columns_left_out == text.split("\n")[0].split(",")[2:]
+
+
+@pytest.mark.parametrize(
+    ("site", "encoding"), [("Köln", "cp1252"), ("Besançon", "cp1252"), ("哈尔滨西", "gbk"), ("贵阳", "gbk")]
+)
+def test_a_short_file_in_a_legacy_encoding(site, encoding):
+    assert read(f"device_id,site\na,{site}\n".encode(encoding))[0] == {"a": {"site": site}}
+
+
+def test_a_long_file_whose_only_accent_comes_late():
+    assert read("device_id,site\n" + f"a,{'x' * 150}\n" * 2000 + "b,Köln\n")[0]["b"] == {"site": "Köln"}

@@ -17,7 +17,10 @@ def test_importing_twice_changes_nothing(api):
     first = api.upload(HISTORY).json()
     assert (first["devices_created"], first["readings_stored"]) == (3, 79)
     before = api.get("devices"), api.alerts(state="all"), export(api)
-    assert api.upload(HISTORY).json() == dict.fromkeys(first, 0) | {"readings_already_there": 79}
+    assert api.upload(HISTORY).json() == dict.fromkeys(first, 0) | {
+        "readings_already_there": 79,
+        "columns_left_out": [],
+    }
     assert (api.get("devices"), api.alerts(state="all"), export(api)) == before
 
 

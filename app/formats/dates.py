@@ -1,0 +1,90 @@
+"""Dates and times as people write them. dateutil reads them; what it would have to guess is refused."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from typing import Literal
+
+from dateutil import parser
+
+DateOrder = Literal["dmy", "mdy"]
+
+_YEAR_LAST = re.compile(r"(?<![\d:/.-])(\d\d?)([-/.]) ?(\d\d?)\2 ?\d{4}")
+_YEAR = re.compile(r"(?<![\d+])(?<!:\d\d[.,-])\d{4}")
+_CHINESE = str.maketrans({"年": "-", "月": "-", "日": " ", "时": ":", "分": ":", "秒": " "})
+_GERMAN_MONTHS = {1: "januar", 2: "februar", 3: "märz mär mrz", 5: "mai", 6: "juni", 7: "juli"}
+_GERMAN_MONTHS |= {10: "oktober okt", 12: "dezember dez"}
+_HALF_DAYS = {"上午": "am", "下午": "pm"}
+# A part that is missing is taken from the default, so two defaults show it.
+_DEFAULT, _OTHER_DEFAULT = datetime(2001, 1, 1), datetime(2001, 3, 3)
+
+
+class _Words(parser.parserinfo):
+    """English, and German as its spreadsheets write it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._german = {name: number for number, names in _GERMAN_MONTHS.items() for name in names.split()}
+
+    def jump(self, name: str) -> bool:
+        return name == "Uhr" or super().jump(name)
+
+    def month(self, name: str) -> int | None:
+        return super().month(name) or self._german.get(name.lower())
+
+
+_PARSER = parser.parser(_Words())
+
+
+def date_orders(texts: Iterable[str]) -> set[DateOrder]:
+    """The orders that some date shows beyond doubt."""
+    orders: set[DateOrder] = set()
+    for match in filter(None, map(_YEAR_LAST.search, texts)):
+        if int(match[1]) > 12 or (match[2] == "." and int(match[3]) <= 12):
+            orders.add("dmy")
+        elif int(match[3]) > 12:
+            orders.add("mdy")
+    return orders
+
+
+def parse_time(text: str, order: DateOrder | None) -> datetime:
+    """Without a zone unless the text names one. Raises ValueError with the cause."""
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    shown = repr(text[:40])
+    if len(text) > 60 or not _YEAR.search(text) or (re.fullmatch(r"[\d.,]+", text) and text.count(".") != 2):
+        raise ValueError(f"{shown} is not a date with a four-digit year, like 2026-04-03 14:30")
+    numbers = _YEAR_LAST.search(text)
+    if numbers and order is None and int(numbers[1]) != int(numbers[3]):
+        raise ValueError(f"{shown} may be day/month or month/day: give the date order, or write dates as 2026-04-03")
+    plain, dayfirst = _in_plain_words(text), bool(numbers) and order == "dmy"
+    try:
+        moment = _PARSER.parse(plain, _DEFAULT, dayfirst=dayfirst, tzinfos=_offset)
+        if 1 in (moment.month, moment.day) and moment != _PARSER.parse(
+            plain, _OTHER_DEFAULT, dayfirst=dayfirst, tzinfos=_offset
+        ):
+            raise ValueError("the day or the month is missing")
+        if numbers and moment.day != int(numbers[1 if dayfirst else 3]):
+            raise ValueError(f"the file's dates have the {'day' if dayfirst else 'month'} first")
+        if f"{moment.year:04}" not in text:
+            raise ValueError("the year needs four digits")
+        moment.utcoffset()  # raises if it is a day or more
+    except (ValueError, ArithmeticError) as error:
+        raise ValueError(f"{shown} is not a valid time: {str(error).partition(': ')[0].lower()}") from error
+    return moment
+
+
+def _in_plain_words(text: str) -> str:
+    for word, half in _HALF_DAYS.items():
+        if word in text:
+            text = f"{text.replace(word, ' ')} {half}"
+    text = re.sub(r":(?!\d)", "", text.translate(_CHINESE))
+    # dateutil follows POSIX, where GMT+8 lies west of Greenwich.
+    return re.sub(r"(?i)\(?(?:UTC|GMT) ?([-+][\d:]+)\)?", r"\1", text)
+
+
+def _offset(name: str | None, seconds: int | None) -> int | None:
+    if name and seconds is None:
+        raise ValueError("a zone's abbreviation can mean several; write its offset, like +02:00")
+    return seconds
