@@ -53,7 +53,7 @@ def spice_score(names: Sequence[str], reverse: bool, rotation: Rotation | None =
 
 def measured_diagnosis(file: str) -> Diagnosis:
     recording = open_recording(DATA / file)
-    channels, _ = map_channels(recording, MEASURED[file][1])
+    channels = map_channels(recording, MEASURED[file][1]).channels
     return diagnosis_of(Capture(recording.sample_rate_hz, channels), shipped_bundle("faults").predict)
 
 

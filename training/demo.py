@@ -16,7 +16,6 @@ from app.inverter.capture import CURRENTS, LINE_VOLTAGES, Capture
 from app.progress import progress
 from app.schemas.devices import DeviceIn, ReplacementIn
 from app.schemas.readings import ReadingIn
-from app.schemas.waveforms import CaptureDetails
 from app.services import registry, replacements, tokens, upkeep, waveforms
 from app.services.access import COMMAND_LINE
 from app.services.context import Context
@@ -105,8 +104,8 @@ def _add_inverter(context: Context, rng: np.random.Generator, number: int, condi
         rows = simulated[first : first + 3].reshape(3, -1, 32).mean(axis=2) * (200 if first else 750)
         rows[1] *= not (condition == "dead probe" and days_ago == 1)
         capture = Capture(2400, dict(zip(names, with_sensor_errors(rng, rows).round(2), strict=True)))
-        details = CaptureDetails(captured_at=datetime.now(UTC) - timedelta(days=days_ago))
-        waveforms.post_capture(context, COMMAND_LINE, device_id, capture, details, [])
+        submission = waveforms.Submission(capture, datetime.now(UTC) - timedelta(days=days_ago))
+        waveforms.post_capture(context, COMMAND_LINE, device_id, submission)
 
 
 def main(port: Annotated[int, typer.Option()] = 8000) -> None:

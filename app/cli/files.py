@@ -14,7 +14,7 @@ from app.inverter.capture import Rotation
 from app.schemas.models import ModelKind
 from app.schemas.waveforms import CaptureDetails
 from app.services.offline import forecast_file
-from app.services.waveforms import capture_from, diagnose_with
+from app.services.waveforms import diagnose_with, from_recording
 
 ModelOption = Annotated[Path | None, typer.Option(help="A bundle's folder, in place of the shipped model.")]
 RateOption = Annotated[float | None, typer.Option(min=0.001, max=1e12, help="For a CSV file that states no time.")]
@@ -73,7 +73,9 @@ def channels(file: Path, as_json: common.Json = False, sample_rate_hz: RateOptio
     if as_json:
         _print_json(recording.view())
     else:
-        typer.echo(f"{recording.samples} samples at {recording.sample_rate_hz:g} S/s\n" + "\n".join(recording.channels))
+        start = f", from {recording.started_at}" if recording.started_at else ""
+        typer.echo(f"{recording.samples} samples at {recording.sample_rate_hz:g} S/s{start}")
+        typer.echo("\n".join([*recording.channels, *(f"- {note}" for note in recording.notes)]))
 
 
 def diagnose(
@@ -89,7 +91,7 @@ def diagnose(
     details = CaptureDetails(fundamental_hz=fundamental_hz, rotation=rotation)
     bundle = _bundle(model, "faults")
     found = diagnose_with(
-        bundle, *capture_from(open_recording(file, sample_rate_hz), parse_mapping(channel or []), details)
+        bundle, from_recording(open_recording(file, sample_rate_hz), parse_mapping(channel or []), details)
     )
     if as_json:
         _print_json(found)

@@ -1,7 +1,7 @@
 """Waveforms and their diagnoses."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NotRequired
 
 import numpy as np
 from pydantic import ConfigDict, Field
@@ -23,7 +23,7 @@ _EXAMPLE: dict[str, Any] = {
 class CaptureDetails(Strict):
     fundamental_hz: Hertz | None = Field(None, description="Estimated if left out.")
     rotation: Rotation | None = Field(None, description="Only a lone line voltage needs it.")
-    captured_at: Time | None = None
+    captured_at: Time | None = Field(None, description="For a file, its own start time if left out.")
     event_id: Text | None = Field(None, description="Makes a resend safe.")
 
 
@@ -66,6 +66,7 @@ class StoredDiagnosis(DiagnosisView):
 
 class Diagnosed(TypedDict):
     id: str
+    captured_at: str | None
     diagnosis: DiagnosisView
 
 
@@ -79,6 +80,8 @@ class RecordingView(TypedDict):
     sample_rate_hz: float
     samples: int
     channels: list[str]
+    started_at: NotRequired[str]
+    notes: NotRequired[list[str]]
 
 
 def diagnosis_view(found: Diagnosis, model: dict[str, str]) -> DiagnosisView:

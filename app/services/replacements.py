@@ -71,7 +71,7 @@ def record_repair(context: Context, who: Principal, device_id: str, given: Repai
             book = AlertBook(connection, [device.id])
             if not diagnoses.newest(connection, device_id, 1, since=done.done_at, statuses=["failed"]):
                 book.close(device, "fault", "a repair was recorded")
-            follow_diagnoses(connection, device, book)
+            follow_diagnoses(connection, context, device, book)
         return is_new, _repair_view(done)
 
 

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 import orjson
 import sqlalchemy as sa
@@ -12,48 +13,58 @@ from app.formats.recordings.channel_names import map_channels
 from app.formats.recordings.recording import Recording
 from app.inference.bundle import Bundle
 from app.inverter.capture import Capture
+from app.inverter.clock import latest_possible
 from app.inverter.diagnosis import diagnose
 from app.schemas.base import Page
 from app.schemas.waveforms import CaptureDetails, Diagnosed, DiagnosisView, StoredDiagnosis, diagnosis_view
 from app.services.access import Principal, lock_device, read_device
 from app.services.alerting import AlertBook
 from app.services.context import Context
+from app.services.fleet import silent_hours
 from app.services.ids import new_id
 from app.services.paging import page_of, read_cursor
 from app.storage import devices, diagnoses
 from app.storage.devices import URGENCY_BAND, Device
 from app.storage.diagnoses import DiagnosisRow
-from app.times import iso, iso_or_none, now, to_micros
+from app.times import DAY, SECOND, iso, iso_or_none, now, to_micros
 from app.varistor.status import STATUSES, Status
 
-HEALTHY_RUN = 3  # captures in a row that close a fault's alert
+_UNSEEN_AFTER = 7 * DAY  # captures that decide nothing for this long leave the inverter unwatched
+_CLOCKS_COMPARED = 20
 
 
-def capture_from(
-    recording: Recording, mapping: Mapping[str, str], details: CaptureDetails
-) -> tuple[Capture, list[str]]:
-    """The capture, and a reason that shows a mapping which the user did not give."""
-    channels, used = map_channels(recording, mapping)
-    renamed = ", ".join(f"{channel}={source}" for channel, source in used.items() if channel != source)
-    notes = [f"channels were mapped by their names: {renamed}"] if renamed and not mapping else []
-    return Capture(recording.sample_rate_hz, channels, details.fundamental_hz, details.rotation), notes
+@dataclass(frozen=True)
+class Submission:
+    capture: Capture
+    captured_at: datetime | None = None  # without a zone if a file names none
+    event_id: str | None = None
+    notes: tuple[str, ...] = ()
 
 
-def diagnose_with(bundle: Bundle, capture: Capture, notes: list[str]) -> DiagnosisView:
-    found = diagnose(capture, bundle.predict)
-    return diagnosis_view(replace(found, reasons=(*found.reasons, *notes)), bundle.reference)
+def from_recording(recording: Recording, mapping: Mapping[str, str], details: CaptureDetails) -> Submission:
+    mapped = map_channels(recording, mapping)
+    captured_at = details.captured_at or recording.started_at
+    if captured_at and not captured_at.tzinfo:
+        mapped.notes.append(
+            f"the file's start time, {captured_at:%Y-%m-%d %H:%M:%S}, names no zone: it is shown as UTC"
+        )
+    capture = Capture(recording.sample_rate_hz, mapped.channels, details.fundamental_hz, details.rotation)
+    return Submission(capture, captured_at, details.event_id, tuple(mapped.notes))
 
 
-def post_capture(
-    context: Context, who: Principal, device_id: str, capture: Capture, details: CaptureDetails, notes: list[str]
-) -> tuple[bool, Diagnosed]:
+def diagnose_with(bundle: Bundle, submission: Submission) -> DiagnosisView:
+    found = diagnose(submission.capture, bundle.predict)
+    return diagnosis_view(replace(found, reasons=(*found.reasons, *submission.notes)), bundle.reference)
+
+
+def post_capture(context: Context, who: Principal, device_id: str, submission: Submission) -> tuple[bool, Diagnosed]:
     """Returns whether it is new. The diagnosis is made before the lock is taken, since it can take a second."""
     with context.database.read() as connection:
         device = read_device(connection, who, device_id, "inverter")
         fleet, by_part_number = context.models.live_ids(connection, "faults")
         bundle = context.models.load(connection, by_part_number.get(device.part_number or "", fleet))
-    view = diagnose_with(bundle, capture, notes)
-    captured_at = to_micros(details.captured_at) if details.captured_at else None
+    view, capture, stated = diagnose_with(bundle, submission), submission.capture, submission.captured_at
+    captured_at = to_micros(stated.replace(tzinfo=stated.tzinfo or UTC)) if stated else None
     packed = diagnoses.pack(capture)
     digest = hashlib.sha256(packed[1])
     digest.update(
@@ -62,13 +73,19 @@ def post_capture(
 
     with context.database.write() as connection:
         device, moment = lock_device(connection, who, device_id), now()
+        placed_at = latest_at = device.place_in_time(captured_at, moment)
+        if stated and placed_at < moment:
+            others = diagnoses.newest(connection, device_id, _CLOCKS_COMPARED)
+            clocks = [(each.captured_at, each.received_at) for each in others if each.captured_at]
+            latest_at = latest_possible(placed_at, stated.tzinfo is not None, moment, clocks)
         row = DiagnosisRow(
             device_id,
             new_id(),
-            device.place_in_time(captured_at, moment),
+            placed_at,
+            latest_at,
             moment,
             captured_at,
-            details.event_id or None,
+            submission.event_id or None,
             digest.hexdigest(),
             _status(view),
             orjson.dumps(view),
@@ -79,8 +96,18 @@ def post_capture(
         book.close(device, "silent", "the device is heard again")
         if earlier is None:
             diagnoses.insert(connection, row, capture, packed)
-        follow_diagnoses(connection, device, book)
-    return earlier is None, {"id": (earlier or row).id, "diagnosis": orjson.loads((earlier or row).body)}
+        follow_diagnoses(connection, context, device, book)
+        row, view = earlier or row, orjson.loads((earlier or row).body)
+        if row.status == "failed" and device.module_since:
+            view["reasons"] += _against_repair(connection, row, device.module_since)
+    return earlier is None, {"id": row.id, "captured_at": iso_or_none(row.captured_at), "diagnosis": view}
+
+
+def _against_repair(connection: sa.Connection, row: DiagnosisRow, repaired_at: int) -> list[str]:
+    dated = f"this capture is dated before the repair of {iso(repaired_at)[:16]}Z"
+    if not diagnoses.counts_after(connection, row, repaired_at):
+        return [f"{dated}, so it changes no status: if that date is wrong, send it again with captured_at"]
+    return [f"{dated}, but its clock is in doubt, so the fault counts"] * (row.placed_at < repaired_at <= row.latest_at)
 
 
 def _earlier_copy(connection: sa.Connection, row: DiagnosisRow) -> DiagnosisRow | None:
@@ -101,18 +128,33 @@ def _status(view: DiagnosisView) -> Status | None:
     return statuses.get(view["outcome"])
 
 
-def follow_diagnoses(connection: sa.Connection, device: Device, book: AlertBook) -> None:
-    """Set the status and the alert from the captures since the last repair, by their own times, and save both."""
-    since = device.module_since
-    deciding = diagnoses.newest(connection, device.id, HEALTHY_RUN, since=since, statuses=["failed", "watch", "ok"])
-    shown = deciding or diagnoses.newest(connection, device.id, 1, since=since)
-    device.latest = shown[0].body if shown else None
-    device.urgency = STATUSES.index((deciding[0].status if deciding else None) or "unknown") * URGENCY_BAND
-    fault = next((row for row in deciding if row.status == "failed"), None)
+def follow_diagnoses(connection: sa.Connection, context: Context, device: Device, book: AlertBook) -> None:
+    """Set the status and the alert from the captures since the last repair, by their own times, and save both.
+
+    A switch can fail now and then before it fails for good, so only a repair ends a fault.
+    """
+
+    def newest(*statuses: Status) -> DiagnosisRow | None:
+        return next(
+            iter(diagnoses.newest(connection, device.id, 1, since=device.module_since, statuses=statuses)), None
+        )
+
+    last, deciding, fault = newest(), newest("failed", "watch", "ok"), newest("failed")
+    shown, notes = fault or deciding or last, []
     if fault:
         book.follow_fault(device, orjson.loads(fault.body))
-    elif [row.status for row in deciding] == ["ok"] * HEALTHY_RUN:
-        book.close(device, "fault", f"{HEALTHY_RUN} captures in a row were healthy")
+        if deciding != fault:
+            notes.append(
+                "later captures do not show this fault, which may come and go: it stands until a repair is recorded"
+            )
+    elif last and deciding and deciding.status == "ok":
+        allowed = min(_UNSEEN_AFTER, silent_hours(context, device) * 3600 * SECOND or _UNSEEN_AFTER)
+        if last.placed_at - deciding.placed_at > allowed:
+            shown = last
+            notes.append(f"not being watched: no capture has shown its condition since {iso(deciding.placed_at)[:10]}")
+    view = orjson.loads(shown.body) if shown else None
+    device.latest = orjson.dumps(view | {"reasons": notes + view["reasons"]}) if view else None
+    device.urgency = STATUSES.index((shown.status if shown else None) or "unknown") * URGENCY_BAND
     devices.save_state(connection, [device])
     book.save()
 

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from app.inverter.capture import Capture
 from app.storage.tables import captures, diagnoses
+from app.times import SECOND
 from app.varistor.status import Status
 
 
@@ -17,6 +18,7 @@ class DiagnosisRow:
     device_id: str
     id: str
     placed_at: int
+    latest_at: int
     received_at: int
     captured_at: int | None
     event_id: str | None
@@ -46,6 +48,19 @@ def find(connection: sa.Connection, device_id: str, **equal: str | int) -> Diagn
     return DiagnosisRow(*row) if row else None
 
 
+def _after(repaired_at: int) -> sa.ColumnElement[bool]:
+    """A fault gets no benefit of the doubt. Forms give whole minutes, so the repair's own minute is after it."""
+    time = sa.case((diagnoses.c.status == "failed", diagnoses.c.latest_at), else_=diagnoses.c.placed_at)
+    return (time >= repaired_at - repaired_at % (60 * SECOND)) & (diagnoses.c.received_at >= repaired_at) | (
+        time >= repaired_at
+    )
+
+
+def counts_after(connection: sa.Connection, row: DiagnosisRow, repaired_at: int) -> bool:
+    query = sa.select(_after(repaired_at)).where(diagnoses.c.device_id == row.device_id, diagnoses.c.id == row.id)
+    return bool(connection.scalar(query))
+
+
 def newest(
     connection: sa.Connection,
     device_id: str,
@@ -58,7 +73,7 @@ def newest(
     if before:
         query = query.where(sa.tuple_(*_ORDER) < tuple(before))
     if since is not None:
-        query = query.where(diagnoses.c.placed_at >= since)
+        query = query.where(_after(since))
     if statuses:
         query = query.where(diagnoses.c.status.in_(statuses))
     return [DiagnosisRow(*row) for row in connection.execute(query.order_by(*map(sa.desc, _ORDER)).limit(limit))]

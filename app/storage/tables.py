@@ -84,6 +84,7 @@ diagnoses = sa.Table(
     _key("device_id"),
     _key("id"),
     _required("placed_at", sa.BigInteger),
+    _required("latest_at", sa.BigInteger),  # as late as a doubtful clock allows
     _required("received_at", sa.BigInteger),
     sa.Column("captured_at", sa.BigInteger),
     sa.Column("event_id", sa.Text),

@@ -7,6 +7,9 @@ import pytest
 
 from app.formats.recordings.channel_names import map_channels
 from app.formats.recordings.files import open_recording
+from app.inference.bundle import shipped_bundle
+from app.schemas.waveforms import CaptureDetails
+from app.services.waveforms import diagnose_with, from_recording
 from benchmarks.faults import MEASURED, measured_diagnosis, spice_captures, spice_score
 from benchmarks.outside_data import DATA
 from tests.support import Api, command, needs_outside_data
@@ -84,3 +87,36 @@ def test_instruments_files(file, rate, samples, channels):
         samples,
         channels,
     )
+
+
+@pytest.mark.parametrize(
+    ("file", "label"),
+    [
+        *(
+            (f"{name}.cfg", "healthy")
+            for name in (
+                "primary_and_secondary",
+                "two_rates",
+                "missing_sample",
+                "impossible_date",
+                "time_without_fraction",
+            )
+        ),
+        *(
+            (f"{name}.csv", "healthy")
+            for name in (
+                "overload_marker",
+                "date_and_time",
+                "odd_cell_in_unused_column",
+                "drive_trace",
+                "long_current_names",
+                "epoch_nanoseconds",
+            )
+        ),
+        *(("same_names.cfg", "T3"), ("binary_1991.cfg", "T1")),
+    ],
+)
+def test_recordings_in_awkward_forms(file, label):
+    submission = from_recording(open_recording(DATA / "failing-inputs/recordings" / file), {}, CaptureDetails())
+    found = diagnose_with(shipped_bundle("faults"), submission)
+    assert (found["label"], found["fundamental_hz"]) == (label, 50)

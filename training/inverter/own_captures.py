@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from app.cli.common import name_left_out
 from app.errors import Invalid, Refusal
 from app.formats.recordings.channel_names import map_channels
 from app.formats.recordings.files import open_recording, read_file
@@ -26,9 +27,9 @@ _LABELS = {label.lower(): label for label in CLASSES}
 def read_examples(listing: Path, ignore_columns: Sequence[str] = ()) -> list[Example]:
     """Files are found from the table's folder. A column such as u_ab names that channel in each file."""
     errors, examples = RowErrors(), []
-    for row, values in read_table(
-        read_file(listing), _COLUMNS, "file", TableOptions(ignore_columns=tuple(ignore_columns))
-    ).rows:
+    table = read_table(read_file(listing), _COLUMNS, "file", TableOptions(ignore_columns=tuple(ignore_columns)))
+    name_left_out(table.left_out)
+    for row, values in table.rows:
         try:
             label = _LABELS.get(values.get("label", "").lower())
             if label is None:
@@ -39,7 +40,7 @@ def read_examples(listing: Path, ignore_columns: Sequence[str] = ()) -> list[Exa
             recording = open_recording(
                 listing.parent / values.get("file", "").replace("\\", "/"), values.get("sample_rate_hz")
             )
-            channels, _ = map_channels(recording, {name: values[name] for name in CHANNELS if name in values})
+            channels = map_channels(recording, {name: values[name] for name in CHANNELS if name in values}).channels
             if details.rotation is None and any(len(names) == 1 for names in channel_sets(channels)):
                 raise Invalid("is needed to learn from a lone line voltage", "rotation")
             capture = Capture(recording.sample_rate_hz, channels, details.fundamental_hz, details.rotation)

@@ -11,7 +11,6 @@ from app.errors import NotFound
 from app.formats.recordings.channel_names import obvious_mapping, parse_mapping
 from app.formats.recordings.files import read_recording
 from app.formats.recordings.recording import Recording
-from app.inverter.capture import Capture
 from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page
 from app.schemas.waveforms import (
     CaptureDetails,
@@ -23,6 +22,7 @@ from app.schemas.waveforms import (
     WaveformView,
 )
 from app.services import waveforms
+from app.services.waveforms import Submission
 
 router = v1_router("Inverters")
 
@@ -33,7 +33,9 @@ class RecordingUpload(CaptureDetails):
     file: list[UploadFile] = Field(max_length=2, description="A CSV or cff file; or twice, for a cfg and its dat.")
     dat: UploadFile | None = Field(None, description="The dat of a cfg may also come here.")
     channel: list[str] = Field([], max_length=9, description="Like u_ab=CH1; a minus, as in u_ab=-CH1, inverts.")
-    sample_rate_hz: Hertz | None = Field(None, description="For a CSV file that states no time.")
+    sample_rate_hz: Hertz | None = Field(
+        None, description="For a CSV file that states no time; a file's own rate must agree."
+    )
 
     def recording(self) -> Recording:
         files = {each.filename or "": each.file.read() for each in (*self.file, self.dat) if each}
@@ -47,8 +49,8 @@ class MappedRecording(RecordingView):
     mapping: dict[str, str]
 
 
-def _diagnose(call: Call, device_id: str, capture: Capture, details: CaptureDetails, notes: list[str]) -> Response:
-    is_new, answer = waveforms.post_capture(call.context, call.who, device_id, capture, details, notes)
+def _diagnose(call: Call, device_id: str, submission: Submission) -> Response:
+    is_new, answer = waveforms.post_capture(call.context, call.who, device_id, submission)
     metrics.DIAGNOSES.labels(answer["diagnosis"]["outcome"]).inc(is_new)
     return created_or_repeated(is_new, answer)
 
@@ -56,7 +58,7 @@ def _diagnose(call: Call, device_id: str, capture: Capture, details: CaptureDeta
 @router.post("/devices/{device_id}/waveforms", status_code=201, response_model=Diagnosed, responses=repeated(Diagnosed))
 def post_waveform(call: Call, device_id: InverterId, waveform: WaveformIn) -> Response:
     """At least two periods, with twelve samples to a period."""
-    return _diagnose(call, device_id, waveform.capture(), waveform, [])
+    return _diagnose(call, device_id, Submission(waveform.capture(), waveform.captured_at, waveform.event_id))
 
 
 @router.post(
@@ -64,10 +66,8 @@ def post_waveform(call: Call, device_id: InverterId, waveform: WaveformIn) -> Re
 )
 def post_waveform_file(call: Call, device_id: InverterId, upload: Upload) -> Response:
     """COMTRADE, or an oscilloscope's or a simulator's CSV."""
-    capture, notes = waveforms.capture_from(
-        upload.recording(), parse_mapping([pair for pair in upload.channel if pair]), upload
-    )
-    return _diagnose(call, device_id, capture, upload, notes)
+    mapping = parse_mapping([pair for pair in upload.channel if pair])
+    return _diagnose(call, device_id, waveforms.from_recording(upload.recording(), mapping, upload))
 
 
 @router.post("/devices/{device_id}/waveforms/file/channels")

@@ -53,7 +53,7 @@ async function submit(form) {
     const body = "upload" in options ? asFormData(fields) : JSON.stringify(Object.fromEntries(fields));
     const answer = await call(options.method ?? "POST", options.api, options.method === "DELETE" ? undefined : body);
     if ("report" in options) {
-      say(form, Object.entries(answer).map(([name, count]) => `${name.replaceAll("_", " ")}: ${count}`).join("\n"));
+      say(form, Object.entries(answer).filter(([, value]) => String(value)).map(([name, count]) => `${name.replaceAll("_", " ")}: ${count}`).join("\n"));
     } else {
       location.assign(options.then ? options.then + answer.id : location.pathname + (options.method === "DELETE" ? "" : location.search));
     }
@@ -84,7 +84,8 @@ async function listChannels(form) {
       mapping.appendChild(document.createElement("label")).append(name, select);
     }
     mapping.hidden = false;
-    say(form, `${recording.samples} samples at ${recording.sample_rate_hz} S/s`);
+    const start = recording.started_at ? `, from ${recording.started_at.replace("T", " ")}` : "";
+    say(form, [`${recording.samples} samples at ${recording.sample_rate_hz} S/s${start}`, ...(recording.notes ?? [])].join("\n"));
   } catch (error) {
     say(form, error.message, true);
   }

@@ -3,11 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-
-import numpy as np
+from typing import NamedTuple
 
 from app.arrays import Array
 from app.errors import Invalid
+from app.formats.recordings.gaps import whole_channels
 from app.formats.recordings.recording import Recording
 from app.inverter.capture import CHANNELS, CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES
 
@@ -17,6 +17,14 @@ _UNIT_SUFFIX = re.compile(
     re.IGNORECASE,
 )
 _PHASE_NAMES = ("a b c", "1 2 3", "l1 l2 l3", "u v w", "r s t")
+_QUANTITIES = {"i": re.compile(r"current|strom|courant|电流"), "u": re.compile(r"voltage|spannung|tension|电压")}
+_FILLERS = re.compile(r"phase|line|output|motor|stator|inverter|相|线|[\W_]")
+
+
+class Mapped(NamedTuple):
+    channels: dict[str, Array]  # by our names
+    sources: dict[str, str]  # the file's name for each, after a minus if inverted
+    notes: list[str]
 
 
 def _known_names() -> dict[str, tuple[str, int]]:
@@ -24,17 +32,16 @@ def _known_names() -> dict[str, tuple[str, int]]:
     for phases in map(str.split, _PHASE_NAMES):
         for k, phase in enumerate(phases):
             following = phases[(k + 1) % 3]
-            for quantity in ("i", "current"):
-                known[quantity + phase] = (CURRENTS[k], 1)
-            for quantity in ("u", "v", "voltage"):
+            known["i" + phase] = (CURRENTS[k], 1)
+            for quantity in "uv":
                 known[quantity + phase] = known[f"{quantity}{phase}n"] = (PHASE_VOLTAGES[k], 1)
                 known[quantity + phase + following] = (LINE_VOLTAGES[k], 1)
                 known[quantity + following + phase] = (LINE_VOLTAGES[k], -1)
-    # U-V and V-W name line voltages as often as "voltage of V" names a phase.
-    return {name: meaning for name, meaning in known.items() if name not in ("uv", "uw", "vw", "vu")}
+    return known
 
 
 _KNOWN = _known_names()
+_DOUBTFUL = ("uv", "uw", "vw", "vu")  # U-V and V-W name line voltages as often as "voltage of V" names a phase
 
 
 def split_unit(name: str) -> tuple[str, str]:
@@ -46,10 +53,15 @@ def split_unit(name: str) -> tuple[str, str]:
 
 
 def obvious_channel(name: str) -> tuple[str, int] | None:
-    """The channel that a name such as Uab, V(a,b), "IL1 [A]" or "J2 -VA" means, and its sign."""
+    """The channel that a name such as Uab, V(a,b), "IL1 [A]", "Phase A current" or "J2 -VA" means, and its sign."""
     bare = split_unit(name)[0].lower()
     whole, last = (re.sub(r"[\W_]", "", part) for part in (bare, re.split(r"[\s:/.]+", bare)[-1]))
-    meaning = _KNOWN.get(whole) or _KNOWN.get(last)
+    spellings = [_FILLERS.sub("", bare), whole, last]
+    spellings = [each for each in spellings if each not in _DOUBTFUL]
+    for letter, words in _QUANTITIES.items():
+        if words.search(bare):
+            spellings += [letter + _FILLERS.sub("", words.sub("", part)) for part in (bare, last) if words.search(part)]
+    meaning = next((_KNOWN[each] for each in spellings if each in _KNOWN), None)
     return (meaning[0], -meaning[1]) if meaning and bare.startswith("-") else meaning
 
 
@@ -63,24 +75,20 @@ def parse_mapping(pairs: list[str]) -> dict[str, str]:
     return mapping
 
 
-def map_channels(recording: Recording, mapping: Mapping[str, str]) -> tuple[dict[str, Array], dict[str, str]]:
-    """The samples by our channel names, and the mapping used. A minus before a file's channel inverts it."""
-    mapping = mapping or obvious_mapping(recording)
-    if not mapping:
+def map_channels(recording: Recording, mapping: Mapping[str, str]) -> Mapped:
+    """By the mapping given, or else the obvious one. A minus before a file's channel inverts it."""
+    chosen = mapping or obvious_mapping(recording)
+    if not chosen:
         raise _ask_for_mapping(recording)
-    found = {channel: _find(recording, source) for channel, source in mapping.items()}
+    found = {channel: _find(recording, source) for channel, source in chosen.items()}
     if len({name for name, _ in found.values()}) < len(found):
         raise Invalid("two channels are mapped to the same one of the file", "channel")
-    samples = np.array([recording.channels[name] * sign for name, sign in found.values()])
-    # Instruments leave the first or last few samples of a channel empty.
-    whole = np.flatnonzero(np.isfinite(samples).all(axis=0))
-    holes = np.flatnonzero(np.diff(whole) > 1)
-    if not len(whole) or len(holes):
-        place = whole[holes[0]] + 1 if len(holes) else 0
-        name = list(found.values())[int(np.isfinite(samples[:, place]).argmin())][0]
-        raise Invalid(f"{name} has no value at sample {place + 1}", "file")
+    rows, notes = whole_channels(recording, [name for name, _ in found.values()])
     used = {channel: "-" * (sign < 0) + name for channel, (name, sign) in found.items()}
-    return dict(zip(found, samples[:, whole[0] : whole[-1] + 1], strict=True)), used
+    if not mapping and (renamed := [f"{channel}={source}" for channel, source in used.items() if channel != source]):
+        notes.append(f"channels were mapped as the file describes them: {', '.join(renamed)}")
+    channels = {channel: row * sign for (channel, (_, sign)), row in zip(found.items(), rows, strict=True)}
+    return Mapped(channels, used, [*recording.notes, *notes])
 
 
 def _find(recording: Recording, source: str) -> tuple[str, int]:
@@ -92,10 +100,21 @@ def _find(recording: Recording, source: str) -> tuple[str, int]:
 
 
 def obvious_mapping(recording: Recording) -> dict[str, str]:
-    """Empty unless the names leave no doubt."""
+    """By the channels' names, and the phases that the file states. Empty unless they leave no doubt."""
+    # The number that tells two equal names apart is not a phase.
+    own = {name: name for name in recording.channels if name.rpartition(" #")[0] not in recording.channels}
+    by_name, by_phase = _mapping_by(own), _mapping_by(recording.stated_names)
+    named = {source: channel for channel, source in by_name.items()}
+    # A line voltage is often filed under its first phase, so u_ab and u_a agree.
+    if any(not named.get(source, channel).startswith(channel) for channel, source in by_phase.items()):
+        return {}
+    return by_name or by_phase
+
+
+def _mapping_by(descriptions: Mapping[str, str]) -> dict[str, str]:
     claims = defaultdict(list)
-    for name in recording.channels:
-        if meaning := obvious_channel(name):
+    for name, description in descriptions.items():
+        if meaning := obvious_channel(description):
             claims[meaning[0]].append("-" * (meaning[1] < 0) + name)
     line, phase, current = (
         [name for name in group if name in claims] for group in (LINE_VOLTAGES, PHASE_VOLTAGES, CURRENTS)

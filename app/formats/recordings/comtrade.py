@@ -1,17 +1,21 @@
 """COMTRADE records, as cfg with dat or as one cff."""
 
 import re
+from dataclasses import replace
+from itertools import pairwise
 
-import comtrade
 import numpy as np
 
-from app.errors import Invalid, Refusal
-from app.formats.recordings.recording import Recording, from_times, named, prefix_scale, require_size
+from app.arrays import Array
+from app.errors import Invalid
+from app.formats.recordings.comtrade_data import read_data
+from app.formats.recordings.comtrade_header import Header, read_header
+from app.formats.recordings.recording import Recording, named, require_size
+from app.formats.recordings.sampling import Segment, from_segments, from_times
 from app.formats.text import decode
 
 _SECTION = re.compile(rb"^(?:\xef\xbb\xbf)?-+ *file type: *(\w+)[^\r\n]*?-+[ \t]*\r?\n", re.IGNORECASE | re.MULTILINE)
-_VALUE_BYTES = {"BINARY": 2, "BINARY32": 4, "FLOAT32": 4}
-_MOST_CHANNELS = 9999
+_NOTICEABLE_SKEW = 0.05  # samples
 
 
 def is_cff(data: bytes) -> bool:
@@ -19,7 +23,6 @@ def is_cff(data: bytes) -> bool:
 
 
 def read_cff(data: bytes) -> Recording:
-    """Split here, not by the library, so that the header is checked before any sample is read."""
     sections: dict[bytes, bytes] = {}
     previous = None
     for match in _SECTION.finditer(data):
@@ -34,39 +37,45 @@ def read_cff(data: bytes) -> Recording:
 
 
 def read_comtrade(cfg: bytes, dat: bytes) -> Recording:
-    try:
-        return _read(decode(cfg).strip(), dat)
-    except Refusal:
-        raise
-    except (comtrade.ComtradeError, ValueError, TypeError, LookupError, ArithmeticError) as error:
-        raise Invalid(f"not a valid COMTRADE record: {error}", "file") from error
-
-
-def _read(text: str, dat: bytes) -> Recording:
-    # The library allocates whatever the header states, and pads a short dat with zeros.
-    if any(int(count) > _MOST_CHANNELS for count in re.findall(r"\d+", text.split("\n")[1])):
-        raise Invalid(f"the limit is {_MOST_CHANNELS} channels", "file")
-    header = comtrade.Cfg(ignore_warnings=True)
-    header.read(text)
-    stated = header.sample_rates[-1][1]
-    require_size(stated, header.analog_count + header.status_count // 2)
-    contents: list[str] | bytes = dat
-    if header.ft.upper() in _VALUE_BYTES:
-        row = 8 + header.analog_count * _VALUE_BYTES[header.ft.upper()] + 2 * -(-header.status_count // 16)
-        found = len(dat) // row
+    """Values are primary ones, so that channels behind different transformers can be compared."""
+    header = read_header(decode(cfg.rstrip(b"\x1a\x00\r\n")))
+    segments = _segments(header)
+    stated = sum(segment.samples for segment in segments)
+    if stated < 2:
+        raise Invalid(f"the cfg states {stated} samples: the record is empty, or its cfg was not finished", "file")
+    require_size(stated, len(header.analogs) + header.status_count // 2)
+    stamps, raw = read_data(header, dat, stated)
+    channels = named(
+        [analog.name for analog in header.analogs],
+        [values * analog.gain + analog.offset for analog, values in zip(header.analogs, raw, strict=True)],
+    )
+    if all(segment.rate_hz for segment in segments):
+        recording = from_segments(segments, channels, header.line_hz or 50)
     else:
-        contents = [line for line in decode(dat).split("\n") if line.strip()]
-        found = len(contents)
-    if found < stated:
-        raise Invalid(f"the dat holds {found} of the {stated} samples that the cfg states: it is cut short", "file")
-    record = comtrade.Comtrade(ignore_warnings=True, use_numpy_arrays=True, use_double_precision=True)
-    record.read(text, contents)
-    columns = [
-        np.asarray(values) * prefix_scale(channel.uu, "VA")
-        for channel, values in zip(header.analog_channels, record.analog, strict=True)
-    ]
-    channels = named([name.strip() for name in record.analog_channel_ids], columns)
-    rates = {rate for rate, _ in header.sample_rates}
-    if len(rates) == 1 and 0 < min(rates) < np.inf and not header.timestamp_critical:
-        return Recording(min(rates), channels)
-    return from_times(np.asarray(record.time), channels)
+        recording = from_times(stamps * header.stamp_s, channels)
+    analogs = dict(zip(channels, header.analogs, strict=True))
+    return replace(
+        recording.noting(*filter(None, [header.clock_note])),
+        channels={
+            name: _without_skew(values, analogs[name].skew_s * recording.sample_rate_hz)
+            for name, values in recording.channels.items()
+        },
+        started_at=header.started_at,
+        stated_names={name: analog.stated_name for name, analog in analogs.items() if analog.stated_name},
+    )
+
+
+def _segments(header: Header) -> list[Segment]:
+    ends = [0, *(end for _, end in header.rates)]
+    if ends != sorted(ends):
+        raise Invalid("not a valid COMTRADE record: the last samples of its rates are not in order", "file")
+    pairs = zip(header.rates, pairwise(ends), strict=True)
+    return [Segment(rate, stop - start) for (rate, _), (start, stop) in pairs if stop > start]
+
+
+def _without_skew(values: Array, samples_late: float) -> Array:
+    if abs(samples_late) < _NOTICEABLE_SKEW:
+        return values
+    places = np.arange(len(values))
+    moved: Array = np.interp(places, places + samples_late, values)
+    return moved

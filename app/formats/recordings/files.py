@@ -6,6 +6,7 @@ from pathlib import Path, PurePath
 from app.errors import Invalid, TooLarge
 from app.formats.recordings.comtrade import is_cff, read_cff, read_comtrade
 from app.formats.recordings.recording import Recording
+from app.formats.recordings.sampling import require_agreement
 from app.formats.recordings.scope_csv import read_scope_csv
 from app.formats.text import MAX_FILE_BYTES
 
@@ -31,17 +32,20 @@ def open_recording(path: Path, sample_rate_hz: float | None = None) -> Recording
 
 
 def read_recording(files: dict[str, bytes], sample_rate_hz: float | None = None) -> Recording:
+    """`sample_rate_hz` is for a file that does not tell its own. One that tells another is refused."""
     by_suffix = {PurePath(name).suffix.lower(): data for name, data in files.items()}
     if ".cfg" in by_suffix:
         if ".dat" not in by_suffix:
             name = next(PurePath(name) for name in files if name.lower().endswith(".cfg"))
             raise Invalid(f"{name.name} holds no samples: its data file {name.stem}.dat is missing", "file")
-        return read_comtrade(by_suffix[".cfg"], by_suffix[".dat"])
+        if len({PurePath(name).stem.lower() for name in files}) > 1:
+            raise Invalid(f"{' and '.join(files)} are not one record: a cfg and its dat have the same name", "file")
+        return require_agreement(read_comtrade(by_suffix[".cfg"], by_suffix[".dat"]), sample_rate_hz)
     if len(files) != 1:
         raise Invalid("give one CSV file, one cff, or one cfg with its dat", "file")
     ((suffix, data),) = by_suffix.items()
     if suffix == ".cff" or is_cff(data):
-        return read_cff(data)
+        return require_agreement(read_cff(data), sample_rate_hz)
     if suffix == ".dat" and re.match(
         rb"[\x00\x01]\x00\x00\x00|\s*0*[01]\s*,\s*\d*\s*,", data
     ):  # sample number, time stamp

@@ -1,20 +1,25 @@
 """Oscilloscope and simulator CSV: make sense of the block of numbers from the rows above it."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
 from app.arrays import Array
 from app.errors import Invalid
 from app.formats.recordings.channel_names import obvious_channel, split_unit
-from app.formats.recordings.recording import Recording, from_times, named, prefix_scale
-from app.formats.recordings.scope_layout import Block, find_block, number
+from app.formats.recordings.recording import Recording, named, prefix_scale
+from app.formats.recordings.sampling import from_times, require_agreement, same_rate
+from app.formats.recordings.scope_layout import Block, find_block, is_clock, number
+from app.formats.recordings.scope_time import elapsed, epoch_unit, start_time
 from app.formats.text import decode
 
 _SECONDS = re.compile(r"(milli|micro|nano|[munpµμ])?(s|secs?|seconds?)", re.IGNORECASE)
 _LONG_UNIT = re.compile(r"min(utes?)?|h|hours?", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[]?([kmuµμ]?(v|volts?|a|amps?|amperes?)|sequence|index)[)\]]?", re.IGNORECASE)
-_TIME_NAME = re.compile(r"(rel\w*|elapsed)?[ _.]*(t|time|timestamp|x|x.axis|zeit|temps|tiempo|时间)", re.IGNORECASE)
+_TIME_NAME = re.compile(
+    r"(rel\w*|elapsed)?[ _.]*(t|time|time.?stamp|epoch|unix.?time|x|x.axis|zeit|temps|tiempo|时间)", re.IGNORECASE
+)
 _INDEX_NAME = re.compile(r"(samples?|index|points?|n|no|nr|#)\.?( ?(no|number|index)\.?)?", re.IGNORECASE)
 _RATE_UNIT = re.compile(r"[kKMG]?(Hz|S/s|Sa/s|SPS|sps)")
 _INTERVAL_KEY = r"(x.?|t)?inc(rement|r)?|(sampl\w*|time).?(interval|period|step)|h.?resolution|dt|delta.?[tx]"
@@ -23,24 +28,46 @@ _TIME_UNIT_KEY = r"(h|horizontal|x|time).?units?"
 
 
 def read_scope_csv(data: bytes, sample_rate_hz: float | None = None) -> Recording:
-    """`sample_rate_hz` is for files that state no time; where given, it is used in place of the file's."""
     block = find_block(decode(data))
     names, units = _headings(block)
     counting = [k for k in range(min(2, len(names))) if _is_index(names[k], units[k], block.values[k])]
     timing = _time_column(block, names, units, counting)
     kept = [k for k in range(len(names)) if k not in counting and k != timing]
     channels = named([names[k] for k in kept], [block.values[k] * prefix_scale(units[k], "VA") for k in kept])
-    if sample_rate_hz:
-        return Recording(sample_rate_hz, channels)
     if timing is not None:
-        unit = units[timing] or _unit_in_name(names[timing]) or _setting(block, _TIME_UNIT_KEY) or "s"
-        return from_times(block.values[timing] * _seconds(unit), channels)
-    rate = _stated_rate(block)
-    if rate is None:
+        unit = units[timing] or _unit_in_name(names[timing]) or _setting(block, _TIME_UNIT_KEY)
+        recording = _by_time_column(block, timing, unit, channels, sample_rate_hz)
+    elif rate := _stated_rate(block) or sample_rate_hz:
+        recording = require_agreement(Recording(rate, channels), sample_rate_hz)
+    else:
         raise Invalid(
             "the file has no time column and no clear sample interval: give the sample rate", "sample_rate_hz"
         )
-    return Recording(rate, channels)
+    odd_cells = {name: block.odd_cells[k] for name, k in zip(channels, kept, strict=True) if k in block.odd_cells}
+    return replace(recording, odd_cells=odd_cells)
+
+
+def _by_time_column(
+    block: Block, column: int, unit: str | None, channels: dict[str, Array], given_hz: float | None
+) -> Recording:
+    """A rate that was given settles what the column leaves open: its unit, or the step of times too coarse."""
+    values, place = block.values[column], block.columns[column]
+    first_cell = block.first_row[place]
+    times = elapsed(values, first_cell)
+    if given_hz and (np.diff(times) == 0).mean() > 0.9:
+        return Recording(
+            given_hz, channels, (f"the file's times are too coarse, so the given {given_hz:g} S/s counts",)
+        )
+    seconds = 1.0 if is_clock(first_cell) else _seconds(unit) if unit else epoch_unit(values[0])
+    recording = from_times(times * (seconds or 1), channels)
+    for prefix, factor in (("milli", 1e3), ("micro", 1e6), ("nano", 1e9)) if given_hz and not seconds else ():
+        if given_hz and same_rate(given_hz, recording.sample_rate_hz * factor):
+            recording = from_times(times / factor, channels).noting(
+                f"the file's times name no unit; by the given rate they are {prefix}seconds"
+            )
+            break
+    started_at = start_time(block.first_row, place, values[0] * (seconds or 1))
+    return replace(require_agreement(recording, given_hz), started_at=started_at)
 
 
 def _unit_in_name(name: str) -> str:
@@ -63,6 +90,7 @@ def _headings(block: Block) -> tuple[list[str], list[str]]:
     """Each column's name and unit, from the nearest rows above that look like names and like units."""
     count = len(block.columns)
     names, units = [""] * count, [""] * count
+    legend = {row[0]: row[1] for row in block.preamble if len(row) == 2 and row[0].isdigit()}
     for row in reversed(block.preamble):
         cells = [row[place].lstrip("#%").strip() if place < len(row) else "" for place in block.columns]
         rest = cells[1:] or cells
@@ -70,6 +98,9 @@ def _headings(block: Block) -> tuple[list[str], list[str]]:
         if only_units or (_is_time_unit(cells[0]) and any(map(_is_unit, rest))):
             if not any(units) and not all(_SECONDS.fullmatch(cell) for cell in rest):
                 units = [cell.strip("()[]") if _is_unit(cell) else "" for cell in cells]
+        elif all(cell in legend for cell in cells):  # numbered columns, named in a list above
+            names = [legend[cell] for cell in cells]
+            break
         elif all(cell.isdigit() for cell in rest) and _TIME_NAME.fullmatch(cells[0]):
             names = cells
             break
@@ -94,10 +125,13 @@ def _is_index(name: str, unit: str, column: Array) -> bool:
 def _time_column(block: Block, names: list[str], units: list[str], counting: list[int]) -> int | None:
     others = [k for k in range(len(names)) if k not in counting]
     for k in others:
+        if is_clock(block.first_row[block.columns[k]]):
+            return k
+    for k in others:
         if _is_time(names[k], units[k]):
             return k
     if len(others) > 1 and not obvious_channel(names[others[0]]) and not _INDEX_NAME.fullmatch(names[others[0]]):
-        steps = np.diff(block.values[others[0]])
+        steps = np.diff(elapsed(block.values[others[0]], ""))
         if (steps >= 0).all() and (steps > 0).mean() > 0.5:
             return others[0]
     return None

@@ -7,7 +7,6 @@ import unicodedata
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import numpy as np
 
@@ -18,29 +17,50 @@ from app.formats.recordings.recording import require_size
 _DELIMITERS = (";", "\t", ",", "|", " ")
 _MOST_PREAMBLE_ROWS = 500
 _MISSING = {"", "nan", "n/a", "na", "#n/a", "null", "-", "--"}
-_CLOCK = re.compile(r"(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:\d\d)?")
+_OVERLOAD = 9e37  # instruments write 9.9e37 for a sample beyond their range
+_DATE = r"\d{1,4}(?P<mark>[-/.])(?:\d\d?|[A-Za-z]{3})(?P=mark)\d{1,4}"
+_CLOCK = re.compile(
+    rf"(?:(?P<date>{_DATE})(?:T| +|_))?(?:(?P<h>\d\d?):)?(?P<m>\d\d?):(?P<s>\d\d(?:\.\d+)?)"
+    r" ?(?P<half>[ap]m)? ?(?:z|utc|[+-]\d\d:?\d\d)?",
+    re.IGNORECASE,
+)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Block:
     preamble: list[list[str]]  # the rows above, without empty ones
     columns: list[int]  # where in a row each column of `values` stands
-    values: Array
+    values: Array  # NaN where a cell holds no number
+    first_row: list[str]
+    odd_cells: dict[int, str]  # by column of `values`: its first text that is no number, and where
 
 
 def number(cell: str) -> float | None:
-    """A cell's value, with a decimal point or comma; a clock time counts in seconds."""
+    """A cell's value, with a decimal point or comma. A clock time counts in seconds from midnight."""
     try:
         return float(cell)
     except ValueError:
-        cell = unicodedata.normalize("NFKC", cell).strip().replace(",", ".").replace("\N{MINUS SIGN}", "-")
+        cell = _tidy(cell)
+    if clock := _CLOCK.fullmatch(cell):
+        hour = int(clock["h"] or 0)
+        hour = hour % 12 + 12 * (clock["half"].lower() == "pm") if clock["half"] else hour
+        return 3600 * hour + 60 * int(clock["m"]) + float(clock["s"])
     try:
-        if clock := _CLOCK.fullmatch(cell):
-            moment = datetime.fromisoformat(cell if clock[1] else f"1970-01-01 {cell}")
-            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
         return float(cell)
     except ValueError:
         return None
+
+
+def _tidy(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).strip().replace(",", ".").replace("\N{MINUS SIGN}", "-")
+
+
+def is_clock(cell: str) -> bool:
+    return _CLOCK.fullmatch(_tidy(cell)) is not None
+
+
+def is_date(cell: str) -> bool:
+    return re.fullmatch(_DATE, cell.strip()) is not None
 
 
 def find_block(text: str) -> Block:
@@ -69,7 +89,12 @@ def _layout(tail: list[str]) -> tuple[str, list[int]]:
     best: tuple[tuple[bool, float], str, list[int]] = ((False, 0.0), "", [])
     for delimiter in _DELIMITERS:
         rows = list(_rows(tail, delimiter))
-        cells = [(place, number(cell)) for row in rows for place, cell in enumerate(row) if cell.strip()]
+        cells = [
+            (place, number(cell))
+            for row in rows
+            for place, cell in enumerate(row)
+            if cell.strip() and not is_date(cell)
+        ]
         counts = np.bincount([place for place, value in cells if value is not None] or [0])
         columns = np.flatnonzero(counts > max(1, len(rows)) / 2).tolist()
         share = sum(value is not None for _, value in cells) / max(1, len(cells))
@@ -82,8 +107,9 @@ def _layout(tail: list[str]) -> tuple[str, list[int]]:
 
 
 def _read(rows: Iterator[list[str]], columns: list[int]) -> Block:
-    preamble: list[list[str]] = []
+    block = Block([], columns, np.empty(0), [], {})
     values = array("d")
+    whole = 0  # how many of the values come before what may yet turn out to be a footer
     stray: str | None = None
     for line, row in enumerate(rows, start=1):
         if not "".join(row).strip():
@@ -91,30 +117,38 @@ def _read(rows: Iterator[list[str]], columns: list[int]) -> Block:
         cells = [row[place] if place < len(row) else "" for place in columns]
         parsed = [number(cell) for cell in cells]
         if not values and not _starts_block(row, cells, parsed, columns):
-            if len(preamble) > _MOST_PREAMBLE_ROWS:
+            if len(block.preamble) > _MOST_PREAMBLE_ROWS:
                 break
-            preamble.append([unicodedata.normalize("NFKC", cell).strip() for cell in row])
-        elif parsed.count(None) == len(parsed) or (parsed[0] is None and cells[0].strip()):
-            stray = stray or f"line {line}: {' '.join(row)[:40]!r} is not a row of numbers"  # harmless as a footer
+            block.preamble.append([unicodedata.normalize("NFKC", cell).strip() for cell in row])
+        elif parsed.count(None) == len(parsed) > 1:
+            stray = stray or f"line {line}: {' '.join(row)[:40]!r} is not a row of numbers"
         else:
-            if None in parsed and (wrong := _first_wrong(cells, parsed)):
-                stray = f"line {line}: {wrong!r} is not a number"
-            if stray:
-                raise Invalid(stray, "file")
+            block.first_row = block.first_row or row
             values.extend(math.nan if value is None else value for value in parsed)
+            for column, cell in enumerate(cells) if None in parsed else ():
+                if parsed[column] is None and cell.strip():
+                    block.odd_cells.setdefault(column, f"line {line} ({cell.strip()[:40]!r})")
+            if parsed[0] is not None or not cells[0].strip():
+                if stray:
+                    raise Invalid(stray, "file")
+                whole = len(values)
     if not values:
         raise Invalid(f"found no rows of numbers in the first {_MOST_PREAMBLE_ROWS} lines", "file")
     require_size(len(values) // len(columns), len(columns))
-    return Block(preamble, columns, np.frombuffer(values).reshape(-1, len(columns)).T)
-
-
-def _first_wrong(cells: list[str], parsed: list[float | None]) -> str | None:
-    pairs = zip(cells, parsed, strict=True)
-    return next((cell[:40] for cell, value in pairs if value is None and cell.strip().lower() not in _MISSING), None)
+    block.values = np.frombuffer(values)[:whole].reshape(-1, len(columns)).T
+    block.values[np.abs(block.values) >= _OVERLOAD] = np.nan
+    return block
 
 
 def _starts_block(row: list[str], cells: list[str], parsed: list[float | None], columns: list[int]) -> bool:
     # A word just left of the numbers labels a setting. Further left, settings stand beside the samples.
-    labelled = columns[0] == 1 and bool(row[0].strip())
+    labelled = columns[0] == 1 and bool(row[0].strip()) and not is_date(row[0])
     too_few = len(row) <= columns[-1]
-    return parsed[0] is not None and not labelled and not too_few and not _first_wrong(cells, parsed)
+    words = sum(
+        value is None and cell.strip().lower() not in _MISSING for cell, value in zip(cells, parsed, strict=True)
+    )
+    # A title over the columns may be their numbers.
+    numbering = len(cells) > 2 and any(
+        [cell.strip() for cell in cells] == [str(k) for k in range(first, first + len(cells))] for first in (0, 1)
+    )
+    return parsed[0] is not None and not (labelled or too_few or numbering) and 3 * words < len(cells)

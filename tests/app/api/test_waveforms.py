@@ -1,7 +1,10 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
+from app import times
 from app.services import background
-from tests.support import ROOT, day, waveform
+from tests.support import RATE, ROOT, bridge, day, waveform
 
 POST = "/v1/devices/i/waveforms"
 SILENCE = {"sample_rate_hz": 3200, "channels": {"u_ab": [0] * 300, "u_bc": [0] * 300}}
@@ -46,8 +49,11 @@ def test_status_and_alert_follow_the_captures(api):
     api.post(f"alerts/{api.alerts()[0]['id']}/acknowledge")
     post(api, waveform("T1T4"))
     assert [(each["message"], each["acknowledged_by"]) for each in api.alerts()] == [("open switch: T1T4", None)]
-    for open_alerts in (1, 1, 0):
-        assert (post(api, waveform("healthy")), len(api.alerts())) == ("ok", open_alerts)
+    for _ in range(5):
+        assert (post(api, waveform("healthy")), len(api.alerts())) == ("failed", 1)
+    assert "may come and go" in api.get("devices/i")["diagnosis"]["reasons"][0]
+    api.post("devices/i/repairs")
+    assert (post(api, waveform("healthy")), api.alerts()) == ("ok", [])
     inverted = waveform("healthy")
     inverted["channels"]["u_ab"] = [-value for value in inverted["channels"]["u_ab"]]
     assert post(api, inverted) == "watch"
@@ -59,6 +65,59 @@ def test_a_repair_closes_the_fault_and_a_late_capture_does_not_reopen_it(api):
     api.post("devices/i/repairs", {"repaired_at": day(7)})
     assert (post(api, waveform("T3", captured_at=day(6))), api.alerts()) == ("unknown", [])
     assert [each["captured_at"] for each in api.get("devices/i/diagnoses")["items"]] == [day(6), day(5), day(4)]
+
+
+def test_weeks_without_a_signal_leave_an_inverter_unwatched(api):
+    post(api, waveform("healthy", captured_at=day(0)))
+    assert [post(api, SILENCE | {"captured_at": day(k)}) for k in (1, 7, 14)] == ["ok", "ok", "unknown"]
+    assert api.get("devices/i")["diagnosis"]["reasons"][0].startswith("not being watched")
+    assert post(api, waveform("healthy", captured_at=day(15))) == "ok"
+
+
+def upload_record(api, label, start, zone=None):
+    rows = list(zip(*(row.round() for row in bridge(label).values()), strict=True))
+    channels = [f"{k},{name},,,V,1,0,0,-9999,9999,1,1,P" for k, name in enumerate(("Uab", "Ubc", "Uca"), 1)]
+    stamp = start if isinstance(start, str) else f"{start:%d/%m/%Y,%H:%M:%S}"
+    cfg = ["S,D,2013", "3,3A,0D", *channels, "50", "1", f"{RATE},{len(rows)}", stamp, stamp, "ASCII", "1", zone or ""]
+    dat = [f"{k},0,{a},{b},{c}" for k, (a, b, c) in enumerate(rows, 1)]
+    files = [("file", ("r.cfg", "\n".join(cfg))), ("file", ("r.dat", "\n".join(dat)))]
+    return api.call("POST", "devices/i/waveforms/file", files=files)
+
+
+@pytest.mark.parametrize(
+    ("before_repair", "zone", "status", "reason"),
+    [
+        (timedelta(days=400), None, "unknown", "so it changes no status"),
+        (timedelta(hours=5), "0,0", "unknown", "so it changes no status"),
+        (timedelta(hours=5), None, "failed", "its clock is in doubt"),
+        (timedelta(hours=5), "-6,-6", "failed", "mapped"),
+        ("01/01/2000,00:10:00", "0,0", "failed", "its clock is in doubt"),
+        ("09/44/2025,00:00:00", None, "failed", "is not valid"),
+    ],
+)
+def test_a_record_counts_by_its_start_time_unless_that_is_in_doubt(api, before_repair, zone, status, reason):
+    repaired_at = datetime.now(UTC) - timedelta(days=2)
+    api.post("devices/i/repairs", {"repaired_at": repaired_at.isoformat()})
+    answer = upload_record(
+        api, "T3", before_repair if isinstance(before_repair, str) else repaired_at - before_repair, zone
+    )
+    assert reason in " ".join(answer["diagnosis"]["reasons"])
+    assert (api.get("devices/i")["status"], len(api.alerts())) == (status, status == "failed")
+
+
+def test_an_old_healthy_record_shows_its_time_and_clears_nothing(api):
+    post(api, waveform("T3"))
+    assert upload_record(api, "healthy", "25/03/2020,10:00:00", "+8,+8")["captured_at"] == "2020-03-25T02:00:00Z"
+    assert api.get("devices/i")["diagnosis"]["label"] == "T3"
+
+
+def test_a_clock_that_is_steadily_behind_hides_no_fault(api, monkeypatch):
+    present = times.now()
+    with monkeypatch.context() as patch:
+        patch.setattr(times.time, "time_ns", lambda: 1000 * (present - 3 * times.DAY))
+        post(api, waveform("healthy", captured_at=times.iso(present - 103 * times.DAY)))
+    api.post("devices/i/repairs", {"repaired_at": times.iso(present - times.DAY)})
+    assert post(api, waveform("T3", captured_at=times.iso(present - 100 * times.DAY))) == "failed"
 
 
 def test_bad_waveforms_store_nothing(api, client):

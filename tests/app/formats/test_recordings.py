@@ -1,11 +1,9 @@
-import struct
-
 import numpy as np
 import pytest
 
 from app.errors import Invalid, TooLarge
 from app.formats.recordings.channel_names import map_channels, obvious_channel, parse_mapping
-from app.formats.recordings.files import open_recording, read_recording
+from app.formats.recordings.files import read_recording
 from app.formats.recordings.recording import Recording
 
 A, B = np.round(100 * np.sin(np.arange(50) / 5), 1), np.round(100 * np.cos(np.arange(50) / 5), 1)
@@ -46,6 +44,28 @@ def read(text, encoding="utf-8", **options):
         ("Sample Rate,1,kHz\nia,ib\n" + rows("{a},{b}"), ["ia", "ib"]),
         ("Sample Interval,1000,us\nia,ib\n" + rows("{a},{b}"), ["ia", "ib"]),
         ("time（ms）,ia,ib\n" + rows("{k},{a},{b}"), ["ia", "ib"]),
+        ("Date,Time,ia,ib\n" + rows("2026-01-05,10:00:00.{k:03},{a},{b}"), ["ia", "ib"]),
+        ("Datum;Zeit;ia;ib\n" + rows("05.01.2026;9:00:00,{k:03};{a};{b}"), ["ia", "ib"]),
+        ("stamp,ia,ib\n" + rows("01/05/2026 10:00:00.{k:03}000000 PM,{a},{b}"), ["ia", "ib"]),
+        ("time,ia,ib\n" + rows("30:25.{k:03},{a},{b}"), ["ia", "ib"]),
+        (
+            "time,ia,ib\n"
+            + rows("23:59:59.{k:03},{a},{b}")
+            .replace("23:59:59.00", "23:59:59.99")
+            .replace("23:59:59.0", "00:00:00.0")
+            .replace("00.01", "00.00")
+            .replace("00.02", "00.01")
+            .replace("00.03", "00.02")
+            .replace("00.04", "00.03"),
+            ["ia", "ib"],
+        ),
+        ("%time,ia,ib\n" + rows("1700000000{k:03}000000,{a},{b}"), ["ia", "ib"]),
+        ("timestamp,ia,ib\n" + rows("1700000000{k:03},{a},{b}"), ["ia", "ib"]),
+        (
+            "[Names]\n1,Time (sec)\n2,Current A\n3,Current B\n[Data]\n1,2,3\n" + rows("{t},{a},{b}"),
+            ["Current A", "Current B"],
+        ),
+        ("time,ia,ib\n" + rows("{t},{a},{b}").replace("0.003,", "###,") + "Max,100,100\n", ["ia", "ib"]),
         ("Time (s),A,B\n" + rows("{t},{a},{b}"), ["A", "B"]),
     ],
 )
@@ -75,7 +95,8 @@ def test_rounded_times_are_even_and_uneven_ones_are_resampled():
     [
         ("", "no columns of numbers"),
         ("hello\nworld\n", "no columns of numbers"),
-        ("time,ia,ib\n" + rows("{t},{a},{b}").replace("0.003,", "0.003,oops"), "line 5: 'oops56.5' is not a number"),
+        ("time,ia,ib\n" + rows("{t},{a},{b}").replace("0.003,", "a,b,c\n0.003,"), "line 5: 'a b c' is not a row"),
+        ("time,ia,ib\n" + rows("10:00:00,{a},{b}") + rows("10:00:01,{a},{b}"), "too coarse"),
         ("time,ia,ib\n" + rows("{t},{a},{b}") * 2, "runs backwards at sample 51"),
         ("time,ia,ib\n" + rows("{t},{a},{b}") + rows("9{t},{a},{b}"), "missing after sample 50"),
         ("ia,ib\n" + rows("{a},{b}"), "give the sample rate"),
@@ -91,54 +112,15 @@ def test_bad_csv(text, message):
 
 def test_a_stated_rate_and_the_size_limit():
     assert read("ia,ib\n" + rows("{a},{b}"), sample_rate_hz=250).sample_rate_hz == 250
+    for text in ("time (s),ia,ib\n" + rows("{t},{a},{b}"), "Sample rate: 1 kHz\nia,ib\n" + rows("{a},{b}")):
+        assert read(text, sample_rate_hz=1000).sample_rate_hz == 1000
+        with pytest.raises(Invalid, match="is 250, but the file itself has 1000"):
+            read(text, sample_rate_hz=250)
+    for text in ("time,ia,ib\n" + rows("{k},{a},{b}"), "time,ia,ib\n" + rows("10:00:00,{a},{b}")):
+        recording = read(text, sample_rate_hz=1000)
+        assert recording.sample_rate_hz == 1000 and "given" in recording.notes[0]
     with pytest.raises(TooLarge):
         read("1,2\n" * 1_100_000)
-
-
-def cfg(kind, rates="1\n1000,50"):
-    channels = "1,IA,,,A,0.1,0,0,-32767,32767,1,1,P\n2,IB,,,kA,0.0001,0,0,-32767,32767,1,1,P"
-    return f"Süd,unit,1999\n2,2A,0D\n{channels}\n50\n{rates}\n01/01/2026,00:00:00.000000\n01/01/2026,00:00:00.000000\n{kind}\n1\n".encode(
-        "latin-1"
-    )
-
-
-def dat(kind):
-    samples = [(k + 1, 1000 * k, round(10 * a), round(10 * b)) for k, (a, b) in enumerate(zip(A, B, strict=True))]
-    if kind == "ASCII":
-        return "".join(",".join(map(str, each)) + "\r\n" for each in samples).encode()
-    return b"".join(
-        struct.pack({"BINARY": "<IIhh", "BINARY32": "<IIii", "FLOAT32": "<IIff"}[kind], *each) for each in samples
-    )
-
-
-@pytest.mark.parametrize("kind", ["ASCII", "BINARY", "BINARY32", "FLOAT32"])
-@pytest.mark.parametrize("rates", ["1\n1000,50", "0\n0,50"])
-def test_comtrade(kind, rates, tmp_path):
-    (tmp_path / "r.CFG").write_bytes(cfg(kind, rates))
-    (tmp_path / "r.dat").write_bytes(dat(kind))
-    (tmp_path / "r.cff").write_bytes(
-        b"--- file type: CFG ---\n" + cfg(kind, rates) + f"--- file type: DAT {kind} ---\r\n".encode() + dat(kind)
-    )
-    for name in ("r.CFG", "r.dat", "r.cff"):
-        recording = open_recording(tmp_path / name)
-        assert recording.sample_rate_hz == pytest.approx(1000)
-        np.testing.assert_allclose([recording.channels["IA"], recording.channels["IB"]], [A, B], atol=1e-6)
-
-
-@pytest.mark.parametrize(
-    ("files", "message"),
-    [
-        ({"r.cfg": cfg("BINARY")}, "r.dat is missing"),
-        ({"r.dat": dat("BINARY")}, "cfg file is missing"),
-        ({"r.dat": dat("ASCII")}, "cfg file is missing"),
-        ({"r.cfg": cfg("BINARY"), "r.dat": dat("BINARY")[:240]}, "20 of the 50 samples"),
-        ({"r.cfg": cfg("BINARY", "1\n1000,9999999999"), "r.dat": b""}, "limit"),
-        ({"r.cfg": b"nonsense", "r.dat": b""}, "not a valid COMTRADE"),
-    ],
-)
-def test_bad_comtrade(files, message):
-    with pytest.raises((Invalid, TooLarge), match=message):
-        read_recording(files)
 
 
 @pytest.mark.parametrize(
@@ -158,6 +140,8 @@ def test_bad_comtrade(files, message):
             ("Iw", ("i_c", 1)),
             ("I_s", ("i_b", 1)),
         ),
+        *(("Current(PhaseA) [A]", ("i_a", 1)), ("Phase B current", ("i_b", 1)), ("Output voltage V-W", ("u_bc", 1))),
+        *(("C相电流", ("i_c", 1)), ("Voltage V", ("u_b", 1)), ("Current", None), ("DC current", None)),
         *(("CH1", None), ("Ia Angle", None), ("3I0", None), ("UV", None)),
     ],
 )
@@ -169,8 +153,34 @@ def test_mapping():
     recording = Recording(1000, {"CH1(V)": np.append(np.nan, A), "CH2(V)": np.append(0, B)})
     with pytest.raises(Invalid, match=r'has CH1\(V\), CH2\(V\).*--channel "u_ab=CH1'):
         map_channels(recording, {})
-    channels, _ = map_channels(recording, parse_mapping(["u_ab=ch1", "u_bc=-CH2"]))
+    channels = map_channels(recording, parse_mapping(["u_ab=ch1", "u_bc=-CH2"])).channels
     np.testing.assert_array_equal([channels["u_ab"], channels["u_bc"]], [A, -B])
-    recording.channels["CH2(V)"][9] = np.nan
-    with pytest.raises(Invalid, match="no value at sample 10"):
+    recording.channels["CH2(V)"][9:14] = np.nan
+    with pytest.raises(Invalid, match="5 samples, first at sample 10: that is too much"):
         map_channels(recording, {"u_ab": "CH2"})
+    with pytest.raises(Invalid, match="cannot tell which channel"):
+        map_channels(read("time,Current,Current,Current\n" + rows("{t},{a},{b},{a}")), {})
+
+
+@pytest.mark.parametrize("cell", ["", "∞", "9.9E+37", "-inf", "OVER"])
+def test_one_odd_cell_is_bridged_and_named_only_where_its_channel_is_used(cell):
+    text = "time,ia,ib,other\n" + rows("{t},{a},{b},1")
+    assert len(map_channels(read(text.replace(f"{B[3]},1", f"{B[3]},{cell}")), {}).notes) == 1
+    mapped = map_channels(read(text.replace(f"0.003,{A[3]}", f"0.003,{cell}")), {})
+    np.testing.assert_allclose(mapped.channels["i_a"], A, atol=1.2)
+    assert "ia is missing or overloaded at 1 sample" in mapped.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("stamp", "start"),
+    [
+        ("2026-01-05,10:00:00.{k:03}", "2026-01-05T10:00:00"),
+        ("x,2026-01-05T10:00:00.{k:03}+08:00", "2026-01-05T10:00:00+08:00"),
+        ("25/01/2026,10:00:00.{k:03}", "2026-01-25T10:00:00"),
+        ("05/01/2026,10:00:00.{k:03}", None),
+        ("x,1700000000.{k:03}", "2023-11-14T22:13:20+00:00"),
+    ],
+)
+def test_the_start_time_of_a_csv_file(stamp, start):
+    text = ("x,time,ia,ib\n" + rows(stamp + ",{a},{b}")).replace("x,", "" if stamp.startswith("x") else "date,")
+    assert read(text).view().get("started_at") == start

@@ -1,0 +1,39 @@
+"""A scope file's time column, as seconds and as the moment when the recording began."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import numpy as np
+
+from app.arrays import Array
+from app.formats.dates import date_orders, parse_time
+from app.formats.recordings.scope_layout import is_clock, is_date
+
+_EPOCH_S = (946_684_800, 4_102_444_800)  # the years 2000 to 2100
+
+
+def epoch_unit(first: float) -> float | None:
+    """Seconds to a unit, if the value can only be a time since 1970 in seconds, or a thousandth part of them."""
+    return next((unit for unit in (1, 1e-3, 1e-6, 1e-9) if _EPOCH_S[0] <= first * unit < _EPOCH_S[1]), None)
+
+
+def elapsed(column: Array, first_cell: str) -> Array:
+    """From the first sample. A lone unreadable time lies between its neighbours, and a clock may pass midnight."""
+    times: Array = column - column[0]
+    lone = np.flatnonzero(np.isnan(times[1:-1])) + 1
+    times[lone] = (times[lone - 1] + times[lone + 1]) / 2
+    if is_clock(first_cell):
+        period = 86_400 if first_cell.count(":") > 1 else 3600
+        times += period * np.cumsum(np.diff(times, prepend=0) < -0.9 * period)
+    return times
+
+
+def start_time(first_row: list[str], place: int, seconds_since_1970: float) -> datetime | None:
+    """None where the file has no date, or one that can be read two ways: the samples do not need it."""
+    cell = first_row[place].strip()
+    if not is_clock(cell):
+        return datetime.fromtimestamp(seconds_since_1970, UTC) if epoch_unit(seconds_since_1970) == 1 else None
+    text = " ".join([*filter(is_date, first_row[:place]), cell])
+    with suppress(ValueError):
+        return parse_time(text.strip(), next(iter(date_orders([text])), None)) if cell.count(":") > 1 else None
+    return None
