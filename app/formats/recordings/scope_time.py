@@ -18,8 +18,13 @@ def epoch_unit(first: float) -> float | None:
 
 
 def elapsed(column: Array, first_cell: str) -> Array:
-    """From the first sample. A lone unreadable time lies between its neighbours, and a clock may pass midnight."""
-    times: Array = column - column[0]
+    """From the first sample. A lone unreadable time follows from its neighbours, and a clock may pass midnight."""
+    times: Array = column.copy()
+    times[~np.isfinite(times)] = np.nan
+    for end, inner, next_inner in ((0, 1, 2), (-1, -2, -3)) if len(times) > 2 else ():
+        if np.isnan(times[end]):
+            times[end] = 2 * times[inner] - times[next_inner]
+    times -= times[0]
     lone = np.flatnonzero(np.isnan(times[1:-1])) + 1
     times[lone] = (times[lone - 1] + times[lone + 1]) / 2
     if is_clock(first_cell):

@@ -17,6 +17,7 @@ MAX_ROWS = 500_000
 _MOST_COLUMNS = 500
 _MOST_TITLE_ROWS = 50
 _MOST_ERRORS = 10
+_TOTALS = ("total", "totals", "grandtotal", "sum", "summe", "gesamt", "合计", "总计")  # in the last row
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ def read_table(data: bytes, kinds: Mapping[str, CellKind], key: str, options: Ta
     rows = list(islice(data_rows, MAX_ROWS + 1))
     if len(rows) > MAX_ROWS:
         raise TooLarge(f"the limit is {MAX_ROWS:,} rows: split the file", "file")
+    if rows and "".join(map(squeeze, rows[-1][1][key_place : key_place + 1])) in _TOTALS:
+        rows.pop()
     if not rows:
         raise Invalid("the table has a header but no rows", "file")
     columns = find_columns(header, rows, kinds, options.ignore_columns)

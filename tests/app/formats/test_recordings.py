@@ -66,6 +66,7 @@ def read(text, encoding="utf-8", **options):
             ["Current A", "Current B"],
         ),
         ("time,ia,ib\n" + rows("{t},{a},{b}").replace("0.003,", "###,") + "Max,100,100\n", ["ia", "ib"]),
+        ("time,ia,ib\n" + rows("{t},{a},{b}").replace("0.0,", "NaN,", 1), ["ia", "ib"]),
         ("Time (s),A,B\n" + rows("{t},{a},{b}"), ["A", "B"]),
     ],
 )

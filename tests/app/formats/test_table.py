@@ -67,6 +67,7 @@ def test_the_clean_file():
             "2026-05-03 09:00", "20260503T0900Z"
         ),
         CLEAN.replace("\n", ",Remarks\n", 1).replace("1199", "1199,after the storm"),
+        CLEAN + "Total,,1200,,101.625,\n",
         workbook([["notes"]], SHEET),
     ],
     ids=itertools.count(),
