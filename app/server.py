@@ -22,10 +22,10 @@ from app.dashboard import pages, sign_in
 from app.dashboard.rendering import STATIC_FILES
 from app.inference.bundle import shipped_bundle
 from app.logs import configure_logging
-from app.services.background import Background
+from app.services.bundles.cache import KINDS
 from app.services.context import Context
-from app.services.ingest_queue import IngestQueue
-from app.services.live_models import KINDS
+from app.services.jobs.runner import Background
+from app.services.varistors.queue import IngestQueue
 from app.settings import Settings
 
 

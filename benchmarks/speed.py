@@ -12,10 +12,12 @@ from typing import Any
 
 from app.formats.tables.history import FleetFile
 from app.schemas.readings import ReadingIn
-from app.services import importing, tokens, upkeep
-from app.services.access import COMMAND_LINE
+from app.services.access import tokens
+from app.services.access.principals import COMMAND_LINE
 from app.services.context import Context
-from app.services.ingestion import Incoming, ingest
+from app.services.imports import importing
+from app.services.operations import database as upkeep
+from app.services.varistors.storing import Incoming, ingest
 from app.settings import Settings
 from app.storage.database import chunks
 from benchmarks.load import Load, request, run_load

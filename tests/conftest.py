@@ -6,7 +6,8 @@ import pytest
 from fastapi.testclient import TestClient
 
 from app.server import create_app
-from app.services import tokens, upkeep
+from app.services.access import tokens
+from app.services.operations import database as upkeep
 from app.settings import Settings
 from benchmarks.rig import Server, postgres_answers, scratch_database
 from tests.support import Api, require

@@ -16,10 +16,14 @@ from app.inverter.capture import CURRENTS, LINE_VOLTAGES, Capture
 from app.progress import progress
 from app.schemas.devices import DeviceIn, ReplacementIn
 from app.schemas.readings import ReadingIn
-from app.services import registry, replacements, tokens, upkeep, waveforms
-from app.services.access import COMMAND_LINE
+from app.services.access import tokens
+from app.services.access.principals import COMMAND_LINE
 from app.services.context import Context
-from app.services.ingestion import Incoming, ingest
+from app.services.fleet import editing as registry
+from app.services.inverters import captures as waveforms
+from app.services.operations import database as upkeep
+from app.services.varistors import replacements
+from app.services.varistors.storing import Incoming, ingest
 from app.settings import Settings
 from app.varistor.reading import Reading
 from training.inverter.recorder import with_sensor_errors

@@ -8,8 +8,8 @@ from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
 from app.errors import Forbidden, Unauthenticated
-from app.services import tokens
-from app.services.access import Principal
+from app.services.access import tokens
+from app.services.access.principals import Principal
 from app.services.context import Context
 
 COOKIE = "surgewatch_sign_in"

@@ -11,7 +11,7 @@ from app.api.authentication import Authenticator
 from app.api.problems import refuse
 from app.errors import Invalid, Refusal, TooLarge, TooSlow, Unavailable
 from app.inverter.capture import MAX_SAMPLES
-from app.services.access import Action
+from app.services.access.principals import Action
 from app.services.context import Context
 
 _MIB = 2**20

@@ -9,7 +9,7 @@ from typing import Any
 import structlog
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.api import metrics
+from app import metrics
 from app.api.problems import problem, respond
 
 _log = structlog.get_logger()

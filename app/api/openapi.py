@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from app.api.guard import rule_for
 from app.api.problems import Problem
-from app.services.access import roles_for
+from app.services.access.principals import roles_for
 
 
 def describe_guard(app: FastAPI) -> None:

@@ -12,7 +12,7 @@ from app.api.problems import documented
 from app.errors import Invalid
 from app.formats.tables.csv_export import csv_chunks
 from app.schemas.base import DeviceId, device_id_schema
-from app.services.access import Principal
+from app.services.access.principals import Principal
 from app.services.context import Context
 
 VaristorId = Annotated[DeviceId, Path()]

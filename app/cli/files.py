@@ -13,8 +13,8 @@ from app.inference.bundle import Bundle, load_bundle, shipped_bundle
 from app.inverter.capture import Rotation
 from app.schemas.models import ModelKind
 from app.schemas.waveforms import CaptureDetails
-from app.services.offline import forecast_file
-from app.services.waveforms import diagnose_with, from_recording
+from app.services.inverters.captures import diagnose_with, from_recording
+from app.services.varistors.offline import forecast_file
 
 ModelOption = Annotated[Path | None, typer.Option(help="A bundle's folder, in place of the shipped model.")]
 RateOption = Annotated[float | None, typer.Option(min=0.001, max=1e12, help="For a CSV file that states no time.")]

@@ -9,9 +9,10 @@ from app.cli.operate import open_context
 from app.progress import progress
 from app.schemas.devices import DeviceFilter
 from app.schemas.models import ModelKind
-from app.services import fleet, models
-from app.services.access import COMMAND_LINE
+from app.services.access.principals import COMMAND_LINE
+from app.services.bundles import catalogue as models
 from app.services.context import Context
+from app.services.fleet import devices as fleet
 
 command = new_command("Choose which bundles are live.")
 PartNumber = Annotated[str | None, typer.Option(help="For devices with this part number, not the whole fleet.")]

@@ -7,9 +7,10 @@ import typer
 
 from app.cli import common
 from app.progress import console, progress
-from app.services import importing, upkeep
-from app.services.access import COMMAND_LINE
+from app.services.access.principals import COMMAND_LINE
 from app.services.context import Context
+from app.services.imports import importing
+from app.services.operations import database as upkeep
 
 
 def open_context() -> Context:

@@ -7,8 +7,8 @@ import typer
 from app.cli.common import new_command, print_columns
 from app.cli.operate import open_context
 from app.progress import console
-from app.services import tokens
-from app.services.access import Role
+from app.services.access import tokens
+from app.services.access.principals import Role
 from app.times import iso
 
 command = new_command("Create, list and revoke tokens.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from app.inverter.capture import Capture
 from app.schemas.readings import SweepView
-from app.services.history import Listed
+from app.services.varistors.readings import Listed
 from app.varistor.forecast import Forecast
 
 Chart = dict[str, Any]

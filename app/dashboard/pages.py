@@ -16,7 +16,13 @@ from app.errors import Invalid, Refusal, Unauthenticated
 from app.schemas.alerts import AlertQuery, AlertState
 from app.schemas.base import Cursor, describe, describe_invalid, field_errors
 from app.schemas.devices import DeviceFilter, DeviceView
-from app.services import alerts, fleet, history, models, planning, replacements, waveforms
+from app.services.alerts import handling as alerts
+from app.services.bundles import catalogue as models
+from app.services.fleet import devices as fleet
+from app.services.fleet import planning
+from app.services.inverters import captures as waveforms
+from app.services.varistors import readings as history
+from app.services.varistors import replacements
 
 _PAGE_SIZE = 50
 

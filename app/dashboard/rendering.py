@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
 from app.api.authentication import COOKIE
-from app.services.tokens import csrf_token
+from app.services.access.tokens import csrf_token
 
 _HERE = Path(__file__).parent
 STATIC_FILES = StaticFiles(directory=_HERE / "static")

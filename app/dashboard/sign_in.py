@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 from app.api.authentication import COOKIE
 from app.dashboard.rendering import render
 from app.errors import Forbidden, Refusal
-from app.services import tokens
+from app.services.access import tokens
 
 router = APIRouter(include_in_schema=False)
 

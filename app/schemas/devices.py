@@ -9,7 +9,7 @@ from app.schemas.base import Strict, Text, Time
 from app.schemas.readings import Volts
 from app.schemas.waveforms import DiagnosisView
 from app.varistor.forecast import Forecast
-from app.varistor.status import Status
+from app.varistor.rules import Status
 from app.varistor.sweep import MAX_ALPHA
 
 Kind = Literal["varistor", "inverter"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from app.schemas.devices import Kind
-from app.services.live_models import LiveModels
+from app.services.bundles.cache import LiveModels
 from app.settings import Settings
 from app.storage.database import Database, within_deadline
 

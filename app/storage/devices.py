@@ -12,7 +12,7 @@ from app.storage.database import chunks, execute_many, upsertable
 from app.storage.tables import devices
 from app.times import SECOND
 from app.varistor.reading import is_trusted
-from app.varistor.status import STATUSES, Status
+from app.varistor.rules import STATUSES, Status
 
 URGENCY_BAND = 10**12  # urgency is the status's place in STATUSES times this, plus an order within the status
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from app.inverter.capture import Capture
 from app.storage.tables import captures, diagnoses
 from app.times import SECOND
-from app.varistor.status import Status
+from app.varistor.rules import Status
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from app.varistor.days import MIN_SPAN_DAYS, MIN_SURGE_DAYS, remaining_days
 from app.varistor.features import MIN_POINTS, compute_features, snapshot
 from app.varistor.life import LifeModel, next_alpha, projection, remaining_surges
 from app.varistor.reading import Limits
-from app.varistor.status import STATUSES, Status, assess
+from app.varistor.rules import STATUSES, Status, assess
 from app.varistor.summary import Summary
 
 _RANGE_SLACK = 1.25

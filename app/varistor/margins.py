@@ -2,7 +2,7 @@
 
 from app.varistor.forecast import Forecast
 from app.varistor.reading import Limits
-from app.varistor.status import REPLACE_DRIFT, Status
+from app.varistor.rules import REPLACE_DRIFT, Status
 from app.varistor.summary import Summary
 
 _HEALTH = 0.15

@@ -6,7 +6,7 @@ from app.errors import Invalid
 from app.formats.tables.history import FleetFile, module_histories
 from app.varistor.features import MIN_POINTS
 from app.varistor.reading import Limits, Reading
-from app.varistor.status import assess
+from app.varistor.rules import assess
 from app.varistor.summary import replay
 from training.varistor.runs import Run, samples_of
 

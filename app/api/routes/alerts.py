@@ -16,7 +16,8 @@ from app.schemas.alerts import (
     WebhookView,
 )
 from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page
-from app.services import alerts, webhooks
+from app.services.alerts import handling as alerts
+from app.services.notify import webhooks
 from app.services.paging import page_of_list
 
 router = v1_router("Alerts")

@@ -13,8 +13,12 @@ from app.schemas.base import DEFAULT_LIMIT, Cursor, DeviceId, Limit, Page, Text
 from app.schemas.devices import DeviceFilter, ImportResult
 from app.schemas.models import ModelView
 from app.schemas.planning import Plan
-from app.services import fleet, history, importing, models, planning
+from app.services.bundles import catalogue as models
+from app.services.fleet import devices as fleet
+from app.services.fleet import planning
+from app.services.imports import importing
 from app.services.paging import page_of_list
+from app.services.varistors import readings as history
 
 router = v1_router("Planning")
 

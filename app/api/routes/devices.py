@@ -16,8 +16,10 @@ from app.api.routing import (
 )
 from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page, PageQuery
 from app.schemas.devices import DeviceFilter, DeviceIn, DeviceView, RepairIn, RepairView, ReplacementIn, ReplacementView
-from app.services import fleet, registry, replacements
+from app.services.fleet import devices as fleet
+from app.services.fleet import editing as registry
 from app.services.paging import page_of_list
+from app.services.varistors import replacements
 
 router = v1_router("Devices")
 

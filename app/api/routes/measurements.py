@@ -6,14 +6,15 @@ import orjson
 from fastapi import Path, Query, Response
 from pydantic import Field, ValidationError
 
-from app.api import metrics
+from app import metrics
 from app.api.problems import refusal_problem, validation_problem
 from app.api.routing import Call, VaristorId, created_or_repeated, json_response, repeated, v1_router
 from app.errors import Refusal
 from app.schemas.base import Cursor, Limit, Page
 from app.schemas.readings import Accepted, Batch, BatchItem, BatchResults, ReadingIn, ReadingView, VoidIn
-from app.services import fleet, history
-from app.services.ingestion import Incoming, Outcome, Taken
+from app.services.fleet import devices as fleet
+from app.services.varistors import readings as history
+from app.services.varistors.storing import Incoming, Outcome, Taken
 from app.varistor.forecast import Forecast
 
 router = v1_router("Varistors")

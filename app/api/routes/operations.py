@@ -3,9 +3,9 @@
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from app.api.metrics import exposition
 from app.api.problems import documented
-from app.services.health import require_ready
+from app.metrics import exposition
+from app.services.operations.readiness import require_ready
 
 router = APIRouter(tags=["Operations"])
 

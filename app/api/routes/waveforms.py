@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Form, Response, UploadFile
 from pydantic import ConfigDict, Field
 
-from app.api import metrics
+from app import metrics
 from app.api.routing import Call, InverterId, RecordId, created_or_repeated, json_response, repeated, v1_router
 from app.errors import NotFound
 from app.formats.recordings.channel_names import obvious_mapping, parse_mapping
@@ -21,8 +21,8 @@ from app.schemas.waveforms import (
     WaveformIn,
     WaveformView,
 )
-from app.services import waveforms
-from app.services.waveforms import Submission
+from app.services.inverters import captures as waveforms
+from app.services.inverters.captures import Submission
 
 router = v1_router("Inverters")
 

@@ -3,7 +3,7 @@ import re
 import pytest
 import sqlalchemy as sa
 
-from app.services import tokens
+from app.services.access import tokens
 from app.storage.tables import tokens as token_table
 
 ALLOWED = {

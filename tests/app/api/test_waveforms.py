@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from app import times
-from app.services import background
+from app.services.jobs import runner as background
 from tests.support import RATE, ROOT, bridge, day, waveform
 
 POST = "/v1/devices/i/waveforms"

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from app.services import tokens
+from app.services.access import tokens
 from tests.support import ROOT, Api, decline, require
 from training.demo import build_demo
 

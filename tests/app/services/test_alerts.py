@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from app.services import background
+from app.services.jobs import runner as background
 from app.times import DAY, iso, now
 from tests.support import decline
 

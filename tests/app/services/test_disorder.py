@@ -7,8 +7,8 @@ import pytest
 
 from app.schemas.readings import ReadingIn
 from app.services.context import Context
-from app.services.ingestion import DeviceBusy, Incoming, ingest
-from app.services.judging import rebuilt_summary, stored_summary
+from app.services.varistors.judging import rebuilt_summary, stored_summary
+from app.services.varistors.storing import DeviceBusy, Incoming, ingest
 from app.storage import devices
 from tests.support import day
 

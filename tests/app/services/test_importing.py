@@ -3,7 +3,8 @@ import io
 
 import pytest
 
-from app.services import background, tokens
+from app.services.access import tokens
+from app.services.jobs import runner as background
 from tests.support import ROOT, day, decline
 
 HISTORY = (ROOT / "examples/history.csv").read_text()

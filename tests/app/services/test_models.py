@@ -4,7 +4,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from app.errors import Conflict
 from app.inference.bundle import shipped_bundle
-from app.services import models
+from app.services.bundles import catalogue as models
 from app.services.context import Context
 from app.varistor.features import FEATURE_COUNT, OUTPUT_COUNT
 from tests.support import command, decline

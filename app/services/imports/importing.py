@@ -9,12 +9,12 @@ from app.formats.tables.history import FleetFile, HistoryRow, module_number, row
 from app.formats.tables.table import RowErrors
 from app.schemas.base import DEVICE_ID_RULE, is_device_id
 from app.schemas.devices import DeviceIn, ImportResult
-from app.services.access import Principal
+from app.services.access.principals import Principal
 from app.services.context import Context
+from app.services.fleet.editing import edited, lock_or_create, save_edits
 from app.services.ids import new_id
-from app.services.ingestion import Incoming, store_readings
-from app.services.registry import edited, lock_or_create, save_edits
-from app.services.replacements import follow_replacements
+from app.services.varistors.replacements import follow_replacements
+from app.services.varistors.storing import Incoming, store_readings
 from app.storage import readings, work
 from app.storage.database import chunks
 from app.storage.devices import Device

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from app.errors import Refusal, Unavailable
 from app.services.context import Context
-from app.services.ingestion import DeviceBusy, Incoming, Outcome, ingest
+from app.services.varistors.storing import DeviceBusy, Incoming, Outcome, ingest
 from app.storage.database import within_deadline
 
 _MOST_PER_TRANSACTION = 4000

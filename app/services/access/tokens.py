@@ -9,7 +9,7 @@ from typing import Any
 
 from app.errors import Invalid, NotFound, Unauthenticated
 from app.schemas.base import PRINTABLE_PATTERN, is_device_id
-from app.services.access import Principal, Role
+from app.services.access.principals import Principal, Role
 from app.services.context import Context
 from app.storage import tokens
 from app.times import SECOND, now

@@ -6,9 +6,9 @@ from pathlib import Path
 from app.errors import Conflict
 from app.inference.bundle import Bundle, load_bundle, shipped_bundle
 from app.schemas.models import Manifest, ModelKind, ModelView
+from app.services.bundles.cache import KINDS, shipped_with_id, stored_bundle
 from app.services.context import Context
-from app.services.judging import current_summary, judge_name, rejudge
-from app.services.live_models import KINDS, shipped_with_id, stored_bundle
+from app.services.varistors.judging import current_summary, judge_name, rejudge
 from app.storage import bundles, devices
 from app.times import now
 

@@ -1,7 +1,7 @@
 """Whether this worker can do its job."""
 
+from app.services.bundles.cache import KINDS
 from app.services.context import Context
-from app.services.live_models import KINDS
 from app.storage import leases, schema
 from app.times import now
 

@@ -8,10 +8,10 @@ import sqlalchemy as sa
 
 from app.errors import Conflict, Invalid
 from app.schemas.devices import DETAILS, LIMITS, DeviceIn, DeviceView
-from app.services.access import Principal
+from app.services.access.principals import Principal
 from app.services.context import Context
-from app.services.fleet import device_view
-from app.services.judging import current_summary, limits_of, rejudge
+from app.services.fleet.devices import device_view
+from app.services.varistors.judging import current_summary, limits_of, rejudge
 from app.storage import devices
 from app.storage.database import chunks
 from app.storage.devices import Device

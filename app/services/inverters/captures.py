@@ -17,17 +17,17 @@ from app.inverter.clock import latest_possible
 from app.inverter.diagnosis import diagnose
 from app.schemas.base import Page
 from app.schemas.waveforms import CaptureDetails, Diagnosed, DiagnosisView, StoredDiagnosis, diagnosis_view
-from app.services.access import Principal, lock_device, read_device
-from app.services.alerting import AlertBook
+from app.services.access.principals import Principal, lock_device, read_device
+from app.services.alerts.book import AlertBook
 from app.services.context import Context
-from app.services.fleet import silent_hours
+from app.services.fleet.devices import silent_hours
 from app.services.ids import new_id
 from app.services.paging import page_of, read_cursor
 from app.storage import devices, diagnoses
 from app.storage.devices import URGENCY_BAND, Device
 from app.storage.diagnoses import DiagnosisRow
 from app.times import DAY, SECOND, iso, iso_or_none, now, to_micros
-from app.varistor.status import STATUSES, Status
+from app.varistor.rules import STATUSES, Status
 
 _UNSEEN_AFTER = 7 * DAY  # captures that decide nothing for this long leave the inverter unwatched
 _CLOCKS_COMPARED = 20

@@ -8,10 +8,10 @@ import sqlalchemy as sa
 
 from app.errors import Conflict, Refusal, Unavailable
 from app.schemas.readings import ReadingIn
-from app.services.access import require_kind
-from app.services.alerting import AlertBook
+from app.services.access.principals import require_kind
+from app.services.alerts.book import AlertBook
 from app.services.context import Context
-from app.services.judging import current_summary, judge, rebuilt_summary, stored_summary
+from app.services.varistors.judging import current_summary, judge, rebuilt_summary, stored_summary
 from app.storage import devices, readings, work
 from app.storage.devices import Device
 from app.storage.readings import StoredReading

@@ -10,11 +10,11 @@ from app.errors import Invalid, NotFound
 from app.schemas.base import Page
 from app.schemas.devices import DeviceFilter
 from app.schemas.readings import ReadingView
-from app.services.access import Principal, lock_device, read_device
+from app.services.access.principals import Principal, lock_device, read_device
 from app.services.context import Context
-from app.services.fleet import condition_for
-from app.services.judging import rebuilt_summary, rejudge
+from app.services.fleet.devices import condition_for
 from app.services.paging import page_of, read_cursor
+from app.services.varistors.judging import rebuilt_summary, rejudge
 from app.storage import devices, readings, work
 from app.storage.database import chunks
 from app.storage.readings import StoredReading

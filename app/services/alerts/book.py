@@ -14,7 +14,7 @@ from app.storage.alerts import Alert, Place
 from app.storage.devices import Device
 from app.times import iso, iso_or_none, now
 from app.varistor.forecast import Forecast
-from app.varistor.status import Status
+from app.varistor.rules import Status
 
 # Why a forecast was made: a reading came, the model or a setting changed, or a person corrected the record.
 Occasion = Literal["reading", "refresh", "correction"]

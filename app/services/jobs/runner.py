@@ -7,10 +7,11 @@ from collections.abc import Callable
 import structlog
 
 from app.errors import Refusal
-from app.services import models, webhooks
-from app.services.alerting import AlertBook
+from app.services.alerts.book import AlertBook
+from app.services.bundles import catalogue as models
 from app.services.context import Context
 from app.services.ids import new_id
+from app.services.notify import webhooks
 from app.storage import alerts, devices, diagnoses, leases
 from app.storage.database import chunks
 from app.times import DAY, SECOND, now

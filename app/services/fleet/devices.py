@@ -9,16 +9,16 @@ import sqlalchemy as sa
 
 from app.schemas.base import Page
 from app.schemas.devices import DeviceFilter, DeviceView
-from app.services.access import Principal, read_device
+from app.services.access.principals import Principal, read_device
 from app.services.context import Context
-from app.services.judging import limits_of
 from app.services.paging import page_of, read_cursor
+from app.services.varistors.judging import limits_of
 from app.storage import devices
 from app.storage.database import chunks
 from app.storage.devices import Device
 from app.times import SECOND, iso_or_none, now
 from app.varistor.forecast import Forecast
-from app.varistor.status import Status
+from app.varistor.rules import Status
 
 _QUANTILE_COLUMNS = [
     (what, level) for what in ("remaining_surges", "remaining_days") for level in ("p05", "p50", "p95")

@@ -5,14 +5,14 @@ import numpy as np
 from app.arrays import Array
 from app.schemas.devices import DeviceFilter
 from app.schemas.planning import Horizon, Plan, PlanLine
-from app.services.access import Principal
+from app.services.access.principals import Principal
+from app.services.bundles.catalogue import list_models
 from app.services.context import Context
-from app.services.fleet import condition_for, silent_condition
-from app.services.models import list_models
+from app.services.fleet.devices import condition_for, silent_condition
 from app.storage import devices
 from app.storage.devices import URGENCY_BAND
 from app.varistor.planning import HORIZONS_DAYS, expected_failures
-from app.varistor.status import STATUSES
+from app.varistor.rules import STATUSES
 
 _Group = tuple[str | None, str | None]
 

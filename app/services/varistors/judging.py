@@ -10,14 +10,14 @@ import orjson
 import sqlalchemy as sa
 import structlog
 
-from app.services.alerting import AlertBook, Occasion
+from app.services.alerts.book import AlertBook, Occasion
 from app.services.context import Context
 from app.storage import devices, readings
 from app.storage.devices import URGENCY_BAND, Device
 from app.varistor.forecast import Forecast, forecast_modules
 from app.varistor.margins import nearly
 from app.varistor.reading import Limits
-from app.varistor.status import STATUSES
+from app.varistor.rules import STATUSES
 from app.varistor.summary import SUMMARY_VERSION, Summary, summarise
 
 _log = structlog.get_logger()

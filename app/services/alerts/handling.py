@@ -5,8 +5,8 @@ from collections.abc import Callable
 from app.errors import Conflict, NotFound
 from app.schemas.alerts import AcknowledgeIn, AlertQuery, AlertView, ShelveIn
 from app.schemas.base import Page
-from app.services.access import Principal, lock_device
-from app.services.alerting import alert_view, place_of
+from app.services.access.principals import Principal, lock_device
+from app.services.alerts.book import alert_view, place_of
 from app.services.context import Context
 from app.services.paging import page_of, read_cursor
 from app.storage import alerts

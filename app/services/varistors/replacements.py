@@ -6,12 +6,12 @@ import sqlalchemy as sa
 
 from app.errors import Conflict, Invalid, NotFound
 from app.schemas.devices import RepairIn, RepairView, ReplacementIn, ReplacementView
-from app.services.access import Principal, lock_device, read_device
-from app.services.alerting import AlertBook
+from app.services.access.principals import Principal, lock_device, read_device
+from app.services.alerts.book import AlertBook
 from app.services.context import Context
 from app.services.ids import new_id
-from app.services.judging import judge, rebuilt_summary
-from app.services.waveforms import follow_diagnoses
+from app.services.inverters.captures import follow_diagnoses
+from app.services.varistors.judging import judge, rebuilt_summary
 from app.storage import devices, diagnoses, readings, work
 from app.storage.devices import Device
 from app.storage.work import Work

@@ -1,0 +1,1 @@
+"""When an alert is due, and how people handle it."""

@@ -1,0 +1,1 @@
+"""Devices of both kinds: editing, listing and planning."""

@@ -1,0 +1,1 @@
+"""Captures, diagnoses and repairs."""

@@ -1,0 +1,1 @@
+"""For the operator: the database, and readiness."""

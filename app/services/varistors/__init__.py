@@ -1,0 +1,1 @@
+"""Readings, modules and forecasts."""
