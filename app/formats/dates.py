@@ -12,6 +12,7 @@ DateOrder = Literal["dmy", "mdy"]
 
 _YEAR_LAST = re.compile(r"(?<![\d:/.-])(\d\d?)([-/.]) ?(\d\d?)\2 ?\d{4}")
 _YEAR = re.compile(r"(?<![\d+])(?<!:\d\d[.,-])\d{4}")
+_DOTTED_CLOCK = re.compile(r"(?<=\d[ T])(\d\d?)\.(\d\d)$")  # 14.30
 _CHINESE = str.maketrans({"年": "-", "月": "-", "日": " ", "时": ":", "分": ":", "秒": " "})
 _GERMAN_MONTHS = {1: "januar", 2: "februar", 3: "märz mär mrz", 5: "mai", 6: "juni", 7: "juli"}
 _GERMAN_MONTHS |= {10: "oktober okt", 12: "dezember dez"}
@@ -50,6 +51,13 @@ def date_orders(texts: Iterable[str]) -> set[DateOrder]:
 
 def parse_time(text: str, order: DateOrder | None) -> datetime:
     """Without a zone unless the text names one. Raises ValueError with the cause."""
+    moment = _parse(_DOTTED_CLOCK.sub(r"\1:\2", text), order)
+    if not 1 < moment.year < 9999:  # placeholders, which a zone would push off the calendar
+        raise ValueError(f"{text[:40]!r} is not a real date")
+    return moment
+
+
+def _parse(text: str, order: DateOrder | None) -> datetime:
     with suppress(ValueError):
         return datetime.fromisoformat(text)
     shown = repr(text[:40])

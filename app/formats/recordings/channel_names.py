@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from app.arrays import Array
@@ -18,7 +18,8 @@ _UNIT_SUFFIX = re.compile(
 )
 _PHASE_NAMES = ("a b c", "1 2 3", "l1 l2 l3", "u v w", "r s t")
 _QUANTITIES = {"i": re.compile(r"current|strom|courant|电流"), "u": re.compile(r"voltage|spannung|tension|电压")}
-_FILLERS = re.compile(r"phase|line|output|motor|stator|inverter|相|线|[\W_]")
+_FILLERS = re.compile(r"phase|line|out(put)?|motor|stator|inverter|meas(ured)?|act(ual)?|相|线|[\W_]")
+_NO_WAVEFORM = re.compile(r"(?<![a-z])(ref(erence)?|set(point)?|cmd|command|soll|rms|angle)(?![a-z])")
 
 
 class Mapped(NamedTuple):
@@ -27,9 +28,9 @@ class Mapped(NamedTuple):
     notes: list[str]
 
 
-def _known_names() -> dict[str, tuple[str, int]]:
+def _known_names(phase_names: Iterable[str]) -> dict[str, tuple[str, int]]:
     known: dict[str, tuple[str, int]] = {}
-    for phases in map(str.split, _PHASE_NAMES):
+    for phases in map(str.split, phase_names):
         for k, phase in enumerate(phases):
             following = phases[(k + 1) % 3]
             known["i" + phase] = (CURRENTS[k], 1)
@@ -40,7 +41,8 @@ def _known_names() -> dict[str, tuple[str, int]]:
     return known
 
 
-_KNOWN = _known_names()
+_KNOWN = _known_names(_PHASE_NAMES)
+_COLOURS = _known_names(["r y b"])  # red, yellow, blue: here B is the third phase
 _DOUBTFUL = ("uv", "uw", "vw", "vu")  # U-V and V-W name line voltages as often as "voltage of V" names a phase
 
 
@@ -52,17 +54,24 @@ def split_unit(name: str) -> tuple[str, str]:
     return match[1], match[2] or match[3]
 
 
-def obvious_channel(name: str) -> tuple[str, int] | None:
+def obvious_channel(name: str, known: Mapping[str, tuple[str, int]] = _KNOWN) -> tuple[str, int] | None:
     """The channel that a name such as Uab, V(a,b), "IL1 [A]", "Phase A current" or "J2 -VA" means, and its sign."""
-    bare = split_unit(name)[0].lower()
-    whole, last = (re.sub(r"[\W_]", "", part) for part in (bare, re.split(r"[\s:/.]+", bare)[-1]))
-    spellings = [_FILLERS.sub("", bare), whole, last]
-    spellings = [each for each in spellings if each not in _DOUBTFUL]
-    for letter, words in _QUANTITIES.items():
-        if words.search(bare):
-            spellings += [letter + _FILLERS.sub("", words.sub("", part)) for part in (bare, last) if words.search(part)]
-    meaning = next((_KNOWN[each] for each in spellings if each in _KNOWN), None)
-    return (meaning[0], -meaning[1]) if meaning and bare.startswith("-") else meaning
+    if _NO_WAVEFORM.search(name.lower()):
+        return None
+    # What looks like a unit may be the phase, as in "Current (A)".
+    spellings = (*_spellings(split_unit(name)[0].lower()), *_spellings(name.lower()))
+    meaning = next((known[each] for each in spellings if each in known), None)
+    return (meaning[0], -meaning[1]) if meaning and name.strip().startswith("-") else meaning
+
+
+def _spellings(name: str) -> Iterator[str]:
+    bare = re.sub(r"(?<=\w\w)[/_][av]$|[(\[]p\.?u\.?[)\]]", "", name).strip()
+    for part in (name, bare, re.split(r"[\s:/.]+", bare)[-1]):
+        if (short := _FILLERS.sub("", part)) not in _DOUBTFUL:
+            yield short
+        for letter, words in _QUANTITIES.items():
+            if words.search(part):
+                yield letter + _FILLERS.sub("", words.sub("", part))
 
 
 def parse_mapping(pairs: list[str]) -> dict[str, str]:
@@ -102,7 +111,9 @@ def _find(recording: Recording, source: str) -> tuple[str, int]:
 def obvious_mapping(recording: Recording) -> dict[str, str]:
     """By the channels' names, and the phases that the file states. Empty unless they leave no doubt."""
     # The number that tells two equal names apart is not a phase.
-    own = {name: name for name in recording.channels if name.rpartition(" #")[0] not in recording.channels}
+    own = {
+        name: base if (base := name.rpartition(" #")[0]) in recording.channels else name for name in recording.channels
+    }
     by_name, by_phase = _mapping_by(own), _mapping_by(recording.stated_names)
     named = {source: channel for channel, source in by_name.items()}
     # A line voltage is often filed under its first phase, so u_ab and u_a agree.
@@ -112,9 +123,10 @@ def obvious_mapping(recording: Recording) -> dict[str, str]:
 
 
 def _mapping_by(descriptions: Mapping[str, str]) -> dict[str, str]:
+    has_yellow = any(obvious_channel(each, _COLOURS) and not obvious_channel(each) for each in descriptions.values())
     claims = defaultdict(list)
     for name, description in descriptions.items():
-        if meaning := obvious_channel(description):
+        if meaning := obvious_channel(description, _KNOWN | _COLOURS if has_yellow else _KNOWN):
             claims[meaning[0]].append("-" * (meaning[1] < 0) + name)
     line, phase, current = (
         [name for name in group if name in claims] for group in (LINE_VOLTAGES, PHASE_VOLTAGES, CURRENTS)

@@ -14,12 +14,13 @@ from app.formats.recordings.scope_layout import Block, find_block, is_clock, num
 from app.formats.recordings.scope_time import elapsed, epoch_unit, start_time
 from app.formats.text import decode
 
-_SECONDS = re.compile(r"(milli|micro|nano|[munpµμ])?(s|secs?|seconds?)", re.IGNORECASE)
+_SECONDS = re.compile(r"(milli|micro|nano|[munpµμ])?(s|se[ck]s?|seconds?|sekunden?|秒)", re.IGNORECASE)
 _LONG_UNIT = re.compile(r"min(utes?)?|h|hours?", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[]?([kmuµμ]?(v|volts?|a|amps?|amperes?)|sequence|index)[)\]]?", re.IGNORECASE)
 _TIME_NAME = re.compile(
     r"(rel\w*|elapsed)?[ _.]*(t|time|time.?stamp|epoch|unix.?time|x|x.axis|zeit|temps|tiempo|时间)", re.IGNORECASE
 )
+_ORIGIN = re.compile(r"\s*[(\[](utc|local|rel|relative|absolute)[)\]]", re.IGNORECASE)
 _INDEX_NAME = re.compile(r"(samples?|index|points?|n|no|nr|#)\.?( ?(no|number|index)\.?)?", re.IGNORECASE)
 _RATE_UNIT = re.compile(r"[kKMG]?(Hz|S/s|Sa/s|SPS|sps)")
 _INTERVAL_KEY = r"(x.?|t)?inc(rement|r)?|(sampl\w*|time).?(interval|period|step)|h.?resolution|dt|delta.?[tx]"
@@ -32,7 +33,7 @@ def read_scope_csv(data: bytes, sample_rate_hz: float | None = None) -> Recordin
     names, units = _headings(block)
     counting = [k for k in range(min(2, len(names))) if _is_index(names[k], units[k], block.values[k])]
     timing = _time_column(block, names, units, counting)
-    kept = [k for k in range(len(names)) if k not in counting and k != timing]
+    kept = [k for k in range(len(names)) if k not in counting and k != timing and not _is_clock_column(block, k)]
     channels = named([names[k] for k in kept], [block.values[k] * prefix_scale(units[k], "VA") for k in kept])
     if timing is not None:
         unit = units[timing] or _unit_in_name(names[timing]) or _setting(block, _TIME_UNIT_KEY)
@@ -72,6 +73,7 @@ def _by_time_column(
 
 def _unit_in_name(name: str) -> str:
     """As in `ms`, `TimeMs` or `t [min]`. One that is not known is returned too, so as not to pass for seconds."""
+    name = _ORIGIN.sub("", name)
     if bracketed := re.search(r"[(\[](.+)[)\]]", name):
         return bracketed[1]
     rest = re.sub(r"(?i)^(time(stamp)?|zeit|temps|t(?=\W|_))?[\W_]*", "", name)
@@ -113,7 +115,9 @@ def _headings(block: Block) -> tuple[list[str], list[str]]:
 
 
 def _is_time(name: str, unit: str) -> bool:
-    return bool(_TIME_NAME.fullmatch(split_unit(name)[0])) or _is_time_unit(unit or _unit_in_name(name))
+    return bool(_TIME_NAME.fullmatch(split_unit(_ORIGIN.sub("", name))[0])) or _is_time_unit(
+        unit or _unit_in_name(name)
+    )
 
 
 def _is_index(name: str, unit: str, column: Array) -> bool:
@@ -122,14 +126,16 @@ def _is_index(name: str, unit: str, column: Array) -> bool:
     return counts and not is_time
 
 
+def _is_clock_column(block: Block, column: int) -> bool:
+    return is_clock(block.first_row[block.columns[column]])
+
+
 def _time_column(block: Block, names: list[str], units: list[str], counting: list[int]) -> int | None:
     others = [k for k in range(len(names)) if k not in counting]
-    for k in others:
-        if is_clock(block.first_row[block.columns[k]]):
-            return k
-    for k in others:
-        if _is_time(names[k], units[k]):
-            return k
+    clocks = [k for k in others if _is_clock_column(block, k)]
+    titled = [k for k in others if _is_time(names[k], units[k]) and not obvious_channel(names[k])]
+    if found := [k for k in titled if k not in clocks] + clocks:  # a clock beside a time in seconds is the coarser
+        return found[0]
     if len(others) > 1 and not obvious_channel(names[others[0]]) and not _INDEX_NAME.fullmatch(names[others[0]]):
         steps = np.diff(elapsed(block.values[others[0]], ""))
         if (steps >= 0).all() and (steps > 0).mean() > 0.5:

@@ -20,8 +20,8 @@ _MISSING = {"", "nan", "n/a", "na", "#n/a", "null", "-", "--"}
 _OVERLOAD = 9e37  # instruments write 9.9e37 for a sample beyond their range
 _DATE = r"\d{1,4}(?P<mark>[-/.])(?:\d\d?|[A-Za-z]{3})(?P=mark)\d{1,4}"
 _CLOCK = re.compile(
-    rf"(?:(?P<date>{_DATE})(?:T| +|_))?(?:(?P<h>\d\d?):)?(?P<m>\d\d?):(?P<s>\d\d(?:\.\d+)?)"
-    r" ?(?P<half>[ap]m)? ?(?:z|utc|[+-]\d\d:?\d\d)?",
+    rf"(?:(?P<date>{_DATE})(?:T| +|_))?(?:(?P<h>\d\d?):)?(?P<m>\d\d?):(?P<s>\d\d(?:[.:]\d{{3,}}|\.\d+)?)"
+    r" ?(?P<half>[ap]m)? ?(?:z|utc|[+-]\d\d(?::?\d\d)?)?",
     re.IGNORECASE,
 )
 
@@ -44,7 +44,7 @@ def number(cell: str) -> float | None:
     if clock := _CLOCK.fullmatch(cell):
         hour = int(clock["h"] or 0)
         hour = hour % 12 + 12 * (clock["half"].lower() == "pm") if clock["half"] else hour
-        return 3600 * hour + 60 * int(clock["m"]) + float(clock["s"])
+        return 3600 * hour + 60 * int(clock["m"]) + float(clock["s"].replace(":", "."))
     try:
         return float(cell)
     except ValueError:
@@ -70,7 +70,8 @@ def find_block(text: str) -> Block:
     try:
         delimiter, columns = _layout(filled[len(filled) // 2 :])
         require_size(len(lines) - 2 * _MOST_PREAMBLE_ROWS, len(columns))
-        return _read(_rows(lines, delimiter), columns)
+        (sample,) = _rows([filled[len(filled) * 3 // 4]], delimiter)
+        return _read(_rows(lines, delimiter), columns, first_is_blank=not sample[0].strip())
     except csv.Error as error:
         raise Invalid(f"not a readable CSV file: {error}", "file") from error
 
@@ -106,7 +107,7 @@ def _layout(tail: list[str]) -> tuple[str, list[int]]:
     return best[1], best[2]
 
 
-def _read(rows: Iterator[list[str]], columns: list[int]) -> Block:
+def _read(rows: Iterator[list[str]], columns: list[int], first_is_blank: bool) -> Block:
     block = Block([], columns, np.empty(0), [], {})
     values = array("d")
     whole = 0  # how many of the values come before what may yet turn out to be a footer
@@ -116,7 +117,9 @@ def _read(rows: Iterator[list[str]], columns: list[int]) -> Block:
             continue
         cells = [row[place] if place < len(row) else "" for place in columns]
         parsed = [number(cell) for cell in cells]
-        if not values and not _starts_block(row, cells, parsed, columns):
+        # A word where the samples leave a blank labels a setting. Further left, settings stand beside the samples.
+        is_setting = not values and first_is_blank and columns[0] == 1 and bool(row[0].strip())
+        if not values and (is_setting or not _starts_block(row, cells, parsed, columns)):
             if len(block.preamble) > _MOST_PREAMBLE_ROWS:
                 break
             block.preamble.append([unicodedata.normalize("NFKC", cell).strip() for cell in row])
@@ -141,8 +144,6 @@ def _read(rows: Iterator[list[str]], columns: list[int]) -> Block:
 
 
 def _starts_block(row: list[str], cells: list[str], parsed: list[float | None], columns: list[int]) -> bool:
-    # A word just left of the numbers labels a setting. Further left, settings stand beside the samples.
-    labelled = columns[0] == 1 and bool(row[0].strip()) and not is_date(row[0])
     too_few = len(row) <= columns[-1]
     words = sum(
         value is None and cell.strip().lower() not in _MISSING for cell, value in zip(cells, parsed, strict=True)
@@ -151,4 +152,4 @@ def _starts_block(row: list[str], cells: list[str], parsed: list[float | None], 
     numbering = len(cells) > 2 and any(
         [cell.strip() for cell in cells] == [str(k) for k in range(first, first + len(cells))] for first in (0, 1)
     )
-    return parsed[0] is not None and not (labelled or too_few or numbering) and 3 * words < len(cells)
+    return parsed[0] is not None and not (too_few or numbering) and 3 * words < len(cells)

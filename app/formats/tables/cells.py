@@ -13,13 +13,13 @@ from app.formats.dates import DateOrder, parse_time
 # A small number is below 1000, so a mark in it can only be a decimal mark.
 CellKind = Literal["text", "integer", "number", "small_number", "flag", "time", "json"]
 
-_NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+_NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "wahr", "ja", "vrai", "oui", "是"), True)
 _FLAGS |= dict.fromkeys(("false", "no", "n", "0", "0.0", "falsch", "nein", "faux", "non", "否"), False)
 _TWO_WAYS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([ '\u2019.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
 _PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-_ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!)")
+_ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|NV|BEZUG!|WERT!|ZAHL!)")
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -78,6 +78,8 @@ def texts(cells: Iterable[Any]) -> set[str]:
 
 def convert(cell: Any, kind: CellKind, conventions: Conventions) -> Any:
     """The cell's value, or None for an empty one. Raises ValueError with the cause."""
+    if isinstance(cell, str) and _ERROR.fullmatch(cell.strip()):
+        raise ValueError(f"the cell {Unreadable.error(cell).cause}")
     if kind == "text":
         return _text(cell)
     if isinstance(cell, str):
@@ -111,8 +113,6 @@ def _text(cell: Any) -> str | None:
     elif isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
     text = unicodedata.normalize("NFC", re.sub(r"\s", " ", str(cell))).strip(" \u200b\ufeff")
-    if _ERROR.fullmatch(text):
-        raise ValueError(f"the cell {Unreadable.error(text).cause}")
     if re.search(r"[\x00-\x1f\x7f]", text):
         raise ValueError("must not hold control characters")
     if quoted := re.fullmatch(r'="(.*)"', text):  # how people make Excel keep leading zeros

@@ -132,10 +132,10 @@ def rows_by_module(rows: Iterable[HistoryRow]) -> dict[str, dict[str | None, lis
             raise Invalid(
                 f"row {modules[None][0].row}: module is empty, but other rows of {device_id} name one", "file"
             )
-        for own in modules.values():
-            counts = [row.reading.surge_count for row in own]
-            if counts[0] > counts[-1] and counts == sorted(counts, reverse=True):
-                own.reverse()  # newest first, so at one count the upper row is the later
+        counts = [[row.reading.surge_count for row in own] for own in modules.values()]
+        if all(each == sorted(each, reverse=True) for each in counts) and any(each[0] > each[-1] for each in counts):
+            # Newest first: the upper module is the later, and so is the upper row at one count.
+            modules = devices[device_id] = {label: own[::-1] for label, own in reversed(modules.items())}
         if all(label and label.isdecimal() and len(label) <= 2 for label in modules):
             devices[device_id] = dict(sorted(modules.items(), key=lambda item: int(item[0] or 0)))
         elif all(rows[0].reading.measured_at for rows in modules.values()):

@@ -63,7 +63,7 @@ def read_table(data: bytes, kinds: Mapping[str, CellKind], key: str, options: Ta
     rows = list(islice(data_rows, MAX_ROWS + 1))
     if len(rows) > MAX_ROWS:
         raise TooLarge(f"the limit is {MAX_ROWS:,} rows: split the file", "file")
-    if rows and "".join(map(squeeze, rows[-1][1][key_place : key_place + 1])) in _TOTALS:
+    if rows and _is_totals(rows[-1][1], key_place):
         rows.pop()
     if not rows:
         raise Invalid("the table has a header but no rows", "file")
@@ -117,7 +117,13 @@ def _find_header(
 def _is_data(cells: list[Any]) -> bool:
     """Not empty, and not a comment."""
     filled = [text for cell in cells if (text := str(cell).strip())]
-    return bool(filled) and not (len(filled) == 1 and filled[0].startswith("#"))
+    return bool(filled) and not (len(filled) == 1 and filled[0].startswith("#") and not filled[0][1:].isdigit())
+
+
+def _is_totals(cells: list[Any], key_place: int) -> bool:
+    """Named so, with figures and no other words."""
+    others = [text for place, cell in enumerate(cells) if place != key_place and (text := squeeze(cell))]
+    return "".join(map(squeeze, cells[key_place : key_place + 1])) in _TOTALS and "".join(others).isdigit()
 
 
 def _conventions(

@@ -147,8 +147,9 @@ def test_a_slower_part_that_is_fast_enough_is_kept():
         (cfg(year=",2013", end="1\n0,0\nF,0"), None),
         (cfg(start="09/44/2025,15:44:15.1"), None),
         (cfg(start=","), None),
+        (cfg(year=",2013", start="01/01/0001,00:00:00", end="1\n+8,+8"), None),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_the_start_time(header, start):
     view = read(header).view()

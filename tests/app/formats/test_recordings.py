@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from app.errors import Invalid, TooLarge
-from app.formats.recordings.channel_names import map_channels, obvious_channel, parse_mapping
+from app.formats.recordings.channel_names import map_channels, obvious_channel, obvious_mapping, parse_mapping
 from app.formats.recordings.files import read_recording
 from app.formats.recordings.recording import Recording
 
@@ -67,6 +67,13 @@ def read(text, encoding="utf-8", **options):
         ),
         ("time,ia,ib\n" + rows("{t},{a},{b}").replace("0.003,", "###,") + "Max,100,100\n", ["ia", "ib"]),
         ("time,ia,ib\n" + rows("{t},{a},{b}").replace("0.0,", "NaN,", 1), ["ia", "ib"]),
+        ("Time (s),Timestamp,ia,ib\n" + rows("{t},2026-01-05 10:00:00,{a},{b}"), ["ia", "ib"]),
+        *(
+            (f"{name},ia,ib\n" + rows("{t},{a},{b}"), ["ia", "ib"])
+            for name in ("时间(秒)", "Time (relative)", "Zeit [Sek]")
+        ),
+        ("unit,time,ia,ib\n" + rows("INV1,{t},{a},{b}"), ["ia", "ib"]),
+        ("Time (UTC),ia,ib\n" + rows("10:00:00:{k:03}+08,{a},{b}"), ["ia", "ib"]),
         ("Time (s),A,B\n" + rows("{t},{a},{b}"), ["A", "B"]),
     ],
 )
@@ -185,3 +192,17 @@ def test_one_odd_cell_is_bridged_and_named_only_where_its_channel_is_used(cell):
 def test_the_start_time_of_a_csv_file(stamp, start):
     text = ("x,time,ia,ib\n" + rows(stamp + ",{a},{b}")).replace("x,", "" if stamp.startswith("x") else "date,")
     assert read(text).view().get("started_at") == start
+
+
+@pytest.mark.parametrize(
+    ("header", "chosen"),
+    [
+        *(("IR,IY,IB", slice(3)), ("Current (A),Current (B),Current (C)", slice(3)), ("Ia/A,Ib_A,Ic (pu)", slice(3))),
+        *(("Current R,Current S,Current T", slice(3)), ("Ref Ia,Ref Ib,Ref Ic,Ia meas,Ib meas,Ic meas", slice(3, 6))),
+        *(("Grid Ia,Grid Ib,Grid Ic,Iout_U,Iout_V,Iout_W", slice(0)), ("Ia,Ib,Ic,Ia,Ib,Ic", slice(0))),
+    ],
+)
+def test_a_set_is_mapped_whole_and_never_chosen_from_two(header, chosen):
+    names = header.split(",")
+    recording = read(f"t,{header}\n" + rows("{t}" + ",{a}" * len(names)))
+    assert obvious_mapping(recording) == dict(zip(("i_a", "i_b", "i_c"), names[chosen], strict=False))

@@ -67,6 +67,7 @@ def test_the_clean_file():
             "2026-05-03 09:00", "20260503T0900Z"
         ),
         CLEAN.replace("\n", ",Remarks\n", 1).replace("1199", "1199,after the storm"),
+        CLEAN.replace("14:30", "14.30"),
         CLEAN + "Total,,1200,,101.625,\n",
         workbook([["notes"]], SHEET),
     ],
@@ -96,6 +97,7 @@ def test_as_people_save_it(data):
         (CLEAN.replace("2026-04-23 14:30", "April 2026"), "the day or the month is missing"),
         (CLEAN.replace("2026-04-23", "23/04/26"), "four-digit year"),
         (CLEAN.replace("2026-04-23 14:30", "46135.6"), "four-digit year"),
+        (CLEAN.replace("49.5", "#N/A"), "shows the error #N/A"),
         (CLEAN.replace("北京南站", "#REF!"), "shows the error #REF!"),
         (CLEAN.replace("007", "8.98602E+19"), "rounded this long number"),
         (CLEAN + "device_id,site,surge_count,measured_at,u_1ma_v,alpha\n", "row 4: this is a second header"),
@@ -183,3 +185,7 @@ def test_a_short_file_in_a_legacy_encoding(site, encoding):
 
 def test_a_long_file_whose_only_accent_comes_late():
     assert read("device_id,site\n" + f"a,{'x' * 150}\n" * 2000 + "b,Köln\n")[0]["b"] == {"site": "Köln"}
+
+
+def test_a_device_may_be_called_sum():
+    assert list(read("device_id,site\na,North\nSUM,Summit\n")[0]) == ["a", "SUM"]

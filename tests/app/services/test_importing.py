@@ -134,3 +134,8 @@ def test_an_id_that_one_way_in_takes_works_everywhere(api, context, name):
     assert api.device(name, slot="1")["id"] == name
     assert api.get("devices", cursor=api.get("devices", limit=1)["next_cursor"])["items"][0]["id"] == name + "z"
     assert tokens.authenticate(context, tokens.create_token(context, "viewer", name)).prefix == name
+
+
+def test_in_a_file_with_the_newest_first_the_upper_module_is_installed(api):
+    api.upload("device_id,module,surge_count,alpha\na,SN900,2,15\na,SN900,1,50\na,SN100,9,51\na,SN100,1,52\n")
+    assert api.get("devices/a")["status"] == "failed"
