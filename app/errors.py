@@ -1,5 +1,7 @@
 """Refusals that name their cause. The API turns them into problem documents, the commands into one line."""
 
+from typing import Any
+
 
 class Refusal(Exception):
     status = 400
@@ -44,6 +46,14 @@ class TooLarge(Refusal):
 class Invalid(Refusal):
     status = 422
     code = "invalid"
+
+
+class InvalidFields(Invalid):
+    """Several fields at once, each as {"field", "message"}."""
+
+    def __init__(self, message: str, errors: list[Any]) -> None:
+        super().__init__(message)
+        self.errors = errors
 
 
 class Unavailable(Refusal):

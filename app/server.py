@@ -13,18 +13,20 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from app.api.authentication import Authenticator
-from app.api.guard import Guard
+from app.api.bodies import BodyReader
+from app.api.load import LoadLimit
 from app.api.observe import Observe
-from app.api.openapi import describe_guard
+from app.api.openapi import describe_admission
 from app.api.problems import install_handlers
-from app.api.routes import alerts, desk, devices, measurements, operations, waveforms
-from app.dashboard import pages, sign_in
+from app.api.routes import alerts, desk, devices, imports, measurements, operations, waveforms, webhooks, work
+from app.dashboard import device_pages, pages, sign_in
 from app.dashboard.rendering import STATIC_FILES
 from app.inference.bundle import shipped_bundle
 from app.logs import configure_logging
 from app.services.bundles.cache import KINDS
 from app.services.context import Context
-from app.services.jobs.runner import Background
+from app.services.jobs.runner import Runner
+from app.services.jobs.schedule import jobs
 from app.services.varistors.queue import IngestQueue
 from app.settings import Settings
 
@@ -34,7 +36,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     context = app.state.context
     for kind in KINDS:
         shipped_bundle(kind)
-    app.state.queue, background = IngestQueue(context), Background(context)
+    app.state.queue, background = IngestQueue(context), Runner(context, jobs(context))
     background.start()
     yield
     await app.state.queue.close()
@@ -53,12 +55,14 @@ def create_app(context: Context) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.context, app.state.authenticator = context, Authenticator(context)
-    for module in (measurements, waveforms, devices, alerts, desk, operations, pages, sign_in):
+    app.state.bodies = BodyReader(context.settings.body_timeout_s)
+    routes = (measurements, waveforms, devices, work, alerts, webhooks, imports, desk, operations)
+    for module in (*routes, pages, device_pages, sign_in):
         app.include_router(module.router)
     app.mount("/static", STATIC_FILES)
     install_handlers(app)
-    describe_guard(app)
-    app.add_middleware(Guard, context=context, authenticator=app.state.authenticator)
+    describe_admission(app)
+    app.add_middleware(LoadLimit, most_requests=context.settings.max_requests)
     app.add_middleware(Observe)
     return app
 

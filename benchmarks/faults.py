@@ -45,7 +45,7 @@ def spice_captures(
 
 
 def spice_score(names: Sequence[str], reverse: bool, rotation: Rotation | None = None) -> dict[str, float]:
-    classify = shipped_bundle("faults").predict
+    classify = shipped_bundle("faults").classifier
     return score(
         (label, diagnosis_of(capture, classify)) for label, capture in spice_captures(names, reverse, rotation)
     )
@@ -54,7 +54,7 @@ def spice_score(names: Sequence[str], reverse: bool, rotation: Rotation | None =
 def measured_diagnosis(file: str) -> Diagnosis:
     recording = open_recording(DATA / file)
     channels = map_channels(recording, MEASURED[file][1]).channels
-    return diagnosis_of(Capture(recording.sample_rate_hz, channels), shipped_bundle("faults").predict)
+    return diagnosis_of(Capture(recording.sample_rate_hz, channels), shipped_bundle("faults").classifier)
 
 
 def _spice_rows() -> Iterator[list[str]]:
@@ -74,7 +74,7 @@ def _best_time(work: Callable[[], object], repeat: int) -> float:
 
 def _speed_rows() -> Iterator[list[str]]:
     period = 560 * simulate(ideal_drives(1, 0.5), ["T1T4"], periods=1)[0, :3].reshape(3, STEPS // 8, 8).mean(axis=2)
-    classify = shipped_bundle("faults").predict
+    classify = shipped_bundle("faults").classifier
     for count in (2000, 10_000, 100_000, 1_000_000):
         samples = np.tile(period, count // period.shape[1] + 1)[:, :count]
         samples = (samples + np.random.default_rng(0).normal(0, 5, samples.shape)).round(2)

@@ -1,6 +1,5 @@
 """Remaining life: the shipped model on simulated runs, and training from a dozen measured battery runs."""
 
-import copy
 import subprocess
 import sys
 import tempfile
@@ -16,7 +15,7 @@ from app.inference.bundle import Bundle, load_bundle, shipped_bundle
 from app.varistor.forecast import forecast_modules
 from app.varistor.life import next_alpha, projection, remaining_surges
 from app.varistor.reading import Limits
-from app.varistor.summary import replay
+from app.varistor.summary import copy_of, replay
 from benchmarks.outside_data import DATA
 from training.tables import percent, print_table
 from training.varistor.baselines import baseline_forecasts
@@ -40,7 +39,7 @@ _PER_RUN = 20
 
 def warnings_of(run: Run, bundle: Bundle) -> tuple[bool, bool]:
     """Whether it shows `replace` or worse at least three surges before failing, and whether in its first half."""
-    modules = [(copy.deepcopy(summary), run.limits) for summary, _ in replay(run.readings[:-1])]
+    modules = [(copy_of(summary), run.limits) for summary, _ in replay(run.readings[:-1])]
     forecasts = forecast_modules(modules, bundle.life_model)
     shown = [
         summary.position

@@ -16,7 +16,7 @@ from app.services.access import tokens
 from app.services.access.principals import COMMAND_LINE
 from app.services.context import Context
 from app.services.imports import importing
-from app.services.operations import database as upkeep
+from app.services.operations import database
 from app.services.varistors.storing import Incoming, ingest
 from app.settings import Settings
 from app.storage.database import chunks
@@ -57,7 +57,7 @@ class Terminals:
 
 
 def _add_devices(context: Context, terminals: Terminals, ids: list[str], readings: int) -> None:
-    importing.import_file(context, COMMAND_LINE, FleetFile({key: (0, {"site": key[-2:]}) for key in ids}, [], {}))
+    importing.import_file(context, COMMAND_LINE, FleetFile({key: (0, {"site": key[-2:]}) for key in ids}))
     for some in chunks(ids, max(1, 5000 // readings)):
         ingest(context, [Incoming(key, ReadingIn(**terminals.reading(key))) for key in some for _ in range(readings)])
 
@@ -68,7 +68,7 @@ def _middle(loads: list[Load]) -> Load:
 
 def measure(backend: str, folder: Path) -> Iterator[tuple[str, str]]:
     with scratch_database(backend, folder) as url, scratch_database(backend, folder) as bare_url:
-        upkeep.migrate(Settings(database_url=url))
+        database.migrate(Settings(database_url=url))
         context, terminals = Context.open(Settings(database_url=url)), Terminals()
         token = tokens.create_token(context, "admin")
         ids = [f"line.{k:06}" for k in range(DEVICES)]

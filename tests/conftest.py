@@ -7,7 +7,7 @@ from fastapi.testclient import TestClient
 
 from app.server import create_app
 from app.services.access import tokens
-from app.services.operations import database as upkeep
+from app.services.operations import database
 from app.settings import Settings
 from benchmarks.rig import Server, postgres_answers, scratch_database
 from tests.support import Api, require
@@ -22,13 +22,13 @@ def empty_url(request, tmp_path):
 
 @pytest.fixture
 def url(empty_url):
-    upkeep.migrate(Settings(database_url=empty_url))
+    database.migrate(Settings(database_url=empty_url))
     return empty_url
 
 
 @pytest.fixture
 def context(url):
-    context = upkeep.open_current(Settings(database_url=url, background_interval_s=60))
+    context = database.open_current(Settings(database_url=url, background_interval_s=60))
     yield context
     context.database.close()
 

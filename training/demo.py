@@ -14,14 +14,16 @@ from app import server
 from app.cli.common import run
 from app.inverter.capture import CURRENTS, LINE_VOLTAGES, Capture
 from app.progress import progress
-from app.schemas.devices import DeviceIn, ReplacementIn
+from app.schemas.devices import DeviceIn
+from app.schemas.modules import ReplacementIn
 from app.schemas.readings import ReadingIn
 from app.services.access import tokens
 from app.services.access.principals import COMMAND_LINE
 from app.services.context import Context
-from app.services.fleet import editing as registry
-from app.services.inverters import captures as waveforms
-from app.services.operations import database as upkeep
+from app.services.fleet import editing
+from app.services.inverters import captures
+from app.services.inverters.submissions import Submission
+from app.services.operations import database
 from app.services.varistors import replacements
 from app.services.varistors.storing import Incoming, ingest
 from app.settings import Settings
@@ -53,7 +55,7 @@ def build_demo(context: Context, modules: int = 320, seed: int = 7) -> None:
 def _add_device(context: Context, number: int, name: str, **fields: Any) -> str:
     key, site, _ = _SITES[number % len(_SITES)]
     device_id = f"simulated.{key}.{name}"
-    registry.put_device(context, COMMAND_LINE, device_id, DeviceIn(site=f"{site} (simulated)", **fields))
+    editing.put_device(context, COMMAND_LINE, device_id, DeviceIn(site=f"{site} (simulated)", **fields))
     return device_id
 
 
@@ -108,8 +110,8 @@ def _add_inverter(context: Context, rng: np.random.Generator, number: int, condi
         rows = simulated[first : first + 3].reshape(3, -1, 32).mean(axis=2) * (200 if first else 750)
         rows[1] *= not (condition == "dead probe" and days_ago == 1)
         capture = Capture(2400, dict(zip(names, with_sensor_errors(rng, rows).round(2), strict=True)))
-        submission = waveforms.Submission(capture, datetime.now(UTC) - timedelta(days=days_ago))
-        waveforms.post_capture(context, COMMAND_LINE, device_id, submission)
+        submission = Submission(capture, datetime.now(UTC) - timedelta(days=days_ago))
+        captures.post_capture(context, COMMAND_LINE, device_id, submission)
 
 
 def main(port: Annotated[int, typer.Option()] = 8000) -> None:
@@ -117,7 +119,7 @@ def main(port: Annotated[int, typer.Option()] = 8000) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn passes the signal on, and the folder must still go
     with tempfile.TemporaryDirectory(prefix="surgewatch-demo-") as folder:
         os.environ["SURGEWATCH_DATABASE_URL"] = f"sqlite:///{folder}/demo.db"
-        context = upkeep.open_current(Settings())
+        context = database.open_current(Settings())
         build_demo(context)
         token = tokens.create_token(context, "admin", name="demo")
         print(f"A simulated fleet is at http://127.0.0.1:{port}/ ; sign in with\n{token}", flush=True)

@@ -11,7 +11,8 @@ from skl2onnx import to_onnx
 from sklearn.base import is_classifier
 
 from app.arrays import Array
-from app.inference.bundle import FEATURE_VERSIONS, Bundle, open_session
+from app.inference.bundle import Bundle, open_session
+from app.inference.versions import newest_version
 from app.schemas.models import Manifest, ModelKind
 
 
@@ -56,7 +57,7 @@ def make_bundle(kind: ModelKind, onnx: bytes, **facts: Any) -> Bundle:
         id=f"{kind}-{checksum[:8]}",
         kind=kind,
         sha256=checksum,
-        feature_version=FEATURE_VERSIONS[kind],
+        feature_version=newest_version(kind),
         created_at=datetime.now(UTC).replace(microsecond=0),
         **facts,
     )

@@ -1,16 +1,14 @@
-"""Adds to the OpenAPI document what the guard does outside FastAPI's sight."""
+"""Adds to the OpenAPI document what admission does outside FastAPI's sight."""
 
 from typing import Any
 
 from fastapi import FastAPI
 from pydantic import TypeAdapter
 
-from app.api.guard import rule_for
 from app.api.problems import Problem
-from app.services.access.principals import roles_for
 
 
-def describe_guard(app: FastAPI) -> None:
+def describe_admission(app: FastAPI) -> None:
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:
@@ -21,10 +19,8 @@ def describe_guard(app: FastAPI) -> None:
         document["components"]["schemas"] |= problem.pop("$defs") | {"Problem": problem}
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         for path, operations in document["paths"].items():
-            for method, operation in operations.items() if path.startswith("/v1") else ():
-                roles = ", ".join(roles_for(rule_for(method.upper(), path).action))
+            for operation in operations.values() if path.startswith("/v1") else ():
                 operation["security"] = [{"token": []}]
-                operation["description"] = f"{operation.get('description', '')}\n\nRoles: {roles}.".strip()
         return document
 
     app.openapi = openapi  # type: ignore[method-assign]

@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 from starlette.types import Scope
 from typing_extensions import TypedDict
 
-from app.errors import Refusal
-from app.schemas.base import FieldError, describe, field_errors
+from app.errors import InvalidFields, Refusal
+from app.schemas.base import FieldError, as_refusal
 
 MEDIA_TYPE = "application/problem+json"
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
@@ -46,12 +46,8 @@ def problem(status: int, code: str, detail: str, errors: list[FieldError] | None
 
 def refusal_problem(refusal: Refusal) -> Problem:
     errors: list[FieldError] = [{"field": refusal.field, "message": refusal.message}] if refusal.field else []
+    errors = refusal.errors if isinstance(refusal, InvalidFields) else errors
     return problem(refusal.status, refusal.code, str(refusal), errors)
-
-
-def validation_problem(errors: Any) -> Problem:
-    found = field_errors(errors)
-    return problem(422, "invalid", describe(found), found)
 
 
 def respond(document: Problem, headers: Any = None) -> Response:
@@ -72,9 +68,8 @@ def install_handlers(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def on_invalid(_request: Request, error: RequestValidationError) -> Response:
         # The first part of a location says only that it is in the body, the path or the query.
-        return respond(
-            validation_problem([each | {"loc": each["loc"][1:] or each["loc"]} for each in error.errors()[:20]])
-        )
+        errors = [each | {"loc": each["loc"][1:] or each["loc"]} for each in error.errors()[:20]]
+        return respond(refusal_problem(as_refusal(errors)))
 
     @app.exception_handler(HTTPException)
     async def on_http_error(_request: Request, error: HTTPException) -> Response:

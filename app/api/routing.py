@@ -1,58 +1,34 @@
-"""What the route modules share. Roles and sizes are in `guard.py`."""
+"""What the route modules share."""
 
-from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 import orjson
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from fastapi.routing import APIRoute
 
+from app.api.admission import GuardedRoute
 from app.api.problems import documented
 from app.errors import Invalid
 from app.formats.tables.csv_export import csv_chunks
 from app.schemas.base import DeviceId, device_id_schema
-from app.services.access.principals import Principal
-from app.services.context import Context
 
 VaristorId = Annotated[DeviceId, Path()]
 InverterId = Annotated[DeviceId, device_id_schema("line1.inv1"), Path()]
 RecordId = Annotated[str, Path(pattern=r"^[0-9a-f]{1,32}$")]
+DryRun = Annotated[bool, Query(description="Say what would change, and change nothing.", examples=[False])]
 CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
 
 
-class Call(Request):
-    """A request that the guard has let in. Attributes, not dependencies: those cost more than storing a reading."""
-
-    @property
-    def context(self) -> Context:
-        context: Context = self.app.state.context
-        return context
-
-    @property
-    def who(self) -> Principal:
-        principal: Principal = self.scope["principal"]
-        return principal
-
-    async def json(self) -> Any:
-        return self.scope["json"]
-
-
-class _Route(APIRoute):
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-        known = set()
-        for parameter in self.dependant.query_params:
-            known |= set(getattr(parameter.field_info.annotation, "model_fields", [parameter.alias]))
-
-        async def handle_call(request: Request) -> Response:
-            if request.scope["query_string"] and (unknown := set(request.query_params) - known):
-                raise Invalid(
-                    f"unknown parameter; this route takes {', '.join(sorted(known)) or 'none'}", min(unknown)[:100]
-                )
-            return await handle(Call(request.scope, request.receive))
-
-        return handle_call
+class _Route(GuardedRoute):
+    def check(self, request: Request) -> None:
+        if request.scope["query_string"]:
+            known = set()
+            for parameter in self.dependant.query_params:
+                known |= set(getattr(parameter.field_info.annotation, "model_fields", [parameter.alias]))
+            if unknown := set(request.query_params) - known:
+                takes = ", ".join(sorted(known)) or "none"
+                raise Invalid(f"unknown parameter; this route takes {takes}", min(unknown)[:100])
 
 
 def v1_router(tag: str) -> APIRouter:
@@ -74,5 +50,10 @@ def repeated(model: object) -> dict[int | str, dict[str, Any]]:
 
 
 def csv_response(name: str, columns: Sequence[str], pages: Iterable[Iterable[Mapping[str, Any]]]) -> Response:
-    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
-    return StreamingResponse(csv_chunks(columns, pages), media_type="text/csv", headers=headers)
+    return download(f"{name}.csv", "text/csv", csv_chunks(columns, pages))
+
+
+def download(name: str, media_type: str, chunks: Iterable[str | bytes]) -> Response:
+    return StreamingResponse(
+        chunks, media_type=media_type, headers={"Content-Disposition": f'attachment; filename="{name}"'}
+    )

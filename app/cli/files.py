@@ -13,7 +13,7 @@ from app.inference.bundle import Bundle, load_bundle, shipped_bundle
 from app.inverter.capture import Rotation
 from app.schemas.models import ModelKind
 from app.schemas.waveforms import CaptureDetails
-from app.services.inverters.captures import diagnose_with, from_recording
+from app.services.inverters.submissions import diagnose_with, from_recording
 from app.services.varistors.offline import forecast_file
 
 ModelOption = Annotated[Path | None, typer.Option(help="A bundle's folder, in place of the shipped model.")]
@@ -56,7 +56,7 @@ def forecast(
     rows = [
         [
             *(each["device_id"], each["status"], each["alpha"] and round(each["alpha"], 1), each["health"]),
-            *(_span(each["remaining_surges"]), _span(each["remaining_days"]), each["as_of"][:10]),
+            *(_span(each["remaining_surges"]), _span(each["remaining_days"]), (each["as_of"] or "")[:10]),
             "; ".join(each["reasons"]),
         ]
         for each in forecasts

@@ -10,9 +10,9 @@ from app.progress import progress
 from app.schemas.devices import DeviceFilter
 from app.schemas.models import ModelKind
 from app.services.access.principals import COMMAND_LINE
-from app.services.bundles import catalogue as models
+from app.services.bundles import catalogue, refreshing
 from app.services.context import Context
-from app.services.fleet import devices as fleet
+from app.services.fleet import worklist
 
 command = new_command("Choose which bundles are live.")
 PartNumber = Annotated[str | None, typer.Option(help="For devices with this part number, not the whole fleet.")]
@@ -26,15 +26,15 @@ def use(
 ) -> None:
     """Make a bundle live on every worker. The id of an earlier one rolls back."""
     context = open_context()
-    manifest = models.use_bundle(context, dir_or_id, part_number, force).manifest
+    manifest = catalogue.use_bundle(context, dir_or_id, part_number, force).manifest
     scope = f"part number {part_number}" if part_number else "the fleet"
     typer.echo(f"{manifest.id} (trained on: {manifest.trained_on}) is live for {scope}; {_refresh(context)}")
-    for model in models.list_models(context):
+    for model in catalogue.list_models(context, COMMAND_LINE):
         if model.kind == manifest.kind and model.live_for_part_numbers and model.id != manifest.id and not part_number:
             typer.echo(f"{', '.join(model.live_for_part_numbers)} stay on {model.id}; see `surgewatch model reset`.")
     if (
         part_number
-        and not fleet.list_devices(context, COMMAND_LINE, DeviceFilter(part_number=part_number), 1, None)["items"]
+        and not worklist.list_devices(context, COMMAND_LINE, DeviceFilter(part_number=part_number), 1, None)["items"]
     ):
         typer.echo(f"No device has the part number {part_number} yet.")
 
@@ -43,7 +43,7 @@ def use(
 def reset(kind: ModelKind, part_number: PartNumber = None) -> None:
     """Put a part number back on the fleet's bundle, or the fleet back on the shipped one."""
     context = open_context()
-    models.reset_bundle(context, kind, part_number)
+    catalogue.reset_bundle(context, kind, part_number)
     typer.echo(f"Reset; {_refresh(context)}")
 
 
@@ -51,7 +51,7 @@ def reset(kind: ModelKind, part_number: PartNumber = None) -> None:
 def list_models() -> None:
     """List shipped and stored bundles."""
     rows: list[list[object]] = []
-    for model in models.list_models(open_context()):
+    for model in catalogue.list_models(open_context(), COMMAND_LINE):
         live = ", ".join(["fleet"] * model.live_for_fleet + model.live_for_part_numbers)
         rows.append(
             [model.id, model.trained_on, "shipped" if model.shipped else model.manifest.created_at.date(), live or None]
@@ -60,8 +60,8 @@ def list_models() -> None:
 
 
 def _refresh(context: Context) -> str:
-    stale = models.stale_devices(context)
-    starts = range(0, len(stale), models.REFRESH_CHUNK)
+    stale = refreshing.stale_devices(context)
+    starts = range(0, len(stale), refreshing.REFRESH_CHUNK)
     for start in progress(starts, len(starts), "Refreshing forecasts"):
-        models.refresh(context, stale[start : start + models.REFRESH_CHUNK])
+        refreshing.refresh(context, stale[start : start + refreshing.REFRESH_CHUNK])
     return f"{len(stale)} forecasts refreshed"

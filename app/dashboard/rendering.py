@@ -11,6 +11,7 @@ from fastapi.staticfiles import StaticFiles
 
 from app.api.authentication import COOKIE
 from app.services.access.tokens import csrf_token
+from app.wording import events
 
 _HERE = Path(__file__).parent
 STATIC_FILES = StaticFiles(directory=_HERE / "static")
@@ -42,6 +43,8 @@ _templates.filters |= {
     "number": _number,
     "moment": _moment,
     "query": _query,
+    "event_title": events.title,
+    "event_details": lambda event: events.details(event["before"], event["after"]),
     "segment": lambda text: quote(text, safe=""),
 }
 

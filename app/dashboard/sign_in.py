@@ -6,12 +6,14 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
+from app.api.admission import GuardedRoute, needs
 from app.api.authentication import COOKIE
+from app.api.bodies import FORM
 from app.dashboard.rendering import render
 from app.errors import Forbidden, Refusal
 from app.services.access import tokens
 
-router = APIRouter(include_in_schema=False)
+router = APIRouter(include_in_schema=False, route_class=GuardedRoute)
 
 
 def _require_own_page(request: Request) -> None:
@@ -27,6 +29,7 @@ def _require_own_page(request: Request) -> None:
 
 
 @router.post("/sign-in")
+@needs("nothing", FORM)
 def sign_in(request: Request, token: Annotated[str, Form()] = "", target: Annotated[str, Form()] = "/") -> Response:
     target = target if re.fullmatch(r"/(\w[\w./%:-]*)?", target, re.ASCII) else "/"
     try:
@@ -42,6 +45,7 @@ def sign_in(request: Request, token: Annotated[str, Form()] = "", target: Annota
 
 
 @router.post("/sign-out")
+@needs("nothing", FORM)
 def sign_out(request: Request) -> Response:
     _require_own_page(request)
     tokens.sign_out(request.app.state.context, request.cookies.get(COOKIE, ""))

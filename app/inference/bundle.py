@@ -1,4 +1,4 @@
-"""A bundle is an ONNX file with its manifest. One that loads has been checked against this release's features."""
+"""A bundle is an ONNX file with its manifest. One that loads has been checked against the features it names."""
 
 import hashlib
 from functools import cache, cached_property
@@ -10,19 +10,13 @@ from pydantic import ValidationError
 
 from app.arrays import Array
 from app.errors import Invalid, Unavailable
-from app.inverter import features as inverter_features
-from app.inverter.conditions import CLASSES
+from app.inference.versions import FEATURE_SETS
+from app.inverter.diagnosis import Classifier
 from app.schemas.models import Manifest, ModelKind
-from app.varistor import features as varistor_features
 from app.varistor.life import LifeModel
 
 MODEL_FILE, MANIFEST_FILE = "model.onnx", "manifest.json"
 SHIPPED = Path(__file__).parent / "shipped"
-FEATURE_VERSIONS = {"life": varistor_features.FEATURE_VERSION, "faults": inverter_features.FEATURE_VERSION}
-_WIDTHS = {
-    "life": (varistor_features.FEATURE_COUNT, varistor_features.OUTPUT_COUNT),
-    "faults": (inverter_features.FEATURE_COUNT, len(CLASSES)),
-}
 _MOST_ROWS = 2048  # per call, so that onnxruntime's buffers stay small
 
 
@@ -39,14 +33,16 @@ class Bundle:
         checksum = hashlib.sha256(onnx).hexdigest()
         if checksum != manifest.sha256 or manifest.id != f"{manifest.kind}-{checksum[:8]}":
             raise Invalid(f"{manifest.id} is damaged: the checksum of {MODEL_FILE} does not match its manifest")
-        if manifest.feature_version != FEATURE_VERSIONS[manifest.kind]:
+        known = FEATURE_SETS[manifest.kind]
+        if manifest.feature_version not in known:
             raise Invalid(
-                f"{manifest.id} has feature version {manifest.feature_version}, but this release computes version "
-                f"{FEATURE_VERSIONS[manifest.kind]}: train it again"
+                f"{manifest.id} has feature version {manifest.feature_version}, but this release knows only "
+                f"{', '.join(map(str, known))}: upgrade Surgewatch"
             )
+        self._features = known[manifest.feature_version]
         self.manifest, self.onnx = manifest, onnx
         self.reference = {"id": manifest.id, "trained_on": manifest.trained_on}
-        inputs, outputs = _WIDTHS[manifest.kind]
+        inputs, outputs = self._features.inputs, self._features.outputs
         try:
             self._session = open_session(onnx)
             self._input, self._output = self._session.get_inputs()[0].name, self._session.get_outputs()[-1].name
@@ -73,7 +69,11 @@ class Bundle:
     def life_model(self) -> LifeModel:
         trained = self.manifest.training_range
         ranges = (trained.life_surges, trained.peak_current_ka) if trained else (None, None)
-        return LifeModel(self.predict, self.reference, *ranges)
+        return LifeModel(self._features.compute, self.predict, self.reference, *ranges)
+
+    @cached_property
+    def classifier(self) -> Classifier:
+        return Classifier(self._features.compute, self.predict)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -8,14 +8,15 @@ import numpy as np
 
 from app.arrays import Array
 from app.errors import Invalid
+from app.findings import Finding, finding
 from app.inverter import probes
 from app.inverter.capture import LINE_VOLTAGES, Capture, Rotation, Signal, signals
 from app.inverter.conditions import CONDITIONS, HEALTHY, LABELS, LONE_TWIN, OTHER, SWAP_B_C, Condition, shifted_back
-from app.inverter.features import BACKWARD, SUSTAINED, Windows, windows
+from app.inverter.features import BACKWARD, SUSTAINED, Windows
 from app.inverter.fundamental import CELLS, HIGHEST_HZ, LOWEST_HZ, phase_grid
 from app.inverter.stretches import deciding_windows
+from app.wording import reasons
 
-Classifier = Callable[[Array], Array]
 Outcome = Literal["healthy", "fault", "ambiguous", "unrecognised", "no_signal"]
 
 CONFIDENT = 0.9
@@ -25,13 +26,26 @@ _MOST_CONFIDENT = 0.99  # a classifier trained on simulation has no right to mor
 
 
 @dataclass(frozen=True)
+class Classifier:
+    windows: Callable[[Signal, Array], Windows]  # with the features of the version that it was trained on
+    predict: Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
 class Diagnosis:
     outcome: Outcome
-    reasons: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
     condition: Condition | None = None
     candidates: tuple[tuple[str, float], ...] = ()
     onset_s: float | None = None
     fundamental_hz: float | None = None
+
+    @property
+    def reasons(self) -> list[str]:
+        return reasons(self.findings)
+
+    def noting(self, *findings: Finding) -> "Diagnosis":
+        return replace(self, findings=(*self.findings, *findings))
 
     @property
     def confidence(self) -> float | None:
@@ -45,7 +59,7 @@ def diagnose(capture: Capture, classify: Classifier) -> Diagnosis:
         try:
             found.append(_diagnose_signal(signal, capture, classify))
         except Invalid as refusal:  # one set may be mere drift while the other is sound
-            found.append(Diagnosis("no_signal", (refusal.message,)))
+            found.append(Diagnosis("no_signal", (finding("unusable", cause=refusal.message),)))
             refusals.append(refusal)
     if refusals and all(each.outcome == "no_signal" for each in found):
         raise refusals[0]
@@ -54,13 +68,12 @@ def diagnose(capture: Capture, classify: Classifier) -> Diagnosis:
 
 def _diagnose_signal(signal: Signal, capture: Capture, classify: Classifier) -> Diagnosis:
     edges = phase_grid(signal.vector, capture.sample_rate_hz, capture.fundamental_hz)
-    periods = None if edges is None else windows(signal, edges)
+    periods = None if edges is None else classify.windows(signal, edges)
     if edges is None or periods is None or periods.live.sum() < SUSTAINED - 1:
-        reason = f"no periodic signal on {', '.join(signal.names)}: check that the inverter runs and the probes are on"
-        return Diagnosis("no_signal", (reason,))
+        return Diagnosis("no_signal", (finding("no_signal", channels=signal.names),))
     mismatch = probes.mismatch(signal, edges, periods)
     suspect = probes.suspect(signal, mismatch)
-    chances = _renamed(classify(periods.features()), periods.reverse, signal, capture.rotation)
+    chances = _renamed(classify.predict(periods.features()), periods.reverse, signal, capture.rotation)
     chances[suspect] = np.arange(OTHER + 1) == OTHER
     # What follows a trip is small and like nothing known.
     chances[~periods.live | ((periods.amplitude < 0.2) & (chances[:, OTHER] > 0.5))] = 0
@@ -73,7 +86,7 @@ def _diagnose_signal(signal: Signal, capture: Capture, classify: Classifier) -> 
     mean = chances[chosen].mean(axis=0)
     if not brief and not suspect[chosen].any():
         features, reverse = periods.pooled(chosen)
-        pooled = _renamed(classify(features), reverse, signal, capture.rotation)[0]
+        pooled = _renamed(classify.predict(features), reverse, signal, capture.rotation)[0]
         # Pooling may sharpen what the windows show, but not overrule some that show something else.
         if (chances[chosen, pooled.argmax()] < 0.01).sum() <= 0.2 * len(chosen):
             mean = pooled
@@ -83,14 +96,13 @@ def _diagnose_signal(signal: Signal, capture: Capture, classify: Classifier) -> 
         found = Diagnosis("unrecognised", (complaint or _why_unrecognised(periods, chosen),))
     elif brief:
         mean[HEALTHY] = mean.sum()
-        reason = "a fault pattern shows for less than two periods, as a transient also can: record a longer capture"
-        found = Diagnosis("ambiguous", (reason,), candidates=_candidates(mean / mean.sum()))
+        found = Diagnosis("ambiguous", (finding("too_brief"),), candidates=_candidates(mean / mean.sum()))
     else:
         found = _verdict(mean, signal, capture.rotation)
     if found.outcome == "fault" or (found.outcome == "ambiguous" and mean[HEALTHY] < 0.01):
         found = _with_timing(found, chances, chosen, periods, edges / capture.sample_rate_hz)
     notes = _frequency_notes(hertz, capture.fundamental_hz)
-    return replace(found, fundamental_hz=round(hertz, 2), reasons=found.reasons + notes)
+    return replace(found.noting(*notes), fundamental_hz=round(hertz, 2))
 
 
 def _renamed(chances: Array, reverse: Array, signal: Signal, rotation: Rotation | None) -> Array:
@@ -133,38 +145,32 @@ def _verdict(chances: Array, signal: Signal, rotation: Rotation | None) -> Diagn
     candidates = _candidates(chances, _MOST_CANDIDATES * (1 + 2 * has_twins))
     if chances[best] < CONFIDENT:
         if signal.view == "lone":
-            reason = f"{signal.names[0]} alone cannot tell these conditions apart: record a second line voltage"
-            reason += "" if rotation else ", or give rotation"
-        elif chances[OTHER] > 0.1:
-            reason = "an unbalanced supply or a probe could also cause this pattern: check them, and record currents"
+            findings = [finding("lone_channel", channel=signal.names[0], has_rotation=rotation is not None)]
         else:
-            reason = "no single condition fits well enough: record a longer capture under load, with currents"
-        unlisted = 1 - sum(probability for _, probability in candidates)
-        rest = [f"the chance that it is none of the candidates is {unlisted:.0%}"] * (unlisted >= 0.05)
+            findings = [finding("may_be_supply" if chances[OTHER] > 0.1 else "no_clear_fit")]
+        if (unlisted := 1 - sum(probability for _, probability in candidates)) >= 0.05:
+            findings.append(finding("may_be_unlisted", chance=round(unlisted, 3)))
         if look_alikes and chances[HEALTHY] >= 0.03:
-            rest.append(f"{', '.join(LABELS[k] for k in look_alikes)} can all look the same on {signal.names[0]}")
-        return Diagnosis("ambiguous", (reason, *rest), candidates=candidates)
+            findings.append(finding("look_alikes", labels=[LABELS[k] for k in look_alikes], channel=signal.names[0]))
+        return Diagnosis("ambiguous", tuple(findings), candidates=candidates)
     condition = CONDITIONS[best]
-    reasons: tuple[str, ...] = ()
-    if condition.category == "same_leg" and signal.view == "current" and len(signal.names) == 2:
-        reasons = (
-            "two currents cannot tell an open leg from a dead or misplaced probe: check it, or record the third",
-        )
-    elif condition.category == "same_leg" and signal.view != "current":
-        reasons = ("a broken conductor, a sag with a phase jump, or hum on a stopped inverter can look the same",)
-    return Diagnosis("fault" if condition.open_switches else "healthy", reasons, condition, candidates)
+    found = Diagnosis("fault" if condition.open_switches else "healthy", (), condition, candidates)
+    if condition.category == "same_leg" and signal.view != "current":
+        return found.noting(finding("leg_or_conductor"))
+    return (
+        found.noting(finding("leg_or_probe")) if condition.category == "same_leg" and len(signal.names) == 2 else found
+    )
 
 
-def _why_unrecognised(periods: Windows, chosen: Array) -> str:
-    if np.abs(periods.harmonics[chosen, BACKWARD]).mean() > 0.7 * periods.distortion(chosen):
-        return "the phases are unbalanced, but not as by an open switch: check the supply for a sag, and the probes"
-    return "the waveform fits none of the 22 conditions: check the probes, the channel mapping and the load"
+def _why_unrecognised(periods: Windows, chosen: Array) -> Finding:
+    is_unbalance = np.abs(periods.harmonics[chosen, BACKWARD]).mean() > 0.7 * periods.distortion(chosen)
+    return finding("unbalanced" if is_unbalance else "fits_nothing")
 
 
 def _with_timing(found: Diagnosis, chances: Array, chosen: Array, periods: Windows, times: Array) -> Diagnosis:
     normal = np.flatnonzero(chances[:, HEALTHY] > 0.1)
     if (normal > chosen[-1] + SUSTAINED).any():
-        found = replace(found, reasons=(*found.reasons, "the fault pattern ends before the capture does"))
+        found = found.noting(finding("pattern_ends"))
     before = normal[normal < chosen[0]]
     if not len(before):
         return found
@@ -177,11 +183,11 @@ def _with_timing(found: Diagnosis, chances: Array, chosen: Array, periods: Windo
     return replace(found, onset_s=round(float(times[start + (quiet[-1] if len(quiet) else 0)]), 5))
 
 
-def _frequency_notes(hertz: float, stated_hz: float | None) -> tuple[str, ...]:
+def _frequency_notes(hertz: float, stated_hz: float | None) -> tuple[Finding, ...]:
     if stated_hz and abs(hertz / stated_hz - 1) > 0.15:
-        return (f"the fundamental is at {hertz:.3g} Hz, not the stated {stated_hz:g} Hz: check sample_rate_hz",)
+        return (finding("other_fundamental", found_hz=hertz, stated_hz=stated_hz),)
     if not 0.9 * LOWEST_HZ <= hertz <= 1.1 * HIGHEST_HZ:
-        return (f"{hertz:.3g} Hz is outside the tested {LOWEST_HZ:g}-{HIGHEST_HZ:g} Hz: check sample_rate_hz",)
+        return (finding("untested_fundamental", found_hz=hertz, low=LOWEST_HZ, high=HIGHEST_HZ),)
     return ()
 
 
@@ -190,17 +196,19 @@ def _reconcile(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
     first, second, other_name = current, voltage, "voltages"
     shows_fault = bool(current.candidates) and "healthy" not in dict(current.candidates)
     if shows_fault and voltage.outcome == "healthy":
-        return replace(current, reasons=(*current.reasons, "the voltages look healthy: check the current probes too"))
+        return current.noting(finding("voltages_healthy"))
     if current.outcome == "no_signal" or (current.condition is None and voltage.outcome == "healthy"):
         first, second, other_name = voltage, current, "currents"
     elif current.outcome == "ambiguous" and voltage.condition and voltage.condition.label in dict(current.candidates):
         return voltage
     if first.condition and second.condition and first.condition != second.condition:
         both = ((first.condition.label, 0.5), (second.condition.label, 0.5))
-        reason = f"the currents show {both[0][0]} and the voltages {both[1][0]}: check the channel mapping and polarity"
-        return Diagnosis("ambiguous", (reason,), candidates=both, fundamental_hz=first.fundamental_hz)
-    if second.condition:
-        notes: tuple[str, ...] = () if first.condition else (f"the {other_name} alone show {second.condition.label}",)
-    else:
-        notes = tuple(f"the {other_name} did not decide: {reason}" for reason in second.reasons)
-    return replace(first, reasons=first.reasons + notes)
+        conflict = finding("sets_disagree", currents=first.condition.label, voltages=second.condition.label)
+        return Diagnosis("ambiguous", (conflict,), candidates=both, fundamental_hz=first.fundamental_hz)
+    if second.condition is None:
+        return first.noting(*(finding("one_set_undecided", quantity=other_name, why=each) for each in second.findings))
+    return (
+        first
+        if first.condition
+        else first.noting(finding("one_set_shows", quantity=other_name, label=second.condition.label))
+    )

@@ -13,7 +13,6 @@ from app.arrays import Array
 from app.inverter.capture import Signal, View
 from app.inverter.fundamental import CELLS, HOP, cell_means, running_sum
 
-FEATURE_VERSION = 1
 ORDERS = np.arange(-9, 10)
 VIEWS: tuple[View, ...] = ("voltage", "current", "lone")
 SUSTAINED = 5  # windows a quarter period apart: the first and the last share no sample

@@ -3,6 +3,7 @@
 import numpy as np
 
 from app.arrays import Array
+from app.findings import Finding, finding
 from app.inverter.capture import LINE_VOLTAGES, PHASE_VOLTAGES, Signal
 from app.inverter.features import ORDERS, Windows, frames, harmonics_of
 from app.inverter.fundamental import CELLS, cell_means, running_sum
@@ -29,7 +30,7 @@ def suspect(signal: Signal, residual: Array) -> Array:
     return marked
 
 
-def complaint(signal: Signal, span: slice, residual: Array, distortion: float, looks_healthy: bool) -> str | None:
+def complaint(signal: Signal, span: slice, residual: Array, distortion: float, looks_healthy: bool) -> Finding | None:
     """What to check, if a probe explains the samples in `span` as well as a fault would.
 
     An error in one channel shows in the sum about twice as strongly as in the distortion; a fault not at all.
@@ -42,19 +43,16 @@ def complaint(signal: Signal, span: slice, residual: Array, distortion: float, l
     sizes, total = centred.std(axis=1), centred.sum(axis=0)
     for name, channel, size in zip(signal.names, centred, sizes, strict=True):
         if size < 0.1 * sizes.max() and total.std() > _MISMATCH * sizes.max():
-            return f"{name} is flat while the other two do not cancel: check that its probe is connected"
+            return finding("probe_flat", channel=name)
         if (total - 2 * channel).std() < 0.25 * total.std():
-            return f"{name} seems inverted: check its probe's polarity"
+            return finding("probe_inverted", channel=name)
     ranked = np.sort(raw, axis=1)
     for name, values in zip(signal.names, ranked, strict=True):
         if _is_clipped(values, ranked[sizes.argmax()]):
-            return f"{name} is clipped: check its probe and the recorder's range"
+            return finding("probe_clipped", channel=name)
     if signal.names == PHASE_VOLTAGES or (ratio < _MISMATCH and (looks_healthy or ratio < 1.5 * distortion)):
         return None
-    return (
-        f"{', '.join(signal.names)} do not sum to zero: check the probes for clipping, gain and offset, "
-        "and the load for a neutral or earth current"
-    )
+    return finding("sum_not_zero", channels=signal.names)
 
 
 def _is_clipped(values: Array, neighbour: Array) -> bool:

@@ -5,14 +5,23 @@ from typing import Annotated, Literal
 from pydantic import Field, HttpUrl
 from typing_extensions import TypedDict
 
-from app.schemas.base import DeviceId, PageQuery, Strict, Text
+from app.findings import Finding
+from app.schemas.base import DeviceId, PageQuery, Strict, Text, Time
 
 Cause = Literal["life", "fault", "silent"]
 Severity = Literal["replace", "failed", "silent"]
 AlertState = Literal["open", "shelved", "closed", "all"]
 
 
+class Note(TypedDict):
+    at: str
+    by: str
+    text: str
+
+
 class AlertView(TypedDict):
+    """`note` is the latest of `notes`."""
+
     id: str
     device_id: str
     site: str | None
@@ -21,6 +30,7 @@ class AlertView(TypedDict):
     cause: Cause
     severity: Severity
     message: str
+    finding: Finding
     model: dict[str, str] | None
     opened_at: str
     raised_at: str
@@ -30,6 +40,7 @@ class AlertView(TypedDict):
     shelved_by: str | None
     shelved_until: str | None
     note: str | None
+    notes: list[Note]
     closed_at: str | None
     closed_because: str | None
 
@@ -42,6 +53,11 @@ class AlertQuery(PageQuery):
 
 class AcknowledgeIn(Strict):
     note: Text | None = Field(None, examples=["part ordered"])
+    raised_at: Time | None = Field(None, description="As you last saw it: 409 if the alert has got worse since.")
+
+
+class NoteIn(Strict):
+    note: Text = Field(min_length=1, examples=["part ordered"])
 
 
 class ShelveIn(AcknowledgeIn):

@@ -16,6 +16,9 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
+from app.errors import InvalidFields
+from app.times import iso
+
 Item = TypeVar("Item")
 # Each regex engine has its own idea of \w, so only pydantic's sees this, and OpenAPI gets the rule in words.
 _DEVICE_ID_PATTERN = r"^[\w\p{No}][\w\p{No}.:-]{0,127}$"
@@ -67,6 +70,11 @@ def is_device_id(text: str) -> bool:
     return bool(_DEVICE_ID.validator.isinstance_python(text))
 
 
+def printable(text: str) -> str:
+    """For what is kept but not asked for, such as a file's name."""
+    return "".join(filter(str.isprintable, text))[:200]
+
+
 class Page(TypedDict, Generic[Item]):
     items: list[Item]
     next_cursor: str | None
@@ -107,3 +115,22 @@ def describe(errors: list[FieldError]) -> str:
 
 def describe_invalid(error: ValidationError) -> str:
     return describe(field_errors(error.errors()))
+
+
+def as_refusal(errors: Any) -> InvalidFields:
+    found = field_errors(errors)
+    return InvalidFields(describe(found), found)
+
+
+class Voided(TypedDict):
+    at: str
+    by: str
+    reason: str | None
+
+
+class VoidIn(Strict):
+    reason: Text | None = Field(None, examples=["test leads swapped"])
+
+
+def voided_view(at: int | None, by: str | None, reason: str | None) -> Voided | None:
+    return None if at is None else {"at": iso(at), "by": by or "", "reason": reason}

@@ -1,20 +1,20 @@
-"""Devices, their limits, and the work done on them."""
+"""Devices and their limits."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
 
-from app.schemas.base import Strict, Text, Time
+from app.findings import Status
+from app.schemas.base import DeviceId, Strict, Text, Time
 from app.schemas.readings import Volts
 from app.schemas.waveforms import DiagnosisView
 from app.varistor.forecast import Forecast
-from app.varistor.rules import Status
 from app.varistor.sweep import MAX_ALPHA
 
 Kind = Literal["varistor", "inverter"]
 Hours = Annotated[float, Field(ge=0, le=100_000)]
-DETAILS = ("site", "cabinet", "slot", "part_number", "batch")
+DETAILS = ("site", "cabinet", "slot", "part_number", "batch", "serial_number")
 
 
 class LimitFields(BaseModel):
@@ -42,12 +42,14 @@ class DeviceIn(Strict, LimitFields):
         json_schema_extra={"examples": [{"kind": "varistor", "site": "North Junction", "cabinet": "C2", "slot": "17"}]}
     )
 
-    kind: Kind
+    kind: Kind | None = Field(None, description="Needed for a new device. It can change while there is no history.")
     site: Text | None = None
     cabinet: Text | None = None
     slot: Text | Annotated[int, Field(ge=0, le=10**9)] | None = None
     part_number: Text | None = None
     batch: Text | None = None
+    serial_number: Text | None = None
+    installed_at: Time | None = Field(None, description="Of the first module.")
     alpha_new: float | None = Field(None, gt=1, le=MAX_ALPHA)
     u_1ma_new_v: Volts | None = None
     silent_after_hours: Hours | None = Field(None, description="0 never counts the device as silent.")
@@ -63,6 +65,9 @@ class DeviceView(TypedDict):
     slot: str | None
     part_number: str | None
     batch: str | None
+    serial_number: str | None
+    installed_at: str | None
+    retired_at: str | None
     status: Status
     last_seen_at: str | None
     silent: bool
@@ -85,45 +90,18 @@ class DeviceFilter(BaseModel):
     cabinet: Text | None = None
     part_number: Text | None = None
     silent: bool | None = None
+    retired: bool | None = Field(None, description="True for the retired devices, in place of those in service.")
     q: Text | None = Field(None, description="Words to find in the id, site, cabinet, slot or part number.")
 
 
-class _Work(Strict):
-    note: Text | None = None
-    event_id: Text | None = Field(None, description="Makes a retry safe, however late it comes.")
+class MergeIn(Strict):
+    into: DeviceId = Field(description="To an id that is not in use, it is a rename.")
 
 
-class ReplacementIn(_Work):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"replaced_at": "2026-08-01T09:00:00Z"}]})
-
-    replaced_at: Time | None = None
-
-
-class RepairIn(_Work):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"note": "gate driver of T1 changed"}]})
-
-    repaired_at: Time | None = None
-
-
-class ReplacementView(TypedDict):
+class MergeView(TypedDict):
     id: str
-    replaced_at: str
-    module: int
-    recorded_by: str
-    note: str | None
+    source_id: str
 
 
-class RepairView(TypedDict):
-    id: str
-    repaired_at: str
-    recorded_by: str
-    note: str | None
-
-
-class ImportResult(TypedDict):
-    devices_created: int
-    devices_updated: int
-    replacements_recorded: int
-    readings_stored: int
-    readings_already_there: int
-    columns_left_out: list[str]
+class MergedDevice(DeviceView):
+    merge_id: str | None

@@ -5,7 +5,7 @@ from typing import Annotated, NotRequired, Self
 from pydantic import ConfigDict, Field, SkipValidation, model_validator
 from typing_extensions import TypedDict
 
-from app.schemas.base import DeviceId, FieldError, Strict, Text, Time
+from app.schemas.base import DeviceId, FieldError, Strict, Text, Time, Voided
 from app.times import to_micros
 from app.varistor.forecast import Forecast
 from app.varistor.reading import Reading, SweepState, is_trusted
@@ -110,14 +110,19 @@ class Batch(Strict):
     items: list[SkipValidation[BatchItem]] = Field(max_length=MAX_BATCH)
 
 
-class VoidIn(Strict):
-    reason: Text | None = Field(None, examples=["test leads swapped"])
+class CorrectionIn(Strict):
+    """A field that is left out keeps its value; null clears it. They are checked as a reading's are."""
 
-
-class Voided(TypedDict):
-    at: str
-    by: str
-    reason: str | None
+    surge_count: int | None = None
+    measured_at: Time | None = None
+    alpha: float | None = None
+    u_1ma_v: float | None = None
+    u_0_1ma_v: float | None = None
+    leakage_ua: float | None = None
+    peak_current_ka: float | None = None
+    temperature_c: float | None = None
+    disconnected: bool | None = None
+    reason: Text | None = None
 
 
 class SweepView(TypedDict):

@@ -4,12 +4,14 @@ import math
 from typing import Annotated, Any, Literal, NotRequired
 
 import numpy as np
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, field_validator
 from typing_extensions import TypedDict
 
+from app.findings import Finding
 from app.inverter.capture import MAX_SAMPLES, Capture, Rotation
+from app.inverter.conditions import CLASSES
 from app.inverter.diagnosis import Diagnosis, Outcome
-from app.schemas.base import Strict, Text, Time
+from app.schemas.base import Strict, Text, Time, Voided
 
 ChannelName = Literal["u_ab", "u_bc", "u_ca", "u_a", "u_b", "u_c", "i_a", "i_b", "i_c"]
 Hertz = Annotated[float, Field(ge=0.001, le=1e12)]
@@ -32,6 +34,7 @@ class WaveformIn(CaptureDetails):
 
     sample_rate_hz: Hertz
     channels: dict[ChannelName, _Samples]
+    id: Text | None = Field(None, description="Not used; it lets a downloaded capture be posted as it is.")
 
     def capture(self) -> Capture:
         channels = {str(name): np.array(samples) for name, samples in self.channels.items()}
@@ -53,15 +56,39 @@ class DiagnosisView(TypedDict):
     confidence: float | None
     candidates: list[Candidate]
     reasons: list[str]
+    findings: list[Finding]
     fundamental_hz: float | None
     model: dict[str, str]
 
 
+class LabelIn(Strict):
+    label: str = Field(examples=["T1"], description="`healthy`, a condition such as `T1T4`, or `other` for neither.")
+
+    @field_validator("label")
+    @classmethod
+    def _known(cls, label: str) -> str:
+        if label not in CLASSES:
+            raise ValueError(f"must be one of {', '.join(CLASSES)}")
+        return label
+
+
+class Confirmed(TypedDict):
+    label: str
+    at: str
+    by: str
+
+
 class StoredDiagnosis(DiagnosisView):
+    """The model's answer stays as it was. A `confirmed` label counts in its place."""
+
     id: str
     captured_at: str | None
     received_at: str
     event_id: str | None
+    file_name: str | None
+    mapping: dict[str, str] | None
+    confirmed: Confirmed | None
+    voided: Voided | None
 
 
 class Diagnosed(TypedDict):
@@ -73,6 +100,9 @@ class Diagnosed(TypedDict):
 class WaveformView(TypedDict):
     id: str
     sample_rate_hz: float
+    fundamental_hz: float | None
+    rotation: Rotation | None
+    captured_at: str | None
     channels: dict[str, list[float]]
 
 
@@ -95,7 +125,8 @@ def diagnosis_view(found: Diagnosis, model: dict[str, str]) -> DiagnosisView:
         "onset_s": found.onset_s,
         "confidence": found.confidence,
         "candidates": [{"label": label, "probability": probability} for label, probability in found.candidates],
-        "reasons": list(found.reasons),
+        "reasons": found.reasons,
+        "findings": list(found.findings),
         "fundamental_hz": found.fundamental_hz,
         "model": model,
     }

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from app.schemas.devices import Kind
-from app.services.bundles.cache import LiveModels
+from app.services.bundles.cache import BundleCache
 from app.settings import Settings
 from app.storage.database import Database, within_deadline
 
@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 class Context:
     settings: Settings
     database: Database
-    models: LiveModels = field(default_factory=LiveModels)
+    bundles: BundleCache = field(default_factory=BundleCache)
 
     @classmethod
     def open(cls, settings: Settings) -> "Context":

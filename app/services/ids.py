@@ -1,10 +1,17 @@
 """Ids of new records."""
 
 import secrets
+import threading
 
 from app.times import now
 
+_lock = threading.Lock()
+_last = 0
+
 
 def new_id() -> str:
-    """Starts with the time, so that ids sort roughly by age."""
-    return f"{now():014x}{secrets.token_hex(5)}"
+    """Starts with the time, so that ids sort by age: exactly so within one process."""
+    global _last
+    with _lock:
+        _last = max(now(), _last + 1)
+        return f"{_last:014x}{secrets.token_hex(5)}"

@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from app.errors import Invalid
 from app.schemas.base import Page
@@ -33,6 +33,15 @@ def page_of(rows: Sequence[Row], limit: int, key: Callable[[Row], Key], view: Ca
     """`rows` holds one more than `limit` if another page follows."""
     cursor = write_cursor(key(rows[limit - 1])) if len(rows) > limit else None
     return {"items": [view(row) for row in rows[:limit]], "next_cursor": cursor}
+
+
+def id_cursor(cursor: str | None) -> str | None:
+    """For lists in the order of their ids."""
+    return (read_cursor(cursor) or (0, None))[1]
+
+
+def page_by_id(rows: Sequence[Any], limit: int, view: Callable[[Any], View]) -> Page[View]:
+    return page_of(rows, limit, lambda row: (0, row.id), view)
 
 
 def page_of_list(items: Sequence[View], limit: int, cursor: str | None) -> Page[View]:

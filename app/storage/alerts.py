@@ -1,74 +1,122 @@
 """Queries on alerts. Whoever changes one holds its device's lock."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
+from app.findings import Finding
 from app.schemas.alerts import AlertState, Cause, Severity
-from app.storage.database import chunks
+from app.storage.database import chunks, upsert
 from app.storage.devices import within
 from app.storage.tables import alerts, devices
 
+Action = Literal["acknowledge", "unacknowledge", "shelve", "note"]
 
-@dataclass(slots=True)
+
+@dataclass(frozen=True)
+class Standing:
+    """What the record says of one cause. Its times are those at which the service learnt the facts."""
+
+    level: int  # see `alerts.rules`
+    marks: list[str] | None  # the failures or switches seen at this level; None if that was not kept
+    peak: int
+    severity: Severity
+    finding: Finding
+    model: dict[str, str] | None
+    started: int
+    since: int  # the last worsening
+    calm: int = 0  # readings in a row that were clear
+
+
+@dataclass(frozen=True)
+class Handling:
+    """What a person did, and how bad things stood then."""
+
+    action: Action
+    at: int
+    by: str
+    level: int
+    marks: list[str] | None
+    until: int | None = None
+    note: str | None = None
+    made_on: str | None = None  # another alert, which turned out to be the same one
+
+
+@dataclass
 class Alert:
     device_id: str
     id: str
     cause: Cause
-    severity: Severity
-    message: str
     opened_at: int
     raised_at: int
-    model: dict[str, str] | None = None
-    switches: str = ""
-    calm_count: int = 0
-    acknowledged_at: int | None = None
-    acknowledged_by: str | None = None
-    shelved_at: int | None = None
-    shelved_by: str | None = None
-    shelved_until: int | None = None
-    note: str | None = None
+    standing: Standing
+    handlings: list[Handling] = field(default_factory=list)
+    shelved_until: int | None = None  # follows from the two above
     closed_at: int | None = None
     closed_because: str | None = None
 
 
-Place = tuple[str | None, str | None, str | None]
-_COLUMNS = [field.name for field in fields(Alert)]
+class Place(NamedTuple):
+    site: str | None
+    cabinet: str | None
+    slot: str | None
+
+
+class Listed(NamedTuple):
+    alert: Alert
+    place: Place
+    urgency: int
+
+
+_COLUMNS = [each.name for each in fields(Alert)]
 _SELECT = sa.select(*(alerts.c[name] for name in _COLUMNS))
-_WEIGHTS = {"failed": 2 * 10**17, "replace": 10**17, "silent": 0}  # far above any time
 _IS_OPEN = alerts.c.closed_at.is_(None)
-_SEVERITY_WEIGHT = sa.case(_WEIGHTS, value=sa.case((_IS_OPEN, alerts.c.severity)), else_=0)
-_OPEN_OF = _SELECT.where(_IS_OPEN, alerts.c.device_id.in_(sa.bindparam("ids", expanding=True)))
-_UPDATE = alerts.update().where(alerts.c.device_id == sa.bindparam("device"), alerts.c.id == sa.bindparam("key"))
+# Open alerts by severity, with weights far above any time; then all by time.
+_URGENCY = alerts.c.raised_at + sa.case(
+    {"failed": 2 * 10**17, "replace": 10**17}, value=sa.case((_IS_OPEN, alerts.c.severity)), else_=0
+)
+_OF_DEVICES = _SELECT.where(alerts.c.device_id.in_(sa.bindparam("ids", expanding=True)))
+_OPEN_OF, _CLOSED_OF = _OF_DEVICES.where(_IS_OPEN), _OF_DEVICES.where(~_IS_OPEN)
+
+
+def _alert(row: Any) -> Alert:
+    values = dict(zip(_COLUMNS, row, strict=False))
+    values["standing"] = Standing(**values["standing"])
+    values["handlings"] = [Handling(**each) for each in values["handlings"]]
+    return Alert(**values)
 
 
 def open_of(connection: sa.Connection, ids: Sequence[str]) -> dict[tuple[str, Cause], Alert]:
-    found = (Alert(*row) for some in chunks(ids) for row in connection.execute(_OPEN_OF, {"ids": some}).all())
+    found = (_alert(row) for some in chunks(ids) for row in connection.execute(_OPEN_OF, {"ids": some}).all())
     return {(alert.device_id, alert.cause): alert for alert in found}
+
+
+def closed_of(connection: sa.Connection, ids: Sequence[str]) -> dict[tuple[str, Cause], list[Alert]]:
+    found = defaultdict(list)
+    for some in chunks(ids):
+        for row in connection.execute(_CLOSED_OF, {"ids": some}):
+            found[row.device_id, row.cause].append(_alert(row))
+    return found
 
 
 def get(connection: sa.Connection, alert_id: str) -> Alert | None:
     row = connection.execute(_SELECT.where(alerts.c.id == alert_id)).first()
-    return Alert(*row) if row else None
+    return _alert(row) if row else None
 
 
-def save(connection: sa.Connection, changed: Sequence[Alert], new: Sequence[Alert] = ()) -> None:
-    if changed:
-        rows = [{"device": alert.device_id, "key": alert.id} | _values(alert, _COLUMNS[2:]) for alert in changed]
-        connection.execute(_UPDATE, rows)
-    if new:
-        connection.execute(alerts.insert(), [_values(alert, _COLUMNS) for alert in new])
-
-
-def _values(alert: Alert, names: list[str]) -> dict[str, Any]:
-    return {name: getattr(alert, name) for name in names}
-
-
-def urgency(alert: Alert) -> int:
-    """The key of `most_urgent`: open alerts by severity, then all by time."""
-    return alert.raised_at + (_WEIGHTS[alert.severity] if alert.closed_at is None else 0)
+def save(connection: sa.Connection, changed: Sequence[Alert]) -> None:
+    """The closed ones first, since a device may have only one open for each cause."""
+    rows = [
+        vars(alert)
+        | {"severity": alert.standing.severity, "standing": vars(alert.standing)}
+        | {"handlings": [vars(each) for each in alert.handlings]}
+        for alert in changed
+    ]
+    upsert(connection, alerts, [row for row in rows if row["closed_at"] is not None])
+    upsert(connection, alerts, [row for row in rows if row["closed_at"] is None])
 
 
 def matching(state: AlertState, prefix: str | None, device_id: str | None, now: int) -> sa.ColumnElement[bool]:
@@ -81,14 +129,14 @@ def matching(state: AlertState, prefix: str | None, device_id: str | None, now: 
 
 def most_urgent(
     connection: sa.Connection, condition: sa.ColumnElement[bool], before: Sequence[Any] | None, limit: int
-) -> list[tuple[Alert, Place]]:
-    order = (alerts.c.raised_at + _SEVERITY_WEIGHT, alerts.c.id)
-    query = _SELECT.add_columns(devices.c.site, devices.c.cabinet, devices.c.slot).join(
+) -> list[Listed]:
+    order = (_URGENCY, alerts.c.id)
+    query = _SELECT.add_columns(devices.c.site, devices.c.cabinet, devices.c.slot, _URGENCY.label("urgency")).join(
         devices, devices.c.id == alerts.c.device_id
     )
     query = query.where(condition, sa.tuple_(*order) < tuple(before) if before else sa.true())
     rows = connection.execute(query.order_by(*map(sa.desc, order)).limit(limit))
-    return [(Alert(*row[:-3]), (row.site, row.cabinet, row.slot)) for row in rows]
+    return [Listed(_alert(row), Place(row.site, row.cabinet, row.slot), row.urgency) for row in rows]
 
 
 def at_site(site: str | None) -> sa.ColumnElement[bool]:

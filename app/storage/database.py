@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 import threading
 import time
-from collections.abc import Awaitable, Iterator, Sequence
+from collections.abc import Awaitable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -87,14 +87,19 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
-        """Commits on leaving. SQLite takes its write lock first: a reader that turns writer fails without waiting."""
+    def write(self, rehearse: bool = False) -> Iterator[sa.Connection]:
+        """Commits on leaving, unless it is a rehearsal.
+
+        SQLite takes its write lock first: a reader that turns writer fails without waiting.
+        """
         turn = self._sqlite_turn() if self.is_sqlite else nullcontext()
         try:
             with turn, _translated(), self.engine.begin() as connection:
                 if self.is_sqlite:
                     connection.exec_driver_sql("BEGIN IMMEDIATE")
                 yield connection
+                if rehearse:
+                    connection.rollback()
         except DatabaseUnavailable as failure:
             if "lock" not in failure.cause:  # having to wait is no sign of a sick database
                 self._failure = (time.monotonic(), failure.cause)
@@ -163,6 +168,14 @@ async def within_deadline(database: Database, work: Awaitable[Item]) -> Item:
 def upsertable(connection: sa.Connection, table: sa.Table) -> Any:
     """An insert that has ON CONFLICT."""
     return (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
+
+
+def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert whole rows, or overwrite those with the same key."""
+    if rows:
+        statement = upsertable(connection, table)
+        values = {column.name: statement.excluded[column.name] for column in table.c if not column.primary_key}
+        connection.execute(statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=values), rows)
 
 
 def execute_many(connection: sa.Connection, statement: str, rows: list[tuple[Any, ...]]) -> None:

@@ -7,14 +7,20 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from app.findings import STATUSES, Status
 from app.schemas.devices import DETAILS, DeviceFilter, Kind
 from app.storage.database import chunks, execute_many, upsertable
 from app.storage.tables import devices
 from app.times import SECOND
 from app.varistor.reading import is_trusted
-from app.varistor.rules import STATUSES, Status
 
-URGENCY_BAND = 10**12  # urgency is the status's place in STATUSES times this, plus an order within the status
+_URGENCY_BAND = 10**12
+IN_SERVICE = devices.c.retired_at.is_(None)
+
+
+def urgency_of(status: Status, order: int = 0) -> int:
+    """A key for the worklist: by status, and within one by `order`."""
+    return STATUSES.index(status) * _URGENCY_BAND + min(order, _URGENCY_BAND - 1)
 
 
 @dataclass(slots=True)
@@ -26,6 +32,10 @@ class Device:
     slot: str | None = None
     part_number: str | None = None
     batch: str | None = None
+    serial_number: str | None = None
+    installed_at: int | None = None
+    retired_at: int | None = None
+    merged_into: str | None = None
     limits: str | None = None
     silent_after_hours: float | None = None
     created_at: int = 0
@@ -34,7 +44,8 @@ class Device:
     highest_count: int = -1
     module: int = 1
     module_since: int | None = None
-    urgency: int = STATUSES.index("unknown") * URGENCY_BAND
+    status: Status = "unknown"
+    urgency: int = urgency_of("unknown")
     judged_by: str | None = None
     days_p05: float | None = None
     days_p50: float | None = None
@@ -42,23 +53,19 @@ class Device:
     latest: bytes | None = None
     summary: bytes | None = None
 
-    @property
-    def status(self) -> Status:
-        return STATUSES[self.urgency // URGENCY_BAND]
-
-    def place_in_time(self, stated: int | None, received_at: int, fallback: int | None = None) -> int:
+    def place_in_time(self, stated: int | None, received_at: int) -> int:
         """The time that sets a reading or capture before or after a replacement or repair.
 
         It is the stated one if trusted, but never after receipt: what a fast clock sent before the work was done
         cannot belong after it.
         """
         latest = max(received_at, self.module_since or 0)  # another replica's clock may be ahead of this one
-        return min(stated, latest) if stated and is_trusted(stated, received_at) else fallback or latest
+        return min(stated, latest) if stated and is_trusted(stated, received_at) else latest
 
 
 _COLUMNS = [field.name for field in fields(Device)]
-_DETAILS = [*DETAILS, "limits", "silent_after_hours"]
-_STATE = [name for name in _COLUMNS if name not in ("id", "kind", "created_at", *_DETAILS)]
+_DETAILS = ["kind", *DETAILS, "installed_at", "retired_at", "merged_into", "limits", "silent_after_hours"]
+_STATE = [name for name in _COLUMNS if name not in ("id", "created_at", *_DETAILS)]
 _SELECT = sa.select(*(devices.c[name] for name in _COLUMNS))
 _BY_IDS = _SELECT.where(devices.c.id.in_(sa.bindparam("ids", expanding=True)))
 _LOCK = _BY_IDS.order_by(devices.c.id.collate("C")).with_for_update()
@@ -114,9 +121,8 @@ def within(column: sa.ColumnElement[str], prefix: str | None) -> sa.ColumnElemen
     return (column == prefix) | (sa.func.substr(column, 1, len(prefix) + 1) == prefix + ".")
 
 
-def in_status(status: Status) -> sa.ColumnElement[bool]:
-    start = STATUSES.index(status) * URGENCY_BAND
-    return devices.c.urgency.between(start, start + URGENCY_BAND - 1)
+def known_to(prefix: str | None) -> sa.ColumnElement[bool]:
+    return within(devices.c.id, prefix) & devices.c.merged_into.is_(None)
 
 
 def is_silent(now: int, default_hours: dict[Kind, float]) -> sa.ColumnElement[bool]:
@@ -132,18 +138,20 @@ def _longer_than_allowed(
     since: sa.ColumnElement[int], now: int, default_hours: dict[Kind, float]
 ) -> sa.ColumnElement[bool]:
     hours = sa.func.coalesce(devices.c.silent_after_hours, sa.case(default_hours, value=devices.c.kind))
-    return (hours > 0) & (since + hours * (3600.0 * SECOND) < now)
+    return IN_SERVICE & (hours > 0) & (since + hours * (3600.0 * SECOND) < now)
 
 
-def matching(wanted: DeviceFilter, prefix: str | None, silent: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
-    conditions = [within(devices.c.id, prefix)]
+def matching(
+    wanted: DeviceFilter, prefix: str | None, silent: sa.ColumnElement[bool], retired_too: bool = False
+) -> sa.ColumnElement[bool]:
+    conditions = [known_to(prefix)]
+    if wanted.retired is not None or not retired_too:
+        conditions.append(~IN_SERVICE if wanted.retired else IN_SERVICE)
     conditions += [
         devices.c[name] == value
-        for name in ("kind", "site", "cabinet", "part_number")
+        for name in ("status", "kind", "site", "cabinet", "part_number")
         if (value := getattr(wanted, name))
     ]
-    if wanted.status:
-        conditions.append(in_status(wanted.status))
     if wanted.silent is not None:
         conditions.append(silent if wanted.silent else ~silent)
     searched = [devices.c[name] for name in ("id", "site", "cabinet", "slot", "part_number")]
@@ -179,24 +187,36 @@ def own_limits(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> 
 
 
 def count_by_status(connection: sa.Connection, prefix: str | None) -> dict[Status, int]:
-    query = sa.select(sa.func.count()).select_from(devices).where(within(devices.c.id, prefix))
-    return {status: connection.scalar(query.where(in_status(status))) or 0 for status in STATUSES}
+    query = sa.select(devices.c.status, sa.func.count()).where(IN_SERVICE, within(devices.c.id, prefix))
+    return dict.fromkeys(STATUSES, 0) | {row[0]: row[1] for row in connection.execute(query.group_by(devices.c.status))}
 
 
 def sites(connection: sa.Connection, prefix: str | None) -> list[str]:
-    query = sa.select(devices.c.site).distinct().where(devices.c.site.is_not(None), within(devices.c.id, prefix))
+    query = (
+        sa.select(devices.c.site)
+        .distinct()
+        .where(IN_SERVICE, devices.c.site.is_not(None), within(devices.c.id, prefix))
+    )
     return list(connection.scalars(query.order_by(devices.c.site).limit(1000)))
 
 
-def ids_not_judged_by(connection: sa.Connection, fleet: str, by_part_number: dict[str, str]) -> list[str]:
+def part_numbers(connection: sa.Connection, prefix: str | None) -> set[str]:
+    return set(connection.scalars(sa.select(devices.c.part_number).distinct().where(known_to(prefix))))
+
+
+def ids_not_judged_by(connection: sa.Connection, kind: Kind, fleet: str, by_part_number: dict[str, str]) -> list[str]:
     expected = (
         sa.case(by_part_number, value=devices.c.part_number, else_=fleet) if by_part_number else sa.literal(fleet)
     )
-    return ids_where(connection, (devices.c.kind == "varistor") & devices.c.judged_by.is_distinct_from(expected))
+    return ids_where(
+        connection, known_to(None) & (devices.c.kind == kind) & devices.c.judged_by.is_distinct_from(expected)
+    )
 
 
 def outlooks(
     connection: sa.Connection, condition: sa.ColumnElement[bool], silent: sa.ColumnElement[bool]
 ) -> Sequence[Any]:
-    columns = [devices.c[name] for name in ("site", "part_number", "urgency", "days_p05", "days_p50", "days_p95")]
-    return connection.execute(sa.select(*columns, silent).where(condition, devices.c.kind == "varistor")).all()
+    columns = [devices.c[name] for name in ("site", "part_number", "status", "days_p05", "days_p50", "days_p95")]
+    return connection.execute(
+        sa.select(*columns, silent.label("silent")).where(condition, devices.c.kind == "varistor")
+    ).all()

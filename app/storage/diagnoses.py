@@ -1,19 +1,21 @@
 """Queries on diagnoses, and the raw captures behind them."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
+from app.findings import Status
 from app.inverter.capture import Capture
-from app.storage.tables import captures, diagnoses
+from app.storage.database import upsert
+from app.storage.devices import known_to
+from app.storage.tables import captures, devices, diagnoses
 from app.times import SECOND
-from app.varistor.rules import Status
 
 
-@dataclass(frozen=True)
+@dataclass
 class DiagnosisRow:
     device_id: str
     id: str
@@ -23,8 +25,18 @@ class DiagnosisRow:
     captured_at: int | None
     event_id: str | None
     digest: str
-    status: Status | None
     body: bytes
+    status: Status | None = None
+    switches: str = ""
+    file_name: str | None = None
+    file_digest: str | None = None
+    mapping: dict[str, str] | None = None
+    label: str | None = None
+    labelled_at: int | None = None
+    labelled_by: str | None = None
+    voided_at: int | None = None
+    voided_by: str | None = None
+    void_reason: str | None = None
 
 
 _SELECT = sa.select(*(diagnoses.c[field.name] for field in fields(DiagnosisRow)))
@@ -37,13 +49,17 @@ def pack(capture: Capture) -> tuple[str, bytes]:
 
 
 def insert(connection: sa.Connection, row: DiagnosisRow, capture: Capture, packed: tuple[str, bytes]) -> None:
-    connection.execute(diagnoses.insert(), asdict(row))
+    connection.execute(diagnoses.insert(), vars(row))
     values = {name: getattr(row, name) for name in ("device_id", "id", "received_at")}
     values |= {name: getattr(capture, name) for name in ("sample_rate_hz", "fundamental_hz", "rotation")}
     connection.execute(captures.insert(), values | {"channels": packed[0], "samples": packed[1]})
 
 
-def find(connection: sa.Connection, device_id: str, **equal: str | int) -> DiagnosisRow | None:
+def save(connection: sa.Connection, row: DiagnosisRow) -> None:
+    upsert(connection, diagnoses, [vars(row)])
+
+
+def find(connection: sa.Connection, device_id: str, **equal: str | int | None) -> DiagnosisRow | None:
     row = connection.execute(_SELECT.filter_by(device_id=device_id, **equal)).first()
     return DiagnosisRow(*row) if row else None
 
@@ -68,8 +84,11 @@ def newest(
     before: Sequence[Any] | None = None,
     since: int | None = None,
     statuses: Sequence[Status] | None = None,
+    voided_too: bool = False,
 ) -> list[DiagnosisRow]:
     query = _SELECT.where(diagnoses.c.device_id == device_id)
+    if not voided_too:
+        query = query.where(diagnoses.c.voided_at.is_(None))
     if before:
         query = query.where(sa.tuple_(*_ORDER) < tuple(before))
     if since is not None:
@@ -77,6 +96,25 @@ def newest(
     if statuses:
         query = query.where(diagnoses.c.status.in_(statuses))
     return [DiagnosisRow(*row) for row in connection.execute(query.order_by(*map(sa.desc, _ORDER)).limit(limit))]
+
+
+def first_faults(connection: sa.Connection, device_id: str, since: int | None) -> list[DiagnosisRow]:
+    """For each set of open switches, the capture that first told of it; in the order in which they came."""
+    firsts = sa.select(sa.func.min(diagnoses.c.id)).filter_by(device_id=device_id, status="failed")
+    firsts = firsts.where(sa.true() if since is None else _after(since)).group_by(diagnoses.c.switches)
+    query = _SELECT.where(diagnoses.c.device_id == device_id, diagnoses.c.id.in_(connection.scalars(firsts).all()))
+    return [DiagnosisRow(*row) for row in connection.execute(query.order_by(diagnoses.c.id))]
+
+
+def identities(connection: sa.Connection, device_id: str) -> Sequence[Any]:
+    names = ("id", "digest", "event_id", "captured_at", "file_digest")
+    return connection.execute(sa.select(*(diagnoses.c[name] for name in names)).filter_by(device_id=device_id)).all()
+
+
+def labelled(connection: sa.Connection, prefix: str | None) -> list[DiagnosisRow]:
+    query = _SELECT.where(diagnoses.c.label.is_not(None), diagnoses.c.voided_at.is_(None))
+    query = query.join(devices, devices.c.id == diagnoses.c.device_id).where(known_to(prefix))
+    return [DiagnosisRow(*row) for row in connection.execute(query.order_by(diagnoses.c.id))]
 
 
 def capture(connection: sa.Connection, device_id: str, capture_id: str) -> Capture | None:
@@ -90,5 +128,8 @@ def capture(connection: sa.Connection, device_id: str, capture_id: str) -> Captu
 
 def prune_captures(connection: sa.Connection, before: int, limit: int) -> int:
     key = (captures.c.device_id, captures.c.id)
-    old = sa.select(*key).where(captures.c.received_at < before).limit(limit)
+    is_labelled = sa.exists().where(
+        sa.tuple_(diagnoses.c.device_id, diagnoses.c.id) == sa.tuple_(*key), diagnoses.c.label.is_not(None)
+    )
+    old = sa.select(*key).where(captures.c.received_at < before, ~is_labelled).limit(limit)
     return connection.execute(captures.delete().where(sa.tuple_(*key).in_(old))).rowcount

@@ -26,11 +26,12 @@ class StoredReading:
     voided_at: int | None = None
     voided_by: str | None = None
     void_reason: str | None = None
+    imported: bool = False
     sweep: SweepView | None = None  # loaded only by `attach_sweeps`
 
 
 _VOID = ("voided_at", "voided_by", "void_reason")
-_OWN = ("device_id", "id", "placed_at", "u_0_1ma_v", "constant_c", *_VOID)
+_OWN = ("device_id", "id", "placed_at", "u_0_1ma_v", "constant_c", *_VOID, "imported")
 _NAMES = (*Reading._fields, *_OWN)
 _SELECT = sa.select(*(readings.c[name] for name in _NAMES))
 _WIDTH = len(Reading._fields)
@@ -71,11 +72,35 @@ def at_counts_and_times(
     return list(found.values())
 
 
-def of_device(connection: sa.Connection, device_id: str, since: int | None = None) -> list[StoredReading]:
-    query = _SELECT.where(
-        readings.c.device_id == device_id, sa.true() if since is None else readings.c.placed_at >= since
+def _placed(device_id: str, since: int | None, until: int | None = None) -> sa.ColumnElement[bool]:
+    return sa.and_(
+        readings.c.device_id == device_id,
+        sa.true() if since is None else readings.c.placed_at >= since,
+        sa.true() if until is None else readings.c.placed_at < until,
     )
-    return [_stored(row) for row in connection.execute(query.order_by(readings.c.id)).all()]
+
+
+def of_device(connection: sa.Connection, device_id: str, since: int | None = None) -> list[StoredReading]:
+    query = _SELECT.where(_placed(device_id, since)).order_by(readings.c.id)
+    return [_stored(row) for row in connection.execute(query).all()]
+
+
+def valid(connection: sa.Connection, device_id: str, since: int | None, after_id: int = 0) -> list[Reading]:
+    """Those that are not voided, as they came."""
+    query = sa.select(*(readings.c[name] for name in Reading._fields)).where(
+        _placed(device_id, since), readings.c.voided_at.is_(None), readings.c.id > after_id
+    )
+    return [Reading(*row) for row in connection.execute(query.order_by(readings.c.id)).all()]
+
+
+def count(connection: sa.Connection, device_id: str, since: int, until: int | None = None) -> int:
+    return connection.scalar(sa.select(sa.func.count()).where(_placed(device_id, since, until))) or 0
+
+
+def last_heard(connection: sa.Connection, device_id: str) -> int | None:
+    heard = sa.case((readings.c.imported, readings.c.placed_at), else_=readings.c.received_at)
+    time: int | None = connection.scalar(sa.select(sa.func.max(heard)).where(readings.c.device_id == device_id))
+    return time
 
 
 def of_devices(connection: sa.Connection, ids: Sequence[str]) -> dict[str, list[StoredReading]]:
@@ -103,3 +128,20 @@ def attach_sweeps(connection: sa.Connection, device_id: str, stored: Sequence[St
 def save_void(connection: sa.Connection, stored: StoredReading) -> None:
     this = (readings.c.device_id == stored.device_id) & (readings.c.id == stored.id)
     connection.execute(readings.update().where(this).values({name: getattr(stored, name) for name in _VOID}))
+
+
+def mark_posted(connection: sa.Connection, stored: Sequence[StoredReading]) -> None:
+    statement = "UPDATE readings SET imported = false WHERE device_id = ? AND surge_count = ? AND id = ?"
+    execute_many(connection, statement, [(each.device_id, each.reading.surge_count, each.id) for each in stored])
+
+
+def remove_imported(connection: sa.Connection, device_id: str, ids: Sequence[int]) -> int:
+    removed = 0
+    for some in chunks(ids):
+        statement = readings.delete().where(
+            readings.c.device_id == device_id, readings.c.id.in_(some), readings.c.imported
+        )
+        gone = connection.scalars(statement.returning(readings.c.id)).all()
+        connection.execute(sweeps.delete().where(sweeps.c.device_id == device_id, sweeps.c.reading_id.in_(gone)))
+        removed += len(gone)
+    return removed

@@ -5,6 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 
 metadata = sa.MetaData(naming_convention={"ix": "ix_%(table_name)s_%(column_0_N_name)s", "pk": "pk_%(table_name)s"})
+_JSON = sa.JSON(none_as_null=True)
 
 
 def _required(name: str, kind: Any, **options: Any) -> sa.Column[Any]:
@@ -19,25 +20,33 @@ def _key(name: str, kind: Any = sa.Text) -> sa.Column[Any]:
     return sa.Column(name, kind, primary_key=True, autoincrement=False)
 
 
+IN_SERVICE = sa.text("retired_at IS NULL")
 devices = sa.Table(
     "devices",
     metadata,
     _key("id"),
     _required("kind", sa.Text),
-    *_optional(sa.Text, "site", "cabinet", "slot", "part_number", "batch", "limits"),
+    *_optional(sa.Text, "site", "cabinet", "slot", "limits"),
+    # For a varistor, copies from the row of its installed module, and of its first.
+    *_optional(sa.Text, "part_number", "batch", "serial_number"),
+    sa.Column("installed_at", sa.BigInteger),
+    sa.Column("retired_at", sa.BigInteger),
+    sa.Column("merged_into", sa.Text),  # the row then waits, under an id that no request can name, for an undo
     sa.Column("silent_after_hours", sa.Double),
     _required("created_at", sa.BigInteger),
     sa.Column("last_seen_at", sa.BigInteger),
     _required("last_reading_id", sa.BigInteger),
     _required("highest_count", sa.BigInteger),  # a reading above it is new without a look at the history
-    # The rest can be rebuilt from the readings, replacements and diagnoses.
+    # The rest can be rebuilt from the readings, modules, repairs and diagnoses.
     _required("module", sa.Integer),
     sa.Column("module_since", sa.BigInteger),
-    _required("urgency", sa.BigInteger),
+    _required("status", sa.Text, server_default="unknown"),
+    _required("urgency", sa.BigInteger),  # the worklist's order, and nothing else
     sa.Column("judged_by", sa.Text),  # the bundle and settings behind `latest`; null while that is stale
     *_optional(sa.Double, "days_p05", "days_p50", "days_p95"),
     *_optional(sa.LargeBinary, "latest", "summary"),
-    sa.Index(None, "urgency", "id"),
+    sa.Index("ix_devices_worklist", "urgency", "id", sqlite_where=IN_SERVICE, postgresql_where=IN_SERVICE),
+    sa.Index("ix_devices_status", "status", "urgency", "id", sqlite_where=IN_SERVICE, postgresql_where=IN_SERVICE),
     sa.Index(None, "site", "cabinet"),
 )
 
@@ -58,6 +67,7 @@ readings = sa.Table(
     sa.Column("sweep_state", sa.Text),
     sa.Column("voided_at", sa.BigInteger),
     *_optional(sa.Text, "voided_by", "void_reason"),
+    _required("imported", sa.Boolean, server_default=sa.false()),  # and never posted, so an undo may remove it
     sqlite_with_rowid=False,
 )
 
@@ -65,9 +75,31 @@ sweeps = sa.Table(
     "sweeps", metadata, _key("device_id"), _key("reading_id", sa.BigInteger), _required("points", sa.LargeBinary)
 )
 
-# Replacements of a varistor's module, and repairs of an inverter.
-work = sa.Table(
-    "work",
+# Summaries as they stood after some reading, from which a late one can be built in.
+checkpoints = sa.Table(
+    "checkpoints",
+    metadata,
+    _key("device_id"),
+    _key("slot", sa.Integer),
+    _required("reading_id", sa.BigInteger),
+    _required("summary", sa.LargeBinary),
+)
+
+# A row but the first is also the replacement that put it in, and says what is known of the module that came out.
+modules = sa.Table(
+    "modules",
+    metadata,
+    _key("device_id"),
+    _key("id"),
+    *_optional(sa.BigInteger, "installed_at", "recorded_at", "undone_at"),
+    *_optional(sa.Text, "part_number", "batch", "serial_number", "reason"),
+    sa.Column("bench_result", _JSON),
+    *_optional(sa.Text, "recorded_by", "retry_key", "note", "undone_by"),
+    _required("imported", sa.Boolean),
+)
+
+repairs = sa.Table(
+    "repairs",
     metadata,
     _key("device_id"),
     _key("id"),
@@ -89,10 +121,16 @@ diagnoses = sa.Table(
     sa.Column("captured_at", sa.BigInteger),
     sa.Column("event_id", sa.Text),
     _required("digest", sa.Text),
-    sa.Column("status", sa.Text),  # null where the diagnosis decides nothing
     _required("body", sa.LargeBinary),
+    *_optional(sa.Text, "file_name", "file_digest", "label", "labelled_by", "voided_by", "void_reason"),
+    sa.Column("mapping", _JSON),
+    *_optional(sa.BigInteger, "labelled_at", "voided_at"),
+    # These follow from the body, the label and the void.
+    sa.Column("status", sa.Text),  # null where the diagnosis decides nothing
+    _required("switches", sa.Text, server_default=""),
     sa.Index(None, "device_id", "placed_at", "id"),
     sa.Index(None, "device_id", "digest"),
+    sa.Index(None, "device_id", "status", "placed_at", "id"),
     sa.Index(None, "device_id", "event_id", unique=True),
 )
 
@@ -115,16 +153,49 @@ alerts = sa.Table(
     metadata,
     _key("device_id"),
     _key("id"),
-    *(_required(name, sa.Text) for name in ("cause", "severity", "message")),
-    sa.Column("model", sa.JSON),
-    _required("switches", sa.Text),  # those already reported open
-    _required("calm_count", sa.Integer),
+    *(_required(name, sa.Text) for name in ("cause", "severity")),
+    *(_required(name, _JSON) for name in ("standing", "handlings")),
     *(_required(name, sa.BigInteger) for name in ("opened_at", "raised_at")),
-    *_optional(sa.BigInteger, "acknowledged_at", "shelved_at", "shelved_until", "closed_at"),
-    *_optional(sa.Text, "acknowledged_by", "shelved_by", "note", "closed_because"),
+    *_optional(sa.BigInteger, "shelved_until", "closed_at"),
+    sa.Column("closed_because", sa.Text),
     sa.Index("ix_alerts_open", "device_id", "cause", unique=True, sqlite_where=_OPEN, postgresql_where=_OPEN),
     sa.Index(None, "id"),
 )
+
+# The device is empty where an event is not of one. The scope is the id, or the prefix of ids, that it concerns.
+events = sa.Table(
+    "events",
+    metadata,
+    _key("device_id"),
+    _key("id"),
+    _required("at", sa.BigInteger),
+    *(_required(name, sa.Text) for name in ("actor", "kind")),
+    *_optional(sa.Text, "scope", "token_id", "import_id"),
+    *_optional(_JSON, "before", "after"),
+    sa.Index(None, "id"),
+)
+
+imports = sa.Table(
+    "imports",
+    metadata,
+    _key("id"),
+    _required("imported_at", sa.BigInteger),
+    _required("imported_by", sa.Text),
+    _required("counts", _JSON),
+    *_optional(sa.Text, "scope", "file_name", "undone_by"),
+    sa.Column("undone_at", sa.BigInteger),
+)
+
+import_parts = sa.Table(
+    "import_parts",
+    metadata,
+    _key("device_id"),
+    _key("import_id"),
+    _required("changes", _JSON),
+    sa.Index(None, "import_id"),
+)
+
+merges = sa.Table("merges", metadata, _key("device_id"), _key("id"), _required("moved", _JSON))
 
 webhooks = sa.Table(
     "webhooks",

@@ -18,10 +18,10 @@ def remaining_days(summary: Summary, p05: float, p50: float, p95: float) -> tupl
     come in storms, so the evidence is counted in days with surges. Three spreads add on a log scale: of the life, of
     the rate (its sample and the season), and of when the storms still to come will fall.
     """
-    if summary.surge_days < MIN_SURGE_DAYS:
+    first, last = summary.first_timed, summary.last_timed
+    if first is None or last is None or summary.surge_days < MIN_SURGE_DAYS:
         return None
-    span = (summary.last_timed[0] - summary.first_timed[0]) / DAY
-    surges = summary.last_timed[1] - summary.first_timed[1]
+    span, surges = (last.time - first.time) / DAY, last.position - first.position
     if span < MIN_SPAN_DAYS:
         return None
     storms_ahead = max(p50 * summary.surge_days / surges, 1.0)

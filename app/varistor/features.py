@@ -7,20 +7,20 @@ Alpha appears as health, so that the limit is 0 and a new module 1.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from app.arrays import Array
-from app.varistor.baselines import at_room_temperature, first_u_1ma, median_of_first
+from app.varistor.baselines import at_room_temperature, first_values, median_of_first
 from app.varistor.reading import Limits
-from app.varistor.summary import DOSE_EXPONENT, OLDER, RECENT, Summary
+from app.varistor.series import OLDER, RECENT
+from app.varistor.summary import DOSE_EXPONENT, IndicatorName, Summary
 
-FEATURE_VERSION = 1
 MIN_POINTS = 4
 STEPS, CHANNELS, STATICS = RECENT, 5, 29
 FEATURE_COUNT = STEPS * CHANNELS + STATICS
 LOG_AGE, LOG_LINEAR_LIFE = STEPS * CHANNELS, STEPS * CHANNELS + 1  # columns
-SNAPSHOT_WIDTH = 3 * RECENT + 4 * OLDER + 12
 
 # The model's output: quantiles of ln(remaining surges), the next health less the present level,
 # and the share of that level still left after each part of the remaining life.
@@ -44,53 +44,80 @@ class Features:
     wild: Array  # the latest reading is far from the ones before
 
 
+class _Scalars(NamedTuple):
+    """The end of a snapshot: numbers for one module, or a column of each for many."""
+
+    alpha_new: Any
+    alpha_limit: Any
+    points: Any
+    first_position: Any
+    mid_life: Any
+    knows_new: Any
+    roughness: Any
+    dosed_surges: Any
+    has_u_1ma: Any
+    drift_share: Any
+    leakage_growth: Any
+    warming: Any
+
+
+_OLDER_START, _COUNTS_START, _SCALARS_START = 3 * RECENT, 3 * (RECENT + OLDER), 3 * RECENT + 4 * OLDER
+SNAPSHOT_WIDTH = _SCALARS_START + len(_Scalars._fields)
+
+
 def snapshot(summary: Summary, limits: Limits) -> list[float]:
     """A summary of at least MIN_POINTS points as one row of fixed length. Short lists are padded at the front.
 
     Values when new are plain medians here, unlike in the rules: bundles of this feature version were trained so.
     """
-    warming = leakage = drift = 0.0
-    if summary.last_u_1ma:
-        new = limits.u_1ma_new_v or median_of_first(first_u_1ma(summary, limits))
-        drift = at_room_temperature(summary.last_u_1ma, limits) / new - 1
-    if summary.temperature_c is not None and summary.mean_temperature_c is not None:
-        warming = summary.temperature_c - summary.mean_temperature_c
-    if summary.leakage_ua is not None:
-        leakage = math.log((summary.leakage_ua + 1) / (median_of_first(summary.first_leakages) + 1))
-    missing = OLDER - len(summary.older_counts)
-    return [
-        *summary.recent[:3] * (RECENT - len(summary.recent) // 3),
-        *summary.recent,
-        *[0.0] * (3 * missing),
-        *summary.older,
-        *[0] * missing,
-        *summary.older_counts,
-        limits.alpha_new or median_of_first(summary.first_alphas),
-        limits.alpha_end_of_life,
-        summary.points,
-        summary.first_position,
-        summary.mid_life,
-        summary.mid_life and limits.alpha_new is not None,
-        summary.roughness,
-        summary.dosed_surges,
-        bool(summary.last_u_1ma),
-        drift / limits.u_1ma_drift_limit,
-        leakage,
-        warming,
-    ]
+
+    def new(name: IndicatorName) -> float:
+        return median_of_first(first_values(summary, name, limits))
+
+    alphas, degrees = summary.alphas, summary.indicators["alpha"].last.temperature_c
+    u_1ma, leakage = summary.indicators.get("u_1ma_v"), summary.latest("leakage_ua")
+    drift = at_room_temperature(u_1ma.last, limits) / (limits.u_1ma_new_v or new("u_1ma_v")) - 1 if u_1ma else 0.0
+    row: list[float] = []
+    for point in alphas.recent[:1] * (RECENT - len(alphas.recent)) + alphas.recent:
+        row += (point.place, point.value, point.stress)
+    missing = OLDER - len(alphas.older)
+    row += [0.0] * (3 * missing)
+    for total in alphas.older:
+        row += (total.place, total.value, total.stress)
+    row += [0] * missing + [total.points for total in alphas.older]
+    row += _Scalars(
+        alpha_new=limits.alpha_new or new("alpha"),
+        alpha_limit=limits.alpha_end_of_life,
+        points=alphas.points,
+        first_position=summary.first_position,
+        mid_life=summary.mid_life,
+        knows_new=summary.mid_life and limits.alpha_new is not None,
+        roughness=alphas.roughness,
+        dosed_surges=summary.dosed_surges,
+        has_u_1ma=u_1ma is not None,
+        drift_share=drift / limits.u_1ma_drift_limit,
+        leakage_growth=0.0 if leakage is None else math.log((leakage + 1) / (new("leakage_ua") + 1)),
+        warming=0.0 if degrees is None else degrees - (summary.usual_temperature_c or 0.0),
+    )
+    return row
+
+
+def features_of(modules: Sequence[tuple[Summary, Limits]]) -> Features:
+    return compute_features([snapshot(summary, limits) for summary, limits in modules])
 
 
 def compute_features(snapshots: Sequence[list[float]] | Array) -> Features:
     table = np.asarray(snapshots, dtype=float)
-    recent = table[:, : 3 * RECENT].reshape(-1, RECENT, 3)
-    older = table[:, 3 * RECENT : 3 * (RECENT + OLDER)].reshape(-1, OLDER, 3)
-    counts = table[:, 3 * (RECENT + OLDER) : 3 * RECENT + 4 * OLDER]
-    new, limit, points, first, mid_life, knows_new, roughness, dosed, has_u, drift, leakage, warming = table[:, -12:].T
+    recent = table[:, :_OLDER_START].reshape(-1, RECENT, 3)
+    older = table[:, _OLDER_START:_COUNTS_START].reshape(-1, OLDER, 3)
+    counts = table[:, _COUNTS_START:_SCALARS_START]
+    scalars = _Scalars(*table[:, _SCALARS_START:].T)
+    new, limit, points, first = scalars.alpha_new, scalars.alpha_limit, scalars.points, scalars.first_position
     margin = np.maximum(new - limit, 0.05 * limit)
     real = np.arange(RECENT) >= RECENT - points[:, None]
 
     position, raw = recent[:, :, 0], ((recent[:, :, 1] - limit[:, None]) / margin[:, None]).clip(-0.5, 2.5)
-    noise = _noise(raw, real, roughness * recent[:, :, 1].mean(axis=1) / margin, points)
+    noise = _noise(raw, real, scalars.roughness * recent[:, :, 1].mean(axis=1) / margin, points)
     health, wild = _without_wild_readings(raw, real, position, noise)
     ago = position[:, -1:] - position
     fits = [_line(ago[:, -span:], health[:, -span:], real[:, -span:]) for span in _SLOPE_SPANS]
@@ -113,7 +140,7 @@ def compute_features(snapshots: Sequence[list[float]] | Array) -> Features:
     falls += [(life[:, -k - 1] - level) * (STEPS - 1) / k for k in (2, 4, 7, 11)]
     late_fall = np.maximum((falls[4] + falls[5]) / 2, 0)
     linear_life = (np.maximum(level, 0) + 0.02) / (late_fall + 0.05)
-    mean_dose = recent[:, -1, 2] / np.maximum(dosed, 1)
+    mean_dose = recent[:, -1, 2] / np.maximum(scalars.dosed_surges, 1)
     statics = [
         np.log(age + 2),
         np.log(linear_life * age + 1),
@@ -128,15 +155,15 @@ def compute_features(snapshots: Sequence[list[float]] | Array) -> Features:
         np.log(margin / limit * np.maximum(level, 0) + 0.05),
         np.log((age + 1) / points),
         np.log1p(ago[:, 0]) - np.log1p(age),
-        mid_life * np.log1p(first / age),
-        mid_life,
-        knows_new,
-        dosed > 0,
+        scalars.mid_life * np.log1p(first / age),
+        scalars.mid_life,
+        scalars.knows_new,
+        scalars.dosed_surges > 0,
         np.log(np.where(mean_dose > 0, mean_dose, 1)) / DOSE_EXPONENT,
-        has_u,
-        drift.clip(-1.5, 1.5),
-        leakage.clip(-1, 4),
-        (warming / 20).clip(-2, 2),
+        scalars.has_u_1ma,
+        scalars.drift_share.clip(-1.5, 1.5),
+        scalars.leakage_growth.clip(-1, 4),
+        (scalars.warming / 20).clip(-2, 2),
     ]
     steps = np.diff(life, axis=1, prepend=life[:, :1])
     channels = [

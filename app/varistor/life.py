@@ -1,6 +1,6 @@
 """Turn the life model's output into surges and alpha."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from app.arrays import Array
 from app.varistor.days import Z95
 from app.varistor.features import LIFE_PARTS, NEXT_HEALTH, P05, P50, P95, Features
+from app.varistor.reading import Limits
+from app.varistor.summary import Summary
 
 _CURVE = np.array([0, 0.25, 0.5, 0.75, 1])  # of p50; one more point stands at p95
 _LONGEST = 1e7
@@ -15,6 +17,7 @@ _LONGEST = 1e7
 
 @dataclass(frozen=True)
 class LifeModel:
+    features: Callable[[Sequence[tuple[Summary, Limits]]], Features]  # of the version that it was trained on
     predict: Callable[[Array], Array]
     reference: dict[str, str]
     life_range: tuple[float, float] | None = None

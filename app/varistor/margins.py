@@ -1,8 +1,9 @@
 """How far a module must move back from a limit before it counts as clear of it."""
 
+from app.findings import Status
 from app.varistor.forecast import Forecast
 from app.varistor.reading import Limits
-from app.varistor.rules import REPLACE_DRIFT, Status
+from app.varistor.rules import REPLACE_DRIFT
 from app.varistor.summary import Summary
 
 _HEALTH = 0.15
@@ -18,12 +19,12 @@ def nearly(forecast: Forecast, summary: Summary, limits: Limits) -> Status:
     drift = abs(forecast["u_1ma_drift"] or 0) / limits.u_1ma_drift_limit
     if forecast["status"] == "failed" or health <= limits.replace_health or drift > 1 - _DRIFT:
         return "failed"
-    surges, days, degrees = forecast["remaining_surges"], forecast["remaining_days"], summary.last_temperature_c
+    surges, days, degrees = forecast["remaining_surges"], forecast["remaining_days"], summary.latest("temperature_c")
     close = (
         forecast["status"] == "replace",
         health <= limits.replace_health + _HEALTH,
         drift > REPLACE_DRIFT - _DRIFT,
-        (summary.leakage_ua or 0) > _LEAKAGE * limits.leakage_limit_ua,
+        (summary.latest("leakage_ua") or 0) > _LEAKAGE * limits.leakage_limit_ua,
         degrees is not None and degrees > limits.temperature_limit_c - _KELVIN,
         surges and surges["p05"] <= _LIFE * limits.replace_surges,
         days and days["p05"] <= _LIFE * limits.replace_days,

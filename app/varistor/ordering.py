@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from heapq import merge
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
 from app.times import DAY
 from app.varistor.reading import Reading
@@ -13,6 +14,15 @@ from app.varistor.reading import Reading
 IMPOSSIBLE_PAUSE = 3650 * DAY
 _COUNTER_SIZES = (256, 65_536)
 _CLOCK_JITTER = 3  # counts; a fall this small to a count not seen yet is a clock that stepped back
+
+
+class Rank(NamedTuple):
+    """Order within a stretch."""
+
+    surge_count: int
+    clock: int  # trusted, untrusted, none
+    measured_at: int
+    received_at: int
 
 
 @dataclass(frozen=True)
@@ -67,26 +77,20 @@ def _without_false_times(readings: Sequence[Reading]) -> Sequence[Reading]:
     return [each._replace(time_trusted=False) if (each.measured_at or 0) < real_from else each for each in readings]
 
 
-def rank(reading: Reading) -> tuple[int, int, int, int]:
-    """The count, the kind of clock (trusted, untrusted, none), what it says, and the time of receipt."""
+def rank(reading: Reading) -> Rank:
     clock = 2 if reading.measured_at is None else 0 if reading.time_trusted else 1
-    return reading.surge_count, clock, reading.measured_at or 0, reading.received_at
+    return Rank(reading.surge_count, clock, reading.measured_at or 0, reading.received_at)
 
 
 def _in_order(readings: Sequence[Reading], members: list[int]) -> list[int]:
     """By rank, except that at one count a reading with a trusted time follows the others received before it."""
-
-    def known_by(index: int) -> int:
-        reading = readings[index]
-        return min(reading.measured_at or 0, reading.received_at) if reading.time_trusted else reading.received_at
-
     ranked = sorted(members, key=lambda index: rank(readings[index]))
     if len({readings[index].time_trusted for index in ranked}) < 2:
         return ranked
     ordered: list[int] = []
     for _, at_count in groupby(ranked, lambda index: readings[index].surge_count):
         by_trust = [list(run) for _, run in groupby(at_count, lambda index: readings[index].time_trusted)]
-        ordered += merge(*by_trust, key=known_by)
+        ordered += merge(*by_trust, key=lambda index: readings[index].known_at)
     return ordered
 
 

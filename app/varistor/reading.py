@@ -25,9 +25,9 @@ class Reading(NamedTuple):
     sweep_state: SweepState | None = None
 
     @property
-    def identity(self) -> tuple[int, int, int | None]:
-        """Within a device; for a reading with no time, within its module. Re-measurements may share one."""
-        return self.surge_count, self.counter_epoch or 0, self.measured_at
+    def known_at(self) -> int:
+        """When it was measured, as far as can be told: never after its receipt."""
+        return min(self.measured_at or 0, self.received_at) if self.time_trusted else self.received_at
 
     @property
     def values(self) -> tuple[float | None, ...]:

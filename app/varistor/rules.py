@@ -1,100 +1,128 @@
-"""The rules that need no model, and the order of statuses."""
+"""The rules that need no model, and the status that each finding calls for."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
-from app.varistor.baselines import alpha_when_new, at_room_temperature, first_u_1ma, leakage_when_new, u_1ma_drift
+from app.findings import STATUSES, Finding, Status, finding
+from app.varistor.baselines import at_room_temperature, first_values, starts_wild, when_new
 from app.varistor.reading import Limits
-from app.varistor.summary import Summary
+from app.varistor.summary import IndicatorName, Summary
 
-Status = Literal["failed", "replace", "watch", "unknown", "ok"]
-STATUSES: tuple[Status, ...] = ("failed", "replace", "watch", "unknown", "ok")  # most urgent first
-Finding = tuple[Status, str]
+_CODES: dict[Status, str] = {
+    "failed": "disconnected shorted alpha_at_limit u_1ma_past_limit",
+    "replace": "few_surges_left few_days_left alpha_near_limit u_1ma_near_limit leakage_over_limit too_hot",
+    "watch": "alpha_fallen u_1ma_drifting leakage_doubled not_conducting odd_sweep failure_before_break "
+    "failure_in_doubt began_below_limit fell_after_first",
+}
+CALLS_FOR: dict[str, Status] = {code: status for status, codes in _CODES.items() for code in codes.split()}
+_WEIGHT = {code: place for place, code in enumerate(CALLS_FOR)}
 WATCH_DRIFT, REPLACE_DRIFT = 0.5, 0.8  # shares of the limit on U_1mA
 _EPSILON = 1e-9  # so that a value exactly on a limit is judged as written, whatever the rounding
 
 
-@dataclass(frozen=True, slots=True)
-class Condition:
-    health: float | None
-    u_1ma_drift: float | None
-    findings: list[Finding]
+@dataclass(slots=True)
+class Assessment:
+    health: float | None = None
+    u_1ma_drift: float | None = None
+    findings: list[Finding] = field(default_factory=list)
+
+    def note(self, code: str, /, **values: object) -> None:
+        if (new := finding(code, **values)) not in self.findings:
+            self.findings.append(new)
 
 
-def assess(summary: Summary, limits: Limits) -> Condition:
-    findings: list[Finding] = []
+def status_of(findings: Iterable[Finding]) -> Status:
+    return min((CALLS_FOR.get(each["code"], "ok") for each in findings), key=STATUSES.index, default="ok")
+
+
+def weightiest_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda each: _WEIGHT.get(each["code"], len(_WEIGHT)))
+
+
+def assess(summary: Summary, limits: Limits) -> Assessment:
+    found = Assessment()
+    if "alpha" in summary.indicators:
+        _judge_alpha(summary, limits, found)
+    if "u_1ma_v" in summary.indicators:
+        _judge_u_1ma(summary, limits, found)
+    if "leakage_ua" in summary.indicators:
+        _judge_leakage(summary, limits, found)
+    degrees = summary.latest("temperature_c")
+    if degrees is not None and degrees > limits.temperature_limit_c:
+        found.note("too_hot", temperature_c=degrees, limit=limits.temperature_limit_c)
+    _judge_state(summary, limits, found)
+    return found
+
+
+def _judge_state(summary: Summary, limits: Limits, found: Assessment) -> None:
     if summary.disconnected:
-        findings.append(("failed", "the disconnector has opened"))
+        found.note("disconnected")
+    if summary.sweep_state:
+        found.note("odd_sweep" if summary.sweep_state == "out_of_range" else summary.sweep_state)
     if summary.sweep_state == "shorted":
-        findings.append(("failed", "the sweep is ohmic: the module is shorted"))
-    elif summary.sweep_state == "not_conducting":
-        findings.append(("watch", "the last sweep never conducts: the module is open, or the test voltage too low"))
-    elif summary.sweep_state == "out_of_range":
-        findings.append(("watch", "the last sweep is not a varistor's curve: check the module and the terminal"))
-    if summary.broken_at and not summary.disconnected and summary.sweep_state != "shorted":
-        reason = "a failure and a good reading came at one count, with no trusted time to order them: test the module"
-        findings.append(("watch", reason))
-    if summary.before_break and summary.before_break[0] <= limits.alpha_end_of_life:
-        reason = (
-            f"the reading of surge {summary.before_break[1]:g} shows a failure, and only a break in the counter puts "
-            "good ones after it: test the module, then record its replacement or void that reading"
-        )
-        findings.append(("watch", reason))
-    health = _judge_alpha(summary, limits, findings)
-    drift = _judge_u_1ma(summary, limits, findings)
-    _judge_leakage(summary, limits, findings)
-    degrees, limit = summary.last_temperature_c, limits.temperature_limit_c
-    if degrees is not None and degrees > limit:
-        findings.append(("replace", f"the temperature is {degrees:.1f} °C, over the limit of {limit:g} °C"))
-    return Condition(0.0 if summary.sweep_state == "shorted" else health, drift, findings)
+        found.health = 0.0
+    if summary.before_break and summary.before_break.alpha <= limits.alpha_end_of_life:
+        found.note("failure_before_break", surge_count=summary.before_break.surge_count)
+    if summary.broken and not summary.is_broken:
+        found.note("failure_in_doubt")
 
 
-def _judge_alpha(summary: Summary, limits: Limits, findings: list[Finding]) -> float | None:
-    alpha, new, limit = summary.alpha, alpha_when_new(summary, limits), limits.alpha_end_of_life
-    if alpha is None or new is None:
-        return None
+def _when_new(first: list[float], name: IndicatorName, given: float | None, found: Assessment) -> float:
+    if not given and starts_wild(first, name):
+        found.note("first_passed_over", indicator=name, value=first[0])
+    return given or when_new(first, name)
+
+
+def _judge_alpha(summary: Summary, limits: Limits, found: Assessment) -> None:
+    indicator, first, limit = (
+        summary.indicators["alpha"],
+        first_values(summary, "alpha", limits),
+        limits.alpha_end_of_life,
+    )
+    alpha, new = indicator.last.value, _when_new(first, "alpha", limits.alpha_new, found)
     if alpha <= limit:
-        findings.append(("failed", f"alpha is {alpha:.1f}, at or below the limit of {limit:g}"))
-        return 0.0
-    if new <= limit:
-        findings.append(("watch", f"the first readings were below the limit of {limit:g}: void them, or set alpha_new"))
-        return None
-    health = min((alpha - limit) / (new - limit), 1.0)
-    if health <= limits.replace_health + _EPSILON:
-        findings.append(("replace", f"alpha has fallen from {new:.1f} to {alpha:.1f}, close to the limit of {limit:g}"))
-    elif health <= limits.watch_health + _EPSILON:
-        findings.append(("watch", f"alpha has fallen from {new:.1f} to {alpha:.1f}"))
-    return health
-
-
-def _judge_u_1ma(summary: Summary, limits: Limits, findings: list[Finding]) -> float | None:
-    drift = u_1ma_drift(summary, limits)
-    if drift is None:
-        return None
-    limit = limits.u_1ma_drift_limit
-    share = abs(drift) / limit
-    moved = f"U_1mA is {abs(drift):.1%} {'below' if drift < 0 else 'above'} its value when new"
-    if share > 1 + _EPSILON:
-        findings.append(("failed", moved))
-    elif share >= WATCH_DRIFT - _EPSILON:
-        status: Status = "replace" if share >= REPLACE_DRIFT - _EPSILON else "watch"
-        findings.append((status, f"{moved}; the limit is {100 * limit:g}%"))
-    elif not limits.u_1ma_new_v:
-        # A module that collapses at its second surge and then holds would otherwise become its own baseline.
-        from_first = at_room_temperature(summary.last_u_1ma, limits) / first_u_1ma(summary, limits)[0] - 1
-        if from_first <= -WATCH_DRIFT * limit:
-            findings.append(
-                ("watch", "U_1mA fell sharply after the first reading: test the module, or void that reading")
-            )
-            return from_first
-    return drift
-
-
-def _judge_leakage(summary: Summary, limits: Limits, findings: list[Finding]) -> None:
-    leakage, new = summary.leakage_ua, leakage_when_new(summary)
-    if leakage is None or new is None:
+        found.health = 0.0
+        found.note("alpha_at_limit", alpha=alpha, limit=limit)
         return
+    if indicator.newest.value <= limit:
+        found.note("failure_in_doubt")
+    if new <= limit:
+        found.note("began_below_limit", limit=limit)
+        return
+    found.health = min((alpha - limit) / (new - limit), 1.0)
+    if found.health <= limits.replace_health + _EPSILON:
+        found.note("alpha_near_limit", alpha=alpha, new=new, limit=limit)
+    elif found.health <= limits.watch_health + _EPSILON:
+        found.note("alpha_fallen", alpha=alpha, new=new)
+    elif not limits.alpha_new and alpha - limit <= limits.replace_health * (first[0] - limit):
+        # A module that collapses at its second surge and then holds would otherwise become its own baseline.
+        found.note("fell_after_first", indicator="alpha")
+
+
+def _judge_u_1ma(summary: Summary, limits: Limits, found: Assessment) -> None:
+    indicator, first = summary.indicators["u_1ma_v"], first_values(summary, "u_1ma_v", limits)
+    volts, limit = at_room_temperature(indicator.last, limits), limits.u_1ma_drift_limit
+    new = _when_new(first, "u_1ma_v", limits.u_1ma_new_v, found)
+    drift = found.u_1ma_drift = volts / new - 1
+    share = abs(drift) / limit
+    if share > 1 + _EPSILON:
+        found.note("u_1ma_past_limit", drift=drift, limit=limit)
+        return
+    if abs(at_room_temperature(indicator.newest, limits) / new - 1) / limit > 1 + _EPSILON:
+        found.note("failure_in_doubt")
+    if share >= WATCH_DRIFT - _EPSILON:
+        found.note(
+            "u_1ma_near_limit" if share >= REPLACE_DRIFT - _EPSILON else "u_1ma_drifting", drift=drift, limit=limit
+        )
+    if not limits.u_1ma_new_v and new != first[0] and volts / first[0] - 1 <= -WATCH_DRIFT * limit:
+        found.note("fell_after_first", indicator="u_1ma_v")
+        found.u_1ma_drift = volts / first[0] - 1
+
+
+def _judge_leakage(summary: Summary, limits: Limits, found: Assessment) -> None:
+    leakage = summary.indicators["leakage_ua"].last.value
+    new = _when_new(first_values(summary, "leakage_ua", limits), "leakage_ua", None, found)
     if leakage > limits.leakage_limit_ua:
-        findings.append(("replace", f"leakage is {leakage:.1f} uA, over the limit of {limits.leakage_limit_ua:g} uA"))
+        found.note("leakage_over_limit", leakage_ua=leakage, limit=limits.leakage_limit_ua)
     elif leakage >= 2 * new and leakage > limits.leakage_floor_ua:
-        findings.append(("watch", f"leakage has doubled, from {new:.1f} to {leakage:.1f} uA"))
+        found.note("leakage_doubled", leakage_ua=leakage, new=new)

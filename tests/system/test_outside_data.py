@@ -9,7 +9,7 @@ from app.formats.recordings.channel_names import map_channels
 from app.formats.recordings.files import open_recording
 from app.inference.bundle import shipped_bundle
 from app.schemas.waveforms import CaptureDetails
-from app.services.inverters.captures import diagnose_with, from_recording
+from app.services.inverters.submissions import diagnose_with, from_recording
 from benchmarks.faults import MEASURED, measured_diagnosis, spice_captures, spice_score
 from benchmarks.outside_data import DATA
 from tests.support import Api, command, needs_outside_data

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from app.errors import Invalid
+from app.findings import finding
 from app.inverter.capture import Capture, signals
 from app.inverter.diagnosis import Classifier, Diagnosis, diagnose
 from training.inverter.dataset import Example
@@ -14,7 +15,7 @@ def diagnosis_of(capture: Capture, classify: Classifier) -> Diagnosis:
     try:
         return diagnose(capture, classify)
     except Invalid as refusal:
-        return Diagnosis("unrecognised", (str(refusal),))
+        return Diagnosis("unrecognised", (finding("unusable", cause=str(refusal)),))
 
 
 def score(pairs: Iterable[tuple[str, Diagnosis]]) -> dict[str, float]:

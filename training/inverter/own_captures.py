@@ -12,14 +12,14 @@ from app.formats.recordings.files import open_recording, read_file
 from app.formats.tables.cells import CellKind
 from app.formats.tables.table import RowErrors, TableOptions, read_table
 from app.inference.bundle import shipped_bundle
-from app.inverter.capture import CHANNELS, Capture, channel_sets
+from app.inverter.capture import CHANNELS, Capture
 from app.inverter.conditions import CLASSES
-from app.inverter.diagnosis import diagnose
+from app.inverter.lessons import change_at
 from app.schemas.base import describe_invalid
 from app.schemas.waveforms import CaptureDetails
 from training.inverter.dataset import Example
 
-_COLUMNS: dict[str, CellKind] = dict.fromkeys(("file", "label", "rotation", *CHANNELS), "text")
+_COLUMNS: dict[str, CellKind] = dict.fromkeys(("file", "label", "device_id", "rotation", *CHANNELS), "text")
 _COLUMNS |= dict.fromkeys(("fundamental_hz", "sample_rate_hz"), "number")
 _LABELS = {label.lower(): label for label in CLASSES}
 
@@ -41,14 +41,12 @@ def read_examples(listing: Path, ignore_columns: Sequence[str] = ()) -> list[Exa
                 listing.parent / values.get("file", "").replace("\\", "/"), values.get("sample_rate_hz")
             )
             channels = map_channels(recording, {name: values[name] for name in CHANNELS if name in values}).channels
-            if details.rotation is None and any(len(names) == 1 for names in channel_sets(channels)):
-                raise Invalid("is needed to learn from a lone line voltage", "rotation")
-            capture = Capture(recording.sample_rate_hz, channels, details.fundamental_hz, details.rotation)
-            found = diagnose(capture, shipped_bundle("faults").predict)
-            if found.outcome == "no_signal":
-                raise Invalid(found.reasons[0])
-            if found.onset_s is not None:
-                raise Invalid(f"the condition changes at {found.onset_s:g} s: cut the capture to where its label holds")
+            rotation = details.rotation or recording.rotation
+            capture = Capture(
+                recording.sample_rate_hz, channels, details.fundamental_hz or recording.fundamental_hz, rotation
+            )
+            if (onset_s := change_at(capture, shipped_bundle("faults").classifier)) is not None:
+                raise Invalid(f"the condition changes at {onset_s:g} s: cut the capture to where its label holds")
             examples.append(Example(capture, label))
         except Refusal as refusal:
             errors.add(row, str(refusal))

@@ -61,7 +61,7 @@ def _served(samples: list[Sample], channels: int) -> Array:
             dict(zip(LINE_VOLTAGES[:channels], sample.voltages, strict=False)),
             rotation="forward",
         )
-        condition = diagnosis_of(capture, shipped_bundle("faults").predict).condition
+        condition = diagnosis_of(capture, shipped_bundle("faults").classifier).condition
         classes.append(LABELS.index(condition.label) if condition else OTHER)
     return np.array(classes)
 

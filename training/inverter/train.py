@@ -45,13 +45,13 @@ def train_faults(runs: int, epochs: int, seed: int, own: Sequence[Example] = ())
         "description": f"{winner} trained on {batches * size} simulated drives"
         + (f" and {len(own_training)} of the user's captures" if own else ""),
     }
-    classify = make_bundle("faults", contenders[winner], scores={}, **facts).predict
+    classify = make_bundle("faults", contenders[winner], scores={}, **facts).classifier
     console.print("Scoring")
     fresh = (example for batch in range(batches + 3, batches + 6) for example in field_examples(seed, batch, size))
     scores: dict[str, Any] = {"validation_accuracy_per_window": accuracy, "simulated": score_by_view(fresh, classify)}
     if own_held_out:
         scores["held_out"] = score_by_view(own_held_out, classify)
-        scores["held_out_shipped"] = score_by_view(own_held_out, shipped_bundle("faults").predict)
+        scores["held_out_shipped"] = score_by_view(own_held_out, shipped_bundle("faults").classifier)
         facts["better_than_shipped"] = _merit(scores["held_out"]) > _merit(scores["held_out_shipped"])
     elif own:
         facts["better_than_shipped"] = False  # too few captures to show it

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from app.errors import Invalid
-from app.formats.tables.history import FleetFile, module_histories
+from app.formats.tables.history import FleetFile
+from app.formats.tables.module_histories import module_histories
 from app.varistor.features import MIN_POINTS
 from app.varistor.reading import Limits, Reading
-from app.varistor.rules import assess
+from app.varistor.rules import assess, status_of
 from app.varistor.summary import replay
 from training.varistor.runs import Run, samples_of
 
@@ -17,11 +18,11 @@ def run_from_readings(name: str, readings: Sequence[Reading], limits: Limits, ba
     """Order the readings as the service does, and cut at the first failure that the next reading does not undo."""
     ordered, failed, healthy = [], [], []
     for summary, reading in replay(readings, seen_from_new):
-        condition = assess(summary, limits)
+        found = assess(summary, limits)
         ordered.append(reading._replace(surge_count=summary.position, counter_epoch=None, time_trusted=False))
-        failed.append(any(status == "failed" for status, _ in condition.findings))
-        near_u_limit = abs(condition.u_1ma_drift or 0) > 0.8 * limits.u_1ma_drift_limit
-        healthy.append(not failed[-1] and not near_u_limit and (condition.health is None or condition.health > 0.15))
+        failed.append(status_of(found.findings) == "failed")
+        near_u_limit = abs(found.u_1ma_drift or 0) > 0.8 * limits.u_1ma_drift_limit
+        healthy.append(not failed[-1] and not near_u_limit and (found.health is None or found.health > 0.15))
     end = next((k for k in range(len(ordered)) if failed[k] and not any(healthy[k + 1 : k + 2])), None)
     kept = [reading._replace(measured_at=None, received_at=k) for k, reading in enumerate(ordered)]
     return Run(name, kept if end is None else kept[: end + 1], end is not None, limits, batch, seen_from_new)
@@ -37,6 +38,7 @@ def runs_from_file(file: FleetFile, limits: Limits) -> list[Run]:
             history.seen_from_new,
         )
         for history in module_histories(file, limits)
+        if history.readings
     ]
 
 

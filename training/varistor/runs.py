@@ -9,7 +9,8 @@ from app.arrays import Array
 from app.schemas.models import TrainingRange
 from app.varistor.features import LIFE_PARTS, MIN_POINTS, SNAPSHOT_WIDTH, Features, compute_features, snapshot
 from app.varistor.reading import Limits, Reading
-from app.varistor.summary import MID_LIFE_COUNT, RECENT, replay, summarise
+from app.varistor.series import RECENT
+from app.varistor.summary import MID_LIFE_COUNT, replay, summarise
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def _samples(run: Run, index: int, density: float, rng: np.random.Generator) -> 
     draws = rng.random(len(run.readings)).tolist()
     rows, places = [], []
     for (summary, reading), draw in zip(replay(run.readings, run.seen_from_new), draws, strict=True):
-        usable = summary.points >= MIN_POINTS and (reading.alpha or 0) > run.limits.alpha_end_of_life
+        usable = summary.alphas.points >= MIN_POINTS and (reading.alpha or 0) > run.limits.alpha_end_of_life
         if usable and summary.position < run.end and draw * (summary.position - first + 10) < density:
             rows.append(snapshot(summary, run.limits))
             places.append(summary.position)

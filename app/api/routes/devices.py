@@ -1,25 +1,15 @@
-"""Devices, and the work recorded on them."""
+"""Devices."""
 
 from typing import Annotated
 
 from fastapi import Query, Response
 
-from app.api.routing import (
-    Call,
-    InverterId,
-    RecordId,
-    VaristorId,
-    created_or_repeated,
-    json_response,
-    repeated,
-    v1_router,
-)
+from app.api.admission import Call, needs
+from app.api.routing import RecordId, VaristorId, created_or_repeated, json_response, repeated, v1_router
 from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page, PageQuery
-from app.schemas.devices import DeviceFilter, DeviceIn, DeviceView, RepairIn, RepairView, ReplacementIn, ReplacementView
-from app.services.fleet import devices as fleet
-from app.services.fleet import editing as registry
+from app.schemas.devices import DeviceFilter, DeviceIn, DeviceView, MergedDevice, MergeIn, MergeView
+from app.services.fleet import devices, editing, merging, retiring, worklist
 from app.services.paging import page_of_list
-from app.services.varistors import replacements
 
 router = v1_router("Devices")
 
@@ -29,55 +19,54 @@ class FleetQuery(DeviceFilter, PageQuery):
 
 
 @router.get("/devices", response_model=Page[DeviceView])
+@needs("read")
 def list_devices(call: Call, query: Annotated[FleetQuery, Query()]) -> Response:
     """The fleet, most urgent first."""
-    return json_response(fleet.list_devices(call.context, call.who, query, query.limit, query.cursor))
+    return json_response(worklist.list_devices(call.context, call.who, query, query.limit, query.cursor))
 
 
 @router.put("/devices/{device_id}", status_code=201, response_model=DeviceView, responses=repeated(DeviceView))
+@needs("maintain")
 def put_device(call: Call, device_id: VaristorId, device: DeviceIn) -> Response:
-    return created_or_repeated(*registry.put_device(call.context, call.who, device_id, device))
+    return created_or_repeated(*editing.put_device(call.context, call.who, device_id, device))
 
 
 @router.get("/devices/{device_id}", response_model=DeviceView)
+@needs("read")
 def get_device(call: Call, device_id: VaristorId) -> Response:
-    return json_response(fleet.get_device(call.context, call.who, device_id))
+    return json_response(devices.get_device(call.context, call.who, device_id))
 
 
-@router.post(
-    "/devices/{device_id}/replacements",
-    status_code=201,
-    response_model=ReplacementView,
-    responses=repeated(ReplacementView),
-)
-def post_replacement(call: Call, device_id: VaristorId, given: ReplacementIn | None = None) -> Response:
-    """A new module in the same position, now or at an earlier time."""
-    return created_or_repeated(
-        *replacements.record_replacement(call.context, call.who, device_id, given or ReplacementIn())
-    )
+@router.delete("/devices/{device_id}", status_code=204)
+@needs("maintain")
+def retire_device(call: Call, device_id: VaristorId) -> None:
+    """Out of lists, plans and alerts, with its history kept. One with no history is removed."""
+    retiring.retire(call.context, call.who, device_id)
 
 
-@router.get("/devices/{device_id}/replacements")
-def list_replacements(
+@router.post("/devices/{device_id}/restore", response_model=DeviceView)
+@needs("maintain")
+def restore_device(call: Call, device_id: VaristorId) -> Response:
+    return json_response(retiring.restore(call.context, call.who, device_id))
+
+
+@router.post("/devices/{device_id}/merge", response_model=MergedDevice)
+@needs("maintain")
+def merge_device(call: Call, device_id: VaristorId, given: MergeIn) -> Response:
+    """Its history goes to the other device, and its own id is free again."""
+    return json_response(merging.merge(call.context, call.who, device_id, given.into))
+
+
+@router.get("/devices/{device_id}/merges")
+@needs("read")
+def list_merges(
     call: Call, device_id: VaristorId, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None
-) -> Page[ReplacementView]:
-    return page_of_list(replacements.list_replacements(call.context, call.who, device_id), limit, cursor)
+) -> Page[MergeView]:
+    return page_of_list(merging.list_merges(call.context, call.who, device_id), limit, cursor)
 
 
-@router.delete("/devices/{device_id}/replacements/{replacement_id}", status_code=204)
-def undo_replacement(call: Call, device_id: VaristorId, replacement_id: RecordId) -> None:
-    """The readings on both sides belong to one module again."""
-    replacements.undo_replacement(call.context, call.who, device_id, replacement_id)
-
-
-@router.post("/devices/{device_id}/repairs", status_code=201, response_model=RepairView, responses=repeated(RepairView))
-def post_repair(call: Call, device_id: InverterId, given: RepairIn | None = None) -> Response:
-    """Closes an inverter's fault. Its status is unknown until the next capture."""
-    return created_or_repeated(*replacements.record_repair(call.context, call.who, device_id, given or RepairIn()))
-
-
-@router.get("/devices/{device_id}/repairs")
-def list_repairs(
-    call: Call, device_id: InverterId, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None
-) -> Page[RepairView]:
-    return page_of_list(replacements.list_repairs(call.context, call.who, device_id), limit, cursor)
+@router.delete("/devices/{device_id}/merges/{merge_id}", response_model=DeviceView)
+@needs("maintain")
+def undo_merge(call: Call, device_id: VaristorId, merge_id: RecordId) -> Response:
+    """Answers with the device that comes back."""
+    return json_response(merging.undo_merge(call.context, call.who, device_id, merge_id))

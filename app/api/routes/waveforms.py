@@ -1,28 +1,31 @@
-"""Captures in, and diagnoses out."""
+"""Captures in, diagnoses out, and people's corrections of them."""
 
 from typing import Annotated
 
 from fastapi import Form, Response, UploadFile
 from pydantic import ConfigDict, Field
 
-from app import metrics
-from app.api.routing import Call, InverterId, RecordId, created_or_repeated, json_response, repeated, v1_router
+from app.api.admission import Call, needs
+from app.api.bodies import CAPTURE, RECORDING
+from app.api.routing import CSV, InverterId, RecordId, created_or_repeated, download, json_response, repeated, v1_router
 from app.errors import NotFound
 from app.formats.recordings.channel_names import obvious_mapping, parse_mapping
 from app.formats.recordings.files import read_recording
-from app.formats.recordings.recording import Recording
-from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page
+from app.formats.recordings.own_format import write_csv
+from app.inverter.capture import Capture
+from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page, VoidIn
 from app.schemas.waveforms import (
     CaptureDetails,
     Diagnosed,
     Hertz,
+    LabelIn,
     RecordingView,
     StoredDiagnosis,
     WaveformIn,
     WaveformView,
 )
-from app.services.inverters import captures as waveforms
-from app.services.inverters.captures import Submission
+from app.services.inverters import captures, review
+from app.services.inverters.submissions import Submission, from_recording
 
 router = v1_router("Inverters")
 
@@ -30,16 +33,17 @@ router = v1_router("Inverters")
 class RecordingUpload(CaptureDetails):
     model_config = ConfigDict(strict=False)  # form fields are text
 
-    file: list[UploadFile] = Field(max_length=2, description="A CSV or cff file; or twice, for a cfg and its dat.")
+    file: list[UploadFile] = Field(
+        max_length=2, description="A CSV, JSON or cff file; or twice, for a cfg and its dat."
+    )
     dat: UploadFile | None = Field(None, description="The dat of a cfg may also come here.")
     channel: list[str] = Field([], max_length=9, description="Like u_ab=CH1; a minus, as in u_ab=-CH1, inverts.")
     sample_rate_hz: Hertz | None = Field(
         None, description="For a CSV file that states no time; a file's own rate must agree."
     )
 
-    def recording(self) -> Recording:
-        files = {each.filename or "": each.file.read() for each in (*self.file, self.dat) if each}
-        return read_recording(files, self.sample_rate_hz)
+    def contents(self) -> dict[str, bytes]:
+        return {each.filename or "": each.file.read() for each in (*self.file, self.dat) if each}
 
 
 Upload = Annotated[RecordingUpload, Form(media_type="multipart/form-data")]
@@ -49,45 +53,86 @@ class MappedRecording(RecordingView):
     mapping: dict[str, str]
 
 
-def _diagnose(call: Call, device_id: str, submission: Submission) -> Response:
-    is_new, answer = waveforms.post_capture(call.context, call.who, device_id, submission)
-    metrics.DIAGNOSES.labels(answer["diagnosis"]["outcome"]).inc(is_new)
-    return created_or_repeated(is_new, answer)
-
-
 @router.post("/devices/{device_id}/waveforms", status_code=201, response_model=Diagnosed, responses=repeated(Diagnosed))
+@needs("post", CAPTURE)
 def post_waveform(call: Call, device_id: InverterId, waveform: WaveformIn) -> Response:
     """At least two periods, with twelve samples to a period."""
-    return _diagnose(call, device_id, Submission(waveform.capture(), waveform.captured_at, waveform.event_id))
+    submission = Submission(waveform.capture(), waveform.captured_at, waveform.event_id)
+    return created_or_repeated(*captures.post_capture(call.context, call.who, device_id, submission))
 
 
 @router.post(
     "/devices/{device_id}/waveforms/file", status_code=201, response_model=Diagnosed, responses=repeated(Diagnosed)
 )
+@needs("upload", RECORDING)
 def post_waveform_file(call: Call, device_id: InverterId, upload: Upload) -> Response:
-    """COMTRADE, or an oscilloscope's or a simulator's CSV."""
-    mapping = parse_mapping([pair for pair in upload.channel if pair])
-    return _diagnose(call, device_id, waveforms.from_recording(upload.recording(), mapping, upload))
+    """COMTRADE, or an oscilloscope's or a simulator's CSV. The same file twice is one capture."""
+    files, mapping = upload.contents(), parse_mapping([pair for pair in upload.channel if pair])
+    submission = from_recording(read_recording(files, upload.sample_rate_hz), mapping, upload, files)
+    return created_or_repeated(*captures.post_capture(call.context, call.who, device_id, submission))
 
 
 @router.post("/devices/{device_id}/waveforms/file/channels")
+@needs("upload", RECORDING)
 def list_file_channels(device_id: InverterId, upload: Upload) -> MappedRecording:
     """What a file holds, and the mapping that its names make obvious. Nothing is stored."""
-    recording = upload.recording()
+    recording = read_recording(upload.contents(), upload.sample_rate_hz)
     return {**recording.view(), "mapping": obvious_mapping(recording)}
 
 
-@router.get("/devices/{device_id}/waveforms/{capture_id}", response_model=WaveformView)
-def get_waveform(call: Call, device_id: InverterId, capture_id: RecordId) -> Response:
-    _, capture = waveforms.get_capture(call.context, call.who, device_id, capture_id)
+def _samples(call: Call, device_id: str, capture_id: str) -> tuple[Capture, str | None]:
+    diagnosis, capture = captures.get_capture(call.context, call.who, device_id, capture_id)
     if capture is None:
         raise NotFound("the samples were pruned; the diagnosis is kept", "capture_id")
-    return json_response({"id": capture_id, "sample_rate_hz": capture.sample_rate_hz, "channels": capture.channels})
+    return capture, diagnosis["captured_at"]
+
+
+@router.get("/devices/{device_id}/waveforms/{capture_id}", response_model=WaveformView)
+@needs("read")
+def get_waveform(call: Call, device_id: InverterId, capture_id: RecordId) -> Response:
+    """It can be posted, uploaded or given to `surgewatch diagnose` as it is."""
+    capture, captured_at = _samples(call, device_id, capture_id)
+    return json_response({"id": capture_id, "captured_at": captured_at, **vars(capture)})
+
+
+@router.get("/devices/{device_id}/waveforms/{capture_id}/csv", response_class=Response, responses=CSV)
+@needs("read")
+def download_waveform(call: Call, device_id: InverterId, capture_id: RecordId) -> Response:
+    return download(f"capture-{capture_id}.csv", "text/csv", [write_csv(*_samples(call, device_id, capture_id))])
 
 
 @router.get("/devices/{device_id}/diagnoses")
+@needs("read")
 def list_diagnoses(
     call: Call, device_id: InverterId, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None
 ) -> Page[StoredDiagnosis]:
-    """Newest first."""
-    return waveforms.list_diagnoses(call.context, call.who, device_id, limit, cursor)
+    """Newest first. Voided ones are listed, and marked."""
+    return captures.list_diagnoses(call.context, call.who, device_id, limit, cursor)
+
+
+@router.post("/devices/{device_id}/diagnoses/{capture_id}/void")
+@needs("maintain")
+def void_diagnosis(
+    call: Call, device_id: InverterId, capture_id: RecordId, given: VoidIn | None = None
+) -> StoredDiagnosis:
+    """As for a capture of another inverter. It stays on record, and counts for nothing."""
+    return review.set_voided(call.context, call.who, device_id, capture_id, True, given.reason if given else None)
+
+
+@router.delete("/devices/{device_id}/diagnoses/{capture_id}/void")
+@needs("maintain")
+def restore_diagnosis(call: Call, device_id: InverterId, capture_id: RecordId) -> StoredDiagnosis:
+    return review.set_voided(call.context, call.who, device_id, capture_id, False)
+
+
+@router.put("/devices/{device_id}/diagnoses/{capture_id}/label")
+@needs("maintain")
+def label_diagnosis(call: Call, device_id: InverterId, capture_id: RecordId, given: LabelIn) -> StoredDiagnosis:
+    """Confirm the model's label, or give the true one."""
+    return review.set_label(call.context, call.who, device_id, capture_id, given.label)
+
+
+@router.delete("/devices/{device_id}/diagnoses/{capture_id}/label")
+@needs("maintain")
+def unlabel_diagnosis(call: Call, device_id: InverterId, capture_id: RecordId) -> StoredDiagnosis:
+    return review.set_label(call.context, call.who, device_id, capture_id, None)

@@ -18,9 +18,10 @@ async function call(method, url, body) {
 }
 
 function filledFields(form) {
-  const changed = (field) => field.type === "hidden" || field.value !== field.defaultValue;
+  const shown = (field) => field.defaultValue ?? field.querySelector("[selected]")?.value ?? "";
+  const changed = (field) => field.type === "hidden" || field.value !== shown(field);
   const wanted = "changes" in form.dataset ? changed : (field) => field.value;
-  return [...form.elements].filter((field) => field.name && wanted(field)).flatMap((field) => {
+  return [...form.elements].filter((field) => field.name && field.type !== "submit" && wanted(field)).flatMap((field) => {
     if (!field.value) return [[field.name, null]];
     if (field.type === "file") return [...field.files].map((file) => [field.name, file]);
     if (field.type === "datetime-local") return [[field.name, `${field.value}Z`]];
@@ -35,28 +36,61 @@ function asFormData(fields) {
   return data;
 }
 
-async function submit(form) {
-  const options = form.dataset;
-  const fields = filledFields(form);
+function bodyOf(options, fields) {
+  if (options.method === "DELETE") return undefined;
+  if ("upload" in options) return asFormData(fields);
+  const values = Object.fromEntries(fields);
+  return JSON.stringify(options.within ? { [options.within]: fields.length ? values : null } : values);
+}
+
+// Asks the form's question, and returns whether to go on.
+async function agreed(options, fields) {
   if (options.ask) {
     const reply = prompt(options.confirm);
-    if (reply === null) return;
     if (reply) fields.push([options.ask, reply]);
-  } else if (options.confirm && !confirm(options.confirm)) {
-    return;
+    return reply !== null;
   }
-  const button = form.querySelector("button");
-  const started = Date.now();
-  const ticker = setInterval(() => say(form, `Working, ${Math.round((Date.now() - started) / 1000)} s so far`), 1000);
-  button.disabled = true;
+  let question = options.confirm;
+  if ("countsReadings" in options) {
+    const moved = (await call("POST", `${options.api}?dry_run=true`, bodyOf(options, fields))).readings_moved;
+    if (moved) question += ` ${moved} reading${moved === 1 ? "" : "s"} from that time on will move to it.`;
+  }
+  return !question || confirm(question);
+}
+
+function showPreview(form, answer) {
+  const counts = Object.entries(answer).filter(([, value]) => typeof value === "number");
+  const lines = counts.map(([name, count]) => `${name.replaceAll("_", " ")}: ${count}`);
+  if (answer.columns_left_out.length) lines.push(`columns left out: ${answer.columns_left_out.join(", ")}`);
+  say(form, [answer.changes.length ? "Nothing is stored yet. The import would give:" : "This file would change nothing.", ...lines].join("\n"));
+  const rows = form.querySelector("[data-preview] tbody");
+  rows.replaceChildren();
+  for (const change of answer.changes) {
+    const row = rows.insertRow();
+    for (const text of [change.device_id, change.text]) row.insertCell().textContent = text;
+  }
+  form.querySelector("[data-preview]").hidden = !answer.changes.length;
+}
+
+function nextPage(options, answer) {
+  if (options.then) return options.then + encodeURIComponent(answer.id);
+  const isGone = options.method === "DELETE" && !("stay" in options); // what the address names may be no more
+  return options.goto ?? location.pathname + (isGone ? "" : location.search);
+}
+
+async function submit(form, button) {
+  const options = form.dataset;
+  const fields = filledFields(form);
+  const isPreview = "previews" in options && button.name !== "confirmed";
+  let ticker;
   try {
-    const body = "upload" in options ? asFormData(fields) : JSON.stringify(Object.fromEntries(fields));
-    const answer = await call(options.method ?? "POST", options.api, options.method === "DELETE" ? undefined : body);
-    if ("report" in options) {
-      say(form, Object.entries(answer).filter(([, value]) => String(value)).map(([name, count]) => `${name.replaceAll("_", " ")}: ${count}`).join("\n"));
-    } else {
-      location.assign(options.then ? options.then + answer.id : location.pathname + (options.method === "DELETE" ? "" : location.search));
-    }
+    if (!(await agreed(options, fields))) return;
+    const started = Date.now();
+    ticker = setInterval(() => say(form, `Working, ${Math.round((Date.now() - started) / 1000)} s so far`), 1000);
+    button.disabled = true;
+    const answer = await call(options.method ?? "POST", options.api + (isPreview ? "?dry_run=true" : ""), bodyOf(options, fields));
+    if (isPreview) showPreview(form, answer);
+    else location.assign(nextPage(options, answer));
   } catch (error) {
     say(form, error.message, true);
   } finally {
@@ -94,9 +128,10 @@ async function listChannels(form) {
 document.addEventListener("submit", (event) => {
   if (!event.target.dataset.api) return;
   event.preventDefault();
-  submit(event.target);
+  submit(event.target, event.submitter);
 });
 
 document.addEventListener("change", ({ target }) => {
   if ("listsChannels" in target.dataset || target.name === "sample_rate_hz") listChannels(target.form);
+  target.form?.querySelector("[data-preview]")?.setAttribute("hidden", "");
 });

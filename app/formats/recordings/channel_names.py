@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from app.arrays import Array
 from app.errors import Invalid
+from app.findings import Finding, finding
 from app.formats.recordings.gaps import whole_channels
 from app.formats.recordings.recording import Recording
 from app.inverter.capture import CHANNELS, CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES
@@ -25,7 +26,7 @@ _NO_WAVEFORM = re.compile(r"(?<![a-z])(ref(erence)?|set(point)?|cmd|command|soll
 class Mapped(NamedTuple):
     channels: dict[str, Array]  # by our names
     sources: dict[str, str]  # the file's name for each, after a minus if inverted
-    notes: list[str]
+    notes: list[Finding]
 
 
 def _known_names(phase_names: Iterable[str]) -> dict[str, tuple[str, int]]:
@@ -94,8 +95,8 @@ def map_channels(recording: Recording, mapping: Mapping[str, str]) -> Mapped:
         raise Invalid("two channels are mapped to the same one of the file", "channel")
     rows, notes = whole_channels(recording, [name for name, _ in found.values()])
     used = {channel: "-" * (sign < 0) + name for channel, (name, sign) in found.items()}
-    if not mapping and (renamed := [f"{channel}={source}" for channel, source in used.items() if channel != source]):
-        notes.append(f"channels were mapped as the file describes them: {', '.join(renamed)}")
+    if not mapping and (renamed := {channel: source for channel, source in used.items() if channel != source}):
+        notes.append(finding("channels_mapped", mapping=renamed))
     channels = {channel: row * sign for (channel, (_, sign)), row in zip(found.items(), rows, strict=True)}
     return Mapped(channels, used, [*recording.notes, *notes])
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 
 from app.errors import Invalid
+from app.findings import Finding, finding
 from app.formats.dates import parse_time
 from app.formats.recordings.recording import prefix_scale
 
@@ -37,7 +38,7 @@ class Header:
     data_type: str
     stamp_s: float
     started_at: datetime | None
-    clock_note: str | None  # why there is no start time
+    clock_note: Finding | None  # why there is no start time
 
 
 class _Lines:
@@ -117,9 +118,9 @@ def _analog(fields: list[str]) -> Analog:
     )
 
 
-def _start(date: str, time: str, revision: int, zone: str, quality: str) -> tuple[datetime | None, str | None]:
+def _start(date: str, time: str, revision: int, zone: str, quality: str) -> tuple[datetime | None, Finding | None]:
     if quality.upper() == _CLOCK_FAILURE:
-        return None, "the record says that its clock had failed, so its start time was not used"
+        return None, finding("clock_failed")
     if short := re.fullmatch(r"(\d\d?/\d\d?/)(\d\d)", date):  # as 1991 has it
         date = f"{short[1]}{datetime.strptime(short[2], '%y').year}"
     try:
@@ -128,5 +129,5 @@ def _start(date: str, time: str, revision: int, zone: str, quality: str) -> tupl
             ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
             start = start.replace(tzinfo=timezone(-ahead if offset[1] == "-" else ahead))
     except ValueError:
-        return None, f"the record's start time, {f'{date} {time}'[:40]!r}, is not valid and was not used"
+        return None, finding("start_time_invalid", text=f"{date} {time}"[:40])
     return start, None

@@ -5,6 +5,7 @@ from pathlib import Path, PurePath
 
 from app.errors import Invalid, TooLarge
 from app.formats.recordings.comtrade import is_cff, read_cff, read_comtrade
+from app.formats.recordings.own_format import read_json
 from app.formats.recordings.recording import Recording
 from app.formats.recordings.sampling import require_agreement
 from app.formats.recordings.scope_csv import read_scope_csv
@@ -44,6 +45,8 @@ def read_recording(files: dict[str, bytes], sample_rate_hz: float | None = None)
     if len(files) != 1:
         raise Invalid("give one CSV file, one cff, or one cfg with its dat", "file")
     ((suffix, data),) = by_suffix.items()
+    if suffix == ".json":
+        return require_agreement(read_json(data), sample_rate_hz)
     if suffix == ".cff" or is_cff(data):
         return require_agreement(read_cff(data), sample_rate_hz)
     if suffix == ".dat" and re.match(

@@ -4,13 +4,14 @@ import numpy as np
 
 from app.arrays import Array
 from app.errors import Invalid
+from app.findings import Finding, finding
 from app.formats.recordings.recording import Recording
 
 _LONGEST_GAP = 3  # samples, or a thousandth of a long recording
 _MOST_MISSING = 0.01
 
 
-def whole_channels(recording: Recording, names: list[str]) -> tuple[list[Array], list[str]]:
+def whole_channels(recording: Recording, names: list[str]) -> tuple[list[Array], list[Finding]]:
     """The named channels without holes, and what was done to them."""
     samples = np.array([recording.channels[name] for name in names])
     known = np.isfinite(samples)
@@ -21,17 +22,18 @@ def whole_channels(recording: Recording, names: list[str]) -> tuple[list[Array],
     start, stop = int(whole[0]), int(whole[-1]) + 1
     notes = []
     if stop - start < (1 - _MOST_MISSING) * recording.samples - 2 * _LONGEST_GAP:
-        notes.append(f"only samples {start + 1} to {stop} of {recording.samples} have all channels, and were used")
+        notes.append(finding("ends_trimmed", first=start + 1, last=stop, samples=recording.samples))
     for name, values, present in zip(names, samples[:, start:stop], known[:, start:stop], strict=True):
         there, missing = np.flatnonzero(present), np.flatnonzero(~present)
         if len(missing):
             where = recording.odd_cells.get(name) or f"sample {start + missing[0] + 1}"
-            what = (
-                f"{name} is missing or overloaded at {len(missing)} sample{'s' * (len(missing) > 1)}, first at {where}"
-            )
             longest = int(np.diff(there).max()) - 1
             if longest > max(_LONGEST_GAP, len(values) / 1000) or len(missing) > max(1, _MOST_MISSING * len(values)):
-                raise Invalid(f"{what}: that is too much to bridge", "file")
+                raise Invalid(
+                    f"{name} is missing or overloaded at {len(missing)} samples, first at {where}: "
+                    "that is too much to bridge",
+                    "file",
+                )
             values[missing] = np.interp(missing, there, values[there])
-            notes.append(f"{what}; the gap was bridged")
+            notes.append(finding("gap_bridged", channel=name, samples=len(missing), first_at=where))
     return list(samples[:, start:stop]), notes

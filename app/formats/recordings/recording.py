@@ -5,8 +5,10 @@ from datetime import datetime
 
 from app.arrays import Array
 from app.errors import Invalid, TooLarge
-from app.inverter.capture import MAX_SAMPLES
+from app.findings import Finding
+from app.inverter.capture import MAX_SAMPLES, Rotation
 from app.schemas.waveforms import RecordingView
+from app.wording import reasons
 
 MAX_VALUES = 16_000_000
 _PREFIXES = {"G": 1e9, "M": 1e6, "k": 1e3, "K": 1e3, "m": 1e-3, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "n": 1e-9, "p": 1e-12}
@@ -18,8 +20,10 @@ class Recording:
 
     sample_rate_hz: float
     channels: dict[str, Array]
-    notes: tuple[str, ...] = ()  # what was left out or assumed
+    notes: tuple[Finding, ...] = ()  # what was left out or assumed
     started_at: datetime | None = None  # without a zone if the file names none
+    rotation: Rotation | None = None
+    fundamental_hz: float | None = None
     stated_names: dict[str, str] = field(default_factory=dict)  # what a channel's unit and phase say, like "current A"
     odd_cells: dict[str, str] = field(default_factory=dict)  # where a channel first has text in place of a number
 
@@ -32,10 +36,10 @@ class Recording:
         if self.started_at:
             view["started_at"] = self.started_at.isoformat()
         if self.notes:
-            view["notes"] = list(self.notes)
+            view["notes"] = reasons(self.notes)
         return view
 
-    def noting(self, *notes: str) -> "Recording":
+    def noting(self, *notes: Finding) -> "Recording":
         return replace(self, notes=(*self.notes, *notes))
 
 

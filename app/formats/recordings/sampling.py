@@ -8,6 +8,7 @@ import numpy as np
 
 from app.arrays import Array
 from app.errors import Invalid
+from app.findings import finding
 from app.formats.recordings.recording import Recording
 
 _ENOUGH_PER_PERIOD = 20
@@ -52,7 +53,7 @@ def from_segments(segments: Sequence[Segment], channels: dict[str, Array], line_
         channels = _resampled(times, channels, np.arange(times[0], times[-1], 1 / rate), 1 / rate)
     if len(kept) == len(segments):
         return Recording(rate, channels)
-    note = f"the file has several sample rates: only samples {start + 1} to {stop} are fast enough, and were used"
+    note = finding("slow_part_left_out", first=start + 1, last=stop)
     return Recording(rate, channels, (note,))
 
 

@@ -4,15 +4,18 @@ import re
 from dataclasses import replace
 
 import numpy as np
+from pydantic import ValidationError
 
 from app.arrays import Array
 from app.errors import Invalid
+from app.findings import finding
 from app.formats.recordings.channel_names import obvious_channel, split_unit
 from app.formats.recordings.recording import Recording, named, prefix_scale
 from app.formats.recordings.sampling import from_times, require_agreement, same_rate
 from app.formats.recordings.scope_layout import Block, find_block, is_clock, number
 from app.formats.recordings.scope_time import elapsed, epoch_unit, start_time
 from app.formats.text import decode
+from app.schemas.waveforms import CaptureDetails
 
 _SECONDS = re.compile(r"(milli|micro|nano|[munpµμ])?(s|se[ck]s?|seconds?|sekunden?|秒)", re.IGNORECASE)
 _LONG_UNIT = re.compile(r"min(utes?)?|h|hours?", re.IGNORECASE)
@@ -45,7 +48,21 @@ def read_scope_csv(data: bytes, sample_rate_hz: float | None = None) -> Recordin
             "the file has no time column and no clear sample interval: give the sample rate", "sample_rate_hz"
         )
     odd_cells = {name: block.odd_cells[k] for name, k in zip(channels, kept, strict=True) if k in block.odd_cells}
-    return replace(recording, odd_cells=odd_cells)
+    return _with_own_settings(replace(recording, odd_cells=odd_cells), block)
+
+
+def _with_own_settings(recording: Recording, block: Block) -> Recording:
+    """Those that `own_format.write_csv` puts above the samples."""
+    stated = {row[0].partition(": ")[0]: row[0].partition(": ")[2] for row in block.preamble}
+    titles = {"rotation": "# Rotation", "fundamental_hz": "# Fundamental", "captured_at": "# Captured at"}
+    try:
+        details = CaptureDetails.model_validate(
+            {name: stated.get(title) for name, title in titles.items()}, strict=False
+        )
+    except ValidationError:
+        return recording  # another program's words
+    started_at = recording.started_at or details.captured_at
+    return replace(recording, started_at=started_at, rotation=details.rotation, fundamental_hz=details.fundamental_hz)
 
 
 def _by_time_column(
@@ -56,15 +73,13 @@ def _by_time_column(
     first_cell = block.first_row[place]
     times = elapsed(values, first_cell)
     if given_hz and (np.diff(times) == 0).mean() > 0.9:
-        return Recording(
-            given_hz, channels, (f"the file's times are too coarse, so the given {given_hz:g} S/s counts",)
-        )
+        return Recording(given_hz, channels, (finding("given_rate_used", sample_rate_hz=given_hz),))
     seconds = 1.0 if is_clock(first_cell) else _seconds(unit) if unit else epoch_unit(values[0])
     recording = from_times(times * (seconds or 1), channels)
     for prefix, factor in (("milli", 1e3), ("micro", 1e6), ("nano", 1e9)) if given_hz and not seconds else ():
         if given_hz and same_rate(given_hz, recording.sample_rate_hz * factor):
             recording = from_times(times / factor, channels).noting(
-                f"the file's times name no unit; by the given rate they are {prefix}seconds"
+                finding("time_unit_from_rate", unit=f"{prefix}seconds")
             )
             break
     started_at = start_time(block.first_row, place, values[0] * (seconds or 1))

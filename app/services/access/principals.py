@@ -53,6 +53,7 @@ class Principal:
 
 
 COMMAND_LINE = Principal("", "command line", "admin")
+SERVICE = Principal("", "Surgewatch", "admin")  # what follows from the record by itself
 
 
 def require_kind(device: Device | None, device_id: str, kind: Kind | None) -> Device:

@@ -9,8 +9,9 @@ from typing import Any
 
 from app.errors import Invalid, NotFound, Unauthenticated
 from app.schemas.base import PRINTABLE_PATTERN, is_device_id
-from app.services.access.principals import Principal, Role
+from app.services.access.principals import COMMAND_LINE, Principal, Role
 from app.services.context import Context
+from app.services.events import Journal
 from app.storage import tokens
 from app.times import SECOND, now
 
@@ -29,8 +30,11 @@ def create_token(context: Context, role: Role, prefix: str | None = None, name: 
     if name and not re.fullmatch(PRINTABLE_PATTERN, name):
         raise Invalid("must not hold control characters", "name")
     token, token_id = "sw_" + secrets.token_urlsafe(32), secrets.token_hex(6)
-    with context.database.write() as connection:
+    with context.database.write() as connection, Journal(connection, COMMAND_LINE) as journal:
         name = name or f"{role}-{token_id}"
+        journal.add_for_fleet(
+            "token.created", prefix, after={"id": token_id, "name": name, "role": role, "devices": prefix}
+        )
         tokens.add(
             connection, id=token_id, digest=digest(token), name=name, role=role, device_prefix=prefix, created_at=now()
         )
@@ -51,8 +55,11 @@ def revoke_token(context: Context, which: str) -> None:
     if len(live) > 1:
         raise Invalid(f"several tokens are named {which}: give one id of {', '.join(row.id for row in live)}")
     for row in live:
-        with context.database.write() as connection:
+        with context.database.write() as connection, Journal(connection, COMMAND_LINE) as journal:
             tokens.revoke(connection, row.id, now())
+            journal.add_for_fleet(
+                "token.revoked", row.device_prefix, {"id": row.id, "name": row.name, "role": row.role}
+            )
         time.sleep(REMEMBERED_S)
 
 

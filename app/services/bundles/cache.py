@@ -11,7 +11,7 @@ from app.storage import bundles
 KINDS: tuple[ModelKind, ...] = ("life", "faults")
 
 
-class LiveModels:
+class BundleCache:
     def __init__(self) -> None:
         self._loaded: dict[str, Bundle] = {}
 

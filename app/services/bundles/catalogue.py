@@ -1,18 +1,19 @@
-"""Make a bundle live, list the bundles, and bring stored forecasts up to date with them."""
+"""Make a bundle live, and list the bundles."""
 
-from collections.abc import Sequence
 from pathlib import Path
+
+import sqlalchemy as sa
 
 from app.errors import Conflict
 from app.inference.bundle import Bundle, load_bundle, shipped_bundle
 from app.schemas.models import Manifest, ModelKind, ModelView
+from app.services.access.principals import COMMAND_LINE, Principal
 from app.services.bundles.cache import KINDS, shipped_with_id, stored_bundle
 from app.services.context import Context
-from app.services.varistors.judging import current_summary, judge_name, rejudge
+from app.services.events import Journal
 from app.storage import bundles, devices
+from app.storage.events import EVERYONE
 from app.times import now
-
-REFRESH_CHUNK = 200
 
 
 def use_bundle(context: Context, folder_or_id: str, part_number: str | None, force: bool) -> Bundle:
@@ -31,27 +32,47 @@ def use_bundle(context: Context, folder_or_id: str, part_number: str | None, for
         follows_release = shipped_with_id(manifest.id) is not None and not part_number
         if not follows_release:
             bundles.add(connection, manifest.id, manifest.model_dump_json(), bundle.onnx, now())
-        bundles.set_live(
-            connection, manifest.kind, part_number or bundles.FLEET, None if follows_release else manifest.id
-        )
+        _switch(connection, context, manifest.kind, part_number, None if follows_release else manifest.id)
     return bundle
 
 
 def reset_bundle(context: Context, kind: ModelKind, part_number: str | None) -> None:
     """A part number goes back to the fleet's bundle, and the fleet to the shipped one."""
     with context.database.write() as connection:
-        bundles.set_live(connection, kind, part_number or bundles.FLEET, None)
+        _switch(connection, context, kind, part_number, None)
 
 
-def list_models(context: Context) -> list[ModelView]:
+def _switch(
+    connection: sa.Connection, context: Context, kind: ModelKind, part_number: str | None, bundle_id: str | None
+) -> None:
+    def live() -> str:
+        fleet, by_part_number = context.bundles.live_ids(connection, kind)
+        return by_part_number.get(part_number or "", fleet)
+
+    before = live()
+    bundles.set_live(connection, kind, part_number or bundles.FLEET, bundle_id)
+    with Journal(connection, COMMAND_LINE) as journal:
+        after = {"bundle": live(), "for": part_number or "the fleet"}
+        journal.add_for_fleet("model.switched", None if part_number else EVERYONE, {"bundle": before}, after)
+
+
+def list_models(context: Context, who: Principal) -> list[ModelView]:
+    """A token that is held to some devices sees only their part numbers, and only the bundles that serve them."""
     with context.database.read() as connection:
         stored = [Manifest.model_validate_json(text) for text in bundles.manifests(connection)]
-        live = {kind: context.models.live_ids(connection, kind) for kind in KINDS}
+        live = {kind: context.bundles.live_ids(connection, kind) for kind in KINDS}
+        own = devices.part_numbers(connection, who.prefix) if who.prefix else None
     shipped = [shipped_bundle(kind).manifest for kind in KINDS]
     views: list[ModelView] = []
     for manifest in {manifest.id: manifest for manifest in shipped + stored}.values():
         fleet, by_part_number = live[manifest.kind]
-        parts = sorted(part for part, bundle_id in by_part_number.items() if bundle_id == manifest.id)
+        parts = sorted(
+            part
+            for part, bundle_id in by_part_number.items()
+            if bundle_id == manifest.id and (own is None or part in own)
+        )
+        if who.prefix and not (parts or fleet == manifest.id or manifest in shipped):
+            continue
         views.append(
             ModelView(
                 id=manifest.id,
@@ -65,18 +86,3 @@ def list_models(context: Context) -> list[ModelView]:
             )
         )
     return views
-
-
-def stale_devices(context: Context) -> list[str]:
-    """Varistors whose forecast came from the rules alone, or from another bundle or other settings than now."""
-    limits = context.settings.limits
-    with context.database.read() as connection:
-        fleet, by_part_number = context.models.live_ids(connection, "life")
-        judges = {part: judge_name(bundle_id, limits) for part, bundle_id in by_part_number.items()}
-        return devices.ids_not_judged_by(connection, judge_name(fleet, limits), judges)
-
-
-def refresh(context: Context, ids: Sequence[str]) -> None:
-    with context.database.write() as connection:
-        locked = devices.lock(connection, ids).values()
-        rejudge(connection, context, [(device, current_summary(connection, device)) for device in locked], "refresh")

@@ -6,13 +6,12 @@ from app.arrays import Array
 from app.schemas.devices import DeviceFilter
 from app.schemas.planning import Horizon, Plan, PlanLine
 from app.services.access.principals import Principal
+from app.services.alerts.silence import silent_condition
 from app.services.bundles.catalogue import list_models
 from app.services.context import Context
-from app.services.fleet.devices import condition_for, silent_condition
+from app.services.fleet.worklist import condition_for
 from app.storage import devices
-from app.storage.devices import URGENCY_BAND
 from app.varistor.planning import HORIZONS_DAYS, expected_failures
-from app.varistor.rules import STATUSES
 
 _Group = tuple[str | None, str | None]
 
@@ -24,19 +23,19 @@ def plan(context: Context, who: Principal, wanted: DeviceFilter) -> Plan:
     """
     with context.database.read() as connection:
         rows = devices.outlooks(connection, condition_for(context, who, wanted), silent_condition(context))
-    table = np.array([row[2:] for row in rows], dtype=float).reshape(-1, 5)
-    due = table[:, 0] < (STATUSES.index("replace") + 1) * URGENCY_BAND
-    estimated = ~due & np.isfinite(table[:, 1]) & (table[:, 4] == 0)
+    days = np.array([(row.days_p05, row.days_p50, row.days_p95) for row in rows], dtype=float).reshape(-1, 3)
+    due = np.array([row.status in ("failed", "replace") for row in rows], dtype=bool)
+    estimated = ~due & np.isfinite(days).all(axis=1) & ~np.array([row.silent for row in rows], dtype=bool)
 
     def lines(group_of: list[_Group], always: _Group | None = None) -> list[PlanLine]:
         keys = sorted({*group_of, *([always] if always else [])}, key=lambda key: (key[0] or "", key[1] or ""))
         numbers = {key: number for number, key in enumerate(keys)}
-        return _lines(keys, np.array([numbers[key] for key in group_of], dtype=int), table[:, 1:4], due, estimated)
+        return _lines(keys, np.array([numbers[key] for key in group_of], dtype=int), days, due, estimated)
 
-    live = [model for model in list_models(context) if model.live and model.kind == "life"]
+    live = [model for model in list_models(context, who) if model.live and model.kind == "life"]
     return {
-        "items": lines([(row[0], row[1]) for row in rows]),
-        "by_part_number": lines([(None, row[1]) for row in rows]),
+        "items": lines([(row.site, row.part_number) for row in rows]),
+        "by_part_number": lines([(None, row.part_number) for row in rows]),
         "total": lines([(None, None)] * len(rows), always=(None, None))[0],
         "models": [{"id": model.id, "trained_on": model.trained_on} for model in live],
     }

@@ -1,146 +1,194 @@
 """Import a device list or a history in one transaction: all of it, or none."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile
 
 import sqlalchemy as sa
 
-from app.errors import Forbidden, Invalid, Refusal
-from app.formats.tables.history import FleetFile, HistoryRow, module_number, rows_by_module
+from app.errors import Refusal
+from app.formats.tables.history import FileModule, FleetFile
+from app.formats.tables.module_histories import modules_in_order
 from app.formats.tables.table import RowErrors
-from app.schemas.base import DEVICE_ID_RULE, is_device_id
-from app.schemas.devices import DeviceIn, ImportResult
+from app.schemas.base import printable
+from app.schemas.imports import MOST_LISTED, ImportCounts, ImportedChange, ImportResult
 from app.services.access.principals import Principal
 from app.services.context import Context
-from app.services.fleet.editing import edited, lock_or_create, save_edits
+from app.services.events import Journal, difference, filled
+from app.services.fleet.editing import edited, lock_or_create, own_values, save_edits
 from app.services.ids import new_id
-from app.services.varistors.replacements import follow_replacements
-from app.services.varistors.storing import Incoming, store_readings
-from app.storage import readings, work
+from app.services.imports.checks import ShiftCheck, require_no_look_alikes, require_valid_ids
+from app.services.imports.placing import apply_modules, number_modules
+from app.services.varistors.modules import follow_modules
+from app.services.varistors.replacements import REPLACED
+from app.services.varistors.storing import Incoming, Taken, store_readings
+from app.storage import imports, modules, readings
 from app.storage.database import chunks
 from app.storage.devices import Device
-from app.storage.work import Work
-from app.times import now, to_micros
-from app.varistor.reading import is_trusted
+from app.storage.imports import Import, Part
+from app.times import iso_or_none, now
+from app.wording.events import details, title
 
 Track = Callable[[Iterable[Sequence[str]], int, str], Iterable[Sequence[str]]]
-_Modules = dict[str | None, list[HistoryRow]]
+_READINGS_AT_ONCE = 5000
 
 
 def import_file(
-    context: Context, who: Principal, file: FleetFile, track: Track = lambda parts, *_: parts
+    context: Context,
+    who: Principal,
+    file: FleetFile,
+    file_name: str | None = None,
+    dry_run: bool = False,
+    track: Track = lambda parts, *_: parts,
 ) -> ImportResult:
-    """A device that is not known yet is created; without a kind, as a varistor."""
-    given, errors = _checked_devices(who, file), RowErrors()
-    histories = rows_by_module(file.readings)
-    result = ImportResult(
-        devices_created=0,
-        devices_updated=0,
-        replacements_recorded=0,
-        readings_stored=0,
-        readings_already_there=0,
-        columns_left_out=list(file.columns_left_out),
-    )
-    with context.database.write() as connection:
-        locked, created = lock_or_create(connection, given)
-        result["devices_created"] = len(created)
-        parts = list(chunks(sorted(given), max(1, min(500, 5000 * len(given) // max(1, len(file.readings))))))
-        for ids in track(parts, len(parts), "Importing"):
-            edits = []
-            for device_id in ids:
-                row, fields = file.devices[device_id]
-                try:
-                    stated = given[device_id].model_copy(update={"kind": fields.get("kind", locked[device_id].kind)})
-                    edits.append((locked[device_id], edited(context, locked[device_id], stated)))
-                except Refusal as refusal:
-                    errors.add(row, str(refusal))
-            result["devices_updated"] += sum(before != after and after.id not in created for before, after in edits)
-            save_edits(connection, context, edits)
-            edited_devices = {after.id: after for _, after in edits}
-            rows: list[tuple[int, Incoming, int | None]] = []
-            for device in edited_devices.values():
-                modules_before = device.module
-                rows += _placed(connection, context, who, device, histories.get(device.id, {}))
-                result["replacements_recorded"] += device.module - modules_before
-            outcomes = store_readings(connection, context, edited_devices, [item for _, item, _ in rows], live=False)
-            for (row, _, module), outcome in zip(rows, outcomes, strict=True):
-                if isinstance(outcome, Refusal):
-                    errors.add(row, str(outcome))
-                elif module not in (None, outcome.module):
-                    errors.add(row, f"by its time the reading belongs to module {outcome.module}, not {module}")
-                else:
-                    result["readings_stored" if outcome.is_new else "readings_already_there"] += 1
-        errors.check()
-    return result
-
-
-def _checked_devices(who: Principal, file: FleetFile) -> dict[str, DeviceIn]:
-    errors = RowErrors()
-    for device_id, (row, _) in file.devices.items():
-        if not who.covers(device_id):
-            raise Forbidden(f"row {row}: this token covers only {who.prefix} and the ids under it", "file")
-        if not is_device_id(device_id):
-            errors.add(row, f"device_id {device_id[:40]!r}: {DEVICE_ID_RULE}")
-    errors.check()
+    """A device that is not known yet is created; without a kind, as a varistor. A dry run does it all, and drops it."""
+    require_valid_ids(who, file)
+    size = sum(len(module.rows) for module in file.modules.values())
+    groups = list(chunks(sorted(file.devices), max(1, min(500, _READINGS_AT_ONCE * len(file.devices) // max(1, size)))))
+    with context.database.write(rehearse=dry_run) as connection:
+        run = _Run(connection, context, who, file)
+        for ids in track(groups, len(groups), "Trying" if dry_run else "Importing"):
+            run.take(ids)
+        run.shifts.check()
+        run.errors.check()
+        has_changed = run.record(printable(file_name) if file_name else None)
     return {
-        device_id: DeviceIn.model_validate({"kind": "varistor"} | fields)
-        for device_id, (_, fields) in file.devices.items()
+        "id": run.id if has_changed and not dry_run else None,
+        "dry_run": dry_run,
+        **run.counts,
+        "columns_left_out": list(file.columns_left_out),
+        "changes": run.changes,
     }
 
 
-def _placed(
-    connection: sa.Connection, context: Context, who: Principal, device: Device, modules: _Modules
-) -> Iterator[tuple[int, Incoming, int | None]]:
-    """(row, reading, the module it must land in). Records the replacements that the module column implies."""
-    if not modules or None in modules or device.kind != "varistor":
-        yield from (
-            (row.row, Incoming(device.id, row.reading, in_any_module=True), None)
-            for rows in modules.values()
-            for row in rows
+def _shared_prefix(ids: Iterable[str]) -> str | None:
+    columns = zip(*(key.split(".") for key in ids), strict=False)
+    return ".".join(segments[0] for segments in takewhile(lambda segments: len(set(segments)) == 1, columns)) or None
+
+
+class _Run:
+    def __init__(self, connection: sa.Connection, context: Context, who: Principal, file: FleetFile) -> None:
+        self._connection, self._context, self._file = connection, context, file
+        self.id, self.errors, self.shifts = new_id(), RowErrors(), ShiftCheck()
+        self._journal, self._named = Journal(connection, who, self.id), modules_in_order(file)
+        kinds = {device_id: fields.get("kind", "varistor") for device_id, (_, fields) in file.devices.items()}
+        self._devices, self._created = lock_or_create(connection, kinds)
+        require_no_look_alikes(connection, who, file, self._created)
+        self._parts = {device_id: Part(created=device_id in self._created) for device_id in file.devices}
+        self._listed: Counter[str] = Counter()
+        self.changes: list[ImportedChange] = []
+        self.counts = ImportCounts(
+            devices_created=len(self._created),
+            devices_updated=0,
+            replacements_recorded=0,
+            readings_stored=0,
+            readings_already_there=0,
         )
-        return
-    numbered = dict(zip(_module_numbers(connection, device, modules), modules.values(), strict=True))
-    times = work.times(connection, device.id)
-    for number in range(len(times) + 2, max(numbered) + 1):
-        times.append(_start_of(number, numbered, times[-1] if times else 0, device))
-        work.insert(connection, Work(device.id, new_id(), times[-1], now(), who.name, note="from an imported history"))
-    if len(times) + 1 != device.module:
-        follow_replacements(connection, context, device)
-    for number, rows in numbered.items():
-        placed_at = times[number - 1] - 1 if number <= len(times) else None
-        yield from ((row.row, Incoming(device.id, row.reading, placed_at), number) for row in rows)
 
+    def take(self, ids: Sequence[str]) -> None:
+        ids = self._edit_devices(ids)
+        self._store_readings(self._place_modules([self._devices[key] for key in ids if key in self._named]))
+        for part in (self._parts[key] for key in ids):
+            self.counts["devices_updated"] += bool(part.edit or part.module_edits) and not part.created
+        for event in self._journal.pending:
+            self._listed[event.kind] += 1
+            if self._listed[event.kind] <= MOST_LISTED:
+                text = f"{title(event.kind)}: {'; '.join(details(event.before, event.after))}"
+                self.changes.append(
+                    {
+                        "device_id": event.device_id,
+                        "kind": event.kind,
+                        "before": event.before,
+                        "after": event.after,
+                        "text": text,
+                    }
+                )
+        self._journal.save()
 
-def _module_numbers(connection: sa.Connection, device: Device, modules: _Modules) -> list[int]:
-    """Small numbers from 1 are the service's own; other labels, such as serial numbers, count in their order."""
-    numbers = [module_number(label) or 0 for label in modules]
-    if all(numbers) and len(set(numbers)) == len(numbers):
-        return numbers
-    first = next(iter(modules.values()))[0]
-    if len(modules) < device.module or (device.last_reading_id and not _is_stored(connection, first)):
-        raise Invalid(
-            f"row {first.row}: cannot tell which module of {device.id} is {first.module!r}; number the modules "
-            f"from 1, where {device.module} is the one installed",
-            "file",
-        )
-    return list(range(1, len(modules) + 1))
+    def record(self, file_name: str | None) -> bool:
+        """An import that changed nothing leaves no trace."""
+        if not self.changes:
+            return False
+        scope = _shared_prefix(self._parts)
+        counts = {name: count for name, count in self.counts.items() if isinstance(count, int)}
+        imports.save(self._connection, Import(self.id, now(), self._journal.who.name, scope, file_name, counts))
+        imports.save_parts(self._connection, self.id, self._parts)
+        self._journal.add_for_fleet("import.done", scope, after=filled({"file_name": file_name, **counts}))
+        self._journal.save()
+        return True
 
+    def _edit_devices(self, ids: Sequence[str]) -> list[str]:
+        """Returns the ids whose rows are in order."""
+        edits = []
+        for device_id in ids:
+            (row, fields), before = self._file.devices[device_id], self._devices[device_id]
+            for first in self._named.get(device_id, ())[:1]:
+                if first.number == 1 or (first.label and first.number is None and before.module == 1):
+                    # What a new device's first module is, the device is.
+                    names = (
+                        first.fields.keys() - {"removal_reason"} if self._parts[device_id].created else {"installed_at"}
+                    )
+                    fields = fields | {name: first.fields[name] for name in names if name in first.fields}
+            try:
+                after = self._devices[device_id] = edited(self._connection, self._context, before, fields)
+            except Refusal as refusal:
+                self.errors.add(row, str(refusal))
+                continue
+            self._parts[device_id].edit = difference(own_values(before), own_values(after))
+            edits.append((before, after))
+        save_edits(self._connection, self._context, self._journal, edits, self._created)
+        return [after.id for _, after in edits]
 
-def _is_stored(connection: sa.Connection, row: HistoryRow) -> bool:
-    reading, _ = row.reading.derive(now())
-    stored = readings.at_counts_and_times(connection, row.device_id, [(reading.surge_count, reading.measured_at)])
-    return any(each.reading.values == reading.values for each in stored)
+    def _place_modules(self, with_history: Sequence[Device]) -> list[tuple[int | None, FileModule]]:
+        rows_of = modules.of_devices(self._connection, [device.id for device in with_history])
+        placed: list[tuple[int | None, FileModule]] = []
+        changed = []
+        for device in with_history:
+            named, part = self._named[device.id], self._parts[device.id]
+            if named[0].label is None or device.kind != "varistor":
+                placed += [(None, each) for each in named]
+                continue
+            # Exports without `installed_at` have no row for a module without readings.
+            may_jump = self._file.is_export and "installed_at" not in self._file.columns
+            numbered = number_modules(self._connection, device, rows_of[device.id], named, may_jump)
+            try:
+                replaced = apply_modules(self._journal, device, rows_of[device.id], numbered, part)
+            except Refusal as refusal:
+                self.errors.add(named[0].row, f"{device.id}: {refusal}")
+                continue
+            self.counts["replacements_recorded"] += replaced
+            changed += [device] * bool(replaced or part.module_edits)
+            placed += numbered.items()
+        modules.save(self._connection, [row for device in changed for row in rows_of[device.id]])
+        follow_modules(self._connection, self._context, changed, REPLACED)
+        return placed
 
-
-def _start_of(number: int, numbered: dict[int, list[HistoryRow]], previous: int, device: Device) -> int:
-    """Just before the first timed reading of this or a later module; without one, now."""
-    moment = now()
-    later = [
-        (time, module)
-        for module, rows in numbered.items()
-        for row in rows
-        if module >= number
-        and row.reading.measured_at
-        and is_trusted(time := to_micros(row.reading.measured_at), moment)
-    ]
-    time, module = min(later, default=(max(moment, (device.last_seen_at or 0) + 1), number))
-    return max(time - (module - number), previous + 1)
+    def _store_readings(self, placed: list[tuple[int | None, FileModule]]) -> None:
+        rows = [
+            (row.row, Incoming(module.device_id, row.reading, number))
+            for number, module in placed
+            for row in module.rows
+        ]
+        locked = {module.device_id: self._devices[module.device_id] for _, module in placed}
+        before = {key: (device.last_reading_id, device.last_seen_at) for key, device in locked.items()}
+        outcomes = store_readings(self._connection, self._context, locked, [item for _, item in rows], live=False)
+        new: dict[str, list[Taken]] = {}
+        for (row, item), outcome in zip(rows, outcomes, strict=True):
+            if isinstance(outcome, Refusal):
+                self.errors.add(row, str(outcome))
+                continue
+            self.counts["readings_stored" if outcome.is_new else "readings_already_there"] += 1
+            if outcome.stored.imported:
+                self._parts[item.device_id].add_reading(outcome.stored.id)
+            if outcome.is_new:
+                new.setdefault(item.device_id, []).append(outcome)
+        for device_id, taken in new.items():
+            had_readings, seen_before = before[device_id]
+            if locked[device_id].last_seen_at != seen_before:
+                self._parts[device_id].heard_at = locked[device_id].last_seen_at
+            times = [each.stored.reading.measured_at for each in taken if each.stored.reading.measured_at]
+            span = {"from": iso_or_none(min(times, default=None)), "to": iso_or_none(max(times, default=None))}
+            self._journal.add("readings.imported", device_id, after=filled({"readings": len(taken), **span}))
+            if had_readings and times:
+                stored = readings.of_device(self._connection, device_id)
+                self.shifts.compare(device_id, stored, {each.stored.id for each in taken})

@@ -1,116 +1,65 @@
-"""The background loop. Every worker runs one, and the one that holds the lease does the work."""
+"""Each job runs in a thread of its own, in whichever worker holds its lease, so that none can hold up another."""
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 import structlog
 
 from app.errors import Refusal
-from app.services.alerts.book import AlertBook
-from app.services.bundles import catalogue as models
 from app.services.context import Context
 from app.services.ids import new_id
-from app.services.notify import webhooks
-from app.storage import alerts, devices, diagnoses, leases
-from app.storage.database import chunks
-from app.times import DAY, SECOND, now
+from app.storage import leases
+from app.times import SECOND, now
 
-_LEASE = "background"
-_LEASE_S = 10  # if it runs out mid-job no harm is done: each job locks or claims what it changes
-_REST_PER_WORK = 50  # a look over the whole fleet may take this share of the time, and no more
-_PRUNE_CHUNK = 50
+Job = Callable[[], object]  # one round
+Result = TypeVar("Result")
+_LEASE_S = 10  # if it runs out mid-round no harm is done: each job locks or claims what it changes
 _log = structlog.get_logger()
 
 
-class Background:
-    def __init__(self, context: Context) -> None:
+class Runner:
+    def __init__(self, context: Context, jobs: Mapping[str, Job]) -> None:
         self._context, self._holder = context, new_id()
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="background", daemon=True)
-        self._next_survey = 0.0
-        self._stale: list[str] = []
+        self._threads = [threading.Thread(target=self._run, args=job, name=job[0], daemon=True) for job in jobs.items()]
 
     def start(self) -> None:
-        self._thread.start()
+        for thread in self._threads:
+            thread.start()
 
     def stop(self) -> None:
         self._stopping.set()
-        self._thread.join(timeout=_LEASE_S)
+        deadline = time.monotonic() + _LEASE_S
+        for thread in self._threads:
+            thread.join(timeout=max(0, deadline - time.monotonic()))
 
-    def _run(self) -> None:
-        interval = self._context.settings.background_interval_s
-        held = False
-        while not self._stopping.wait(interval):
-            held = bool(_guarded(self._renew_lease))
-            if held:
-                for job in (self._survey, self._refresh, lambda: webhooks.send_due(self._context)):
-                    _guarded(job)
-        if held:
-            _guarded(self._release_lease)
+    def _run(self, name: str, job: Job) -> None:
+        renew_at = 0.0
+        while not self._stopping.wait(self._context.settings.background_interval_s):
+            if time.monotonic() >= renew_at:
+                renew_at = time.monotonic() + _LEASE_S / 2 if _guarded(name, lambda: self._acquire(name)) else 0.0
+            if renew_at:
+                _guarded(name, job)
+        if renew_at:
+            _guarded(name, lambda: self._release(name))
 
-    def _renew_lease(self) -> bool:
+    def _acquire(self, name: str) -> bool:
         seconds = _LEASE_S + 2 * self._context.settings.background_interval_s
         with self._context.database.write() as connection:
-            return leases.acquire(connection, _LEASE, self._holder, now(), now() + int(seconds * SECOND))
+            return leases.acquire(connection, name, self._holder, now(), now() + int(seconds * SECOND))
 
-    def _release_lease(self) -> None:
+    def _release(self, name: str) -> None:
         with self._context.database.write() as connection:
-            leases.release(connection, _LEASE, self._holder)
-
-    def _survey(self) -> None:
-        if time.monotonic() < self._next_survey:
-            return
-        start = time.monotonic()
-        self._stale = models.stale_devices(self._context)
-        changed = silence_changes(self._context)
-        self._next_survey = time.monotonic() + min(60, _REST_PER_WORK * (time.monotonic() - start))
-        follow_silence(self._context, changed)
-        prune_captures(self._context)
-
-    def _refresh(self) -> None:
-        """For one interval at most, so that webhooks are not held up."""
-        deadline = time.monotonic() + self._context.settings.background_interval_s
-        while self._stale and time.monotonic() < deadline and not self._stopping.is_set():
-            some, self._stale = self._stale[: models.REFRESH_CHUNK], self._stale[models.REFRESH_CHUNK :]
-            models.refresh(self._context, some)
+            leases.release(connection, name, self._holder)
 
 
-def _guarded(job: Callable[[], object]) -> object:
+def _guarded(name: str, step: Callable[[], Result]) -> Result | None:
     try:
-        return job()
+        return step()
     except Refusal as refusal:
-        _log.warning("background job postponed", cause=getattr(refusal, "cause", str(refusal)))
+        _log.warning("background job postponed", job=name, cause=getattr(refusal, "cause", str(refusal)))
     except Exception:
-        _log.exception("background job failed")
+        _log.exception("background job failed", job=name)
     return None
-
-
-def silence_changes(context: Context) -> list[str]:
-    """Devices that are silent without an alert, or have the alert and are not."""
-    silent, alerted = devices.fell_silent(now(), context.silent_after_hours), alerts.device_has_open("silent")
-    with context.database.read() as connection:
-        return devices.ids_where(connection, (silent & ~alerted) | (~silent & alerted))
-
-
-def follow_silence(context: Context, ids: list[str]) -> None:
-    for some in chunks(ids, 500):
-        with context.database.write() as connection:
-            locked = devices.lock(connection, some)
-            book = AlertBook(connection, some)
-            condition = devices.among(some) & devices.fell_silent(now(), context.silent_after_hours)
-            silent = set(devices.ids_where(connection, condition))
-            for device in locked.values():
-                if device.id in silent:
-                    book.note_silence(device)
-                else:
-                    book.close(device, "silent", "the device no longer counts as silent")
-            book.save()
-
-
-def prune_captures(context: Context) -> None:
-    days = context.settings.keep_waveforms_days
-    while days:
-        with context.database.write() as connection:
-            if diagnoses.prune_captures(connection, now() - int(days * DAY), _PRUNE_CHUNK) < _PRUNE_CHUNK:
-                return

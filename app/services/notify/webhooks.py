@@ -15,7 +15,9 @@ from standardwebhooks import Webhook
 from app.errors import Invalid, NotFound
 from app.schemas.alerts import DeliveryView, NewWebhook, WebhookIn, WebhookView
 from app.schemas.base import Page
+from app.services.access.principals import Principal
 from app.services.context import Context
+from app.services.events import Journal
 from app.services.ids import new_id
 from app.services.paging import page_of, read_cursor
 from app.storage import webhooks
@@ -27,7 +29,7 @@ _TURN_S = 2  # for each webhook in a round, so that a slow receiver cannot hold 
 _log = structlog.get_logger()
 
 
-def add_webhook(context: Context, given: WebhookIn) -> NewWebhook:
+def add_webhook(context: Context, who: Principal, given: WebhookIn) -> NewWebhook:
     """Private addresses are allowed, as railway networks are private; link-local ones serve cloud credentials."""
     with suppress(ValueError):
         address = ipaddress.ip_address((given.url.host or "").strip("[]"))
@@ -35,7 +37,8 @@ def add_webhook(context: Context, given: WebhookIn) -> NewWebhook:
             raise Invalid("must not be a link-local address", "url")
     webhook_id, moment = new_id(), now()
     secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
-    with context.database.write() as connection:
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        journal.add_for_fleet("webhook.added", None, after={"id": webhook_id})  # its address may hold a secret
         webhooks.add(connection, id=webhook_id, url=str(given.url), secret=secret, created_at=moment)
     return {"id": webhook_id, "url": str(given.url), "created_at": iso(moment), "secret": secret}
 
@@ -45,8 +48,9 @@ def list_webhooks(context: Context) -> list[WebhookView]:
         return [{"id": row.id, "url": row.url, "created_at": iso(row.created_at)} for row in webhooks.every(connection)]
 
 
-def remove_webhook(context: Context, webhook_id: str) -> None:
-    with context.database.write() as connection:
+def remove_webhook(context: Context, who: Principal, webhook_id: str) -> None:
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        journal.add_for_fleet("webhook.removed", None, {"id": webhook_id})
         if not webhooks.remove(connection, webhook_id):
             raise NotFound("there is no such webhook", "webhook_id")
 

@@ -11,9 +11,9 @@ def require_ready(context: Context) -> None:
     schema.require_current(context.database)
     with context.database.read() as connection:
         for kind in KINDS:
-            fleet, by_part_number = context.models.live_ids(connection, kind)
+            fleet, by_part_number = context.bundles.live_ids(connection, kind)
             for bundle_id in {fleet, *by_part_number.values()}:
-                context.models.load(connection, bundle_id)
+                context.bundles.load(connection, bundle_id)
     context.database.require_recent_writes_succeeded()
     with context.database.write() as connection:
         leases.acquire(connection, "readiness", "", now(), now())

@@ -1,7 +1,8 @@
-"""The one way in for readings: a single post, a batch and an import all come through `store_readings`."""
+"""Store readings and judge their devices. Posts and imports both come through `store_readings`."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -11,21 +12,20 @@ from app.schemas.readings import ReadingIn
 from app.services.access.principals import require_kind
 from app.services.alerts.book import AlertBook
 from app.services.context import Context
-from app.services.varistors.judging import current_summary, judge, rebuilt_summary, stored_summary
-from app.storage import devices, readings, work
+from app.services.varistors.judging import judge_arrivals
+from app.services.varistors.summaries import checkpoint_due, current_summary, summary_with
+from app.storage import checkpoints, devices, modules, readings
 from app.storage.devices import Device
 from app.storage.readings import StoredReading
-from app.times import now, to_micros
-from app.varistor.identity import Counter, counter_of, is_close, is_remeasurement, repeats
-from app.varistor.ordering import rank
-from app.varistor.summary import Summary, extend
+from app.times import DAY, now, to_micros
+from app.varistor.identity import Ends, Ledger, is_close, repeats
+from app.varistor.summary import Summary
 
 
 class Incoming(NamedTuple):
     device_id: str
     posted: ReadingIn
-    placed_at: int | None = None  # for a reading with no trusted time that an import assigns to an earlier module
-    in_any_module: bool = False  # a file that names no modules may repeat readings from before a replacement
+    module: int | None = None  # as a file names it
 
 
 class Taken(NamedTuple):
@@ -64,104 +64,116 @@ def store_readings(
     for place, item in enumerate(items):
         places[item.device_id].append(place)
     outcomes: dict[int, Outcome] = {}
-    intakes = []
+    shares = []
     for device_id, own in places.items():
         try:
-            intake = _Intake(connection, require_kind(locked.get(device_id), device_id, "varistor"), moment)
+            share = _Share(connection, require_kind(locked.get(device_id), device_id, "varistor"), moment, live)
         except Refusal as refusal:
             outcomes |= dict.fromkeys(own, refusal)
             continue
-        intake.recall([items[place].posted for place in own])
+        share.recall([items[place].posted for place in own])
         for place in own:
-            outcomes[place] = intake.take(items[place])
-        if live or intake.new:
-            intakes.append(intake)
+            outcomes[place] = share.take(items[place])
+        if live or share.new:
+            shares.append(share)
 
-    readings.insert(connection, [stored for intake in intakes for stored in intake.new])
-    book = AlertBook(connection, [intake.device.id for intake in intakes])
-    changed = [(intake.device, summary) for intake in intakes if (summary := intake.summary())]
-    judge(connection, context, changed, book, "reading")
-    for intake in intakes:
-        heard = moment if live else min(moment, max(stored.placed_at for stored in intake.new))
-        intake.device.last_seen_at = max(intake.device.last_seen_at or 0, heard)
+    readings.insert(connection, [stored for share in shares for stored in share.new])
+    readings.mark_posted(connection, [stored for share in shares for stored in share.no_longer_only_imported])
+    book = AlertBook(connection, [share.device.id for share in shares], moment)
+    changed = [(share.device, summary) for share in shares if (summary := share.summary())]
+    judge_arrivals(connection, context, changed, book, moment)
+    for share in shares:
+        heard = moment if live else min(moment, max(stored.placed_at for stored in share.new))
+        share.device.last_seen_at = max(share.device.last_seen_at or 0, heard)
         if live:
-            book.close(intake.device, "silent", "the device is heard again")
-    devices.save_state(connection, [intake.device for intake in intakes])
+            book.close(share.device, "silent", "the device is heard again")
+    devices.save_state(connection, [share.device for share in shares])
+    checkpoints.save(connection, [due for share in shares if (due := checkpoint_due(share.device, len(share.new)))])
     book.save()
     return [outcomes[place] for place in range(len(items))]
 
 
-class _Intake:
+def as_stored(posted: ReadingIn, device: Device, received_at: int) -> StoredReading:
+    """As the device's next reading."""
+    reading, fit = posted.derive(received_at)
+    placed_at = device.place_in_time(reading.measured_at, received_at)
+    stored = StoredReading(reading, device.id, device.last_reading_id + 1, placed_at, posted.u_0_1ma_v)
+    if fit and posted.sweep:
+        stored.constant_c = fit.constant_c
+        stored.sweep = {"voltage_v": posted.sweep.voltage_v, "current_a": posted.sweep.current_a}
+    return stored
+
+
+class _Share:
     """One device's share of a transaction."""
 
-    def __init__(self, connection: sa.Connection, device: Device, moment: int) -> None:
-        self._connection, self.device, self._moment = connection, device, moment
-        self._known: dict[tuple[object, ...], list[StoredReading]] = {}
-        self._replacements: list[int] | None = None
-        self._highest_new: dict[int, Counter] = {}  # by module
+    def __init__(self, connection: sa.Connection, device: Device, moment: int, live: bool) -> None:
+        self._connection, self.device, self._moment, self._live = connection, device, moment, live
+        self._ledger: Ledger[StoredReading] = Ledger()
         self.new: list[StoredReading] = []
+        self.no_longer_only_imported: list[StoredReading] = []
 
     def recall(self, posted: list[ReadingIn]) -> None:
         """Load the stored readings that the incoming ones could repeat."""
         if reached := [each for each in posted if each.surge_count <= self.device.highest_count]:
             keys = {(each.surge_count, to_micros(each.measured_at) if each.measured_at else None) for each in reached}
             for stored in readings.at_counts_and_times(self._connection, self.device.id, keys):
-                self._known.setdefault(self._identity(stored), []).append(stored)
+                self._ledger.twins(stored.reading, self._module_at(stored.placed_at)).append(stored)
 
     def take(self, item: Incoming) -> Outcome:
-        device, posted = self.device, item.posted
-        reading, fit = posted.derive(self._moment)
-        placed_at = device.place_in_time(reading.measured_at, self._moment, item.placed_at)
-        stored = StoredReading(reading, device.id, device.last_reading_id + 1, placed_at, posted.u_0_1ma_v)
-        if fit and posted.sweep:
-            stored.constant_c = fit.constant_c
-            stored.sweep = {"voltage_v": posted.sweep.voltage_v, "current_a": posted.sweep.current_a}
-        twins = self._known.setdefault(self._identity(stored), [])
-        if item.in_any_module and reading.measured_at is None:
-            for earlier in range(1, device.module):
-                for twin in self._known.get((*reading.identity, earlier), []):
-                    if _repeats(stored, twin):
-                        return Taken(False, twin, earlier, device)
-        module = self._module_at(placed_at)
-        if twins:
-            if same := next((twin for twin in twins if _repeats(stored, twin)), None):
-                return Taken(False, same, self._module_at(same.placed_at), device)
-            rival = next((twin for twin in twins if twin.voided_at is None), None)
-            if rival and not is_remeasurement(reading, self._latest_counter(module)):
-                return _conflict(rival)
-        self._highest_new[module] = max(counter_of(reading), self._highest_new.get(module, (0, 0)))
-        twins.append(stored)
+        device, stored = self.device, as_stored(item.posted, self.device, self._moment)
+        reading, stored.imported = stored.reading, not self._live
+        if item.module is not None:
+            self._place_in(item.module, stored)
+        module = self._module_at(stored.placed_at)
+        if item.module not in (None, module):
+            return Conflict(
+                f"by its time the reading belongs to module {module}, not {item.module}: is the time zone right?"
+            )
+        twins = alike = self._ledger.twins(reading, module)
+        if not self._live and item.module is None:  # a file that names no modules may repeat an earlier one's readings
+            alike = [twin for number in range(module, 0, -1) for twin in self._ledger.twins(reading, number)]
+        if alike and (same := next((twin for twin in alike if _repeats(stored, twin)), None)):
+            self.no_longer_only_imported += [same] * (self._live and same.imported)
+            return Taken(False, same, self._module_at(same.placed_at), device)
+        rival = next((twin for twin in twins if twin.voided_at is None), None) if twins else None
+        if rival and not self._ledger.is_remeasurement(reading, module, self._stored_ends(module)):
+            return _conflict(rival)
+        self._ledger.add(stored, reading, module)
         self.new.append(stored)
         device.last_reading_id, device.highest_count = stored.id, max(device.highest_count, reading.surge_count)
         return Taken(True, stored, module, device)
 
-    def _latest_counter(self, module: int) -> Counter | None:
-        counters = [self._highest_new[module]] if module in self._highest_new else []
-        if module == self.device.module and (summary := current_summary(self._connection, self.device)).readings:
-            counters.append((summary.epoch, summary.last_rank[0]))
-        return max(counters, default=None)
-
     def summary(self) -> Summary | None:
-        """The installed module's summary, if it changed. The new readings must be in the database by now."""
+        """The installed module's, if it changed."""
         since = self.device.module_since
         added = [stored.reading for stored in self.new if since is None or stored.placed_at >= since]
-        if not added:
-            return None
-        summary = stored_summary(self.device)
-        if summary and all(extend(summary, reading) for reading in sorted(added, key=rank)):
-            return summary
-        return rebuilt_summary(self._connection, self.device)
+        return summary_with(self._connection, self.device, added) if added else None
 
-    def _identity(self, stored: StoredReading) -> tuple[object, ...]:
-        timed = stored.reading.measured_at is not None
-        return *stored.reading.identity, None if timed else self._module_at(stored.placed_at)
+    @cached_property
+    def _replacements(self) -> list[int]:
+        return modules.replacement_times(modules.of_device(self._connection, self.device.id))
+
+    @cached_property
+    def _summary_before(self) -> Summary:
+        return current_summary(self._connection, self.device)
+
+    def _stored_ends(self, module: int) -> Ends | None:
+        if module != self.device.module or not self._summary_before.readings:
+            return None
+        return Ends(self._summary_before.counter, self._summary_before.newest_counter)
 
     def _module_at(self, time: int) -> int:
         if self.device.module_since is None or time >= self.device.module_since:
             return self.device.module
-        if self._replacements is None:
-            self._replacements = work.times(self._connection, self.device.id)
-        return work.module_at(self._replacements, time)
+        return modules.number_at(self._replacements, time)
+
+    def _place_in(self, module: int, stored: StoredReading) -> None:
+        """A file's word on the module counts where there is no trusted time, or a clock may have been fast."""
+        if module < self._module_at(stored.placed_at):
+            removed_at = self._replacements[module - 1]
+            if not stored.reading.time_trusted or stored.placed_at < removed_at + DAY:
+                stored.placed_at = removed_at - 1
 
 
 def _repeats(new: StoredReading, old: StoredReading) -> bool:

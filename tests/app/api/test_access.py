@@ -2,7 +2,10 @@ import re
 
 import pytest
 import sqlalchemy as sa
+from fastapi.testclient import TestClient
 
+from app.api.routing import v1_router
+from app.server import create_app
 from app.services.access import tokens
 from app.storage.tables import tokens as token_table
 
@@ -91,3 +94,11 @@ def test_the_cookie_needs_the_pages_own_token_to_change_anything(client, token):
     client.post("/sign-out")
     client.cookies.update(cookies)
     assert client.get("/v1/devices").status_code == 401
+
+
+@pytest.mark.only("sqlite")
+def test_a_route_that_declares_no_role_is_closed(context, token):
+    router, app = v1_router("New"), create_app(context)
+    router.get("/forgotten")(lambda: "secret")
+    app.include_router(router)
+    assert TestClient(app).get("/v1/forgotten", headers={"Authorization": f"Bearer {token}"}).status_code == 403

@@ -22,7 +22,8 @@ def test_put_creates_edits_and_keeps_what_is_left_out(api, client):
         None,
         "unknown",
     ]
-    assert client.put("/v1/devices/北京.01", json={"kind": "inverter"}).status_code == 409
+    assert client.put("/v1/devices/北京.01", json={"slot": "8"}).json()["kind"] == "varistor"
+    assert "kind: a new device needs it" in client.put("/v1/devices/other", json={"slot": "8"}).text
 
 
 @pytest.mark.parametrize(

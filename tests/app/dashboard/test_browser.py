@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from app.services.access import tokens
-from tests.support import ROOT, Api, decline, require
+from tests.support import ROOT, Api, day, decline, require, waveform
 from training.demo import build_demo
 
 pytestmark = pytest.mark.only("sqlite")
@@ -57,14 +57,17 @@ def test_from_an_empty_fleet_to_a_filtered_worklist(page, token):
     sign_in(page, token)
     expect(page.get_by_text("Add the first device")).to_be_visible()
     page.get_by_role("link", name="Import a list").click()
-    page.get_by_label("CSV or Excel").set_input_files(
+    page.get_by_label("CSV, Excel").set_input_files(
         {"name": "x.csv", "mimeType": "text/csv", "buffer": b"device_id,surge_count\na,x\n"}
     )
-    page.get_by_role("button", name="Import").click()
+    page.get_by_role("button", name="Check the file").click()
     expect(page.locator("output")).to_contain_text("row 2: surge_count")
-    page.get_by_label("CSV or Excel").set_input_files(ROOT / "examples/history.csv")
-    page.get_by_role("button", name="Import").click()
+    page.get_by_label("CSV, Excel").set_input_files(ROOT / "examples/history.csv")
+    page.get_by_role("button", name="Check the file").click()
     expect(page.locator("output")).to_contain_text("readings stored: 79")
+    expect(page.locator("[data-preview]")).to_contain_text("site: Example site (simulated)")
+    page.get_by_role("button", name="Import", exact=True).click()
+    expect(page.get_by_role("button", name="Undo import")).to_be_visible()
     page.goto("/")
     expect(page.locator("tbody tr").first).to_contain_text("example.spd3")
     expect(page.locator("tbody tr").first).to_contain_text("simulated model")
@@ -98,7 +101,7 @@ def test_void_replace_and_undo_by_keyboard(page, api, token):
     page.keyboard.press("Enter")
     expect(page.locator("h1")).to_contain_text("failed")
     assert [api.get("devices/a")[key] for key in ("site", "cabinet")] == [HOSTILE, None]
-    for path in ("/", "/planning", "/alerts"):
+    for path in ("/", "/planning", "/alerts", "/audit"):
         page.goto(path)
         expect(page.locator("table")).to_contain_text(HOSTILE)
 
@@ -127,11 +130,12 @@ def test_a_viewer_sees_the_demo_on_a_phone_without_buttons(page, api, context):
         "/alerts",
         "/planning",
         "/models",
+        "/audit?kind=alert",
         "/devices/simulated.north.c1-01",
         "/devices/simulated.ridge.inv1",
     ):
         page.goto(path)
-        expect(page.locator("main")).to_contain_text("simulated model")
+        expect(page.locator("main")).to_contain_text("Alert opened" if "audit" in path else "simulated model")
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
         assert page.locator("form[data-api]").count() == 0
     assert page.goto("/import").status == 403
@@ -140,3 +144,53 @@ def test_a_viewer_sees_the_demo_on_a_phone_without_buttons(page, api, context):
 def test_the_api_page_needs_no_internet(page):
     page.goto("/docs")
     expect(page.get_by_text("/v1/measurements").first).to_be_visible()
+
+
+def press(page, name, then):
+    page.get_by_role("button", name=name, exact=True).first.click()
+    expect(page.locator("main")).to_contain_text(then)
+
+
+def test_correcting_a_varistors_record(page, api, token):
+    api.device("a")
+    api.feed("a", [*decline(9, days_apart=1), {"surge_count": 9, "alpha": 22, "measured_at": day(9)}])
+    sign_in(page, token, "/devices/a")
+    api.feed("a", [{"surge_count": 10, "alpha": 4.7, "measured_at": day(10)}])
+    press(page, "Shelve", "got worse since you saw it")
+    page.reload()
+    page.get_by_label("Correct surge 10").click()
+    page.locator("details[open]").get_by_label("Alpha").fill("47")
+    press(page, "Save the right values", "alpha: 4.7 → 47")
+
+    questions = []
+    page.on("dialog", lambda dialog: questions.append(dialog.message))
+    page.get_by_label("When, in UTC").fill(day(8.5)[:16])
+    page.get_by_label("Why the old one came out").select_option("failed")
+    page.get_by_label("New serial").fill("S2")
+    press(page, "Record replacement", "came out: it had failed")
+    assert "readings from that time on will move" in questions[0]
+    page.get_by_text("Edit module 1").click()
+    page.get_by_label("Bench alpha").fill("18")
+    press(page, "Save bench result", "bench: alpha: 18")
+
+    page.get_by_text("Rename, merge or retire").click()
+    page.get_by_label("New id").fill("b")
+    press(page, "Rename or merge", "id: a → b")
+    page.get_by_text("Rename, merge or retire").click()
+    press(page, "Retire this device", "Retired devices")
+    page.goto("/devices/b")
+    press(page, "Restore this device", "Device restored")
+
+
+def test_correcting_an_inverters_record(page, api, token):
+    api.device("i", "inverter")
+    api.post("devices/i/waveforms", waveform("T1"))
+    sign_in(page, token, "/devices/i")
+    press(page, "Record repair", "Repair recorded")
+    press(page, "Undo repair", "Repair undone")
+    page.get_by_label("Note on the alert").fill(HOSTILE)
+    press(page, "Add note", HOSTILE)
+    page.get_by_label("True condition").select_option("healthy")
+    press(page, "Confirm label", "admin labelled it healthy")
+    expect(page.locator("h1")).to_contain_text("ok")
+    press(page, "Void this capture", "No captures that count")

@@ -6,6 +6,7 @@ import pytest
 from app.errors import Invalid, TooLarge
 from app.formats.recordings.channel_names import map_channels, obvious_mapping
 from app.formats.recordings.files import open_recording, read_recording
+from app.wording import reasons
 
 A, B = np.round(100 * np.sin(np.arange(50) / 5), 1), np.round(100 * np.cos(np.arange(50) / 5), 1)
 CHANNELS = ("IA,,,A,0.1,0,0,-32767,32767,1,1,P", "IB,,,kA,0.0001,0,0,-32767,32767,1,1,P")
@@ -116,7 +117,7 @@ def test_the_phase_field(names, phases, unit, mapping):
 def test_each_revisions_missing_value(year, kind, raw, is_missing):
     mapped = map_channels(read(cfg(kind, year=year), dat(kind, odd=raw)), {})
     assert mapped.channels["i_a"][9] == pytest.approx(A[9] if is_missing else -0.1, abs=2)
-    assert ("first at sample 10" in mapped.notes[0]) == is_missing
+    assert ("first at sample 10" in reasons(mapped.notes)[0]) == is_missing
 
 
 def test_since_2013_99999_is_a_value_where_the_range_allows():
@@ -128,7 +129,7 @@ def test_since_2013_99999_is_a_value_where_the_range_allows():
 def test_a_slow_tail_is_left_out_and_named(rates):
     recording = read(cfg(rates=rates), dat(stamps=[*range(0, 30_000, 1000), *range(49_000, 449_000, 20_000)]))
     np.testing.assert_allclose(recording.channels["IA"], A[:30])
-    assert recording.sample_rate_hz == 1000 and "only samples 1 to 30" in recording.notes[0]
+    assert recording.sample_rate_hz == 1000 and "only samples 1 to 30" in reasons(recording.notes)[0]
 
 
 def test_a_slower_part_that_is_fast_enough_is_kept():

@@ -5,6 +5,7 @@ from app.errors import Invalid, TooLarge
 from app.formats.recordings.channel_names import map_channels, obvious_channel, obvious_mapping, parse_mapping
 from app.formats.recordings.files import read_recording
 from app.formats.recordings.recording import Recording
+from app.wording import reasons
 
 A, B = np.round(100 * np.sin(np.arange(50) / 5), 1), np.round(100 * np.cos(np.arange(50) / 5), 1)
 
@@ -126,7 +127,7 @@ def test_a_stated_rate_and_the_size_limit():
             read(text, sample_rate_hz=250)
     for text in ("time,ia,ib\n" + rows("{k},{a},{b}"), "time,ia,ib\n" + rows("10:00:00,{a},{b}")):
         recording = read(text, sample_rate_hz=1000)
-        assert recording.sample_rate_hz == 1000 and "given" in recording.notes[0]
+        assert recording.sample_rate_hz == 1000 and "given" in reasons(recording.notes)[0]
     with pytest.raises(TooLarge):
         read("1,2\n" * 1_100_000)
 
@@ -176,7 +177,7 @@ def test_one_odd_cell_is_bridged_and_named_only_where_its_channel_is_used(cell):
     assert len(map_channels(read(text.replace(f"{B[3]},1", f"{B[3]},{cell}")), {}).notes) == 1
     mapped = map_channels(read(text.replace(f"0.003,{A[3]}", f"0.003,{cell}")), {})
     np.testing.assert_allclose(mapped.channels["i_a"], A, atol=1.2)
-    assert "ia is missing or overloaded at 1 sample" in mapped.notes[0]
+    assert "ia is missing or overloaded at 1 sample" in reasons(mapped.notes)[0]
 
 
 @pytest.mark.parametrize(

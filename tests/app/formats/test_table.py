@@ -18,7 +18,7 @@ SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
 def read(data, **options):
     file = read_fleet_file(data.encode() if isinstance(data, str) else data, TableOptions(**options))
     return {key: fields for key, (_, fields) in file.devices.items()}, [
-        (row.device_id, row.reading) for row in file.readings
+        (module.device_id, row.reading) for module in file.modules.values() for row in module.rows
     ]
 
 
@@ -172,7 +172,7 @@ def test_unicode_is_never_taken_for_a_legacy_encoding(site, encoding):
 
 
 def test_columns_like_none_of_ours_are_left_out_and_named():
-    text = "device_id,site,Site contact,Remarks,Installed on,Owner\na,North,x,y,z,w\n"
+    text = "device_id,site,Site contact,Remarks,Checked by,Owner\na,North,x,y,z,w\n"
     assert read_fleet_file(text.encode(), TableOptions()).columns_left_out == text.split("\n")[0].split(",")[2:]
 
 

@@ -5,6 +5,10 @@ import pytest
 
 from app.errors import Invalid
 from app.inference.bundle import SHIPPED, load_bundle, shipped_bundle
+from app.inference.versions import FEATURE_SETS, FeatureSet, newest_version
+from app.varistor.forecast import forecast_modules
+from app.varistor.reading import Limits, Reading
+from app.varistor.summary import summarise
 
 
 @pytest.fixture
@@ -45,3 +49,11 @@ def test_a_model_of_the_other_kind_is_refused(folder):
     edit_manifest(folder, sha256=other.manifest.sha256, id=other.manifest.id.replace("faults", "life"))
     with pytest.raises(Invalid, match="does not run as a life model"):
         load_bundle(folder)
+
+
+def test_a_bundle_keeps_its_own_features_when_a_newer_version_comes(folder, monkeypatch):
+    modules = [(summarise([Reading(k, alpha=50 - k) for k in range(9)]), Limits())]
+    before = forecast_modules(modules, load_bundle(folder).life_model)
+    monkeypatch.setitem(FEATURE_SETS["life"], 99, FeatureSet(7, 11, None))
+    assert newest_version("life") == 99
+    assert forecast_modules(modules, load_bundle(folder).life_model) == before

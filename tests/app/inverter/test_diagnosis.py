@@ -13,7 +13,7 @@ from training.inverter.simulator import STEPS, ideal_drives, simulate
 
 
 def run(channels, rate=RATE, **details):
-    return diagnose(Capture(rate, channels, **details), shipped_bundle("faults").predict)
+    return diagnose(Capture(rate, channels, **details), shipped_bundle("faults").classifier)
 
 
 def label(channels, rate=RATE, **details):

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from app.services.jobs import runner as background
+from app.services.alerts import silence
 from app.times import DAY, iso, now
 from tests.support import decline
 
@@ -57,7 +57,7 @@ def test_a_shelved_alert_comes_back(api):
 def test_silence_opens_one_alert_and_any_post_closes_it(api, context):
     def survey():
         time.sleep(0.01)
-        background.follow_silence(context, background.silence_changes(context))
+        silence.follow_silence(context, silence.changed_devices(context))
         return [each["cause"] for each in api.alerts()]
 
     assert survey() == []

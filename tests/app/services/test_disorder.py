@@ -7,10 +7,12 @@ import pytest
 
 from app.schemas.readings import ReadingIn
 from app.services.context import Context
-from app.services.varistors.judging import rebuilt_summary, stored_summary
+from app.services.varistors import summaries
 from app.services.varistors.storing import DeviceBusy, Incoming, ingest
+from app.services.varistors.summaries import rebuilt_summary
 from app.storage import devices
-from tests.support import day
+from app.varistor.summary import unpack
+from tests.support import day, decline
 
 
 def field_history(rng):
@@ -73,4 +75,30 @@ def test_order_duplicates_and_concurrency_do_not_matter(api, context, seed):
     assert state("tidy") == state("wild.1") == state("wild.2")
     with context.database.read() as connection:
         for device in devices.get_many(connection, names).values():
-            assert stored_summary(device) == rebuilt_summary(connection, device)
+            assert unpack(device.summary) == rebuilt_summary(connection, device)
+
+
+def test_a_late_reading_is_built_in_from_a_checkpoint(api, context, monkeypatch):
+    api.device("a")
+    readings = decline(1200, life=5000, days_apart=0.5)
+    late = [readings.pop(k) for k in (1190, 1000, 3)]
+    for start in range(0, len(readings), 50):
+        api.feed("a", readings[start : start + 50])
+    loaded, load = [], summaries.module_readings
+    monkeypatch.setattr(summaries, "module_readings", lambda *given: loaded.append(load(*given)) or loaded[-1])
+    for reading, most in zip(late, (130, 700, 1200), strict=True):
+        loaded.clear()
+        api.feed("a", [reading])
+        assert 0 < sum(map(len, loaded)) <= most
+        with context.database.read() as connection:
+            device = devices.get(connection, "a")
+            assert unpack(device.summary) == rebuilt_summary(connection, device)
+
+
+def test_a_checkpoint_does_not_bring_back_a_voided_reading(api):
+    api.device("a")
+    readings = decline(200, life=5000)
+    api.feed("a", [readings[0] | {"alpha": 56}, *readings[1:150]])
+    api.post("devices/a/measurements/1/void")
+    api.feed("a", readings[160:])
+    assert api.feed("a", readings[150:160])["health"] > 0.99

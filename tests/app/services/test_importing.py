@@ -4,7 +4,7 @@ import io
 import pytest
 
 from app.services.access import tokens
-from app.services.jobs import runner as background
+from app.services.alerts import silence
 from tests.support import ROOT, day, decline
 
 HISTORY = (ROOT / "examples/history.csv").read_text()
@@ -21,6 +21,8 @@ def test_importing_twice_changes_nothing(api):
     assert api.upload(HISTORY).json() == dict.fromkeys(first, 0) | {
         "readings_already_there": 79,
         "columns_left_out": [],
+        "id": None,
+        "changes": [],
     }
     assert (api.get("devices"), api.alerts(state="all"), export(api)) == before
 
@@ -120,7 +122,7 @@ def test_a_trip_at_the_latest_count_is_read_in_either_order_and_reads_back(api, 
 def test_a_history_that_ended_long_ago_is_silent_without_an_alert(api, client, context):
     rows = [f"old,{each['surge_count']},{each['alpha']},2022-{k + 1:02}-01" for k, each in enumerate(decline(12))]
     api.upload("\n".join(["device_id,surge_count,alpha,measured_at", *rows]))
-    background.follow_silence(context, background.silence_changes(context))
+    silence.follow_silence(context, silence.changed_devices(context))
     assert api.get("devices/old")["silent"] and len(api.get("devices", silent=True)["items"]) == 1
     assert (api.alerts(), api.get("planning")["total"]["no_estimate"]) == ([], 1)
     assert "not being watched" in client.get("/devices/old").text

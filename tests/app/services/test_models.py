@@ -4,7 +4,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from app.errors import Conflict
 from app.inference.bundle import shipped_bundle
-from app.services.bundles import catalogue as models
+from app.services.bundles import catalogue, refreshing
 from app.services.context import Context
 from app.varistor.features import FEATURE_COUNT, OUTPUT_COUNT
 from tests.support import command, decline
@@ -62,23 +62,23 @@ def test_use_for_the_fleet_or_a_part_and_roll_back(api, url, tmp_path):
 def test_a_bundle_that_was_not_better_needs_force(context, tmp_path):
     bundle_id = fixed_life(tmp_path, 50, better=False)
     with pytest.raises(Conflict, match="--force"):
-        models.use_bundle(context, str(tmp_path), None, force=False)
-    assert models.use_bundle(context, str(tmp_path), None, force=True).manifest.id == bundle_id
+        catalogue.use_bundle(context, str(tmp_path), None, force=False)
+    assert catalogue.use_bundle(context, str(tmp_path), None, force=True).manifest.id == bundle_id
 
 
 def test_a_failing_model_loses_no_reading_and_the_forecast_is_refreshed(api, context, tmp_path):
     fixed_life(tmp_path, 50, breaks=True)
-    models.use_bundle(context, str(tmp_path), None, force=False)
+    catalogue.use_bundle(context, str(tmp_path), None, force=False)
     forecast = api.feed("a", [{"surge_count": 20, "alpha": 22}])
     assert (forecast["stale"], forecast["status"], forecast["remaining_surges"]) == (True, "replace", None)
     assert len(api.history("a")) == 21
-    models.reset_bundle(context, "life", None)
-    assert models.stale_devices(context) == ["a"]
-    models.refresh(context, ["a"])
+    catalogue.reset_bundle(context, "life", None)
+    assert refreshing.stale_devices(context) == ["a"]
+    refreshing.refresh(context, ["a"])
     assert api.get("devices/a/forecast")["stale"] is False
 
 
 def test_changed_settings_make_forecasts_stale(context):
-    assert models.stale_devices(context) == []
+    assert refreshing.stale_devices(context) == []
     stricter = type(context.settings)(database_url=context.settings.database_url, alpha_end_of_life=30)
-    assert models.stale_devices(Context(stricter, context.database)) == ["a", "b"]
+    assert refreshing.stale_devices(Context(stricter, context.database)) == ["a", "b"]

@@ -9,7 +9,9 @@ from app.varistor.days import remaining_days
 from app.varistor.forecast import forecast_modules
 from app.varistor.planning import expected_failures
 from app.varistor.reading import Limits, Reading
+from app.varistor.rules import CALLS_FOR
 from app.varistor.summary import summarise
+from app.wording import SENTENCES
 
 START = 19_000 * DAY
 
@@ -54,13 +56,16 @@ def on_days(days, counts=None):
         (series("u_1ma_v", [62, 620, 621]), "ok", "no alpha"),
         (series("alpha", [52, 36, 30]), "watch", "fallen from 52.0 to 30.0"),
         (series("alpha", [90, 52, 51]), "ok", "the first alpha, 90.0, is far from the next two"),
+        (series("alpha", [52, 23, 22.5]), "watch", "alpha fell sharply"),
+        (series("u_1ma_v", [620, 700, 702]), "ok", "the first U_1mA, 620.0, is far"),
+        (series("leakage_ua", [2, 17, 19, 19.5]), "watch", "doubled"),
         (series("leakage_ua", [2, 10, 19]), "watch", "doubled, from 2.0 to 19.0"),
         (series("leakage_ua", [2, 2, 2, 50]), "replace", "over the limit of 20"),
         (series("temperature_c", [30, 85]), "unknown", "no alpha"),
         (series("temperature_c", [30, 90, 135]), "replace", "135.0 °C, over the limit of 85"),
         ([Reading(0, alpha=50), Reading(1, temperature_c=90), Reading(2, alpha=50)], "replace", "90.0 °C"),
         ([Reading(3, disconnected=False), Reading(3, disconnected=True)], "failed", "disconnector"),
-        ([Reading(3, disconnected=True), Reading(3, disconnected=False)], "watch", "no trusted time to order them"),
+        ([Reading(3, disconnected=True), Reading(3, disconnected=False)], "watch", "no trusted time says"),
         (series("u_1ma_v", [200, 170, 170, 170]), "watch", "fell sharply"),
         (series("leakage_ua", [15, 15, 21]), "replace", "over the limit"),
         (series("leakage_ua", [4, 4, 4, 9]), "watch", "doubled"),
@@ -80,7 +85,7 @@ def test_rules(readings, status, reason):
 
 @settings(max_examples=500, derandomize=True, deadline=None)
 @given(
-    st.sampled_from([("alpha", 52, -1, 0.05), ("u_1ma_v", 620, -1, 0.01), ("u_1ma_v", 620, 1, 0.01), ("leakage_ua", 2, 1, 0.15), ("temperature_c", 30, 1, 0)]),
+    st.sampled_from([("alpha", 52, -1, 0.05), ("u_1ma_v", 620, -1, 0.01), ("u_1ma_v", 620, 1, 0.01), ("leakage_ua", 2, 1, 0.1), ("temperature_c", 30, 1, 0)]),
     st.floats(0.4, 1.5),
     st.lists(st.floats(0, 0.02) | st.floats(0, 0.2) | st.floats(0, 2), min_size=2, max_size=16),
 )  # fmt: skip
@@ -103,6 +108,27 @@ def test_at_one_count_the_later_news_counts_whatever_the_clocks():
         Reading(5, None, 3, False, START + 9),
     )
     assert forecast([before_restart, after._replace(disconnected=True)])["status"] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("news", "status"), [({"disconnected": True}, "failed"), ({"alpha": 15}, "watch"), ({"u_1ma_v": 500}, "watch")]
+)
+def test_the_newest_news_is_not_hidden_by_where_it_sorts(news, status):
+    good = [Reading(10 * k, received_at=START + k, alpha=50, u_1ma_v=620) for k in range(3)]
+    assert forecast([*good, Reading(1, received_at=START + DAY, **news)])["status"] == status
+    timed = [each._replace(measured_at=each.received_at, time_trusted=True) for each in good]
+    assert forecast([*timed, Reading(18, None, START + DAY, True, START + DAY, **news)])["status"] == status
+    fast_clock = timed[-1]._replace(measured_at=START + DAY // 3)
+    assert forecast([*timed[:2], fast_clock, Reading(20, None, START + 9, True, START + 9, **news)])["status"] == status
+
+
+def test_each_reason_is_a_finding_with_a_code_and_values():
+    found = forecast([Reading(0, alpha=50), Reading(1, alpha=18, leakage_ua=30)])
+    assert found["findings"] == [
+        {"code": "alpha_at_limit", "values": {"alpha": 18, "limit": 20}},
+        {"code": "leakage_over_limit", "values": {"leakage_ua": 30, "limit": 20}},
+    ]
+    assert len(found["reasons"]) == 2
 
 
 def test_heartbeats_do_not_move_the_value_when_new():
@@ -223,3 +249,7 @@ def test_expected_failures_follow_the_quantiles():
     assert means == pytest.approx([10, 100, 190], abs=0.2)
     _, low, high = expected_failures(days, np.zeros(200, int), 1, 365)
     assert low[0] < 70 and high[0] > 130  # wider than for independent modules
+
+
+def test_every_code_that_calls_for_a_status_has_words():
+    assert CALLS_FOR.keys() <= SENTENCES.keys()

@@ -1,4 +1,3 @@
-import orjson
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -6,13 +5,13 @@ from hypothesis import strategies as st
 from app.times import DAY
 from app.varistor.ordering import order_readings
 from app.varistor.reading import Reading
-from app.varistor.summary import Summary, extend, summarise
+from app.varistor.summary import extend, pack, summarise, unpack
 
 START = 20_000 * DAY
 
 
 def timed(*counts):
-    return [Reading(count, None, START + k * DAY, True, alpha=40) for k, count in enumerate(counts)]
+    return [Reading(count, None, START + k * DAY, True, START + k * DAY, alpha=40) for k, count in enumerate(counts)]
 
 
 @pytest.mark.parametrize(
@@ -85,7 +84,7 @@ def field_histories(draw):
             *values,
             peak_current_ka=values[2],
         )
-        readings.setdefault(reading.identity, reading)
+        readings.setdefault((count, epoch, time), reading)
     return list(readings.values())
 
 
@@ -94,9 +93,9 @@ def field_histories(draw):
 def test_a_summary_depends_on_the_set_of_readings_alone(readings, random, shuffle):
     expected = summarise(readings)
     arrivals = random.sample(readings, len(readings)) if shuffle else readings
-    summary = Summary()
+    summary = summarise([])
     for received, reading in enumerate(arrivals, start=1):
-        summary = Summary(**orjson.loads(orjson.dumps(summary)))  # as between two posts
+        summary = unpack(pack(summary))  # as between two posts
         if not extend(summary, reading):
             summary = summarise(arrivals[:received])
         assert summary == summarise(arrivals[:received])
@@ -104,7 +103,14 @@ def test_a_summary_depends_on_the_set_of_readings_alone(readings, random, shuffl
 
 
 def test_readings_in_order_extend_a_summary_that_stays_small():
-    summary = Summary()
+    summary = summarise([])
     assert all(extend(summary, reading) for reading in timed(*range(5000)))
-    assert summary.points == 5000
-    assert len(orjson.dumps(summary)) < 1500
+    assert summary.alphas.points == summary.indicators["alpha"].by_day.points == 5000
+    assert len(pack(summary)) < 2000
+
+
+@pytest.mark.parametrize(
+    "data", [None, b"", b'{"version": 1}', pack(summarise(timed(1, 2)))[:-3], b"\x81\xa7version\x01"]
+)
+def test_an_old_or_damaged_summary_is_not_used(data):
+    assert unpack(data) is None

@@ -1,0 +1,87 @@
+"""Each route declares who may call it. Token and role are checked before any of the body is read."""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
+from starlette.types import Message
+
+from app.api.bodies import JSON, BodyLimit, parse_json
+from app.errors import Forbidden
+from app.services.access.principals import Action, Principal, roles_for
+from app.services.context import Context
+
+Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+
+@dataclass(frozen=True)
+class _Need:
+    action: Action | Literal["nothing"]
+    body: BodyLimit
+
+
+_NEEDS: dict[Callable[..., Any], _Need] = {}
+
+
+def needs(action: Action | Literal["nothing"], body: BodyLimit = JSON) -> Callable[[Endpoint], Endpoint]:
+    """Goes under a route's own decorator. A route without it is closed to all."""
+
+    def declare(endpoint: Endpoint) -> Endpoint:
+        _NEEDS[endpoint] = _Need(action, body)
+        if action != "nothing":
+            endpoint.__doc__ = f"{endpoint.__doc__ or ''}\n\nRoles: {', '.join(roles_for(action))}.".strip()
+        return endpoint
+
+    return declare
+
+
+class Call(Request):
+    """A request that was let in. Attributes, not dependencies: those cost more than storing a reading."""
+
+    @property
+    def context(self) -> Context:
+        context: Context = self.app.state.context
+        return context
+
+    @property
+    def who(self) -> Principal:
+        principal: Principal = self.scope["principal"]
+        return principal
+
+    async def json(self) -> Any:
+        return self.scope["json"]
+
+
+class GuardedRoute(APIRoute):
+    def check(self, request: Request) -> None:
+        """What a kind of route refuses beyond that."""
+
+    def get_route_handler(self) -> Handler:
+        handle, need = super().get_route_handler(), _NEEDS.get(self.endpoint)
+
+        async def admit(request: Request) -> Response:
+            scope, state = request.scope, request.app.state
+            if need is None:
+                raise Forbidden("this route declares no role, so it is closed")
+            if need.action != "nothing":
+                who = scope["principal"] = await state.authenticator.identify(scope)
+                who.require(need.action)
+                if who.prefix and "device_id" in request.path_params:
+                    who.require_device(request.path_params["device_id"])
+            self.check(request)
+            async with state.bodies.holding(scope, request.receive, need.body) as body:
+                if body and need.body.is_json:
+                    scope["json"] = parse_json(body, need.body)
+                    # Terminals and curl often leave the type out, and these routes take nothing else.
+                    scope["headers"] = [(b"content-type", b"application/json"), *scope["headers"]]
+                messages: list[Message] = [{"type": "http.request", "body": body}]
+
+                async def replay() -> Message:
+                    return messages.pop() if messages else await request.receive()
+
+                return await handle(Call(scope, replay))
+
+        return admit

@@ -1,0 +1,56 @@
+"""Imports."""
+
+from typing import Annotated
+
+from fastapi import Form, UploadFile
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.api.admission import Call, needs
+from app.api.bodies import TABLE
+from app.api.routing import DryRun, RecordId, v1_router
+from app.formats.dates import DateOrder
+from app.formats.tables.history import read_fleet_file
+from app.formats.tables.table import TableOptions
+from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page, Text
+from app.schemas.imports import ImportResult, ImportView, UndoneImport
+from app.services.imports import importing, undoing
+
+router = v1_router("Imports")
+
+
+class TableUpload(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    file: UploadFile = Field(description="A device list or a history, as CSV, Excel or ODS.")
+    date_order: DateOrder | None = None
+    timezone: Text | None = Field(None, description="Of times that name none; UTC if left out.")
+    encoding: Text | None = None
+    sheet: Text | None = None
+    ignore_column: list[Text] = []
+
+
+@router.post("/imports")
+@needs("maintain", TABLE)
+def import_table(
+    call: Call, upload: Annotated[TableUpload, Form(media_type="multipart/form-data")], dry_run: DryRun = False
+) -> ImportResult:
+    """All of the file is taken, or none. Importing it again changes nothing."""
+    options = TableOptions(
+        upload.date_order, upload.timezone, upload.encoding, upload.sheet, tuple(upload.ignore_column)
+    )
+    file = read_fleet_file(upload.file.file.read(), options)
+    return importing.import_file(call.context, call.who, file, upload.file.filename, dry_run)
+
+
+@router.get("/imports")
+@needs("read")
+def list_imports(call: Call, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None) -> Page[ImportView]:
+    """Newest first."""
+    return undoing.list_imports(call.context, call.who, limit, cursor)
+
+
+@router.delete("/imports/{import_id}")
+@needs("maintain")
+def undo_import(call: Call, import_id: RecordId) -> UndoneImport:
+    """What a terminal or another import has also brought stays, and so does a value that was edited since."""
+    return undoing.undo_import(call.context, call.who, import_id)

@@ -1,0 +1,46 @@
+"""surgewatch import"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli import common
+from app.cli.operate import open_context
+from app.errors import Invalid
+from app.progress import progress
+from app.schemas.imports import MOST_LISTED
+from app.services.access.principals import COMMAND_LINE
+from app.services.imports import importing, undoing
+
+
+def import_table(
+    file: Annotated[Path | None, typer.Argument()] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")] = False,
+    undo: Annotated[str | None, typer.Option(help="The id of an import to take back, in place of a file.")] = None,
+    date_order: common.DateOrderOption = None,
+    timezone: common.TimezoneOption = None,
+    encoding: common.EncodingOption = None,
+    sheet: common.SheetOption = None,
+    ignore_column: common.IgnoreOption = None,
+) -> None:
+    """Import a device list or a history from CSV, Excel or ODS: all of it, or none."""
+    if undo and not file and not dry_run:
+        _print_counts(undoing.undo_import(open_context(), COMMAND_LINE, undo))
+        return
+    if undo or not file:
+        raise Invalid("give a file, or --undo with an import's id and nothing else")
+    table = common.open_fleet_file(file, common.table_options(date_order, timezone, encoding, sheet, ignore_column))
+    result = importing.import_file(open_context(), COMMAND_LINE, table, file.name, dry_run, progress)
+    if dry_run:
+        for change in result["changes"]:
+            typer.echo(f"{change['device_id']}  {change['text']}")
+        typer.echo(f"Nothing was stored. The first {MOST_LISTED} changes of each kind are above; in all it would give:")
+    _print_counts(result)
+    if result["id"]:
+        typer.echo(f"To take it back: surgewatch import --undo {result['id']}")
+
+
+def _print_counts(result: Mapping[str, object]) -> None:
+    typer.echo(", ".join(f"{name.replace('_', ' ')}: {count}" for name, count in result.items() if type(count) is int))

@@ -1,0 +1,94 @@
+"""A device's own page."""
+
+from typing import Annotated, Any
+
+from fastapi import Query, Response
+
+from app.api.admission import Call, needs
+from app.api.routing import VaristorId
+from app.dashboard import charts
+from app.dashboard.rendering import render
+from app.dashboard.routing import PAGE_SIZE, page_router
+from app.inverter.conditions import CLASSES
+from app.schemas.alerts import AlertQuery, AlertState
+from app.schemas.base import Cursor
+from app.schemas.devices import DeviceView
+from app.schemas.events import EventQuery
+from app.services import events
+from app.services.alerts import handling
+from app.services.fleet import devices, merging
+from app.services.ids import new_id
+from app.services.inverters import captures, repairs
+from app.services.varistors import modules, readings, replacements
+from app.times import iso, now
+
+router = page_router()
+_TIMELINE = 15
+
+
+@router.get("/devices/{device_id}")
+@needs("read")
+def device_page(
+    call: Call,
+    device_id: VaristorId,
+    module: Annotated[int | None, Query(ge=1)] = None,
+    skip: Annotated[int, Query(ge=0)] = 0,
+    capture: Annotated[str | None, Query(pattern=r"^[0-9a-f]{1,32}$")] = None,
+    cursor: Cursor = None,
+) -> Response:
+    context, who = call.context, call.who
+    device = devices.get_device(context, who, device_id)
+    values = (
+        _varistor(call, device, module, skip)
+        if device["kind"] == "varistor"
+        else _inverter(call, device, capture, cursor)
+    )
+    states: tuple[AlertState, ...] = ("open", "shelved")
+    pages = (handling.list_alerts(context, who, AlertQuery(state=state, device_id=device_id)) for state in states)
+    return render(
+        call,
+        f"{device['kind']}.html",
+        device=device,
+        alerts=[alert for page in pages for alert in page["items"]],
+        timeline=events.list_events(context, who, EventQuery(device_id=device_id, limit=_TIMELINE)),
+        merges=merging.list_merges(context, who, device_id),
+        event_id=new_id(),  # a second press of a button is a retry, and a second visit is not
+        today=iso(now())[:10],
+        **values,
+    )
+
+
+def _varistor(call: Call, device: DeviceView, module: int | None, skip: int) -> dict[str, Any]:
+    listed = readings.module_readings(call.context, call.who, device["id"], module)
+    swept = [each for each in listed if each.stored.reading.sweep_state and each.stored.voided_at is None][-1:]
+    readings.with_sweeps(call.context, device["id"], swept)
+    installed = module in (None, device["module"])
+    return {
+        "module": module or device["module"],
+        "installed": installed,
+        "alpha_chart": charts.alpha_chart(
+            listed, device["forecast"] if installed else None, device["alpha_end_of_life"] or 0
+        ),
+        "u_1ma_chart": charts.trend_chart(listed, "u_1ma_v", "U_1mA, V"),
+        "leakage_chart": charts.trend_chart(listed, "leakage_ua", "leakage, µA"),
+        "sweep_chart": charts.sweep_chart(swept[0].stored.sweep if swept else None),
+        "readings": [readings.reading_view(each.stored, each.module) for each in listed[::-1][skip : skip + PAGE_SIZE]],
+        "older": skip + PAGE_SIZE if skip + PAGE_SIZE < len(listed) else None,
+        "modules": modules.list_modules(call.context, call.who, device["id"]),
+        "replacements": replacements.list_replacements(call.context, call.who, device["id"]),
+    }
+
+
+def _inverter(call: Call, device: DeviceView, capture_id: str | None, cursor: str | None) -> dict[str, Any]:
+    page = captures.list_diagnoses(call.context, call.who, device["id"], PAGE_SIZE, cursor)
+    capture_id = capture_id or next((each["id"] for each in page["items"] if not each["voided"]), None)
+    shown, capture = (
+        captures.get_capture(call.context, call.who, device["id"], capture_id) if capture_id else (None, None)
+    )
+    return {
+        "page": page,
+        "shown": shown,
+        "labels": CLASSES,
+        "capture_charts": charts.capture_charts(capture) if capture else [],
+        "repairs": repairs.list_repairs(call.context, call.who, device["id"]),
+    }

@@ -1,0 +1,95 @@
+"""A history file's rows, module by module."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from app.errors import Invalid
+from app.formats.tables.history import FileModule, FleetFile, HistoryRow
+from app.schemas.devices import LIMITS
+from app.times import now
+from app.varistor.identity import Ledger, repeats
+from app.varistor.reading import Limits, Reading
+
+
+@dataclass(frozen=True)
+class ModuleHistory:
+    device_id: str
+    module: str | None
+    batch: str
+    readings: list[Reading]
+    limits: Limits
+    seen_from_new: bool
+    installed: bool
+
+
+def modules_in_order(file: FleetFile) -> dict[str, list[FileModule]]:
+    """Each device's modules, oldest first: by number, or else by time, or as they appear."""
+    devices = defaultdict(list)
+    for module in file.modules.values():
+        devices[module.device_id].append(module)
+    return {device_id: _in_order(modules) for device_id, modules in devices.items()}
+
+
+def _in_order(modules: list[FileModule]) -> list[FileModule]:
+    if len(modules) > 1 and (unnamed := next((each for each in modules if each.label is None), None)):
+        raise Invalid(f"row {unnamed.row}: module is empty, but other rows of {unnamed.device_id} name one", "file")
+    counts = [[row.reading.surge_count for row in each.rows] for each in modules if each.rows]
+    if all(each == sorted(each, reverse=True) for each in counts) and any(each[0] > each[-1] for each in counts):
+        # Newest first: the upper module is the later, and so is the upper row at one count.
+        modules = [replace(each, rows=each.rows[::-1]) for each in reversed(modules)]
+    if all(each.number is not None for each in modules):
+        return sorted(modules, key=lambda each: each.number or 0)
+    times: list[Any] = [
+        each.fields.get("installed_at") or (each.rows and each.rows[0].reading.measured_at) for each in modules
+    ]
+    return [modules[k] for k in sorted(range(len(modules)), key=times.__getitem__)] if all(times) else modules
+
+
+def require_no_jump(modules: Sequence[FileModule], known: int) -> None:
+    """Each number past the `known` ones is a replacement, so a slip like 11 for 1 would record ten."""
+    for module in modules:
+        if module.number and module.number > known + 1:
+            raise Invalid(
+                f"row {module.row}: {module.device_id} jumps from module {known} to {module.number}. Mend the number, "
+                "or add a row with only device_id and module for each one between",
+                "file",
+            )
+        known = max(known, module.number or 0)
+
+
+def module_histories(file: FleetFile, limits: Limits) -> Iterator[ModuleHistory]:
+    """The file's modules, for use without a database."""
+    if not any(module.rows for module in file.modules.values()):
+        raise Invalid("this is a device list; a history has the columns device_id, surge_count and alpha", "file")
+    received_at = now()
+    for device_id, modules in modules_in_order(file).items():
+        fields = file.devices[device_id][1]
+        own, batch = (
+            replace(limits, **{name: fields[name] for name in fields if name in LIMITS}),
+            fields.get("batch", ""),
+        )
+        for place, module in enumerate(modules):
+            batch, readings = module.fields.get("batch", batch), _distinct(module.rows, received_at)
+            is_replacement = place > 0 or (module.number or 1) > 1
+            yield ModuleHistory(device_id, module.label, batch, readings, own, is_replacement, module is modules[-1])
+
+
+def _distinct(rows: list[HistoryRow], received_at: int) -> list[Reading]:
+    ledger: Ledger[tuple[int, Reading]] = Ledger()
+    readings = []
+    for row in rows:
+        reading, _ = row.reading.derive(received_at)
+        twins = ledger.twins(reading, 1)
+        if any(repeats(reading, twin) for _, twin in twins):
+            continue
+        if twins and not ledger.is_remeasurement(reading, 1):
+            raise Invalid(
+                f"row {row.row}: surge_count {reading.surge_count} has other values than in row {twins[0][0]}; "
+                "tell them apart by module, counter_epoch or measured_at",
+                "file",
+            )
+        ledger.add((row.row, reading), reading, 1)
+        readings.append(reading)
+    return readings

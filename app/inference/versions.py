@@ -1,0 +1,30 @@
+"""The feature versions that this release computes. Users' bundles name theirs, so a released one is never removed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from app.inverter import features as inverter_features
+from app.inverter.conditions import CLASSES
+from app.schemas.models import ModelKind
+from app.varistor import features as varistor_features
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    inputs: int
+    outputs: int
+    compute: Callable[..., Any]  # as `LifeModel.features` or `Classifier.windows`
+
+
+FEATURE_SETS: dict[ModelKind, dict[int, FeatureSet]] = {
+    "life": {
+        1: FeatureSet(varistor_features.FEATURE_COUNT, varistor_features.OUTPUT_COUNT, varistor_features.features_of)
+    },
+    "faults": {1: FeatureSet(inverter_features.FEATURE_COUNT, len(CLASSES), inverter_features.windows)},
+}
+
+
+def newest_version(kind: ModelKind) -> int:
+    """The one that training uses."""
+    return max(FEATURE_SETS[kind])

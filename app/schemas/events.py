@@ -1,0 +1,26 @@
+"""Who did what, and when."""
+
+from typing import Any
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from app.schemas.base import DeviceId, PageQuery, Text
+
+
+class EventQuery(PageQuery):
+    device_id: DeviceId | None = None
+    kind: Text | None = Field(None, description="Like reading.voided, or reading for all of that sort.")
+    by: Text | None = None
+
+
+class EventView(TypedDict):
+    id: str
+    at: str
+    by: str
+    token_id: str | None
+    kind: str
+    device_id: str | None
+    import_id: str | None
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None

@@ -1,0 +1,50 @@
+"""Alerts for devices that have fallen silent. The rule itself is `storage.devices.is_silent`."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from app.findings import finding
+from app.services.alerts.book import AlertBook
+from app.services.alerts.rules import DUE
+from app.services.context import Context
+from app.storage import alerts, devices
+from app.storage.alerts import Standing
+from app.storage.database import chunks
+from app.storage.devices import Device
+from app.times import iso_or_none, now
+
+
+def silent_condition(context: Context) -> sa.ColumnElement[bool]:
+    return devices.is_silent(now(), context.silent_after_hours)
+
+
+def silent_hours(context: Context, device: Device) -> float:
+    return context.silent_after_hours[device.kind] if device.silent_after_hours is None else device.silent_after_hours
+
+
+def changed_devices(context: Context) -> list[str]:
+    """Those that are silent without an alert, or have the alert and are not."""
+    silent, alerted = devices.fell_silent(now(), context.silent_after_hours), alerts.device_has_open("silent")
+    with context.database.read() as connection:
+        return devices.ids_where(connection, (silent & ~alerted) | (~silent & alerted))
+
+
+def follow_silence(context: Context, ids: Sequence[str]) -> None:
+    for some in chunks(ids, 500):
+        with context.database.write() as connection:
+            locked, book = devices.lock(connection, some), AlertBook(connection, some)
+            condition = devices.among(some) & devices.fell_silent(now(), context.silent_after_hours)
+            silent = set(devices.ids_where(connection, condition))
+            for device in locked.values():
+                standing = _standing(device) if device.id in silent else None
+                book.settle(device, "silent", standing, "the device no longer counts as silent")
+            book.save()
+
+
+def _standing(device: Device) -> Standing:
+    since, told = (
+        (device.last_seen_at or device.created_at) + 1,
+        finding("silent", since=iso_or_none(device.last_seen_at)),
+    )
+    return Standing(DUE, [], DUE, "silent", told, None, since, since)

@@ -1,0 +1,94 @@
+"""The timeline of each device, and the fleet's audit trail. An event is stored with the change that it tells of."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.schemas.base import Page
+from app.schemas.events import EventQuery, EventView
+from app.services.access.principals import Principal
+from app.services.context import Context
+from app.services.ids import new_id
+from app.services.paging import id_cursor, page_by_id
+from app.storage import events
+from app.storage.events import NO_DEVICE, Event
+from app.storage.imports import Change
+from app.times import iso, now
+
+Values = dict[str, Any]
+
+
+class Journal:
+    """The events of one transaction, written on leaving a `with` or by `save`."""
+
+    def __init__(self, connection: sa.Connection, who: Principal, import_id: str | None = None) -> None:
+        self._connection, self.who, self._import_id = connection, who, import_id
+        self.pending: list[Event] = []
+
+    def add(self, kind: str, device_id: str, before: Values | None = None, after: Values | None = None) -> None:
+        self._add(kind, device_id, device_id, before, after)
+
+    def add_for_fleet(
+        self, kind: str, scope: str | None, before: Values | None = None, after: Values | None = None
+    ) -> None:
+        self._add(kind, NO_DEVICE, scope, before, after)
+
+    def _add(self, kind: str, device_id: str, scope: str | None, before: Values | None, after: Values | None) -> None:
+        who = self.who
+        self.pending.append(
+            Event(
+                device_id, new_id(), now(), who.name, kind, scope, who.token_id or None, self._import_id, before, after
+            )
+        )
+
+    def save(self) -> None:
+        events.insert(self._connection, self.pending)
+        self.pending = []
+
+    def __enter__(self) -> "Journal":
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure is None:
+            self.save()
+
+
+def difference(before: Mapping[str, Any], after: Mapping[str, Any]) -> Change | None:
+    """The values that differ, before and after."""
+    names = [name for name in {**before, **after} if before.get(name) != after.get(name)]
+    return ({name: before.get(name) for name in names}, {name: after.get(name) for name in names}) if names else None
+
+
+def filled(values: Mapping[str, Any]) -> Values:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def list_events(context: Context, who: Principal, query: EventQuery) -> Page[EventView]:
+    if query.device_id:
+        who.require_device(query.device_id)
+    with context.database.read() as connection:
+        rows = events.newest(
+            connection,
+            query.limit + 1,
+            who.prefix,
+            query.device_id,
+            query.kind or None,
+            query.by,
+            id_cursor(query.cursor),
+        )
+    return page_by_id(rows, query.limit, _view)
+
+
+def _view(event: Event) -> EventView:
+    return {
+        "id": event.id,
+        "at": iso(event.at),
+        "by": event.actor,
+        "token_id": event.token_id,
+        "kind": event.kind,
+        "device_id": event.device_id or None,
+        "import_id": event.import_id,
+        "before": event.before,
+        "after": event.after,
+    }

@@ -1,0 +1,173 @@
+"""Rename a device, merge two that are one position, and part them again."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from app.errors import Conflict, Invalid, NotFound
+from app.schemas.devices import DeviceView, MergedDevice, MergeView
+from app.schemas.modules import PART_FIELDS
+from app.services.access.principals import Principal, lock_device, read_device, require_kind
+from app.services.alerts.book import CORRECTED, drop_others_handlings
+from app.services.context import Context
+from app.services.events import Journal, filled
+from app.services.fleet.devices import device_views
+from app.services.fleet.editing import edited, own_values, save_edits, undone
+from app.services.fleet.judging import rejudge
+from app.services.fleet.retiring import close_alerts
+from app.services.ids import new_id
+from app.services.varistors.modules import follow_modules
+from app.storage import belongings, devices, diagnoses, modules, readings, repairs
+from app.storage.belongings import Merge
+from app.storage.devices import Device
+from app.storage.modules import Module
+from app.storage.repairs import Repair
+from app.times import DAY, now
+from app.varistor.identity import Ledger, repeats
+from app.varistor.reading import Reading
+
+
+def merge(context: Context, who: Principal, device_id: str, into: str) -> MergedDevice:
+    """To an id that is not in use it is a rename, which has no `merge_id`."""
+    for each in (device_id, into):
+        who.require_device(each)
+    if into == device_id:
+        raise Invalid("is the device itself", "into")
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        locked, is_free = _lock_with_claim(connection, device_id, into)
+        source = require_kind(locked.get(device_id), device_id, None)
+        if is_free:
+            journal.add("device.renamed", into, {"id": device_id}, {"id": into})
+            belongings.rename(connection, device_id, into)
+            return {**device_views(connection, context, [replace(source, id=into)])[0], "merge_id": None}
+        target = locked[into]
+        if target.kind != source.kind or target.retired_at:
+            raise Conflict(
+                f"{into} is {'retired: restore it first' if target.retired_at else 'of another kind'}", "into"
+            )
+        done, target = _merge(connection, context, journal, source, target)
+        return {**device_views(connection, context, [target])[0], "merge_id": done.id}
+
+
+def _lock_with_claim(connection: sa.Connection, held: str, wanted: str) -> tuple[dict[str, Device], bool]:
+    """Also says whether `wanted` is free. The row put in and taken out makes anyone who creates it meanwhile wait."""
+    is_free = bool(devices.create_missing(connection, [Device(wanted, "varistor")]))
+    locked = devices.lock(connection, [held, wanted])
+    if is_free:
+        belongings.remove(connection, [wanted])
+    return locked, is_free
+
+
+def _merge(
+    connection: sa.Connection, context: Context, journal: Journal, source: Device, target: Device
+) -> tuple[Merge, Device]:
+    close_alerts(connection, [source], f"the device was merged into {target.id}")
+    ids = {table: belongings.ids_in(connection, table, source.id) for table in ("alerts", "events")}
+    ids |= _work_to_move(connection, source, target)
+    ids["diagnoses"] = ids["captures"] = _captures_to_move(connection, source, target)
+    belongings.move_by_ids(connection, ids, source.id, target.id)
+    offset, seen_before = target.last_reading_id, target.last_seen_at
+    belongings.move_readings(connection, _readings_to_move(connection, source, target), source.id, target.id, offset)
+    target.last_reading_id += source.last_reading_id
+    target.highest_count = max(target.highest_count, source.highest_count)
+    target.last_seen_at = max(filter(None, (target.last_seen_at, source.last_seen_at)), default=None)
+
+    known = filled(own_values(target))
+    lacking = {name: value for name, value in filled(own_values(source)).items() if name not in known}
+    if ids["modules"] or target.module > 1:  # each module has its own
+        lacking = {name: value for name, value in lacking.items() if name not in ("installed_at", *PART_FIELDS)}
+    done = Merge(new_id(), source.id, offset, source.last_reading_id, ids, lacking, [seen_before, target.last_seen_at])
+    journal.add("device.merged", target.id, {"id": source.id}, {"id": target.id, "merge": done.id})
+    belongings.add_merge(connection, target.id, done)
+    devices.save_details(connection, [replace(source, retired_at=source.retired_at or now(), merged_into=target.id)])
+    belongings.rename(connection, source.id, done.hidden_id)
+    return done, _settle(connection, context, journal, target, lacking)
+
+
+def _work_to_move(connection: sa.Connection, source: Device, target: Device) -> dict[str, list[str]]:
+    """Work that both have within a day was recorded twice."""
+
+    def only_first(own: Sequence[Module | Repair], others: Sequence[Module | Repair]) -> list[str]:
+        return [row.id for row in own if all(abs(row.done_at - each.done_at) > DAY for each in others)]
+
+    return {
+        "modules": only_first(*(modules.of_device(connection, each.id)[1:] for each in (source, target))),
+        "repairs": only_first(*(repairs.of_device(connection, each.id) for each in (source, target))),
+    }
+
+
+def _captures_to_move(connection: sa.Connection, source: Device, target: Device) -> list[str]:
+    theirs = diagnoses.identities(connection, target.id)
+    digests, by_event = (
+        {each.digest for each in theirs},
+        {each.event_id: each.digest for each in theirs if each.event_id},
+    )
+    own = diagnoses.identities(connection, source.id)
+    if clash := next((each for each in own if by_event.get(each.event_id, each.digest) != each.digest), None):
+        raise Conflict(f"both devices have a capture with the event_id {clash.event_id}, but they differ", "into")
+    return [
+        each.id
+        for each in own
+        if each.digest not in digests or not (each.event_id or each.captured_at or each.file_digest)
+    ]
+
+
+def _readings_to_move(connection: sa.Connection, source: Device, target: Device) -> list[int]:
+    """Those that the target has already stay behind."""
+    times = modules.replacement_times(modules.of_device(connection, target.id))
+    ledger: Ledger[Reading] = Ledger()
+    for each in readings.of_device(connection, target.id):
+        ledger.twins(each.reading, modules.number_at(times, each.placed_at)).append(each.reading)
+    return [
+        each.id
+        for each in readings.of_device(connection, source.id)
+        if not any(
+            repeats(each.reading, twin) for twin in ledger.twins(each.reading, modules.number_at(times, each.placed_at))
+        )
+    ]
+
+
+def _settle(
+    connection: sa.Connection, context: Context, journal: Journal, device: Device, values: dict[str, object]
+) -> Device:
+    if device.kind == "varistor":
+        follow_modules(connection, context, [device])
+    rejudge(connection, context, [device], CORRECTED, record_changed=True)
+    after = edited(connection, context, device, values)
+    save_edits(connection, context, journal, [(device, after)])
+    return after
+
+
+def list_merges(context: Context, who: Principal, device_id: str) -> list[MergeView]:
+    with context.database.read() as connection:
+        read_device(connection, who, device_id)
+        found = belongings.merges_into(connection, device_id)
+    return [{"id": each.id, "source_id": each.source_id} for each in found if who.covers(each.source_id)]
+
+
+def undo_merge(context: Context, who: Principal, device_id: str, merge_id: str) -> DeviceView:
+    """Returns the device that comes back. What was posted since the merge stays with the one that took it."""
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        target = lock_device(connection, who, device_id)
+        done = next((each for each in belongings.merges_into(connection, device_id) if each.id == merge_id), None)
+        if done is None or not who.covers(done.source_id):
+            raise NotFound(f"{device_id} has no such merge", "merge_id")
+        locked, is_free = _lock_with_claim(connection, done.hidden_id, done.source_id)
+        if not is_free:
+            raise Conflict(f"the id {done.source_id} is in use again: rename that device first")
+        close_alerts(connection, [target], "a merge was undone")
+        belongings.rename(connection, done.hidden_id, done.source_id)
+        belongings.move_by_ids(connection, done.ids, device_id, done.source_id)
+        moved = range(done.reading_offset + 1, done.reading_offset + done.last_reading_id + 1)
+        belongings.move_readings(connection, moved, device_id, done.source_id, -done.reading_offset)
+        belongings.forget_merge(connection, device_id, done)
+        source = replace(locked[done.hidden_id], id=done.source_id, retired_at=None, merged_into=None)
+        devices.save_details(connection, [source])
+        if target.last_seen_at == done.last_seen[1]:
+            target.last_seen_at = done.last_seen[0]
+        for each in (source, target):
+            drop_others_handlings(connection, each.id)
+            journal.add("device.unmerged", each.id, {"id": device_id}, {"id": source.id, "merge": done.id})
+        _settle(connection, context, journal, target, undone(target, dict.fromkeys(done.filled), done.filled))
+        return device_views(connection, context, [_settle(connection, context, journal, source, {})])[0]

@@ -1,0 +1,73 @@
+"""The fleet, most urgent first: in pages, in counts and as a table."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.findings import Status
+from app.schemas.base import Page
+from app.schemas.devices import DeviceFilter, DeviceView
+from app.services.access.principals import Principal
+from app.services.alerts.silence import silent_condition
+from app.services.context import Context
+from app.services.fleet.devices import device_views
+from app.services.paging import page_of, read_cursor
+from app.storage import devices
+from app.storage.database import chunks
+
+_QUANTILE_COLUMNS = [
+    (what, level) for what in ("remaining_surges", "remaining_days") for level in ("p05", "p50", "p95")
+]
+WORKLIST_COLUMNS = (
+    *("device_id", "kind", "site", "cabinet", "slot", "part_number", "status", "alpha", "health"),
+    *(f"{what}_{level}" for what, level in _QUANTILE_COLUMNS),
+    *("as_of", "diagnosis", "reasons", "last_seen_at", "silent", "model", "trained_on"),
+)
+
+
+def condition_for(context: Context, who: Principal, wanted: DeviceFilter) -> sa.ColumnElement[bool]:
+    return devices.matching(wanted, who.prefix, silent_condition(context))
+
+
+def list_devices(
+    context: Context, who: Principal, wanted: DeviceFilter, limit: int, cursor: str | None
+) -> Page[DeviceView]:
+    with context.database.read() as connection:
+        found = devices.by_urgency(connection, condition_for(context, who, wanted), read_cursor(cursor), limit + 1)
+        views = {view["id"]: view for view in device_views(connection, context, found)}
+    return page_of(found, limit, lambda device: (device.urgency, device.id), lambda device: views[device.id])
+
+
+def count_by_status(context: Context, who: Principal) -> dict[Status, int]:
+    with context.database.read() as connection:
+        return devices.count_by_status(connection, who.prefix)
+
+
+def list_sites(context: Context, who: Principal) -> list[str]:
+    with context.database.read() as connection:
+        return devices.sites(connection, who.prefix)
+
+
+def export_worklist(context: Context, who: Principal, wanted: DeviceFilter) -> Iterator[list[dict[str, Any]]]:
+    """The devices are fixed first: paging by urgency would skip one that gets worse during the export."""
+    with context.database.read() as connection:
+        ids = devices.ids_by_urgency(connection, condition_for(context, who, wanted))
+    return (_worklist_page(context, some) for some in chunks(ids))
+
+
+def _worklist_page(context: Context, ids: Sequence[str]) -> list[dict[str, Any]]:
+    with context.database.read() as connection:
+        found = devices.get_many(connection, ids)
+        return list(map(_worklist_row, device_views(connection, context, [found[key] for key in ids if key in found])))
+
+
+def _worklist_row(view: DeviceView) -> dict[str, Any]:
+    latest: dict[str, Any] = dict(view["forecast"] or view["diagnosis"] or {})
+    model = latest.get("model") or {}
+    row = {**latest, **view, "device_id": view["id"], "model": model.get("id"), "trained_on": model.get("trained_on")}
+    row |= {f"{what}_{level}": (latest.get(what) or {}).get(level) for what, level in _QUANTILE_COLUMNS}
+    return row | {
+        "diagnosis": latest.get("label") or latest.get("outcome"),
+        "reasons": " / ".join(latest.get("reasons", [])),
+    }

@@ -1,0 +1,96 @@
+"""Match a file's modules to a device's, and record the replacements that they imply."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from app.errors import Invalid
+from app.formats.tables.history import FileModule
+from app.formats.tables.module_histories import require_no_jump
+from app.schemas.modules import PART_FIELDS
+from app.services.events import Journal
+from app.services.varistors.modules import edit_module
+from app.services.varistors.replacements import add_module
+from app.services.work import NewWork, present_for, require_past
+from app.storage import readings
+from app.storage.devices import Device
+from app.storage.imports import Part
+from app.storage.modules import Module
+from app.times import iso, now, to_micros
+from app.varistor.identity import repeats
+from app.varistor.reading import is_trusted
+
+Numbered = dict[int, FileModule]
+
+
+def number_modules(
+    connection: sa.Connection, device: Device, rows: Sequence[Module], named: Sequence[FileModule], may_jump: bool
+) -> Numbered:
+    """Small numbers from 1 are the service's own. Other labels are serial numbers, and count in their order."""
+    numbers = [each.number or 0 for each in named]
+    if all(numbers) and len(set(numbers)) == len(numbers):
+        if not may_jump:
+            require_no_jump(named, len(rows))
+        return dict(zip(numbers, named, strict=True))
+    serials = [row.serial_number for row in rows]
+    if named[0].label in serials:
+        return dict(enumerate(named, start=serials.index(named[0].label) + 1))
+    if len(named) < len(rows) or (device.last_reading_id and not _is_stored(connection, named[0])):
+        raise Invalid(
+            f"row {named[0].row}: cannot tell which module of {device.id} is {named[0].label!r}; number the modules "
+            f"from 1, where {device.module} is the one installed",
+            "file",
+        )
+    return dict(enumerate(named, start=1))
+
+
+def _is_stored(connection: sa.Connection, module: FileModule) -> bool:
+    for row in module.rows[:1]:
+        reading, _ = row.reading.derive(now())
+        stored = readings.at_counts_and_times(
+            connection, module.device_id, [(reading.surge_count, reading.measured_at)]
+        )
+        return any(repeats(reading, each.reading) for each in stored)
+    return False
+
+
+def apply_modules(journal: Journal, device: Device, rows: list[Module], numbered: Numbered, part: Part) -> int:
+    """Changes `rows` in place, and returns how many replacements are new."""
+    known = len(rows)
+    for number in range(1, max(numbered) + 1):
+        module = numbered.get(number)
+        fields = {name: value for name, value in module.fields.items() if name in PART_FIELDS} if module else {}
+        if module and module.number is None:
+            fields.setdefault("serial_number", module.label)
+        before = numbered.get(number - 1)
+        reason = before.fields.get("removal_reason") if before else None
+        if number > known:
+            details = fields | {"reason": reason, "note": "from an imported history"}
+            add_module(
+                journal, rows, NewWork(_start_of(number, numbered, rows[-1].done_at, device), None), details, True
+            )
+        elif module:
+            fields |= {
+                name: module.fields[name] for name in module.fields.keys() & {"removal_reason"} if number < known
+            }
+            if change := edit_module(journal, rows, number, fields):
+                part.module_edits[rows[number - 1].id] = change
+        part.modules += [rows[number - 1].id] * rows[number - 1].imported
+    return len(rows) - known
+
+
+def _start_of(number: int, numbered: Numbered, previous: int, device: Device) -> int:
+    """As the file states; or just before the first timed reading of this or a later module; without one, now."""
+    moment = now()
+    if number in numbered and (stated := numbered[number].fields.get("installed_at")):
+        require_past(time := to_micros(stated), "installed_at")
+        if time <= previous:
+            raise Invalid(f"must be after that of the module before, {iso(previous)[:16]}Z", "installed_at")
+        return min(time, moment)
+    starts = [
+        time - (later - number)
+        for later, module in numbered.items()
+        for each in (module.fields.get("installed_at"), *(row.reading.measured_at for row in module.rows))
+        if later >= number and each and is_trusted(time := to_micros(each), moment)
+    ]
+    return max(min(starts, default=present_for(device)), previous + 1)

@@ -1,0 +1,123 @@
+"""List imports, and take one back as a whole."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from app.errors import Conflict, NotFound, Refusal
+from app.schemas.base import Page
+from app.schemas.imports import ImportView, UndoneImport
+from app.services.access.principals import Principal
+from app.services.alerts.book import CORRECTED
+from app.services.context import Context
+from app.services.events import Journal, filled
+from app.services.fleet import retiring
+from app.services.fleet.editing import edited, save_edits, undone
+from app.services.paging import id_cursor, page_by_id
+from app.services.varistors.judging import rejudge
+from app.services.varistors.modules import edit_module, follow_modules, module_views
+from app.services.varistors.replacements import withdraw_module
+from app.storage import belongings, devices, imports, modules, readings
+from app.storage.database import chunks
+from app.storage.devices import Device
+from app.storage.imports import Import, Part
+from app.times import iso, iso_or_none, now
+
+
+def list_imports(context: Context, who: Principal, limit: int, cursor: str | None) -> Page[ImportView]:
+    def view(record: Import) -> ImportView:
+        return {
+            "id": record.id,
+            "file_name": record.file_name,
+            "imported_at": iso(record.imported_at),
+            "imported_by": record.imported_by,
+            "counts": record.counts,
+            "undone_at": iso_or_none(record.undone_at),
+            "undone_by": record.undone_by,
+        }
+
+    with context.database.read() as connection:
+        return page_by_id(imports.newest(connection, who.prefix, id_cursor(cursor), limit + 1), limit, view)
+
+
+def undo_import(context: Context, who: Principal, import_id: str) -> UndoneImport:
+    """What a terminal or another import has also brought stays, and so does a value that was edited since."""
+    with context.database.write() as connection, Journal(connection, who, import_id) as journal:
+        record = imports.lock(connection, import_id, who.prefix)
+        if record is None:
+            raise NotFound("there is no such import", "import_id")
+        undo = _Undo(connection, context, journal, import_id)
+        if record.undone_at is None:
+            locked = list(devices.lock(connection, imports.devices_of(connection, import_id)).values())
+            for device in locked:
+                if device.merged_into:
+                    raise Conflict("one of its devices was merged into another since: undo that merge first")
+                who.require_device(device.id)
+            for some in chunks(locked, 200):
+                undo.take(some)
+            imports.forget_parts(connection, import_id)
+            record.undone_at, record.undone_by = now(), who.name
+            imports.save(connection, record)
+            journal.add_for_fleet(
+                "import.undone", record.scope, after=filled({"file_name": record.file_name, **undo.counts})
+            )
+        return undo.counts
+
+
+class _Undo:
+    def __init__(self, connection: sa.Connection, context: Context, journal: Journal, import_id: str) -> None:
+        self._connection, self._context, self._journal, self._import_id = connection, context, journal, import_id
+        self.counts = UndoneImport(devices_removed=0, devices_restored=0, replacements_undone=0, readings_removed=0)
+
+    def take(self, locked: Sequence[Device]) -> None:
+        connection, ids = self._connection, [device.id for device in locked]
+        others = imports.parts_of(connection, ids)
+        own = {key: others[key].pop(self._import_id) for key in ids}
+        varistors = [device for device in locked if device.kind == "varistor"]
+        changed = [each for each in varistors if self._withdraw(each, own[each.id], list(others[each.id].values()))]
+        used = belongings.with_history(connection, ids)
+        unused = {key for key in ids if own[key].created and key not in used and not others[key]}
+        retiring.remove(connection, self._journal, [device for device in locked if device.id in unused])
+        self.counts["devices_removed"] += len(unused)
+        changed = [device for device in changed if device.id not in unused]
+        follow_modules(connection, self._context, changed)
+        rejudge(connection, self._context, changed, CORRECTED, record_changed=True)
+        edits = []
+        for device in (each for each in locked if each.id not in unused):
+            part = own[device.id]
+            for other_id, other in others[device.id].items() if part.created else ():
+                other.created = True  # the device now stands by that import alone
+                imports.save_parts(connection, other_id, {device.id: other})
+            if part.edit and not part.created:
+                edits.append((device, self._as_before(device, part)))
+            self.counts["devices_restored"] += bool(part.edit or part.module_edits) and not part.created
+        save_edits(connection, self._context, self._journal, edits)
+
+    def _as_before(self, device: Device, part: Part) -> Device:
+        try:
+            return edited(self._connection, self._context, device, undone(device, *part.edit) if part.edit else {})
+        except Refusal as refusal:
+            raise Conflict(f"{device.id} cannot go back to what it was: {refusal}") from refusal
+
+    def _withdraw(self, device: Device, part: Part, others: list[Part]) -> bool:
+        """Its readings and modules. Returns whether anything changed."""
+        ids = part.reading_ids().difference(*(other.reading_ids() for other in others))
+        if removed := readings.remove_imported(self._connection, device.id, sorted(ids)):
+            self._journal.add("readings.removed", device.id, {"readings": removed})
+            self.counts["readings_removed"] += removed
+            if device.last_seen_at == part.heard_at:
+                device.last_seen_at = readings.last_heard(self._connection, device.id)
+        if not part.modules and not part.module_edits:
+            return bool(removed)
+        rows = modules.of_device(self._connection, device.id)
+        for number, (row, view) in enumerate(zip(rows, module_views(rows), strict=True), start=1):
+            before, after = part.module_edits.get(row.id, ({}, {}))
+            edit_module(
+                self._journal, rows, number, {name: before[name] for name in before if view.get(name) == after[name]}
+            )
+        for row in rows:
+            if row.id in part.modules and not any(row.id in other.modules for other in others):
+                withdraw_module(self._journal, row)
+                self.counts["replacements_undone"] += 1
+        modules.save(self._connection, rows)
+        return True

@@ -1,0 +1,47 @@
+"""Confirmed labels with their captures, as `surgewatch-train faults --captures` reads them."""
+
+import tempfile
+import zipfile
+from collections.abc import Iterator
+
+from app.errors import Invalid
+from app.formats.recordings.own_format import write_csv
+from app.formats.tables.csv_export import csv_chunks
+from app.inference.bundle import shipped_bundle
+from app.inverter.lessons import steady_end
+from app.services.access.principals import Principal
+from app.services.context import Context
+from app.storage import diagnoses
+from app.storage.diagnoses import DiagnosisRow
+
+
+def export_labelled(context: Context, who: Principal) -> Iterator[bytes]:
+    """A zip archive. Its captures.csv lists the files; left_out.csv says which captures cannot teach, and why."""
+    with context.database.read() as connection:
+        rows = diagnoses.labelled(connection, who.prefix)
+    return _archive(context, rows)
+
+
+def _archive(context: Context, rows: list[DiagnosisRow]) -> Iterator[bytes]:
+    listed, left_out = [], []
+    with tempfile.TemporaryFile() as file:
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+            for row in rows:
+                about = {"device_id": row.device_id, "capture": row.id, "label": row.label}
+                try:
+                    archive.writestr(f"captures/{row.id}.csv", _lesson(context, row))
+                    listed.append(about | {"file": f"captures/{row.id}.csv"})
+                except Invalid as refusal:
+                    left_out.append(about | {"why": str(refusal)})
+            archive.writestr("captures.csv", "".join(csv_chunks(["file", "label", "device_id"], [listed])))
+            archive.writestr("left_out.csv", "".join(csv_chunks(["device_id", "capture", "label", "why"], [left_out])))
+        file.seek(0)
+        yield from iter(lambda: file.read(2**20), b"")
+
+
+def _lesson(context: Context, row: DiagnosisRow) -> str:
+    with context.database.read() as connection:
+        capture = diagnoses.capture(connection, row.device_id, row.id)
+    if capture is None:
+        raise Invalid("its samples were pruned")
+    return write_csv(steady_end(capture, shipped_bundle("faults").classifier))

@@ -1,0 +1,64 @@
+"""A repair ends an inverter's fault."""
+
+from app.errors import NotFound
+from app.schemas.modules import RepairIn, RepairView
+from app.services.access.principals import Principal, lock_device, read_device
+from app.services.alerts.book import CORRECTED
+from app.services.context import Context
+from app.services.events import Journal, Values, filled
+from app.services.ids import new_id
+from app.services.inverters.judging import judge
+from app.services.work import NewWork, new_or_earlier, tidy
+from app.storage import diagnoses, repairs
+from app.storage.repairs import Repair
+from app.times import iso, now
+
+
+def record_repair(context: Context, who: Principal, device_id: str, given: RepairIn) -> tuple[bool, RepairView]:
+    """Returns whether it is new."""
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        device = lock_device(connection, who, device_id, "inverter")
+        earlier = repairs.of_device(connection, device_id)
+        work = new_or_earlier(
+            device,
+            who,
+            given,
+            "repaired_at",
+            earlier,
+            lambda time: diagnoses.newest(connection, device_id, 1, since=time),
+        )
+        if not isinstance(work, NewWork):
+            return False, _view(work)
+        repair = Repair(device_id, new_id(), work.done_at, now(), who.name, work.retry_key, tidy(given.note))
+        repairs.save(connection, repair)
+        journal.add("repair.recorded", device_id, after=_told(repair))
+        judge(connection, context, device, "a repair was recorded")
+        return True, _view(repair)
+
+
+def undo_repair(context: Context, who: Principal, device_id: str, repair_id: str) -> None:
+    """Undoing it twice changes nothing."""
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        device = lock_device(connection, who, device_id, "inverter")
+        repair = repairs.get(connection, device_id, repair_id)
+        if repair is None:
+            raise NotFound(f"{device_id} has no such repair", "repair_id")
+        if repair.undone_at is None:
+            repair.undone_at, repair.undone_by = now(), who.name
+            repairs.save(connection, repair)
+            journal.add("repair.undone", device_id, _told(repair))
+            judge(connection, context, device, CORRECTED)
+
+
+def list_repairs(context: Context, who: Principal, device_id: str) -> list[RepairView]:
+    with context.database.read() as connection:
+        read_device(connection, who, device_id, "inverter")
+        return [_view(each) for each in repairs.of_device(connection, device_id)]
+
+
+def _told(repair: Repair) -> Values:
+    return filled({"repaired_at": iso(repair.done_at), "note": repair.note})
+
+
+def _view(repair: Repair) -> RepairView:
+    return {"id": repair.id, "repaired_at": iso(repair.done_at), "recorded_by": repair.recorded_by, "note": repair.note}

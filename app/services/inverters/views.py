@@ -1,0 +1,70 @@
+"""A stored diagnosis as the model gave it, and as it counts once people have had their say."""
+
+import orjson
+
+from app.findings import Finding, Status, finding
+from app.inverter.conditions import CONDITIONS
+from app.inverter.diagnosis import Diagnosis
+from app.schemas.base import voided_view
+from app.schemas.waveforms import Confirmed, DiagnosisView, StoredDiagnosis, diagnosis_view
+from app.storage.diagnoses import DiagnosisRow
+from app.times import iso, iso_or_none
+from app.wording import reasons
+
+_STATUS_OF: dict[str, Status] = {"healthy": "ok", "fault": "failed", "unrecognised": "watch"}
+
+
+def stored_view(row: DiagnosisRow) -> StoredDiagnosis:
+    view: StoredDiagnosis = orjson.loads(row.body)
+    confirmed = (
+        Confirmed(label=row.label, at=iso(row.labelled_at or 0), by=row.labelled_by or "") if row.label else None
+    )
+    view.update(
+        {
+            "id": row.id,
+            "captured_at": iso_or_none(row.captured_at),
+            "received_at": iso(row.received_at),
+            "event_id": row.event_id,
+            "file_name": row.file_name,
+            "mapping": row.mapping,
+            "confirmed": confirmed,
+            "voided": voided_view(row.voided_at, row.voided_by, row.void_reason),
+        }
+    )
+    return view
+
+
+def effective_view(row: DiagnosisRow) -> DiagnosisView:
+    view: DiagnosisView = orjson.loads(row.body)
+    if row.label is None:
+        return view
+    said = finding("labelled", by=row.labelled_by, label=row.label)
+    if row.label == view["label"]:
+        return with_findings(view, last=[said])
+    condition = next((each for each in CONDITIONS if each.label == row.label), None)
+    if condition is None:
+        return diagnosis_view(Diagnosis("unrecognised", (said,), fundamental_hz=view["fundamental_hz"]), view["model"])
+    found = Diagnosis(
+        "fault" if condition.open_switches else "healthy", (said,), condition, (), None, view["fundamental_hz"]
+    )
+    return diagnosis_view(found, view["model"])
+
+
+def with_findings(
+    view: DiagnosisView, first: list[Finding] | None = None, last: list[Finding] | None = None
+) -> DiagnosisView:
+    first, last = first or [], last or []
+    return view | {
+        "findings": first + view["findings"] + last,
+        "reasons": reasons(first) + view["reasons"] + reasons(last),
+    }
+
+
+def derive_status(row: DiagnosisRow) -> None:
+    """None where it decides nothing: voided, without a signal, perhaps healthy, or labelled `other`."""
+    view = effective_view(row)
+    row.status, row.switches = _STATUS_OF.get(view["outcome"]), " ".join(view["open_switches"])
+    if view["outcome"] == "ambiguous" and all(each["label"] != "healthy" for each in view["candidates"]):
+        row.status = "failed"
+    if row.voided_at is not None or row.label == "other":
+        row.status = None

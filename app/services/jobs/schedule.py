@@ -1,0 +1,58 @@
+"""The jobs that a server runs."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from app.services.alerts import silence
+from app.services.bundles import refreshing
+from app.services.context import Context
+from app.services.inverters.captures import prune_captures
+from app.services.jobs.runner import Job
+from app.services.notify.webhooks import send_due
+
+_REST_PER_WORK = 50  # a look over the whole fleet may take this share of the time, and no more
+
+
+class _Survey:
+    """Finds devices that need something, and works through them a few at a time, for one interval a round."""
+
+    def __init__(
+        self, context: Context, find: Callable[[Context], list[str]], work: Callable[[Context, Sequence[str]], None]
+    ) -> None:
+        self._context, self._find, self._work = context, find, work
+        self._waiting: list[str] = []
+        self._next_look = 0.0
+
+    def __call__(self) -> None:
+        start = time.monotonic()
+        if not self._waiting and start >= self._next_look:
+            self._waiting = self._find(self._context)
+            self._next_look = time.monotonic() + min(60, _REST_PER_WORK * (time.monotonic() - start))
+        deadline = time.monotonic() + self._context.settings.background_interval_s
+        while self._waiting and time.monotonic() < deadline:
+            some, self._waiting = self._waiting[: refreshing.REFRESH_CHUNK], self._waiting[refreshing.REFRESH_CHUNK :]
+            self._work(self._context, some)
+
+
+def _once(step: Job) -> Job:
+    """Until it has succeeded."""
+    done = False
+
+    def job() -> None:
+        nonlocal done
+        if not done:
+            step()
+            done = True
+
+    return job
+
+
+def jobs(context: Context) -> dict[str, Job]:
+    scheduled: dict[str, Job] = {
+        "silence": _Survey(context, silence.changed_devices, silence.follow_silence),
+        "refresh": _Survey(context, refreshing.stale_devices, refreshing.refresh),
+        "webhooks": partial(send_due, context),
+        "settings": _once(partial(refreshing.record_fleet_limits, context)),
+    }
+    return scheduled | ({"pruning": partial(prune_captures, context)} if context.settings.keep_waveforms_days else {})

@@ -1,0 +1,52 @@
+"""The one way in for posted readings, whatever carries them: each is validated, authorised, stored and counted."""
+
+from collections.abc import Sequence
+
+from pydantic import ValidationError
+
+from app import metrics
+from app.errors import Refusal
+from app.schemas.base import as_refusal
+from app.schemas.readings import BatchItem, ReadingIn
+from app.services.access.principals import Principal
+from app.services.varistors.queue import IngestQueue
+from app.services.varistors.storing import Incoming, Outcome, Taken
+
+_COUNTERS = (*(metrics.READINGS.labels(result) for result in ("stored", "resent", "refused")), metrics.STALE_FORECASTS)
+
+
+async def take_in(
+    queue: IngestQueue, who: Principal, items: Sequence[object], device_id: str | None = None
+) -> list[Outcome]:
+    """An outcome for each raw item, in order. Without `device_id`, each names its own."""
+    checked = [_checked(who, raw, device_id) for raw in items]
+    stored = iter(await queue.submit([each for each in checked if isinstance(each, Incoming)]))
+    outcomes = [next(stored) if isinstance(each, Incoming) else each for each in checked]
+    _count(outcomes)
+    return outcomes
+
+
+def _checked(who: Principal, raw: object, device_id: str | None) -> Incoming | Refusal:
+    try:
+        if device_id is None:
+            item = BatchItem.model_validate(raw)
+            incoming = Incoming(item.device_id, item)
+        else:
+            incoming = Incoming(device_id, ReadingIn.model_validate(raw))
+        who.require_device(incoming.device_id)
+    except ValidationError as error:
+        return as_refusal(error.errors(include_input=False))
+    except Refusal as refusal:
+        return refusal
+    return incoming
+
+
+def _count(outcomes: list[Outcome]) -> None:
+    taken = [outcome for outcome in outcomes if isinstance(outcome, Taken)]
+    stored = sum(each.is_new for each in taken)
+    stale = sum(each.device.judged_by is None for each in taken)
+    for counter, amount in zip(
+        _COUNTERS, (stored, len(taken) - stored, len(outcomes) - len(taken), stale), strict=True
+    ):
+        if amount:
+            counter.inc(amount)

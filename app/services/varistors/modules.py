@@ -1,0 +1,103 @@
+"""A position's modules: what each is, and for a removed one why it came out and what the bench found."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.errors import Invalid, NotFound
+from app.schemas.modules import PART_FIELDS, ModuleIn, ModuleView
+from app.services.access.principals import Principal, lock_device, read_device
+from app.services.alerts.book import CORRECTED
+from app.services.context import Context
+from app.services.events import Journal, difference
+from app.services.varistors.judging import rejudge
+from app.services.work import tidy
+from app.storage import devices, modules
+from app.storage.devices import Device
+from app.storage.imports import Change
+from app.storage.modules import Module
+from app.times import iso_or_none
+
+_OF_REMOVAL = {"removal_reason": "reason", "bench_result": "bench_result"}  # kept in the next module's row
+
+
+def module_views(rows: Sequence[Module]) -> list[ModuleView]:
+    return [
+        {
+            "module": number,
+            "part_number": row.part_number,
+            "batch": row.batch,
+            "serial_number": row.serial_number,
+            "installed_at": iso_or_none(row.installed_at),
+            "removed_at": iso_or_none(following.installed_at) if following else None,
+            "removal_reason": following.reason if following else None,
+            "bench_result": following.bench_result if following else None,
+        }
+        for number, (row, following) in enumerate(zip(rows, [*rows[1:], None], strict=False), start=1)
+    ]
+
+
+def list_modules(context: Context, who: Principal, device_id: str) -> list[ModuleView]:
+    with context.database.read() as connection:
+        read_device(connection, who, device_id, "varistor")
+        return module_views(modules.of_device(connection, device_id))
+
+
+def put_module(context: Context, who: Principal, device_id: str, number: int, given: ModuleIn) -> ModuleView:
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        device = lock_device(connection, who, device_id, "varistor")
+        rows = modules.of_device(connection, device_id)
+        if number > len(rows):
+            raise NotFound(f"{device_id} has had {len(rows)} module(s)", "module")
+        values = {name: value for name, value in given.model_dump().items() if name in given.model_fields_set}
+        if edit_module(journal, rows, number, values):
+            modules.save(connection, rows)
+            follow_modules(connection, context, [device])
+        return module_views(rows)[number - 1]
+
+
+def edit_module(journal: Journal, rows: list[Module], number: int, values: Mapping[str, Any]) -> Change | None:
+    """Changes the rows in place; the caller saves them."""
+    before = module_views(rows)[number - 1]
+    for name, value in values.items():
+        if name in PART_FIELDS:
+            setattr(rows[number - 1], name, tidy(value))
+        elif number < len(rows):
+            setattr(rows[number], _OF_REMOVAL[name], value)
+        elif value is not None:
+            raise Invalid(f"module {number} is still installed: record its replacement first", name)
+    change = difference(before, module_views(rows)[number - 1])
+    if change:
+        journal.add("module.edited", rows[0].device_id, change[0], {"module": number} | change[1])
+    return change
+
+
+def follow_modules(
+    connection: sa.Connection, context: Context, varistors: Sequence[Device], because: str = CORRECTED
+) -> None:
+    """Bring the devices in line with their modules' rows."""
+    rows_of = modules.of_devices(connection, [device.id for device in varistors])
+    changed = []
+    for device in varistors:
+        rows, before = rows_of[device.id], (device.module, device.module_since, device.part_number)
+        device.module, device.module_since = len(rows), rows[-1].installed_at if rows[1:] else None
+        device.installed_at = rows[0].installed_at
+        for name in PART_FIELDS:
+            setattr(device, name, getattr(rows[-1], name))
+        changed += [device] * (before != (device.module, device.module_since, device.part_number))
+    devices.save_details(connection, varistors)
+    rejudge(connection, context, changed, because, record_changed=True)
+
+
+def write_through(connection: sa.Connection, varistors: Sequence[Device]) -> None:
+    """The other way: a device's own part, batch and installation are those of its installed and its first module."""
+    rows_of = modules.of_devices(connection, [device.id for device in varistors])
+    for device in varistors:
+        rows = rows_of[device.id] = rows_of[device.id] or [Module(device.id)]
+        if device.installed_at and rows[1:] and device.installed_at >= rows[1].done_at:
+            raise Invalid(f"must be before the first replacement of {device.id}", "installed_at")
+        rows[0].installed_at = device.installed_at
+        for name in PART_FIELDS:
+            setattr(rows[-1], name, getattr(device, name))
+    modules.save(connection, [row for rows in rows_of.values() for row in rows])

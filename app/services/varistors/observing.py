@@ -1,0 +1,46 @@
+"""What a module's forecasts mean for its alert: one as it is made, or all of them again after a correction."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+from app.services.alerts.rules import FAILED, LEVELS, Observation
+from app.varistor.forecast import Forecast, forecast_modules
+from app.varistor.life import LifeModel
+from app.varistor.margins import nearly
+from app.varistor.ordering import order_readings
+from app.varistor.reading import Limits, Reading
+from app.varistor.rules import CALLS_FOR
+from app.varistor.summary import Summary, copy_of, replay
+
+_EXACT_POSTS = 300  # the latest; of the ones before, this many more at even steps
+
+
+def observation(forecast: Forecast, summary: Summary, limits: Limits, at: int) -> Observation:
+    status = forecast["status"]
+    # The rules alone cannot tell that a module is clear of what the model saw.
+    near = FAILED if forecast["stale"] else LEVELS[nearly(forecast, summary, limits)]
+    if not LEVELS[status]:
+        return Observation(at, LEVELS[status], near)
+    causes = [each for each in forecast["findings"] if CALLS_FOR.get(each["code"]) == status]
+    marks = {each["code"]: each for each in causes} if status == "failed" else {}
+    model = forecast["model"] if forecast["projection"] else None  # the rules need no model
+    return Observation(at, LEVELS[status], near, causes[0], marks, model)
+
+
+def past_observations(
+    readings: Sequence[Reading], seen_from_new: bool, limits: Limits, model: LifeModel | None
+) -> Iterator[Observation]:
+    """As they would have been made after each post, with today's record, limits and model."""
+    # A late reading is counted with the post that overtook it.
+    received = [readings[index].received_at for index in order_readings(readings).indices]
+    times = list(accumulate(reversed(received), min))[::-1]
+    ends = [place for place, time in enumerate(times) if times[place + 1 : place + 2] != [time]]
+    earlier = ends[:-_EXACT_POSTS]
+    kept = earlier[:: len(earlier) // _EXACT_POSTS + 1] + ends[-_EXACT_POSTS:]
+    # Where posts are skipped, a change may have come with the first of them.
+    at = {end: times[previous + 1] for previous, end in zip([-1, *kept], kept, strict=False)}
+    states = [
+        (copy_of(summary), limits) for place, (summary, _) in enumerate(replay(readings, seen_from_new)) if place in at
+    ]
+    for (summary, _), forecast, time in zip(states, forecast_modules(states, model), at.values(), strict=True):
+        yield observation(forecast | {"stale": False}, summary, limits, time)

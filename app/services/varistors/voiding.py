@@ -1,0 +1,111 @@
+"""Take a wrong reading out of account, put it back, or put the right value in its place."""
+
+from dataclasses import replace
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import ValidationError
+
+from app.errors import Conflict, NotFound
+from app.schemas.base import as_refusal
+from app.schemas.readings import CorrectionIn, ReadingIn, ReadingView
+from app.services.access.principals import Principal, lock_device
+from app.services.alerts.book import CORRECTED
+from app.services.context import Context
+from app.services.events import Journal, difference, filled
+from app.services.varistors.judging import rejudge
+from app.services.varistors.readings import reading_view
+from app.services.varistors.storing import as_stored
+from app.storage import modules, readings
+from app.storage.devices import Device
+from app.storage.readings import StoredReading
+from app.times import now
+from app.varistor.identity import counter_of
+
+_TOLD = [name for name in CorrectionIn.model_fields if name != "reason"]
+
+
+def set_voided(
+    context: Context, who: Principal, device_id: str, reading_id: int, void: bool, reason: str | None = None
+) -> ReadingView:
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        device = lock_device(connection, who, device_id, "varistor")
+        stored = _require_reading(connection, device_id, reading_id)
+        if void != (stored.voided_at is not None):
+            if not void:
+                _require_place_free(connection, stored)
+            stored.voided_at, stored.voided_by, stored.void_reason = (
+                (now(), who.name, reason) if void else (None, None, None)
+            )
+            readings.save_void(connection, stored)
+            told = filled({"reading": stored.id, **_told(stored), "reason": reason})
+            journal.add("reading.voided" if void else "reading.restored", device_id, after=told)
+            rejudge(connection, context, [device], CORRECTED, record_changed=True)
+        return _view(connection, stored)
+
+
+def correct(context: Context, who: Principal, device_id: str, reading_id: int, given: CorrectionIn) -> ReadingView:
+    """The new reading counts as received when the wrong one was, so it takes that one's place in every order."""
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        device = lock_device(connection, who, device_id, "varistor")
+        wrong = _require_reading(connection, device_id, reading_id)
+        right = _corrected(device, wrong, given.model_dump(exclude_unset=True, exclude={"reason"}))
+        change = difference(_told(wrong), _told(right))
+        if change is None:
+            raise Conflict("these are the reading's own values: change one, or void it")
+        if wrong.voided_at is None:
+            wrong.voided_at, wrong.voided_by = now(), who.name
+            wrong.void_reason = given.reason or f"corrected by reading {right.id}"
+            readings.save_void(connection, wrong)
+        _require_place_free(connection, right)
+        readings.insert(connection, [right])
+        device.last_reading_id, device.highest_count = right.id, max(device.highest_count, right.reading.surge_count)
+        journal.add(
+            "reading.corrected", device_id, change[0], filled({"reading": wrong.id, "reason": given.reason}) | change[1]
+        )
+        rejudge(connection, context, [device], CORRECTED, record_changed=True)
+        return _view(connection, right)
+
+
+def _corrected(device: Device, wrong: StoredReading, given: dict[str, Any]) -> StoredReading:
+    view: dict[str, Any] = dict(reading_view(wrong, 0))
+    values = {name: view[name] for name in ReadingIn.model_fields}
+    # Alpha comes in one way only: as now given, or else as it was first sent.
+    ways = ("sweep", "u_0_1ma_v", "alpha")
+    kept = next((way for way in ways if given.get(way)), None) or next((way for way in ways if values[way]), None)
+    try:
+        posted = ReadingIn.model_validate(values | {way: None for way in ways if way != kept} | given)
+    except ValidationError as error:
+        raise as_refusal(error.errors()) from error
+    right = as_stored(posted, device, wrong.reading.received_at)
+    if right.reading.measured_at == wrong.reading.measured_at or not right.reading.time_trusted:
+        return replace(right, placed_at=wrong.placed_at)
+    return replace(right, placed_at=right.reading.known_at)
+
+
+def _require_reading(connection: sa.Connection, device_id: str, reading_id: int) -> StoredReading:
+    stored = readings.get(connection, device_id, reading_id)
+    if stored is None:
+        raise NotFound(f"{device_id} has no reading {reading_id}", "reading_id")
+    readings.attach_sweeps(connection, device_id, [stored])
+    return stored
+
+
+def _require_place_free(connection: sa.Connection, stored: StoredReading) -> None:
+    """Without a trusted time, two readings at one count are a re-measurement."""
+    reading = stored.reading
+    keys = [(reading.surge_count, reading.measured_at)] * reading.time_trusted
+    for other in readings.at_counts_and_times(connection, stored.device_id, keys):
+        same = counter_of(other.reading) == counter_of(reading) and other.reading.measured_at == reading.measured_at
+        if same and other.voided_at is None:
+            raise Conflict(f"reading {other.id} has the same count and time: void that one first")
+
+
+def _told(stored: StoredReading) -> dict[str, Any]:
+    view = reading_view(stored, 0)
+    return {name: view.get(name) for name in _TOLD}
+
+
+def _view(connection: sa.Connection, stored: StoredReading) -> ReadingView:
+    replacements = modules.replacement_times(modules.of_device(connection, stored.device_id))
+    return reading_view(stored, modules.number_at(replacements, stored.placed_at))

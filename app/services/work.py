@@ -1,0 +1,74 @@
+"""When a replacement or a repair was done, and whether a record of it is a retry."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import NamedTuple, TypeVar
+
+from app.errors import Conflict, Invalid
+from app.schemas.modules import WorkIn
+from app.services.access.principals import Principal
+from app.storage.devices import Device
+from app.storage.modules import Module
+from app.storage.repairs import Repair
+from app.times import DAY, SECOND, iso, now, to_micros
+from app.varistor.reading import is_trusted
+
+Work = TypeVar("Work", Module, Repair)
+_CLOCK_SLACK = 300 * SECOND
+
+
+class NewWork(NamedTuple):
+    done_at: int
+    retry_key: str | None
+
+
+def present_for(device: Device) -> int:
+    """Whatever the replicas' clocks say, work done "now" comes after all that was heard so far."""
+    return max(now(), (device.last_seen_at or 0) + 1, (device.module_since or 0) + 1)
+
+
+def require_past(time: int, field: str) -> None:
+    moment = now()
+    if not (is_trusted(time, moment) and time <= moment + _CLOCK_SLACK):
+        raise Invalid(f"must lie between the year 2000 and now, which is {iso(moment)[:16]} in UTC", field)
+
+
+def new_or_earlier(
+    device: Device,
+    who: Principal,
+    given: WorkIn,
+    field: str,
+    earlier: Sequence[Work],
+    heard_since: Callable[[int], object],
+) -> NewWork | Work:
+    """A retry says the same again. Anything else is stored or refused, never dropped. `field` holds its time."""
+    stated: datetime | None = getattr(given, field)
+    stated_at = to_micros(stated) if stated else None
+    if stated_at is not None:
+        require_past(stated_at, field)
+    details = given.model_dump(exclude={field, "event_id"}, exclude_none=True)
+
+    def says_the_same(done: Work) -> bool:
+        return all(getattr(done, name) == tidy(value) for name, value in details.items())
+
+    key = given.event_id or (iso(stated_at) if stated_at else None)
+    for done in earlier:
+        if (key and key == done.retry_key) or stated_at == done.done_at:
+            if not says_the_same(done) or abs((stated_at or done.done_at) - done.done_at) > _CLOCK_SLACK:
+                raise Conflict(
+                    f"{done.recorded_by} has recorded this for {iso(done.done_at)[:16]}Z with other details: "
+                    "undo that first, or give this its own time and event_id",
+                    "event_id" if given.event_id and key == done.retry_key else field,
+                )
+            return done
+    # With no time or event_id, only the same person's same words, within a day and with nothing heard between.
+    for last in earlier[-1:] if key is None else ():
+        is_recent = now() - last.done_at <= DAY and not heard_since(last.done_at)
+        if is_recent and last.recorded_by == who.name and says_the_same(last):
+            return last
+    present = present_for(device)
+    return NewWork(min(stated_at or present, present), key)
+
+
+def tidy(text: str | None) -> str | None:
+    return (text or "").strip() or None

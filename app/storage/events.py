@@ -1,0 +1,55 @@
+"""Queries on events: who did what and when. They are only ever added."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.storage.devices import within
+from app.storage.tables import events
+
+NO_DEVICE = ""
+EVERYONE = "*"  # the scope of what concerns every token; without a scope, an event is for those that cover all devices
+
+
+@dataclass(frozen=True)
+class Event:
+    device_id: str
+    id: str
+    at: int
+    actor: str
+    kind: str
+    scope: str | None
+    token_id: str | None
+    import_id: str | None
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+
+
+_SELECT = sa.select(*(events.c[field.name] for field in fields(Event)))
+
+
+def insert(connection: sa.Connection, new: Sequence[Event]) -> None:
+    if new:
+        connection.execute(events.insert(), [vars(each) for each in new])
+
+
+def newest(
+    connection: sa.Connection,
+    limit: int,
+    prefix: str | None = None,
+    device_id: str | None = None,
+    kind: str | None = None,
+    actor: str | None = None,
+    before_id: str | None = None,
+) -> list[Event]:
+    """`kind` may also be the part before a kind's dot."""
+    query = _SELECT.where(within(events.c.scope, prefix) | (events.c.scope == EVERYONE), within(events.c.kind, kind))
+    if device_id is not None:
+        query = query.filter_by(device_id=device_id)
+    if actor:
+        query = query.filter_by(actor=actor)
+    if before_id:
+        query = query.where(events.c.id < before_id)
+    return [Event(*row) for row in connection.execute(query.order_by(events.c.id.desc()).limit(limit))]

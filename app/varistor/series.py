@@ -1,0 +1,63 @@
+"""One indicator along one axis, in a fixed size: the latest points as they are, and sums of the ones before."""
+
+from msgspec import Struct
+
+RECENT = 12
+OLDER = 16
+_WILD = 0.12  # a point this far from both of the next two is passed over
+
+
+class Point(Struct, array_like=True, gc=False):
+    place: int  # a surge count, or a day since 1970
+    value: float
+    stress: float  # the dose so far over counts, and the temperature over days
+
+
+class Sum(Struct, array_like=True, gc=False):
+    place: int
+    value: float
+    stress: float
+    points: int
+
+    def add(self, other: "Sum") -> "Sum":
+        self.place += other.place
+        self.value += other.value
+        self.stress += other.stress
+        self.points += other.points
+        return self
+
+
+class Series(Struct, array_like=True, gc=False):
+    points: int = 0
+    recent: list[Point] = []
+    older: list[Sum] = []
+    width: int = 1  # points in a full sum
+    roughness: float = 0.0  # summed over the older points: how far each lies from the line through its neighbours
+
+    def add(self, point: Point) -> None:
+        """A point at the latest place is a re-measurement, and replaces the one there."""
+        if self.recent and self.recent[-1].place >= point.place:
+            point.place = self.recent[-1].place
+            self.recent[-1] = point
+            return
+        self.recent.append(point)
+        self.points += 1
+        if len(self.recent) > RECENT:
+            self._retire()
+
+    def _retire(self) -> None:
+        """Move the oldest recent point into the sums, which double in width whenever they fill up."""
+        oldest = self.recent.pop(0)
+        value, second, third = oldest.value, self.recent[0].value, self.recent[1].value
+        self.roughness += min(abs(second - (value + third) / 2) / (abs(second) or 1), 0.1)
+        if abs(value - second) > _WILD * abs(second) and abs(value - third) > _WILD * abs(third):
+            # Either a wild reading or the edge of a step; the next value is right for one and near for the other.
+            value = second
+        if len(self.older) == OLDER and self.older[-1].points == self.width:
+            self.older = [one.add(other) for one, other in zip(self.older[::2], self.older[1::2], strict=True)]
+            self.width *= 2
+        retired = Sum(oldest.place, value, oldest.stress, 1)
+        if self.older and self.older[-1].points < self.width:
+            self.older[-1].add(retired)
+        else:
+            self.older.append(retired)

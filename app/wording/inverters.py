@@ -1,0 +1,77 @@
+"""What is found in a capture, in its file, and in an inverter's captures together."""
+
+from collections.abc import Callable
+
+SENTENCES: dict[str, str | Callable[..., str]] = {
+    "unusable": "{cause}",
+    "no_signal": lambda channels: (
+        f"no periodic signal on {', '.join(channels)}: check that the inverter runs and the probes are on"
+    ),
+    "probe_flat": "{channel} is flat while the other two do not cancel: check that its probe is connected",
+    "probe_inverted": "{channel} seems inverted: check its probe's polarity",
+    "probe_clipped": "{channel} is clipped: check its probe and the recorder's range",
+    "sum_not_zero": lambda channels: (
+        f"{', '.join(channels)} do not sum to zero: check the probes for clipping, gain and offset, "
+        "and the load for a neutral or earth current"
+    ),
+    "unbalanced": "the phases are unbalanced, but not as by an open switch: check the supply for a sag, and the probes",
+    "fits_nothing": "the waveform fits none of the 22 conditions: check the probes, the channel mapping and the load",
+    "too_brief": "a fault pattern shows for less than two periods, as a transient also can: record a longer capture",
+    "lone_channel": lambda channel, has_rotation: (
+        f"{channel} alone cannot tell these conditions apart: record a second line voltage"
+        + ("" if has_rotation else ", or give rotation")
+    ),
+    "may_be_supply": "an unbalanced supply or a probe could also cause this pattern: check them, and record currents",
+    "no_clear_fit": "no single condition fits well enough: record a longer capture under load, with currents",
+    "may_be_unlisted": "the chance that it is none of the candidates is {chance:.0%}",
+    "look_alikes": lambda labels, channel: f"{', '.join(labels)} can all look the same on {channel}",
+    "leg_or_probe": (
+        "two currents cannot tell an open leg from a dead or misplaced probe: check it, or record the third"
+    ),
+    "leg_or_conductor": "a broken conductor, a sag with a phase jump, or hum on a stopped inverter can look the same",
+    "pattern_ends": "the fault pattern ends before the capture does",
+    "other_fundamental": (
+        "the fundamental is at {found_hz:.3g} Hz, not the stated {stated_hz:g} Hz: check sample_rate_hz"
+    ),
+    "untested_fundamental": "{found_hz:.3g} Hz is outside the tested {low:g}-{high:g} Hz: check sample_rate_hz",
+    "voltages_healthy": "the voltages look healthy: check the current probes too",
+    "sets_disagree": (
+        "the currents show {currents} and the voltages {voltages}: check the channel mapping and polarity"
+    ),
+    "one_set_shows": "the {quantity} alone show {label}",
+    "one_set_undecided": "the {quantity} did not decide: {why}",
+    # From the file
+    "channels_mapped": lambda mapping: (
+        "channels were mapped as the file describes them: "
+        + ", ".join(f"{channel}={source}" for channel, source in mapping.items())
+    ),
+    "gap_bridged": lambda channel, samples, first_at: (
+        f"{channel} is missing or overloaded at {samples} sample{'s' * (samples > 1)}, first at {first_at}; "
+        "the gap was bridged"
+    ),
+    "ends_trimmed": "only samples {first} to {last} of {samples} have all channels, and were used",
+    "slow_part_left_out": (
+        "the file has several sample rates: only samples {first} to {last} are fast enough, and were used"
+    ),
+    "given_rate_used": "the file's times are too coarse, so the given {sample_rate_hz:g} S/s counts",
+    "time_unit_from_rate": "the file's times name no unit; by the given rate they are {unit}",
+    "clock_failed": "the record says that its clock had failed, so its start time was not used",
+    "start_time_invalid": "the record's start time, {text!r}, is not valid and was not used",
+    "no_time_zone": "the file's start time, {time}, names no zone: it is shown as UTC",
+    # From the other captures
+    "same_file_before": "this file was diagnosed before in another way, as capture {id}: void whichever is wrong",
+    "before_repair": (
+        "this capture is dated before the repair of {repaired_at:.16}Z, so it changes no status: "
+        "if that date is wrong, send it again with captured_at"
+    ),
+    "clock_in_doubt": (
+        "this capture is dated before the repair of {repaired_at:.16}Z, but its clock is in doubt, so the fault counts"
+    ),
+    "fault_stands": (
+        "later captures do not show this fault, which may come and go: it stands until a repair is recorded"
+    ),
+    "not_watched": "not being watched: no capture has shown its condition since {since:.10}",
+    "voided": "this capture was stored before, and {by} voided it: restore it to make it count",
+    "labelled": "{by} labelled this capture {label}",
+    "open_switch": lambda labels, caveat: f"open switch: {' or '.join(labels)}" + (f"; {caveat}" if caveat else ""),
+}

@@ -1,0 +1,102 @@
+"""What release 0.1.0 stored opens whole. The files were made by that commit: see make.py beside them."""
+
+import gzip
+import json
+from pathlib import Path
+
+import psycopg
+import pytest
+from fastapi.testclient import TestClient
+
+from app.server import create_app
+from app.services.bundles import refreshing
+from app.services.operations import database
+from app.settings import Settings
+from tests.support import ROOT, Api, command, waveform
+
+RELEASE = ROOT / "tests/data/release-0.1.0"
+
+
+@pytest.fixture
+def released(empty_url):
+    backend = "sqlite" if empty_url.startswith("sqlite") else "postgresql"
+    data = gzip.decompress((RELEASE / f"{backend}.gz").read_bytes())
+    if backend == "sqlite":
+        Path(empty_url.removeprefix("sqlite:///")).write_bytes(data)
+    else:
+        with psycopg.connect(empty_url.replace("+psycopg", "")) as connection:
+            connection.execute("\n".join(line for line in data.decode().split("\n") if not line.startswith("\\")))
+    assert command("migrate", url=empty_url).returncode == 0
+    said = json.loads(gzip.decompress((RELEASE / f"{backend}.json.gz").read_bytes()))
+    context = database.open_current(Settings(database_url=empty_url, background_interval_s=60))
+    with TestClient(create_app(context), headers={"Authorization": f"Bearer {said['tokens']['admin']}"}) as client:
+        yield Api(client), context, said
+
+
+def holds(new, old):
+    """All that was said is said still; more may have been added."""
+    if isinstance(old, dict):
+        return isinstance(new, dict) and all(
+            holds(new.get(key), value) for key, value in old.items() if key != "silent"
+        )
+    return len(new) == len(old) and all(map(holds, new, old)) if isinstance(old, list) else new == old
+
+
+def test_every_answer_is_as_it_was(released):
+    api, _, said = released
+    for path, items in said["answers"].items():
+        now = api.get(path)["items"]
+        if path == "models":  # the shipped ones belong to the release
+            items, now = ([each for each in some if not each["shipped"]] for some in (items, now))
+        assert items or "replacements" in path
+        assert holds(now, items), path
+    diagnosis = api.get("devices/line2.inverter/diagnoses")["items"][0]
+    assert diagnosis["findings"] == [{"code": "text", "values": {"text": each}} for each in diagnosis["reasons"]] != []
+    assert api.get(f"devices/line2.inverter/waveforms/{diagnosis['id']}")["channels"] == waveform("T1T2")["channels"]
+    assert (
+        api.http.post("/v1/devices/line2.inverter/waveforms", json=waveform("T1T2", event_id="e1")).status_code == 200
+    )
+    for device in api.get("devices")["items"]:
+        assert api.http.get(f"/devices/{device['id']}").status_code == 200
+
+
+def test_tokens_keep_their_reach(released):
+    api, _, said = released
+    answers = {
+        name: api.http.get("/v1/devices", headers={"Authorization": f"Bearer {token}"})
+        for name, token in said["tokens"].items()
+    }
+    assert (len(answers["admin"].json()["items"]), len(answers["viewer"].json()["items"])) == (5, 3)
+    assert answers["revoked"].status_code == 401
+
+
+def test_the_refresh_keeps_alerts_with_their_handling_and_the_users_bundle_says_the_same(released):
+    api, context, said = released
+    stale = refreshing.stale_devices(context)
+    assert len(stale) == 5
+    refreshing.refresh(context, stale)
+    kept = ("id", "severity", "acknowledged_at", "acknowledged_by", "shelved_until", "note", "closed_at")
+    before, after = (
+        {each["id"]: [each[name] for name in kept] for each in alerts}
+        for alerts in (said["answers"]["alerts?state=all"], api.alerts(state="all"))
+    )
+    assert after == before
+    (own,) = (each["forecast"] for each in said["answers"]["devices"] if each["id"] == "line1.own")
+    forecast = api.get("devices/line1.own/forecast")
+    assert [forecast[name] for name in ("model", "remaining_surges", "next_alpha")] == [
+        own[name] for name in ("model", "remaining_surges", "next_alpha")
+    ]
+    assert command("forecast", ROOT / "examples/history.csv", "--model", RELEASE / "bundle").returncode == 0
+
+
+def test_old_work_can_be_seen_and_corrected(released):
+    api, _, _ = released
+    kinds = [each["kind"] for each in api.get("events", device_id="line1.replaced")["items"]]
+    assert kinds == ["reading.voided", "replacement.undone", "replacement.recorded", "replacement.recorded"]
+    assert [(each["part_number"], each["batch"]) for each in api.get("devices/line1.replaced/modules")["items"]] == [
+        ("P", None),
+        ("P", "B7"),
+    ]
+    api.call("DELETE", f"devices/line2.inverter/repairs/{api.get('devices/line2.inverter/repairs')['items'][0]['id']}")
+    (alert,) = api.alerts(device_id="line2.inverter")
+    assert alert["note"] == "seen line2.inverter"
