@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import orjson
 from fastapi import Body, Path, Query, Response
-from pydantic import Field, SkipValidation
+from pydantic import Field, WrapValidator
 
 from app.api.admission import Call, needs
 from app.api.bodies import BATCH
@@ -21,6 +21,7 @@ from app.varistor.forecast import Forecast
 
 router = v1_router("Varistors")
 ReadingId = Annotated[int, Path(ge=1, le=2**62, examples=[1])]
+RawReading = Annotated[ReadingIn, WrapValidator(lambda raw, _: raw), Body()]  # documented here, validated by the intake
 Module = Annotated[
     Annotated[int, Field(ge=1)] | Literal["all"] | None, Query(description="From 1; the installed one if left out.")
 ]
@@ -37,9 +38,7 @@ def _accepted(taken: Taken) -> dict[str, Any]:
     "/devices/{device_id}/measurements", status_code=201, response_model=Accepted, responses=repeated(Accepted)
 )
 @needs("post")
-async def post_measurement(
-    call: Call, device_id: VaristorId, reading: Annotated[ReadingIn, SkipValidation, Body()]
-) -> Response:
+async def post_measurement(call: Call, device_id: VaristorId, reading: RawReading) -> Response:
     """Store a reading, and answer with the forecast once it is safely on disk. A resend is stored once."""
     (outcome,) = await take_in(call.app.state.queue, call.who, [reading], device_id)
     if isinstance(outcome, Refusal):
