@@ -53,6 +53,7 @@ class BenchIn(Strict):
 class ModuleIn(_Part):
     """A field that is left out keeps its value; null clears it. The last two are for a module that was removed."""
 
+    installed_at: Time | None = Field(None, description="For any module but the first, this moves its replacement.")
     removal_reason: Reason | None = None
     bench_result: BenchIn | None = None
 

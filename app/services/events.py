@@ -17,6 +17,7 @@ from app.storage.imports import Change
 from app.times import iso, now
 
 Values = dict[str, Any]
+_NAME_TWO_DEVICES = ("device.renamed", "device.merged", "device.unmerged")
 
 
 class Journal:
@@ -77,10 +78,14 @@ def list_events(context: Context, who: Principal, query: EventQuery) -> Page[Eve
             query.by,
             id_cursor(query.cursor),
         )
-    return page_by_id(rows, query.limit, _view)
+    return page_by_id(rows, query.limit, lambda event: _view(who, event))
 
 
-def _view(event: Event) -> EventView:
+def _view(who: Principal, event: Event) -> EventView:
+    def shown(values: Values | None) -> Values | None:
+        is_foreign = values and event.kind in _NAME_TWO_DEVICES and not who.covers(values["id"])
+        return values | {"id": "another device"} if values and is_foreign else values
+
     return {
         "id": event.id,
         "at": iso(event.at),
@@ -89,6 +94,6 @@ def _view(event: Event) -> EventView:
         "kind": event.kind,
         "device_id": event.device_id or None,
         "import_id": event.import_id,
-        "before": event.before,
-        "after": event.after,
+        "before": shown(event.before),
+        "after": shown(event.after),
     }

@@ -64,7 +64,8 @@ def new_or_earlier(
     # With no time or event_id, only the same person's same words, within a day and with nothing heard between.
     for last in earlier[-1:] if key is None else ():
         is_recent = now() - last.done_at <= DAY and not heard_since(last.done_at)
-        if is_recent and last.recorded_by == who.name and says_the_same(last):
+        said_more = any(getattr(last, name, None) and name not in details for name in ("note", "serial_number"))
+        if is_recent and last.recorded_by == who.name and says_the_same(last) and not said_more:
             return last
     present = present_for(device)
     return NewWork(min(stated_at or present, present), key)

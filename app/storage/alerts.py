@@ -29,6 +29,8 @@ class Standing:
     started: int
     since: int  # the last worsening
     calm: int = 0  # readings in a row that were clear
+    is_held: bool = False  # at `failed` only because the device is still near it
+    relapsed_at: int = 0  # when it last failed again while held
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Handling:
     until: int | None = None
     note: str | None = None
     made_on: str | None = None  # another alert, which turned out to be the same one
+    was_held: bool = False
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.storage.devices import within
-from app.storage.tables import events
+from app.storage.tables import devices, events
 
 NO_DEVICE = ""
 EVERYONE = "*"  # the scope of what concerns every token; without a scope, an event is for those that cover all devices
@@ -33,6 +33,13 @@ _SELECT = sa.select(*(events.c[field.name] for field in fields(Event)))
 def insert(connection: sa.Connection, new: Sequence[Event]) -> None:
     if new:
         connection.execute(events.insert(), [vars(each) for each in new])
+
+
+def successors(connection: sa.Connection) -> dict[str, str]:
+    """For each id that was renamed or merged away, the device that has its record."""
+    query = sa.select(events.c.before, events.c.device_id).join(devices, devices.c.id == events.c.device_id)
+    moves = query.where(events.c.kind.in_(["device.renamed", "device.merged"]), devices.c.merged_into.is_(None))
+    return {before["id"]: device_id for before, device_id in connection.execute(moves.order_by(events.c.id))}
 
 
 def newest(

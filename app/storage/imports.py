@@ -32,6 +32,7 @@ class Part:
 
     created: bool = False
     edit: Change | None = None
+    installed: int = 0  # the number of the module that the edit was made on
     module_edits: dict[str, Change] = field(default_factory=dict)
     modules: list[str] = field(default_factory=list)
     readings: list[list[int]] = field(default_factory=list)  # runs of ids: the first and the last

@@ -1,7 +1,7 @@
 """Queries on readings and their sweeps."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
@@ -128,6 +128,20 @@ def attach_sweeps(connection: sa.Connection, device_id: str, stored: Sequence[St
 def save_void(connection: sa.Connection, stored: StoredReading) -> None:
     this = (readings.c.device_id == stored.device_id) & (readings.c.id == stored.id)
     connection.execute(readings.update().where(this).values({name: getattr(stored, name) for name in _VOID}))
+
+
+def link_correction(connection: sa.Connection, wrong: StoredReading, right: StoredReading, new_lineage: str) -> None:
+    own = readings.c.device_id == wrong.device_id
+    lineage = connection.scalar(sa.select(readings.c.lineage).where(own, readings.c.id == wrong.id)) or new_lineage
+    connection.execute(readings.update().where(own, readings.c.id.in_([wrong.id, right.id])).values(lineage=lineage))
+
+
+def versions_of(connection: sa.Connection, device_id: str, ids: Container[int], only_valid: bool = False) -> set[int]:
+    """Of those readings that were corrected or are corrections: every version."""
+    query = sa.select(readings.c.id, readings.c.lineage, readings.c.voided_at).filter_by(device_id=device_id)
+    rows = connection.execute(query.where(readings.c.lineage.is_not(None))).all()
+    lineages = {row.lineage for row in rows if row.id in ids}
+    return {row.id for row in rows if row.lineage in lineages and not (only_valid and row.voided_at)}
 
 
 def mark_posted(connection: sa.Connection, stored: Sequence[StoredReading]) -> None:

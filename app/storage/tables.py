@@ -67,6 +67,7 @@ readings = sa.Table(
     sa.Column("sweep_state", sa.Text),
     sa.Column("voided_at", sa.BigInteger),
     *_optional(sa.Text, "voided_by", "void_reason"),
+    sa.Column("lineage", sa.Text),  # shared by a reading and its corrections
     _required("imported", sa.Boolean, server_default=sa.false()),  # and never posted, so an undo may remove it
     sqlite_with_rowid=False,
 )

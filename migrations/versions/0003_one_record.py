@@ -23,6 +23,7 @@ def upgrade() -> None:
     _part_work()
     _upgrade_devices()
     op.add_column("readings", sa.Column("imported", sa.Boolean, nullable=False, server_default=sa.false()))
+    op.add_column("readings", sa.Column("lineage", sa.Text))
     _upgrade_diagnoses()
     _upgrade_alerts()
 
@@ -120,7 +121,7 @@ def _backfill_events(events: sa.Table) -> None:
 
 
 def _part_work() -> None:
-    """Each module gets its device's part number. The batch was the installed module's alone."""
+    """Each module gets its device's part number and batch, as a replacement that names none does."""
     shared = "retry_key, note, undone_by, undone_at, recorded_at, recorded_by"
     joined = "FROM work JOIN devices ON devices.id = device_id WHERE kind ="
     op.execute(
@@ -129,12 +130,12 @@ def _part_work() -> None:
     )
     op.execute(
         f"INSERT INTO modules (device_id, id, installed_at, part_number, batch, imported, {shared}) "
-        f"SELECT device_id, work.id, done_at, part_number, CASE WHEN done_at = module_since THEN batch END, false, "
+        f"SELECT device_id, work.id, done_at, part_number, batch, false, "
         f"{shared} {joined} 'varistor'"
     )
     op.execute(
         "INSERT INTO modules (device_id, id, part_number, batch, imported) "
-        "SELECT id, '0', part_number, CASE WHEN module = 1 THEN batch END, false FROM devices WHERE kind = 'varistor'"
+        "SELECT id, '0', part_number, batch, false FROM devices WHERE kind = 'varistor'"
     )
     op.drop_table("work")
 

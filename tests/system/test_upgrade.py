@@ -94,7 +94,7 @@ def test_old_work_can_be_seen_and_corrected(released):
     kinds = [each["kind"] for each in api.get("events", device_id="line1.replaced")["items"]]
     assert kinds == ["reading.voided", "replacement.undone", "replacement.recorded", "replacement.recorded"]
     assert [(each["part_number"], each["batch"]) for each in api.get("devices/line1.replaced/modules")["items"]] == [
-        ("P", None),
+        ("P", "B7"),
         ("P", "B7"),
     ]
     api.call("DELETE", f"devices/line2.inverter/repairs/{api.get('devices/line2.inverter/repairs')['items'][0]['id']}")

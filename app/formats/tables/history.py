@@ -11,7 +11,7 @@ from app.errors import Invalid
 from app.formats.tables.cells import CellKind
 from app.formats.tables.columns import near_miss
 from app.formats.tables.table import RowErrors, Table, TableOptions, read_table
-from app.schemas.base import Time, describe_invalid
+from app.schemas.base import describe_invalid
 from app.schemas.devices import DETAILS, LIMITS, DeviceIn
 from app.schemas.modules import PART_FIELDS, ModuleIn
 from app.schemas.readings import ReadingIn
@@ -41,10 +41,6 @@ _OTHER_WORDS = {
     "temperature_c": r"\btemp(\b|er)|温度",
     "disconnected": r"disconnect|\btrip|脱扣",
 }
-
-
-class _ModuleFields(ModuleIn):
-    installed_at: Time | None = None
 
 
 @dataclass(frozen=True)
@@ -111,7 +107,7 @@ def _add_row(file: FleetFile, number: int, values: dict[str, Any], is_history: b
             module = file.modules[device_id, label] = FileModule(device_id, label, number)
         if label:
             own = {name: values.pop(name) for name in MODULE_COLUMNS if name in values}
-            _add_fields(module.fields, own, _ModuleFields, f"module {label} of {device_id}", module.row)
+            _add_fields(module.fields, own, ModuleIn, f"module {label} of {device_id}", module.row)
         if measured or not label:  # a row with a module alone says that there was one
             module.rows.append(HistoryRow(number, ReadingIn.model_validate(measured)))
     if "removal_reason" in values:

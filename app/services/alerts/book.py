@@ -15,7 +15,7 @@ from app.services.events import Journal
 from app.services.ids import new_id
 from app.services.notify.outbox import announce
 from app.storage import alerts
-from app.storage.alerts import Alert, Standing
+from app.storage.alerts import Action, Alert, Standing
 from app.storage.devices import Device
 from app.times import now
 
@@ -30,6 +30,24 @@ def drop_others_handlings(connection: sa.Connection, device_id: str) -> None:
     for alert in own:
         alert.handlings = [each for each in alert.handlings if each.made_on in ids]
     alerts.save(connection, own)
+
+
+def keep_unhandled(connection: sa.Connection, device_id: str, before: Sequence[Alert], by: str) -> None:
+    """After a merge: what nobody had acknowledged or shelved on one device does not become so through the other."""
+    after = alerts.open_of(connection, [device_id])
+    for old in before:
+        alert = after.get((device_id, old.cause))
+        if alert is None or old.standing.level < alert.standing.level:
+            continue
+        undoings: list[Action] = []
+        if rules.acknowledgement(alert) and not rules.acknowledgement(old):
+            undoings.append("unacknowledge")
+        if (alert.shelved_until or 0) > now() >= (old.shelved_until or 0):
+            undoings.append("shelve")
+            alert.shelved_until = None
+        for action in undoings:
+            alert.handlings.append(rules.handling_of(alert, action, now(), by))
+    alerts.save(connection, list(after.values()))
 
 
 class AlertBook:
@@ -65,21 +83,33 @@ class AlertBook:
             self._keep_open(device, cause, alert, standing)
 
     def settle(
-        self, device: Device, cause: Cause, standing: Standing | None, because: str, may_open: bool = True
+        self,
+        device: Device,
+        cause: Cause,
+        standing: Standing | None,
+        because: str,
+        may_open: bool = True,
+        first_heard: int = 0,
     ) -> None:
-        """Take a standing derived from the whole record. An alert that a mistake closed comes back as it was."""
-        if standing is None or device.retired_at:
+        """Take a standing derived from the whole record. An alert that a mistake closed comes back as it was.
+
+        One that began before the installed module was `first_heard` is an earlier module's.
+        """
+        before = self.standing(device, cause)
+        if standing is None or device.retired_at or (before and before.started < first_heard):
             self.close(device, cause, because)
+        if standing is None or device.retired_at:
             return
         current, closed = self._open.get((device.id, cause)), self._closed[device.id, cause]
-        same = [each for each in closed if rules.was_about(each, standing)] + [current] * (current is not None)
-        oldest = min(filter(None, same), key=lambda each: each.id, default=None)
+        same = [each for each in closed if each.standing.started >= first_heard and rules.was_about(each, standing)]
+        same += [current] if current else []
+        oldest = min(same, key=lambda each: each.id, default=None)
         if oldest is None and not may_open:
             return
         if oldest:
             handlings = {
                 (each.at, each.by): replace(each, made_on=each.made_on or alert.id)
-                for alert in filter(None, same)
+                for alert in same
                 for each in alert.handlings
             } | {(each.at, each.by): each for each in oldest.handlings}
             if oldest is not current:
@@ -114,8 +144,10 @@ class AlertBook:
         if alert is None:
             alert, news = Alert(device.id, new_id(), cause, self._moment, self._moment, standing), "alert.opened"
         else:
+            handled = rules.in_force(alert, "acknowledge", "shelve")
             before, alert.standing = alert.standing, standing
-            is_worse = rules.exceeds(standing, before, before.since)
+            has_relapsed = any(each.was_held and standing.relapsed_at > each.at for each in handled)
+            is_worse = has_relapsed or rules.exceeds(standing, before, before.since)
             news = "alert.opened" if alert.closed_at else "alert.worsened" if is_worse else ""
             alert.closed_at = alert.closed_because = None
             if is_worse and not rules.in_force(alert, "acknowledge", "shelve"):

@@ -4,13 +4,13 @@ from app.errors import Conflict, NotFound
 from app.schemas.alerts import AcknowledgeIn, AlertQuery, AlertView, ShelveIn
 from app.schemas.base import Page
 from app.services.access.principals import Principal, lock_device
-from app.services.alerts.rules import shelving
+from app.services.alerts.rules import handling_of, shelving
 from app.services.alerts.views import alert_view, place_of
 from app.services.context import Context
 from app.services.events import Journal, filled
 from app.services.paging import page_of, read_cursor
 from app.storage import alerts
-from app.storage.alerts import Action, Handling
+from app.storage.alerts import Action
 from app.times import DAY, iso_or_none, now, to_micros
 
 
@@ -65,12 +65,7 @@ def _handle(
         if given.raised_at and alert.raised_at > to_micros(given.raised_at):
             message = alert_view(alert, place_of(device))["message"]
             raise Conflict(f"the alert has got worse since you saw it: {message}. Look again first")
-        standing = alert.standing
-        # Whatever the replicas' clocks say, this comes after what it answers.
-        moment = max(now(), standing.since, *(each.at + 1 for each in alert.handlings))
-        alert.handlings.append(
-            Handling(action, moment, who.name, standing.level, standing.marks, until, given.note or None)
-        )
+        alert.handlings.append(handling_of(alert, action, now(), who.name, until, given.note or None))
         alert.shelved_until = shelved.until if (shelved := shelving(alert)) else None
         alerts.save(connection, [alert])
         journal.add(kind, device.id, after=filled({"alert": alert.id, "until": iso_or_none(until), "note": given.note}))

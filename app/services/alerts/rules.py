@@ -33,11 +33,13 @@ def advance(standing: Standing | None, seen: Observation) -> Standing | None:
     if seen.level == standing.level == FAILED:
         known = standing.marks if standing.marks is not None else list(seen.marks)
         marks = sorted({*known, *seen.marks})
+        if standing.is_held:
+            standing = replace(standing, is_held=False, relapsed_at=seen.at)
         if news := [finding for mark, finding in seen.marks.items() if mark not in known]:
             return replace(standing, marks=marks, finding=news[0], model=seen.model, since=seen.at)
         return replace(standing, marks=marks)
     if standing.level and seen.nearly >= standing.level:
-        return standing
+        return replace(standing, is_held=True) if standing.level == FAILED else standing
     if seen.finding and seen.level:
         return _at_level(seen, seen.finding, standing.started, standing.since, standing.peak)
     calm = standing.calm + 1
@@ -63,7 +65,18 @@ def exceeds(standing: Standing, seen: Standing | Handling, since: int) -> bool:
     has_new_marks = (
         standing.level == seen.level and seen.marks is not None and set(standing.marks or ()) - set(seen.marks)
     )
-    return standing.since > since or standing.level > seen.level or bool(has_new_marks)
+    # Who sets aside a failure that the device no longer shows has not set aside its return.
+    has_relapsed = isinstance(seen, Handling) and seen.was_held and standing.relapsed_at > since
+    return standing.since > since or standing.level > seen.level or bool(has_new_marks) or has_relapsed
+
+
+def handling_of(
+    alert: Alert, action: Action, at: int, by: str, until: int | None = None, note: str | None = None
+) -> Handling:
+    standing = alert.standing
+    # Whatever the replicas' clocks say, this comes after what it answers.
+    at = max(at, standing.since, standing.relapsed_at, *(each.at + 1 for each in alert.handlings))
+    return Handling(action, at, by, standing.level, standing.marks, until, note, was_held=standing.is_held)
 
 
 def in_force(alert: Alert, *actions: Action) -> list[Handling]:

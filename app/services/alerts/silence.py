@@ -12,7 +12,7 @@ from app.storage import alerts, devices
 from app.storage.alerts import Standing
 from app.storage.database import chunks
 from app.storage.devices import Device
-from app.times import iso_or_none, now
+from app.times import DAY, iso_or_none, now
 
 
 def silent_condition(context: Context) -> sa.ColumnElement[bool]:
@@ -37,14 +37,12 @@ def follow_silence(context: Context, ids: Sequence[str]) -> None:
             condition = devices.among(some) & devices.fell_silent(now(), context.silent_after_hours)
             silent = set(devices.ids_where(connection, condition))
             for device in locked.values():
-                standing = _standing(device) if device.id in silent else None
+                standing = _standing(context, device) if device.id in silent else None
                 book.settle(device, "silent", standing, "the device no longer counts as silent")
             book.save()
 
 
-def _standing(device: Device) -> Standing:
-    since, told = (
-        (device.last_seen_at or device.created_at) + 1,
-        finding("silent", since=iso_or_none(device.last_seen_at)),
-    )
+def _standing(context: Context, device: Device) -> Standing:
+    since = (device.last_seen_at or device.created_at) + round(silent_hours(context, device) * DAY / 24)
+    told = finding("silent", since=iso_or_none(device.last_seen_at))
     return Standing(DUE, [], DUE, "silent", told, None, since, since)

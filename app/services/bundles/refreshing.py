@@ -13,7 +13,7 @@ from app.storage import devices, events
 from app.storage.events import EVERYONE, NO_DEVICE
 from app.varistor.reading import Limits
 
-REFRESH_CHUNK = 200
+REFRESH_CHUNK = 50  # devices in one transaction, for which posts may have to wait
 
 
 def stale_devices(context: Context) -> list[str]:

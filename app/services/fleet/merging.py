@@ -9,7 +9,7 @@ from app.errors import Conflict, Invalid, NotFound
 from app.schemas.devices import DeviceView, MergedDevice, MergeView
 from app.schemas.modules import PART_FIELDS
 from app.services.access.principals import Principal, lock_device, read_device, require_kind
-from app.services.alerts.book import CORRECTED, drop_others_handlings
+from app.services.alerts.book import CORRECTED, drop_others_handlings, keep_unhandled
 from app.services.context import Context
 from app.services.events import Journal, filled
 from app.services.fleet.devices import device_views
@@ -18,14 +18,14 @@ from app.services.fleet.judging import rejudge
 from app.services.fleet.retiring import close_alerts
 from app.services.ids import new_id
 from app.services.varistors.modules import follow_modules
-from app.storage import belongings, devices, diagnoses, modules, readings, repairs
+from app.storage import alerts, belongings, devices, diagnoses, modules, readings, repairs
 from app.storage.belongings import Merge
 from app.storage.devices import Device
 from app.storage.modules import Module
+from app.storage.readings import StoredReading
 from app.storage.repairs import Repair
-from app.times import DAY, now
+from app.times import DAY, iso, now
 from app.varistor.identity import Ledger, repeats
-from app.varistor.reading import Reading
 
 
 def merge(context: Context, who: Principal, device_id: str, into: str) -> MergedDevice:
@@ -62,6 +62,7 @@ def _lock_with_claim(connection: sa.Connection, held: str, wanted: str) -> tuple
 def _merge(
     connection: sa.Connection, context: Context, journal: Journal, source: Device, target: Device
 ) -> tuple[Merge, Device]:
+    open_alerts = list(alerts.open_of(connection, [source.id, target.id]).values())
     close_alerts(connection, [source], f"the device was merged into {target.id}")
     ids = {table: belongings.ids_in(connection, table, source.id) for table in ("alerts", "events")}
     ids |= _work_to_move(connection, source, target)
@@ -82,7 +83,9 @@ def _merge(
     belongings.add_merge(connection, target.id, done)
     devices.save_details(connection, [replace(source, retired_at=source.retired_at or now(), merged_into=target.id)])
     belongings.rename(connection, source.id, done.hidden_id)
-    return done, _settle(connection, context, journal, target, lacking)
+    target = _settle(connection, context, journal, target, lacking)
+    keep_unhandled(connection, target.id, open_alerts, journal.who.name)
+    return done, target
 
 
 def _work_to_move(connection: sa.Connection, source: Device, target: Device) -> dict[str, list[str]]:
@@ -116,16 +119,22 @@ def _captures_to_move(connection: sa.Connection, source: Device, target: Device)
 def _readings_to_move(connection: sa.Connection, source: Device, target: Device) -> list[int]:
     """Those that the target has already stay behind."""
     times = modules.replacement_times(modules.of_device(connection, target.id))
-    ledger: Ledger[Reading] = Ledger()
+    ledger: Ledger[StoredReading] = Ledger()
     for each in readings.of_device(connection, target.id):
-        ledger.twins(each.reading, modules.number_at(times, each.placed_at)).append(each.reading)
-    return [
-        each.id
-        for each in readings.of_device(connection, source.id)
-        if not any(
-            repeats(each.reading, twin) for twin in ledger.twins(each.reading, modules.number_at(times, each.placed_at))
-        )
-    ]
+        ledger.twins(each.reading, modules.number_at(times, each.placed_at)).append(each)
+    moving = []
+    for each in readings.of_device(connection, source.id):
+        twins = ledger.twins(each.reading, modules.number_at(times, each.placed_at))
+        if any(repeats(each.reading, twin.reading) for twin in twins):
+            continue
+        if each.reading.time_trusted and not each.voided_at and any(not twin.voided_at for twin in twins):
+            raise Conflict(
+                f"both devices have a reading of {iso(each.reading.known_at)} with the same count, but other values: "
+                "if they really are one position, void the wrong one first",
+                "into",
+            )
+        moving.append(each.id)
+    return moving
 
 
 def _settle(
@@ -160,9 +169,14 @@ def undo_merge(context: Context, who: Principal, device_id: str, merge_id: str) 
         belongings.rename(connection, done.hidden_id, done.source_id)
         belongings.move_by_ids(connection, done.ids, device_id, done.source_id)
         moved = range(done.reading_offset + 1, done.reading_offset + done.last_reading_id + 1)
+        corrections = sorted(readings.versions_of(connection, device_id, moved).difference(moved))
         belongings.move_readings(connection, moved, device_id, done.source_id, -done.reading_offset)
         belongings.forget_merge(connection, device_id, done)
         source = replace(locked[done.hidden_id], id=done.source_id, retired_at=None, merged_into=None)
+        for key in corrections:
+            source.last_reading_id += 1
+            source.highest_count = max(source.highest_count, target.highest_count)
+            belongings.move_readings(connection, [key], device_id, source.id, source.last_reading_id - key)
         devices.save_details(connection, [source])
         if target.last_seen_at == done.last_seen[1]:
             target.last_seen_at = done.last_seen[0]

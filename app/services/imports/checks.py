@@ -13,7 +13,7 @@ from app.formats.tables.history import FleetFile
 from app.formats.tables.table import RowErrors
 from app.schemas.base import DEVICE_ID_RULE, is_device_id
 from app.services.access.principals import Principal
-from app.storage import devices
+from app.storage import devices, events
 from app.storage.readings import StoredReading
 from app.times import DAY, SECOND
 from app.varistor.identity import counter_of
@@ -57,12 +57,23 @@ def require_no_look_alikes(
     errors.check()
 
 
+def require_no_former_ids(connection: sa.Connection, who: Principal, file: FleetFile, created: Collection[str]) -> None:
+    errors, successors = RowErrors(), events.successors(connection) if created else {}
+    for device_id, (row, _) in file.devices.items():
+        if device_id in created and (now_called := successors.get(device_id)) and who.covers(now_called):
+            errors.add(
+                row, f"{device_id} is now {now_called}: use that id, or create the device first if it is another"
+            )
+    errors.check()
+
+
 class ShiftCheck:
     """Notices a history that is stored already under other times, as after an import with another time zone."""
 
     def __init__(self) -> None:
         self._compared = 0
         self._shifted: list[tuple[str, str]] = []
+        self._certain: list[tuple[str, str]] = []
 
     def compare(self, device_id: str, stored: Sequence[StoredReading], new_ids: Collection[int]) -> None:
         """By the first time at which each set of values was seen, since heartbeats repeat them."""
@@ -76,11 +87,13 @@ class ShiftCheck:
         # One state that holds no measurement, seen again some hours later, is just a heartbeat.
         is_telling = len(shared) > 1 or any(any(values[:4]) for (_, values), _ in shared)
         if is_telling and 2 * len(shared) >= min(len(new), len(old)):
-            self._shifted.append((device_id, Counter(how for _, how in shared).most_common(1)[0][0]))
+            how, count = Counter(how for _, how in shared).most_common(1)[0]
+            (self._certain if count > 2 else self._shifted).append((device_id, how))
 
     def check(self) -> None:
-        if self._shifted and 2 * len(self._shifted) >= self._compared:
-            device_id, how = self._shifted[0]
+        """A reading or two may match by chance, so such devices count only if they are most."""
+        if self._certain or (self._shifted and 2 * len(self._shifted) >= self._compared):
+            device_id, how = (self._certain or self._shifted)[0]
             raise Invalid(
                 f"the readings of {device_id} are stored already, {how}. Give the same time zone and date order as "
                 "for the earlier import, or undo that one first",

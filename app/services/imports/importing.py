@@ -17,7 +17,7 @@ from app.services.context import Context
 from app.services.events import Journal, difference, filled
 from app.services.fleet.editing import edited, lock_or_create, own_values, save_edits
 from app.services.ids import new_id
-from app.services.imports.checks import ShiftCheck, require_no_look_alikes, require_valid_ids
+from app.services.imports.checks import ShiftCheck, require_no_former_ids, require_no_look_alikes, require_valid_ids
 from app.services.imports.placing import apply_modules, number_modules
 from app.services.varistors.modules import follow_modules
 from app.services.varistors.replacements import REPLACED
@@ -74,6 +74,7 @@ class _Run:
         kinds = {device_id: fields.get("kind", "varistor") for device_id, (_, fields) in file.devices.items()}
         self._devices, self._created = lock_or_create(connection, kinds)
         require_no_look_alikes(connection, who, file, self._created)
+        require_no_former_ids(connection, who, file, self._created)
         self._parts = {device_id: Part(created=device_id in self._created) for device_id in file.devices}
         self._listed: Counter[str] = Counter()
         self.changes: list[ImportedChange] = []
@@ -135,6 +136,7 @@ class _Run:
                 self.errors.add(row, str(refusal))
                 continue
             self._parts[device_id].edit = difference(own_values(before), own_values(after))
+            self._parts[device_id].installed = before.module
             edits.append((before, after))
         save_edits(self._connection, self._context, self._journal, edits, self._created)
         return [after.id for _, after in edits]

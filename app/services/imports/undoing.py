@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from app.errors import Conflict, NotFound, Refusal
 from app.schemas.base import Page
 from app.schemas.imports import ImportView, UndoneImport
+from app.schemas.modules import PART_FIELDS
 from app.services.access.principals import Principal
 from app.services.alerts.book import CORRECTED
 from app.services.context import Context
@@ -53,6 +54,8 @@ def undo_import(context: Context, who: Principal, import_id: str) -> UndoneImpor
                 if device.merged_into:
                     raise Conflict("one of its devices was merged into another since: undo that merge first")
                 who.require_device(device.id)
+                if any(each.id > import_id for each in belongings.merges_into(connection, device.id)):
+                    raise Conflict(f"another device was merged into {device.id} since: undo that merge first")
             for some in chunks(locked, 200):
                 undo.take(some)
             imports.forget_parts(connection, import_id)
@@ -102,21 +105,29 @@ class _Undo:
     def _withdraw(self, device: Device, part: Part, others: list[Part]) -> bool:
         """Its readings and modules. Returns whether anything changed."""
         ids = part.reading_ids().difference(*(other.reading_ids() for other in others))
+        ids |= readings.versions_of(self._connection, device.id, ids) if ids else set()
         if removed := readings.remove_imported(self._connection, device.id, sorted(ids)):
             self._journal.add("readings.removed", device.id, {"readings": removed})
             self.counts["readings_removed"] += removed
             if device.last_seen_at == part.heard_at:
                 device.last_seen_at = readings.last_heard(self._connection, device.id)
-        if not part.modules and not part.module_edits:
+        was_replaced = part.edit and part.installed and part.installed < device.module
+        if not part.modules and not part.module_edits and not was_replaced:
             return bool(removed)
         rows = modules.of_device(self._connection, device.id)
+        if part.edit and was_replaced and not part.created:  # what it said of the device is a removed module's now
+            old, new = ({name: side[name] for name in side if name in PART_FIELDS} for side in part.edit)
+            for row in rows[part.installed - 1 : -1]:
+                earlier = part.module_edits.get(row.id, ({}, {}))
+                part.module_edits[row.id] = (earlier[0] | old, new | earlier[1])
         for number, (row, view) in enumerate(zip(rows, module_views(rows), strict=True), start=1):
             before, after = part.module_edits.get(row.id, ({}, {}))
             edit_module(
                 self._journal, rows, number, {name: before[name] for name in before if view.get(name) == after[name]}
             )
         for row in rows:
-            if row.id in part.modules and not any(row.id in other.modules for other in others):
+            is_vouched_for = row.bench_result or any(row.id in other.modules for other in others)
+            if row.id in part.modules and not is_vouched_for:
                 withdraw_module(self._journal, row)
                 self.counts["replacements_undone"] += 1
         modules.save(self._connection, rows)

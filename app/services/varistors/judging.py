@@ -85,7 +85,8 @@ def _settle_alert(connection: sa.Connection, book: AlertBook, judged: _Judged, b
         standing = standing_after(past_observations(*history, judged.model))
     except Unavailable:
         standing, device.judged_by = standing_after(past_observations(*history, None)), None
-    book.settle(device, "life", standing, because, may_open=is_due)
+    first_heard = min((each.received_at for each in history[0]), default=0) if device.module > 1 else 0
+    book.settle(device, "life", standing, because, may_open=is_due, first_heard=first_heard)
 
 
 def _forecast(

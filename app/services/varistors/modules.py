@@ -17,7 +17,7 @@ from app.storage import devices, modules
 from app.storage.devices import Device
 from app.storage.imports import Change
 from app.storage.modules import Module
-from app.times import iso_or_none
+from app.times import DAY, iso, iso_or_none, now, to_micros
 
 _OF_REMOVAL = {"removal_reason": "reason", "bench_result": "bench_result"}  # kept in the next module's row
 
@@ -63,6 +63,8 @@ def edit_module(journal: Journal, rows: list[Module], number: int, values: Mappi
     for name, value in values.items():
         if name in PART_FIELDS:
             setattr(rows[number - 1], name, tidy(value))
+        elif name == "installed_at":
+            _move_installation(rows, number, to_micros(value) if value else None)
         elif number < len(rows):
             setattr(rows[number], _OF_REMOVAL[name], value)
         elif value is not None:
@@ -71,6 +73,17 @@ def edit_module(journal: Journal, rows: list[Module], number: int, values: Mappi
     if change:
         journal.add("module.edited", rows[0].device_id, change[0], {"module": number} | change[1])
     return change
+
+
+def _move_installation(rows: list[Module], number: int, time: int | None) -> None:
+    if time is None and number > 1:
+        raise Invalid("a replacement needs its time; undo it if there was none", "installed_at")
+    if time is not None:
+        earliest = max(DAY, rows[number - 2].done_at if number > 1 else 0)
+        latest = rows[number].done_at if number < len(rows) else now()
+        if not earliest < time < latest:
+            raise Invalid(f"must lie between {iso(earliest)[:16]}Z and {iso(latest)[:16]}Z", "installed_at")
+    rows[number - 1].installed_at = time
 
 
 def follow_modules(

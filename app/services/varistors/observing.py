@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from app.services.alerts.rules import FAILED, LEVELS, Observation
+from app.services.alerts.rules import CALM_READINGS, FAILED, LEVELS, Observation
 from app.varistor.forecast import Forecast, forecast_modules
 from app.varistor.life import LifeModel
 from app.varistor.margins import nearly
@@ -42,5 +42,8 @@ def past_observations(
     states = [
         (copy_of(summary), limits) for place, (summary, _) in enumerate(replay(readings, seen_from_new)) if place in at
     ]
-    for (summary, _), forecast, time in zip(states, forecast_modules(states, model), at.values(), strict=True):
-        yield observation(forecast | {"stale": False}, summary, limits, time)
+    posts = [len(set(received[previous + 1 : end + 1])) for previous, end in zip([-1, *kept], kept, strict=False)]
+    forecasts = forecast_modules(states, model)
+    for (summary, _), forecast, time, count in zip(states, forecasts, at.values(), posts, strict=True):
+        # Each post counted towards calm when it came, late or not.
+        yield from [observation(forecast | {"stale": False}, summary, limits, time)] * min(count, CALM_READINGS)

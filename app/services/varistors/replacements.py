@@ -69,7 +69,7 @@ def undo_replacement(context: Context, who: Principal, device_id: str, replaceme
 
 def withdraw_module(journal: Journal, row: Module) -> None:
     row.undone_at, row.undone_by = now(), journal.who.name
-    journal.add("replacement.undone", row.device_id, _told(row))
+    journal.add("replacement.undone", row.device_id, _told(row) | filled({"bench_result": row.bench_result}))
 
 
 def list_replacements(context: Context, who: Principal, device_id: str) -> list[ReplacementView]:

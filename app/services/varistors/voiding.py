@@ -13,6 +13,7 @@ from app.services.access.principals import Principal, lock_device
 from app.services.alerts.book import CORRECTED
 from app.services.context import Context
 from app.services.events import Journal, difference, filled
+from app.services.ids import new_id
 from app.services.varistors.judging import rejudge
 from app.services.varistors.readings import reading_view
 from app.services.varistors.storing import as_stored
@@ -33,6 +34,7 @@ def set_voided(
         stored = _require_reading(connection, device_id, reading_id)
         if void != (stored.voided_at is not None):
             if not void:
+                _require_no_other_version(connection, stored)
                 _require_place_free(connection, stored)
             stored.voided_at, stored.voided_by, stored.void_reason = (
                 (now(), who.name, reason) if void else (None, None, None)
@@ -53,15 +55,21 @@ def correct(context: Context, who: Principal, device_id: str, reading_id: int, g
         change = difference(_told(wrong), _told(right))
         if change is None:
             raise Conflict("these are the reading's own values: change one, or void it")
+        _require_no_other_version(connection, wrong)
         if wrong.voided_at is None:
             wrong.voided_at, wrong.voided_by = now(), who.name
             wrong.void_reason = given.reason or f"corrected by reading {right.id}"
             readings.save_void(connection, wrong)
         _require_place_free(connection, right)
+        right.imported = wrong.imported
         readings.insert(connection, [right])
+        readings.link_correction(connection, wrong, right, new_id())
         device.last_reading_id, device.highest_count = right.id, max(device.highest_count, right.reading.surge_count)
         journal.add(
-            "reading.corrected", device_id, change[0], filled({"reading": wrong.id, "reason": given.reason}) | change[1]
+            "reading.corrected",
+            device_id,
+            change[0],
+            filled({"reading": wrong.id, "at_surge": _told(wrong)["surge_count"], "reason": given.reason}) | change[1],
         )
         rejudge(connection, context, [device], CORRECTED, record_changed=True)
         return _view(connection, right)
@@ -89,6 +97,11 @@ def _require_reading(connection: sa.Connection, device_id: str, reading_id: int)
         raise NotFound(f"{device_id} has no reading {reading_id}", "reading_id")
     readings.attach_sweeps(connection, device_id, [stored])
     return stored
+
+
+def _require_no_other_version(connection: sa.Connection, stored: StoredReading) -> None:
+    for other in readings.versions_of(connection, stored.device_id, [stored.id], only_valid=True) - {stored.id}:
+        raise Conflict(f"reading {other} stands in this one's place: correct or void that one")
 
 
 def _require_place_free(connection: sa.Connection, stored: StoredReading) -> None:

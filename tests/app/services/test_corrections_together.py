@@ -1,0 +1,130 @@
+"""One correction on top of another must lose nothing and hide nothing."""
+
+from app.services.access import tokens
+from tests.support import day, decline
+
+HEADER = "device_id,surge_count,alpha,measured_at\n"
+
+
+def history(name, counts=range(4), hour="00"):
+    return "".join(f"{name},{k},{50 - k},2024-03-{k + 13}T{hour}:00:00Z\n" for k in counts)
+
+
+def imported(api, text):
+    reply = api.upload(text)
+    assert reply.is_success, reply.text
+    return reply.json()["id"]
+
+
+def shelve(api, name):
+    api.post(f"alerts/{api.alerts(device_id=name)[0]['id']}/shelve", {"days": 30, "note": "later"})
+
+
+def test_a_merge_does_not_shelve_what_nobody_has_seen(api):
+    for name, number in (("old", 1), ("new", 2)):
+        api.device(name)
+        api.feed(name, [{"surge_count": number, "disconnected": True, "measured_at": day(number)}])
+    shelve(api, "old")
+    api.post("devices/old/merge", {"into": "new"})
+    assert [each["device_id"] for each in api.alerts(state="open")] == ["new"]
+
+
+def test_a_merge_of_devices_that_disagree_is_refused(api, client):
+    for name, alpha in (("a", 50), ("b", 40)):
+        api.device(name)
+        api.feed(name, [{"surge_count": 1, "alpha": alpha, "measured_at": day(1)}])
+    reply = client.post("/v1/devices/a/merge", json={"into": "b"})
+    assert (reply.status_code, "other values" in reply.text, len(api.history("a"))) == (409, True, 1)
+
+
+def test_a_replacement_moves_in_time_with_its_bench_result(api, client):
+    api.device("a")
+    api.feed("a", decline(6, days_apart=10))
+    api.post("devices/a/replacements", {"replaced_at": day(15), "reason": "failed"})
+    api.call("PUT", "devices/a/modules/1", {"bench_result": {"verdict": "worn"}})
+    api.call("PUT", "devices/a/modules/2", {"installed_at": day(35)})
+    first = api.get("devices/a/modules")["items"][0]
+    assert (first["removed_at"], first["removal_reason"], first["bench_result"]["verdict"]) == (
+        day(35),
+        "failed",
+        "worn",
+    )
+    assert sorted(each["module"] for each in api.history("a", module="all")) == [1, 1, 1, 1, 2, 2]
+    assert client.put("/v1/devices/a/modules/1", json={"installed_at": day(40)}).status_code == 422
+
+
+def test_a_late_replacement_gives_the_new_module_an_alert_of_its_own(api):
+    api.device("a")
+    api.feed("a", [{"surge_count": 1, "disconnected": True, "measured_at": day(1)}])
+    old = api.alerts()[0]["id"]
+    shelve(api, "a")
+    api.feed("a", [{"surge_count": 2, "disconnected": True, "measured_at": day(20)}])
+    api.post("devices/a/replacements", {"replaced_at": day(10)})
+    assert [each["id"] != old for each in api.alerts(state="open")] == [True]
+
+
+def test_a_failure_that_was_shelved_as_a_wild_reading_alerts_when_it_is_real(api):
+    api.device("a", alpha_new=50)
+    for count, alpha in enumerate((22.5, 8, 22.5)):
+        api.feed("a", [{"surge_count": count, "alpha": alpha}])
+    shelve(api, "a")
+    assert api.alerts(state="open") == []
+    api.feed("a", [{"surge_count": 3, "alpha": 12}])
+    assert len(api.alerts(state="open")) == 1
+    assert api.get("events", kind="alert")["items"][0]["kind"] == "alert.worsened"
+
+
+def test_a_limited_token_does_not_learn_the_other_id(api, client, context):
+    api.device("south.a")
+    api.post("devices/south.a/merge", {"into": "north.a"})
+    limited = {"Authorization": f"Bearer {tokens.create_token(context, 'viewer', 'north')}"}
+    told = client.get("/v1/events", headers=limited).text
+    assert ("device.renamed" in told, "south" in told) == (True, False)
+
+
+def test_an_import_under_a_former_id_names_the_new_one(api):
+    imported(api, HEADER + history("a"))
+    api.post("devices/a/merge", {"into": "b"})
+    assert "a is now b" in api.upload(HEADER + history("a")).text
+
+
+def test_an_import_stays_while_a_merge_rests_on_its_readings(api, client):
+    first = imported(api, HEADER + history("a"))
+    imported(api, HEADER + history("b"))
+    api.post("devices/b/merge", {"into": "a"})
+    assert (client.delete(f"/v1/imports/{first}").status_code, len(api.history("a"))) == (409, 4)
+
+
+def test_one_shifted_device_among_many_stops_an_import(api):
+    imported(api, HEADER + "".join(history(name) for name in "abc"))
+    later = "".join(history(name, range(4, 8)) for name in "ab")
+    assert "2 hours" in api.upload(HEADER + later + history("c", hour="02")).text
+
+
+def test_a_correction_is_made_once_and_goes_where_its_reading_goes(api, client):
+    api.device("a"), api.device("b")
+    api.feed("a", [{"surge_count": 1, "alpha": 5}])
+    merge = api.post("devices/a/merge", {"into": "b"})["merge_id"]
+    path = f"/v1/devices/b/measurements/{api.history('b')[0]['id']}/correction"
+    assert [client.post(path, json={"alpha": 50}).status_code for _ in range(2)] == [201, 409]
+    api.call("DELETE", f"devices/b/merges/{merge}")
+    assert (api.history("b"), api.get("devices/a/forecast")["alpha"]) == ([], 50)
+
+    done = imported(api, HEADER + history("b"))
+    api.post(f"devices/b/measurements/{api.history('b')[0]['id']}/correction", {"alpha": 44})
+    api.call("DELETE", f"imports/{done}")
+    assert api.history("b") == []
+
+
+def test_undoing_a_list_puts_the_part_back_on_a_module_that_has_come_out(api):
+    api.device("a", part_number="right")
+    done = imported(api, "device_id,kind,part_number\na,varistor,wrong\n")
+    api.post("devices/a/replacements", {"part_number": "next"})
+    api.call("DELETE", f"imports/{done}")
+    assert [each["part_number"] for each in api.get("devices/a/modules")["items"]] == ["right", "next"]
+
+
+def test_a_bare_replacement_is_no_retry_of_a_detailed_one(api, client):
+    api.device("a")
+    api.post("devices/a/replacements", {"serial_number": "S1"})
+    assert client.post("/v1/devices/a/replacements", json={}).status_code == 201
