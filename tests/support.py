@@ -12,12 +12,14 @@ import pytest
 
 from app.inverter.capture import CURRENTS, LINE_VOLTAGES
 from app.inverter.conditions import LABELS
+from app.times import DAY, iso, now
 from benchmarks.outside_data import DATA
 from benchmarks.rig import SURGEWATCH
 from training.inverter.simulator import ideal_drives, simulate
 
 ROOT = Path(__file__).parents[1]
 PER_PERIOD, RATE = 64, 3200
+_TODAY = now()
 needs_outside_data = pytest.mark.skipif(not DATA.is_dir(), reason="the outside test data is absent")
 
 
@@ -28,6 +30,15 @@ def require(available, what):
 
 def day(number):
     return (datetime(2024, 1, 1, tzinfo=UTC) + timedelta(days=number)).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def ago(days):
+    return iso(_TODAY - round(days * DAY))
+
+
+def until_today(readings, days_apart):
+    """Forecasts move with the calendar, so a test of days must not rest on fixed dates."""
+    return [each | {"measured_at": ago((len(readings) - k) * days_apart)} for k, each in enumerate(readings, 1)]
 
 
 def decline(count, life=60, days_apart=None):

@@ -3,41 +3,26 @@
 import os
 import tempfile
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from app.cli import common
-from app.errors import Invalid
 from app.formats.tables.table import TableOptions
-from app.inference.bundle import Bundle
 from app.varistor.sweep import MAX_ALPHA
-from training.tables import print_table
+from training.field.command import field
+from training.options import Out, Seed, Steps, prepare, save
 from training.varistor.own_runs import runs_from_file, usable_runs
 from training.varistor.runs import Run
 
 command = common.new_command("Train, evaluate and export Surgewatch's models.")
 reproduce = common.new_command("Repeat the published studies.")
 command.add_typer(reproduce, name="reproduce")
+command.command()(field)
 
-Out = Annotated[Path, typer.Option(help="The folder for the bundle.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**31)]
 HistoryFile = Annotated[Path | None, typer.Argument(help="A history file; without one, runs are simulated.")]
 AlphaLimit = Annotated[float | None, typer.Option(min=1, max=MAX_ALPHA, help="Where a life ends; 20 unless set.")]
-
-
-def _prepare(out: Path | None = None) -> None:
-    if missing := [
-        name for name in ("torch", "sklearn", "skl2onnx", "onnxscript", "matplotlib") if not find_spec(name)
-    ]:
-        raise Invalid(f"training needs {', '.join(missing)}: run `make setup`, or pip install '.[train]'")
-    try:
-        if out:
-            out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise Invalid(f"cannot make the folder {out}: {error.strerror}", "--out") from error
 
 
 def _read_runs(file: Path, options: TableOptions, alpha_end_of_life: float | None) -> list[Run]:
@@ -46,21 +31,13 @@ def _read_runs(file: Path, options: TableOptions, alpha_end_of_life: float | Non
     return runs_from_file(common.open_fleet_file(file, options), limits)
 
 
-def _save(bundle: Bundle, out: Path, title: str, scores: dict[str, dict[str, float]]) -> None:
-    bundle.save(out)
-    columns = list(next(iter(scores.values())))
-    rows = [[name, *(each.get(column, "") for column in columns)] for name, each in scores.items()]
-    print_table(title, ["", *(column.replace("_", " ") for column in columns)], rows)
-    typer.echo(f"\nWrote {bundle.manifest.id} to {out}: {bundle.manifest.description}.")
-
-
 @command.command()
 def life(
     out: Out,
     file: HistoryFile = None,
     alpha_end_of_life: AlphaLimit = None,
     seed: Seed = 1,
-    steps: Annotated[int | None, typer.Option(min=20, help="Of the optimiser; fewer for a quick try.")] = None,
+    steps: Steps = None,
     runs: Annotated[int, typer.Option(min=30, help="How many to simulate, without FILE.")] = 24_000,
     simulated: Annotated[bool, typer.Option("--simulated", help="FILE holds simulated runs.")] = False,
     date_order: common.DateOrderOption = None,
@@ -72,12 +49,12 @@ def life(
     """Train the remaining-life model."""
     options = common.table_options(date_order, timezone, encoding, sheet, ignore_column)
     own = usable_runs(given := _read_runs(file, options, alpha_end_of_life)) if file else None
-    _prepare(out)
+    prepare(out)
     if own is None:
         from training.varistor.train_default import STEPS, train_default
 
         bundle = train_default(runs, steps or STEPS, seed, alpha_end_of_life)
-        _save(bundle, out, "On fresh simulated runs", bundle.manifest.scores)
+        save(bundle, out, "On fresh simulated runs", bundle.manifest.scores)
         return
     from training.varistor.report import verdict, write_report
     from training.varistor.train_own import RECIPE, train_own
@@ -85,7 +62,7 @@ def life(
     bundle, validation = train_own(
         own, seed, "simulated" if simulated else "user_data", replace(RECIPE, steps=steps or RECIPE.steps)
     )
-    _save(bundle, out, "Cross-validated by varistor", validation.scores())
+    save(bundle, out, "Cross-validated by varistor", validation.scores())
     left_out = sorted({run.name for run in given} - {run.name for run in own})
     if left_out:
         typer.echo(f"{len(left_out)} run(s) had too few readings, and were left out.")
@@ -107,14 +84,14 @@ def faults(
     from training.inverter.own_captures import read_examples
 
     own = read_examples(captures, ignore_column or ()) if captures else []
-    _prepare(out)
+    prepare(out)
     from training.inverter.train import train_faults
 
     bundle = train_faults(runs, epochs, seed, own)
     scores = bundle.manifest.scores
     groups = {"simulated": "simulated", "held_out": "own, held out", "held_out_shipped": "own, held out, shipped model"}
     rows = {f"{title}: {view}": each for key, title in groups.items() for view, each in scores.get(key, {}).items()}
-    _save(bundle, out, "Shares of captures not trained on", rows)
+    save(bundle, out, "Shares of captures not trained on", rows)
     if bundle.manifest.better_than_shipped is False:
         typer.echo(
             "On your held-out captures it is NOT better than the shipped model: `surgewatch model use` needs --force."
@@ -137,7 +114,7 @@ def reproduce_life(
     """LSTM, GRU and BiLSTM on the next value of alpha, as in the varistor paper."""
     options = common.table_options(date_order, timezone, encoding, sheet, ignore_column)
     runs = _read_runs(file, options, alpha_end_of_life) if file else None
-    _prepare()
+    prepare()
     from training.varistor import reproduce as study
 
     study.reproduce_life(
@@ -150,7 +127,7 @@ def reproduce_faults(
     out: Annotated[Path | None, typer.Option(help="Keep the paper's two models here, as ONNX.")] = None, seed: Seed = 1
 ) -> None:
     """The 6-21-6 network and the SVM of the inverter paper, beside the served classifier."""
-    _prepare(out)
+    prepare(out)
     from training.inverter import reproduce as study
 
     study.reproduce_faults(out, seed)

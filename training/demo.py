@@ -1,4 +1,4 @@
-"""A simulated railway line, fed through the real ingestion path into a throw-away database."""
+"""A simulated railway line with every kind of terminal, imported into a throw-away database."""
 
 import os
 import signal
@@ -12,95 +12,71 @@ import typer
 
 from app import server
 from app.cli.common import run
+from app.formats.tables.history import read_fleet_file
+from app.formats.tables.table import TableOptions
 from app.inverter.capture import CURRENTS, LINE_VOLTAGES, Capture
 from app.progress import progress
 from app.schemas.devices import DeviceIn
-from app.schemas.modules import ReplacementIn
-from app.schemas.readings import ReadingIn
+from app.schemas.parts import PartIn
+from app.schemas.readings import ReadingIn, Sweep
 from app.services.access import tokens
 from app.services.access.principals import COMMAND_LINE
+from app.services.bundles import refreshing
 from app.services.context import Context
-from app.services.fleet import editing
+from app.services.fleet import editing, parts
+from app.services.imports import importing
 from app.services.inverters import captures
 from app.services.inverters.submissions import Submission
 from app.services.operations import database
-from app.services.varistors import replacements
+from app.services.outcomes import learning
 from app.services.varistors.storing import Incoming, ingest
 from app.settings import Settings
-from app.varistor.reading import Reading
+from app.times import now
+from training.field.fleet import PARTS, SITES, simulate_fleet
 from training.inverter.recorder import with_sensor_errors
 from training.inverter.simulator import ideal_drives, simulate
-from training.varistor.simulator import Fleet, simulate_run
 
-# (id, name, surges a year)
-_SITES = (
-    ("north", "North Junction", 22),
-    ("ridge", "Ridge Tunnel", 40),
-    ("river", "River Bridge", 15),
-    ("depot", "East Depot", 9),
-)
-_PARTS = ("SPD-180-20", "SPD-275-40", "SPD-385-40")
-_FLEET = Fleet(lives=(60, 500), alpha_new=(40, 70), noise=(0.005, 0.02), wild_reading=0.03, mid_life=0.03)
 _INVERTERS = ("healthy", "T1T4", "healthy", "healthy", "T3", "healthy", "dead probe", "healthy")
 
 
-def build_demo(context: Context, modules: int = 320, seed: int = 7) -> None:
+def build_demo(context: Context, modules: int = 400, seed: int = 7) -> None:
     rng = np.random.default_rng(seed)
-    for number in progress(range(modules), modules, "Simulating the line"):
-        _add_varistor(context, rng, number)
+    for name, rating in PARTS.items():
+        parts.put_part(context, COMMAND_LINE, name, PartIn(nominal_discharge_ka=rating, max_discharge_ka=2 * rating))
+    for name, data in zip(("devices", "history"), simulate_fleet(modules, now(), seed).files(), strict=True):
+        file = read_fleet_file(data, TableOptions())
+        importing.import_file(context, COMMAND_LINE, file, f"simulated-{name}.csv", track=progress)
+    _add_sweep(context)
+    learning.learn_now(context)
+    refreshing.refresh_all(context, progress)
     for number, condition in enumerate(_INVERTERS):
         _add_inverter(context, rng, number, condition)
 
 
 def _add_device(context: Context, number: int, name: str, **fields: Any) -> str:
-    key, site, _ = _SITES[number % len(_SITES)]
-    device_id = f"simulated.{key}.{name}"
+    site = list(SITES)[number % len(SITES)]
+    device_id = f"simulated.{site.split()[0].lower()}.{name}"
     editing.put_device(context, COMMAND_LINE, device_id, DeviceIn(site=f"{site} (simulated)", **fields))
     return device_id
 
 
-def _add_varistor(context: Context, rng: np.random.Generator, number: int) -> None:
-    cabinet, slot = divmod(number // len(_SITES), 40)
-    place = {"cabinet": f"C{cabinet + 1}", "slot": f"{slot + 1:02}", "part_number": _PARTS[slot % len(_PARTS)]}
-    device_id = _add_device(context, number, f"c{cabinet + 1}-{slot + 1:02}", kind="varistor", **place)
-    lives = []
-    for used in [1.0] * (rng.random() < 0.15) + [min(1.0, 1.12 * rng.beta(1.1, 2.0))]:
-        readings = simulate_run(rng, _FLEET, device_id, str(rng.choice(_FLEET.shapes))).readings
-        lives.append(readings[: max(1, round(used * len(readings)))])
-    surges = np.cumsum([0] + [life[-1].surge_count + 1 for life in lives])
-    # Surges come in storms of about three, minutes apart.
-    gaps = np.where(
-        rng.random(surges[-1]) < 1 / 3, rng.exponential(3 * 365 / _SITES[number % len(_SITES)][2], surges[-1]), 0.002
+def _add_sweep(context: Context) -> None:
+    """One module like the paper's, whose terminal posts a V-I curve after each surge."""
+    device_id = _add_device(
+        context, 1, "sweeps", kind="varistor", cabinet="T1", slot="01", part_number=next(iter(PARTS))
     )
-    ago = np.cumsum(gaps[::-1])[::-1]
-    times = [datetime.now(UTC) - timedelta(days=days) for days in ago * min(1, 20 * 365 / ago[0]) + rng.uniform(0, 20)]
     items = []
-    for module, (start, life) in enumerate(zip(surges, lives, strict=False)):
-        if module:
-            replaced_at = times[start] - (times[start] - times[start - 1]) / 2
-            replacements.record_replacement(context, COMMAND_LINE, device_id, ReplacementIn(replaced_at=replaced_at))
-        items += [
-            Incoming(device_id, _posted(each, times[start + each.surge_count], each is life[-1])) for each in life
-        ]
+    for count in range(52):
+        alpha, time = 50 - 30 * (count / 56) ** 1.5, datetime.now(UTC) - timedelta(days=20 * (52 - count))
+        voltage = (430 - 0.5 * count) * np.linspace(0.5, 100 ** (1 / alpha), 200)[[0, 40, 80, *range(110, 200, 3)]]
+        current = 1e-3 * (voltage / (430 - 0.5 * count)) ** alpha + voltage / 5e8
+        sweep = Sweep(voltage_v=voltage.tolist(), current_a=current.tolist())
+        items.append(Incoming(device_id, ReadingIn(surge_count=count, measured_at=time, sweep=sweep)))
     ingest(context, items)
 
 
-def _posted(reading: Reading, time: datetime, as_sweep: bool) -> ReadingIn:
-    names = ("surge_count", "alpha", "u_1ma_v", "leakage_ua", "peak_current_ka", "temperature_c", "disconnected")
-    fields: dict[str, Any] = {
-        name: round(value, 3) if isinstance(value := getattr(reading, name), float) else value for name in names
-    }
-    if as_sweep and reading.u_1ma_v:
-        voltage = (
-            reading.u_1ma_v * np.linspace(0.5, 100 ** (1 / fields["alpha"]), 200)[[0, 40, 80, *range(110, 200, 3)]]
-        )
-        current = 1e-3 * (voltage / reading.u_1ma_v) ** fields.pop("alpha") + voltage / 5e8
-        fields["sweep"] = {"voltage_v": voltage.tolist(), "current_a": current.tolist()}
-    return ReadingIn(measured_at=time, **fields)
-
-
 def _add_inverter(context: Context, rng: np.random.Generator, number: int, condition: str) -> None:
-    unit = number // len(_SITES) + 1
+    unit = number // len(SITES) + 1
     device_id = _add_device(
         context, number, f"inv{unit}", kind="inverter", cabinet="P1", slot=str(unit), part_number="INV-55K"
     )

@@ -11,10 +11,11 @@ from app.api.admission import GuardedRoute
 from app.api.problems import documented
 from app.errors import Invalid
 from app.formats.tables.csv_export import csv_chunks
-from app.schemas.base import DeviceId, device_id_schema
+from app.schemas.base import DeviceId, Text, device_id_schema
 
 VaristorId = Annotated[DeviceId, Path()]
 InverterId = Annotated[DeviceId, device_id_schema("line1.inv1"), Path()]
+PartNumber = Annotated[Text, Path(min_length=1, examples=["SPD-20"])]
 RecordId = Annotated[str, Path(pattern=r"^[0-9a-f]{1,32}$")]
 DryRun = Annotated[bool, Query(description="Say what would change, and change nothing.", examples=[False])]
 CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}

@@ -15,6 +15,7 @@ from app.schemas.models import ModelKind
 from app.schemas.waveforms import CaptureDetails
 from app.services.inverters.submissions import diagnose_with, from_recording
 from app.services.varistors.offline import forecast_file
+from app.varistor.outlook import Models
 
 ModelOption = Annotated[Path | None, typer.Option(help="A bundle's folder, in place of the shipped model.")]
 RateOption = Annotated[float | None, typer.Option(min=0.001, max=1e12, help="For a CSV file that states no time.")]
@@ -48,8 +49,13 @@ def forecast(
 ) -> None:
     """Forecast each device of a history file."""
     table = common.open_fleet_file(file, common.table_options(date_order, timezone, encoding, sheet, ignore_column))
-    bundle = _bundle(model, "life")
-    forecasts = forecast_file(table, common.load_settings().limits, bundle)
+    bundles = {kind: shipped_bundle(kind) for kind in ("life", "field")}
+    if model:
+        given = load_bundle(model)
+        kind: ModelKind = "field" if given.manifest.kind == "field" else "life"
+        bundles[kind] = load_bundle(model, kind)
+    models = Models(bundles["life"].life_model, bundles["field"].field_model)
+    forecasts = forecast_file(table, common.load_settings().limits, models)
     if as_json:
         _print_json(forecasts)
         return
@@ -57,14 +63,27 @@ def forecast(
         [
             *(each["device_id"], each["status"], each["alpha"] and round(each["alpha"], 1), each["health"]),
             *(_span(each["remaining_surges"]), _span(each["remaining_days"]), (each["as_of"] or "")[:10]),
+            f"{each['failure_chance']['days_365']:.0%}",
             "; ".join(each["reasons"]),
         ]
         for each in forecasts
     ]
     common.print_columns(
-        ["device", "status", "alpha", "health", "surges left (90 %)", "days left (90 %)", "from", "reasons"], rows
+        [
+            "device",
+            "status",
+            "alpha",
+            "health",
+            "surges left (90 %)",
+            "days left (90 %)",
+            "from",
+            "in a year",
+            "reasons",
+        ],
+        rows,
     )
-    _print_model(bundle)
+    for bundle in bundles.values():
+        _print_model(bundle)
 
 
 def channels(file: Path, as_json: common.Json = False, sample_rate_hz: RateOption = None) -> None:

@@ -13,8 +13,9 @@ from app.services.access.principals import COMMAND_LINE
 from app.services.bundles import catalogue, refreshing
 from app.services.context import Context
 from app.services.fleet import worklist
+from app.services.outcomes import learning
 
-command = new_command("Choose which bundles are live.")
+command = new_command("Choose which bundles are live, and refit them to the fleet's outcomes.")
 PartNumber = Annotated[str | None, typer.Option(help="For devices with this part number, not the whole fleet.")]
 
 
@@ -59,9 +60,23 @@ def list_models() -> None:
     print_columns(["id", "trained on", "made", "live for"], rows)
 
 
+@command.command()
+def learn() -> None:
+    """Refit the forecasts to the fleet's outcomes now, as a running service does each day."""
+    context = open_context()
+    lessons = learning.learn_now(context)
+    rows: list[list[object]] = [
+        [level, name.replace("\n", " ").strip(), factor]
+        for level, factors in lessons.factors.items()
+        for name, factor in factors.items()
+        if name
+    ]
+    if rows:
+        print_columns(["of", "name", "factor on the hazard"], rows)
+    learnt = f"Learnt from {lessons.failures} failure(s)" if lessons.failures else "No failure to learn from yet"
+    typer.echo(f"{learnt}; {refreshing.refresh_all(context, progress)} forecasts refreshed")
+
+
 def _refresh(context: Context) -> str:
-    stale = refreshing.stale_devices(context)
-    starts = range(0, len(stale), refreshing.REFRESH_CHUNK)
-    for start in progress(starts, len(starts), "Refreshing forecasts"):
-        refreshing.refresh(context, stale[start : start + refreshing.REFRESH_CHUNK])
-    return f"{len(stale)} forecasts refreshed"
+    learning.learn_if_due(context)
+    return f"{refreshing.refresh_all(context, progress)} forecasts refreshed"

@@ -1,22 +1,45 @@
 """The data behind each chart. `static/charts.js` draws it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from app.inverter.capture import Capture
+from app.schemas.parts import SurvivalPoint, SurvivalView
+from app.schemas.planning import Plan
 from app.schemas.readings import SweepView
 from app.services.varistors.readings import Listed
+from app.times import SECOND
 from app.varistor.forecast import Forecast
+from app.varistor.reading import Limits
+from app.varistor.summary import summarise
+from app.varistor.wear import limit_values
 
 Chart = dict[str, Any]
 _MOST_POINTS = 4000
+_BESIDE = 1e-4
+_INDICATORS = {
+    "alpha": "alpha",
+    "u_1ma_v": "U_1mA, V",
+    "leakage_ua": "test leakage, µA",
+    "online_leakage_ua": "leakage in service, µA",
+    "peak_current_ka": "peak current, kA",
+    "temperature_c": "temperature, °C",
+}
 
 
-def _points(listed: Sequence[Listed], name: str) -> dict[float, float]:
-    valid = ((position, stored.reading) for _, position, stored in listed if stored.voided_at is None)
-    return {position: value for position, reading in valid if (value := getattr(reading, name)) is not None}
+def _points(listed: Sequence[Listed], name: str, by_time: bool) -> dict[float, float]:
+    """A re-measurement stands just beside the reading before it, since a chart has one value for each place."""
+    points: dict[float, float] = {}
+    taken: Counter[float] = Counter()
+    for _, position, stored in listed:
+        if stored.voided_at is None and (value := getattr(stored.reading, name)) is not None:
+            place = stored.reading.known_at // SECOND if by_time else position
+            points[place + _BESIDE * taken[place]] = value
+            taken[place] += 1
+    return points
 
 
 def _chart(x_label: str, y_label: str, series: list[tuple[str, str, dict[float, float]]], **more: Any) -> Chart:
@@ -28,27 +51,59 @@ def _chart(x_label: str, y_label: str, series: list[tuple[str, str, dict[float, 
     return {"x": places, "xLabel": x_label, "yLabel": y_label, "series": lines, **more}
 
 
-def alpha_chart(listed: Sequence[Listed], forecast: Forecast | None, limit: float) -> Chart | None:
-    measured = _points(listed, "alpha")
-    if not measured:
-        return None
-    series, end = [("measured", "points", measured)], max(measured)
-    if forecast and (projection := forecast["projection"]):
-        places = [end + ahead for ahead in projection["surges_ahead"]]
-        lines = (
-            ("projected", "dashed", projection["alpha"]),
-            ("band, high", "edge", projection["high"]),
-            ("band, low", "edge", projection["low"]),
-        )
-        series += [(label, style, dict(zip(places, values, strict=True))) for label, style, values in lines]
-        end = places[-1]
-    series.append(("limit", "limit", {min(measured): limit, max(end, min(measured) + 1): limit}))
-    return _chart("surges", "alpha", series)
+def _banded(
+    label: str, style: str, places: Sequence[float], *values: Sequence[float]
+) -> list[tuple[str, str, dict[float, float]]]:
+    """The values are the line, the band's top and its bottom."""
+    names = ((label, style), ("band, high", "edge"), ("band, low", "edge"))
+    return [(*name, dict(zip(places, each, strict=True))) for name, each in zip(names, values, strict=True)]
 
 
-def trend_chart(listed: Sequence[Listed], name: str, label: str) -> Chart | None:
-    points = _points(listed, name)
-    return _chart("surges", label, [(label, "points", points)]) if points else None
+def suits_time(listed: Sequence[Listed], forecast: Forecast | None) -> bool:
+    """Surges are the better axis where alpha is projected along them, or where there are no times."""
+    return not (forecast and forecast["projection"]) and any(each.stored.reading.time_trusted for each in listed)
+
+
+def indicator_charts(
+    listed: Sequence[Listed], forecast: Forecast | None, limits: Limits, by_time: bool
+) -> dict[str, Chart]:
+    summary = summarise([each.stored.reading for each in listed if each.stored.voided_at is None])
+    bounds, charts = limit_values(summary, limits), {}
+    for name, label in _INDICATORS.items():
+        if not (measured := _points(listed, name, by_time)):
+            continue
+        series, end = [("measured", "points", measured)], max(measured)
+        if name == "alpha" and not by_time and forecast and (ahead := forecast["projection"]):
+            places = [end + surges for surges in ahead["surges_ahead"]]
+            series += _banded("projected", "dashed", places, ahead["alpha"], ahead["high"], ahead["low"])
+            end = places[-1]
+        ends = (min(measured), max(end, min(measured) + 1))
+        series += [("limit", "limit", dict.fromkeys(ends, bound)) for bound in bounds.get(name, ())]
+        charts[name] = _chart("time" if by_time else "surges", label, series, time=by_time)
+    return charts
+
+
+def plan_chart(plan: Plan) -> Chart | None:
+    curve = plan["curve"]
+    years = [each["days"] / 365 for each in curve]
+    parts = ([each["expected"] for each in curve], [each["high"] for each in curve], [each["low"] for each in curve])
+    failures = dict(zip(years, (each["failures"]["expected"] for each in curve), strict=True))
+    series = [*_banded("parts to order", "phase0", years, *parts), ("failures if nothing is done", "phase1", failures)]
+    return _chart("years from today", "modules", series) if plan["total"]["devices"] else None
+
+
+def survival_charts(lasted: SurvivalView) -> dict[str, Chart]:
+    def lines(label: str, style: str, points: list[SurvivalPoint]) -> list[tuple[str, str, dict[float, float]]]:
+        shares = zip(*((100 * each["value"], 100 * each["high"], 100 * each["low"]) for each in points), strict=True)
+        return _banded(label, style, [each["years"] for each in points], *shares)
+
+    charts = {}
+    if lasted["observed"]:
+        observed = lines("observed", "points", lasted["observed"])
+        charts["Share still working, by age"] = _chart("years", "%", observed)
+        if lasted["fitted"]:
+            charts["Weibull fit"] = _chart("years", "%", [observed[0], *lines("fitted", "dashed", lasted["fitted"])])
+    return charts
 
 
 def sweep_chart(sweep: SweepView | None) -> Chart | None:

@@ -1,6 +1,6 @@
 """A device's own page."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Query, Response
 
@@ -19,8 +19,10 @@ from app.services.alerts import handling
 from app.services.fleet import devices, merging
 from app.services.ids import new_id
 from app.services.inverters import captures, repairs
+from app.services.outcomes.tables import EVIDENCE
 from app.services.varistors import modules, readings, replacements
 from app.times import iso, now
+from app.varistor.reading import Limits
 
 router = page_router()
 _TIMELINE = 15
@@ -35,11 +37,12 @@ def device_page(
     skip: Annotated[int, Query(ge=0)] = 0,
     capture: Annotated[str | None, Query(pattern=r"^[0-9a-f]{1,32}$")] = None,
     cursor: Cursor = None,
+    axis: Literal["time", "surges"] | None = None,
 ) -> Response:
     context, who = call.context, call.who
     device = devices.get_device(context, who, device_id)
     values = (
-        _varistor(call, device, module, skip)
+        _varistor(call, device, module, skip, axis)
         if device["kind"] == "varistor"
         else _inverter(call, device, capture, cursor)
     )
@@ -58,19 +61,22 @@ def device_page(
     )
 
 
-def _varistor(call: Call, device: DeviceView, module: int | None, skip: int) -> dict[str, Any]:
+def _varistor(call: Call, device: DeviceView, module: int | None, skip: int, axis: str | None) -> dict[str, Any]:
     listed = readings.module_readings(call.context, call.who, device["id"], module)
     swept = [each for each in listed if each.stored.reading.sweep_state and each.stored.voided_at is None][-1:]
     readings.with_sweeps(call.context, device["id"], swept)
     installed = module in (None, device["module"])
+    forecast = device["forecast"] if installed else None
+    by_time = axis == "time" if axis else charts.suits_time(listed, forecast)
+    limits: dict[str, Any] = {"alpha_end_of_life": device["alpha_end_of_life"], "u_1ma_new_v": device["u_1ma_new_v"]}
+    limits |= device["limits"] or {}
     return {
         "module": module or device["module"],
         "installed": installed,
-        "alpha_chart": charts.alpha_chart(
-            listed, device["forecast"] if installed else None, device["alpha_end_of_life"] or 0
-        ),
-        "u_1ma_chart": charts.trend_chart(listed, "u_1ma_v", "U_1mA, V"),
-        "leakage_chart": charts.trend_chart(listed, "leakage_ua", "leakage, µA"),
+        "charts": charts.indicator_charts(listed, forecast, Limits(**limits), by_time),
+        "by_time": by_time,
+        "drivers": devices.forecast_drivers(call.context, call.who, device["id"]),
+        "evidence": EVIDENCE,
         "sweep_chart": charts.sweep_chart(swept[0].stored.sweep if swept else None),
         "readings": [readings.reading_view(each.stored, each.module) for each in listed[::-1][skip : skip + PAGE_SIZE]],
         "older": skip + PAGE_SIZE if skip + PAGE_SIZE < len(listed) else None,

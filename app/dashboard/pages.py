@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from app.api.admission import Call, needs
+from app.dashboard import charts
 from app.dashboard.rendering import render
 from app.dashboard.routing import PAGE_SIZE, filters_of, page_router
 from app.schemas.alerts import AlertQuery
@@ -16,8 +17,10 @@ from app.services.alerts import handling
 from app.services.bundles import catalogue
 from app.services.fleet import planning, worklist
 from app.services.imports import undoing
+from app.times import iso, now
 
 router = page_router()
+_MOST_INSPECTED = 200
 
 
 @router.get("/")
@@ -50,9 +53,23 @@ def alerts_page(call: Call, query: Annotated[AlertQuery, Query()]) -> Response:
 def planning_page(call: Call) -> Response:
     filters, wanted = filters_of(call, DeviceFilter)
     sites = worklist.list_sites(call.context, call.who)
-    return render(
-        call, "planning.html", plan=planning.plan(call.context, call.who, wanted), filters=filters, sites=sites
+    plan = planning.plan(call.context, call.who, wanted)
+    return render(call, "planning.html", plan=plan, chart=charts.plan_chart(plan), filters=filters, sites=sites)
+
+
+@router.get("/inspection")
+@needs("maintain")
+def inspection_page(call: Call) -> Response:
+    filters, wanted = filters_of(call, DeviceFilter)
+    wanted = wanted.model_copy(update={"kind": "varistor"})
+    page = worklist.list_devices(call.context, call.who, wanted, _MOST_INSPECTED, None) if filters else None
+    items = (
+        sorted(page["items"], key=lambda each: (each["cabinet"] or "", (each["slot"] or "").zfill(9), each["id"]))
+        if page
+        else []
     )
+    sites = worklist.list_sites(call.context, call.who)
+    return render(call, "inspection.html", page=page, items=items, filters=filters, sites=sites, moment=iso(now()))
 
 
 @router.get("/models")

@@ -28,6 +28,13 @@ def _number(value: float | None, digits: int = 1) -> str:
     return text.rstrip("0").rstrip(".") if digits else text
 
 
+def _chance(value: float | None) -> str:
+    """No more digits than a model can stand for."""
+    if value is None:
+        return "\N{EN DASH}"
+    return "under 1 %" if value < 0.01 else "over 95 %" if 0.95 < value < 1 else f"{100 * value:.0f} %"
+
+
 def _moment(text: str | None) -> str:
     return f"{text[:10]} {text[11:16]}" if text else "never"
 
@@ -41,6 +48,7 @@ _templates = jinja2.Environment(
 )
 _templates.filters |= {
     "number": _number,
+    "chance": _chance,
     "moment": _moment,
     "query": _query,
     "event_title": events.title,

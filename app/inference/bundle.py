@@ -13,6 +13,7 @@ from app.errors import Invalid, Unavailable
 from app.inference.versions import FEATURE_SETS
 from app.inverter.diagnosis import Classifier
 from app.schemas.models import Manifest, ModelKind
+from app.varistor.field import FieldModel
 from app.varistor.life import LifeModel
 
 MODEL_FILE, MANIFEST_FILE = "model.onnx", "manifest.json"
@@ -68,8 +69,13 @@ class Bundle:
     @cached_property
     def life_model(self) -> LifeModel:
         trained = self.manifest.training_range
-        ranges = (trained.life_surges, trained.peak_current_ka) if trained else (None, None)
-        return LifeModel(self._features.compute, self.predict, self.reference, *ranges)
+        lives, currents = (trained.life_surges, trained.peak_current_ka) if trained else (None, None)
+        is_shipped = self.manifest.id == shipped_bundle("life").manifest.id
+        return LifeModel(self._features.compute, self.predict, self.reference, lives, currents, is_shipped=is_shipped)
+
+    @cached_property
+    def field_model(self) -> FieldModel:
+        return FieldModel(self._features.compute, self.predict, self.reference)
 
     @cached_property
     def classifier(self) -> Classifier:

@@ -8,19 +8,22 @@ from app.inverter import features as inverter_features
 from app.inverter.conditions import CLASSES
 from app.schemas.models import ModelKind
 from app.varistor import features as varistor_features
+from app.varistor import field_features
+from app.varistor.curves import INTERVALS
 
 
 @dataclass(frozen=True)
 class FeatureSet:
     inputs: int
     outputs: int
-    compute: Callable[..., Any]  # as `LifeModel.features` or `Classifier.windows`
+    compute: Callable[..., Any]  # as `LifeModel.features`, `FieldModel.features` or `Classifier.windows`
 
 
 FEATURE_SETS: dict[ModelKind, dict[int, FeatureSet]] = {
     "life": {
         1: FeatureSet(varistor_features.FEATURE_COUNT, varistor_features.OUTPUT_COUNT, varistor_features.features_of)
     },
+    "field": {1: FeatureSet(field_features.FEATURE_COUNT, INTERVALS, field_features.compute_features)},
     "faults": {1: FeatureSet(inverter_features.FEATURE_COUNT, len(CLASSES), inverter_features.windows)},
 }
 

@@ -18,24 +18,35 @@ DETAILS = ("site", "cabinet", "slot", "part_number", "batch", "serial_number")
 
 
 class LimitFields(BaseModel):
-    """Each overrides a default of `Limits`: as a setting for the fleet, or as a field for one device."""
+    """Each overrides a default of `Limits`: as a setting for the fleet, or as a field of a part or a device."""
 
     alpha_end_of_life: float | None = Field(None, ge=1, le=MAX_ALPHA)
     u_1ma_drift_limit: float | None = Field(None, ge=0.001, le=1)
     u_1ma_change_per_kelvin: float | None = Field(None, ge=-0.002, le=0.002)
     leakage_limit_ua: float | None = Field(None, gt=0, le=1e9)
     leakage_floor_ua: float | None = Field(None, ge=0, le=1e9)
+    online_leakage_rise: float | None = Field(None, gt=1, le=1000)
     temperature_limit_c: float | None = Field(None, ge=-100, le=500)
     replace_surges: float | None = Field(None, ge=0, le=1e6)
     replace_days: float | None = Field(None, ge=0, le=1e5)
     replace_health: float | None = Field(None, ge=0, le=1)
     watch_health: float | None = Field(None, ge=0, le=1)
+    watch_chance: float | None = Field(None, gt=0, le=1)
 
 
-LIMITS = (*LimitFields.model_fields, "alpha_new", "u_1ma_new_v")
+class ModuleLimits(LimitFields):
+    """With those that only a part or a device can have."""
+
+    alpha_new: float | None = Field(None, gt=1, le=MAX_ALPHA)
+    u_1ma_new_v: Volts | None = None
+    nominal_discharge_ka: float | None = Field(None, ge=0.01, le=1000, description="In.")
+    max_discharge_ka: float | None = Field(None, ge=0.01, le=1000, description="Imax. A higher surge asks for a test.")
 
 
-class DeviceIn(Strict, LimitFields):
+LIMITS = tuple(ModuleLimits.model_fields)
+
+
+class DeviceIn(Strict, ModuleLimits):
     """A field that is left out keeps its value; null clears it."""
 
     model_config = ConfigDict(
@@ -50,13 +61,11 @@ class DeviceIn(Strict, LimitFields):
     batch: Text | None = None
     serial_number: Text | None = None
     installed_at: Time | None = Field(None, description="Of the first module.")
-    alpha_new: float | None = Field(None, gt=1, le=MAX_ALPHA)
-    u_1ma_new_v: Volts | None = None
     silent_after_hours: Hours | None = Field(None, description="0 never counts the device as silent.")
 
 
 class DeviceView(TypedDict):
-    """Limits are the ones in force, whether the device's own or the fleet's."""
+    """Limits are the ones in force, whether the device's own, its part's or the fleet's."""
 
     id: str
     kind: Kind

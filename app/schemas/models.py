@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-ModelKind = Literal["life", "faults"]
+ModelKind = Literal["life", "field", "faults"]
 TrainedOn = Literal["simulated", "user_data", "simulated_and_user_data"]
 
 
@@ -18,7 +18,7 @@ class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     format_version: Literal[1] = 1
-    id: str = Field(pattern=r"^(life|faults)-[0-9a-f]{8}$")
+    id: str = Field(pattern=r"^(life|field|faults)-[0-9a-f]{8}$")
     kind: ModelKind
     sha256: str
     feature_version: int

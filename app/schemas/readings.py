@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from app.schemas.base import DeviceId, FieldError, Strict, Text, Time, Voided
 from app.times import to_micros
 from app.varistor.forecast import Forecast
-from app.varistor.reading import Reading, SweepState, is_trusted
+from app.varistor.reading import NO_COUNT, Reading, SweepState, is_trusted
 from app.varistor.sweep import MAX_ALPHA, SweepFit, fit_sweep, two_point_alpha
 
 MAX_BATCH = 1000
@@ -45,20 +45,23 @@ class ReadingIn(Strict):
         }
     )
 
-    surge_count: _Counter
+    surge_count: _Counter | None = Field(None, description="May be left out where measured_at is given.")
     counter_epoch: _Counter | None = Field(None, description="Raised by the terminal when its counter restarts.")
     measured_at: Time | None = None
     alpha: float | None = Field(None, ge=0.001, le=MAX_ALPHA)
     u_1ma_v: Volts | None = None
     u_0_1ma_v: Volts | None = None
     sweep: Sweep | None = None
-    leakage_ua: float | None = Field(None, ge=0, le=1e9)
+    leakage_ua: float | None = Field(None, ge=0, le=1e9, description="Of the DC test.")
+    online_leakage_ua: float | None = Field(None, ge=0, le=1e9, description="The AC leakage in service.")
     peak_current_ka: float | None = Field(None, ge=0, le=1000)
     temperature_c: float | None = Field(None, ge=-100, le=500)
     disconnected: bool | None = None
 
     @model_validator(mode="after")
     def _one_alpha(self) -> Self:
+        if self.surge_count is None and self.measured_at is None:
+            raise ValueError("a reading needs surge_count, or else measured_at")
         if (self.alpha is not None) + (self.u_0_1ma_v is not None) + (self.sweep is not None) > 1:
             raise ValueError("alpha, u_0_1ma_v and sweep each give alpha: send only one of them")
         if self.u_0_1ma_v is not None:
@@ -67,6 +70,10 @@ class ReadingIn(Strict):
             if self.u_1ma_v / self.u_0_1ma_v < 10 ** (1 / MAX_ALPHA):
                 raise ValueError(f"u_0_1ma_v must be below u_1ma_v, by enough for an alpha of {MAX_ALPHA:g} or less")
         return self
+
+    @property
+    def count(self) -> int:
+        return NO_COUNT if self.surge_count is None else self.surge_count
 
     def derive(self, received_at: int) -> tuple[Reading, SweepFit | None]:
         alpha, u_1ma_v, fit = self.alpha, self.u_1ma_v, None
@@ -77,8 +84,8 @@ class ReadingIn(Strict):
             alpha = two_point_alpha(self.u_1ma_v, self.u_0_1ma_v)
         measured_at = to_micros(self.measured_at) if self.measured_at else None
         reading = Reading(
-            self.surge_count,
-            self.counter_epoch,
+            self.count,
+            None if self.surge_count is None else self.counter_epoch,
             measured_at,
             is_trusted(measured_at, received_at),
             received_at,
@@ -89,6 +96,7 @@ class ReadingIn(Strict):
             self.temperature_c,
             self.disconnected,
             fit.state if fit else None,
+            self.online_leakage_ua,
         )
         return reading, fit
 
@@ -119,6 +127,7 @@ class CorrectionIn(Strict):
     u_1ma_v: float | None = None
     u_0_1ma_v: float | None = None
     leakage_ua: float | None = None
+    online_leakage_ua: float | None = None
     peak_current_ka: float | None = None
     temperature_c: float | None = None
     disconnected: bool | None = None
@@ -133,7 +142,7 @@ class SweepView(TypedDict):
 class ReadingView(TypedDict):
     id: int
     module: int
-    surge_count: int
+    surge_count: int | None
     counter_epoch: int | None
     measured_at: str | None
     time_trusted: bool
@@ -143,6 +152,7 @@ class ReadingView(TypedDict):
     u_0_1ma_v: float | None
     constant_c: float | None
     leakage_ua: float | None
+    online_leakage_ua: float | None
     peak_current_ka: float | None
     temperature_c: float | None
     disconnected: bool | None

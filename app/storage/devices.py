@@ -15,12 +15,16 @@ from app.times import SECOND
 from app.varistor.reading import is_trusted
 
 _URGENCY_BAND = 10**12
+_BY_RISK = STATUSES.index("watch")
+_LEAST_RISK = {"watch": 0.1, "unknown": 0.0001}  # a finding counts for something, whatever the model makes of it
 IN_SERVICE = devices.c.retired_at.is_(None)
 
 
-def urgency_of(status: Status, order: int = 0) -> int:
-    """A key for the worklist: by status, and within one by `order`."""
-    return STATUSES.index(status) * _URGENCY_BAND + min(order, _URGENCY_BAND - 1)
+def urgency_of(status: Status, order: int = 0, chance: float = 0) -> int:
+    """A key for the worklist: failed, then replace, then all others by their chance of failing within a year."""
+    band = min(STATUSES.index(status), _BY_RISK)
+    risk = max(_LEAST_RISK.get(status, 0), chance) if band == _BY_RISK else chance
+    return band * _URGENCY_BAND + round((1 - risk) * 10**4) * 10**7 + min(order, 10**7 - 1)
 
 
 @dataclass(slots=True)
@@ -47,11 +51,15 @@ class Device:
     status: Status = "unknown"
     urgency: int = urgency_of("unknown")
     judged_by: str | None = None
-    days_p05: float | None = None
-    days_p50: float | None = None
-    days_p95: float | None = None
+    dated_by: str | None = None
+    kept: str | None = None
+    curve: bytes | None = None
     latest: bytes | None = None
     summary: bytes | None = None
+
+    @property
+    def module_installed_at(self) -> int | None:
+        return self.module_since or self.installed_at
 
     def place_in_time(self, stated: int | None, received_at: int) -> int:
         """The time that sets a reading or capture before or after a replacement or repair.
@@ -180,6 +188,10 @@ def ids_where(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> l
     return sorted(connection.scalars(sa.select(devices.c.id).where(condition)))
 
 
+def count(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> int:
+    return connection.scalar(sa.select(sa.func.count()).select_from(devices).where(condition)) or 0
+
+
 def own_limits(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> dict[str, str | None]:
     return {
         row.id: row.limits for row in connection.execute(sa.select(devices.c.id, devices.c.limits).where(condition))
@@ -213,10 +225,12 @@ def ids_not_judged_by(connection: sa.Connection, kind: Kind, fleet: str, by_part
     )
 
 
-def outlooks(
-    connection: sa.Connection, condition: sa.ColumnElement[bool], silent: sa.ColumnElement[bool]
-) -> Sequence[Any]:
-    columns = [devices.c[name] for name in ("site", "part_number", "status", "days_p05", "days_p50", "days_p95")]
-    return connection.execute(
-        sa.select(*columns, silent.label("silent")).where(condition, devices.c.kind == "varistor")
-    ).all()
+def ids_not_dated_by(connection: sa.Connection, dated_by: str) -> list[str]:
+    return ids_where(
+        connection, IN_SERVICE & (devices.c.kind == "varistor") & devices.c.dated_by.is_distinct_from(dated_by)
+    )
+
+
+def outlooks(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> Sequence[Any]:
+    columns = [devices.c[name] for name in ("site", "part_number", "status", "curve")]
+    return connection.execute(sa.select(*columns).where(condition, devices.c.kind == "varistor")).all()

@@ -86,3 +86,7 @@ def parts_of(connection: sa.Connection, device_ids: Sequence[str]) -> dict[str, 
 
 def forget_parts(connection: sa.Connection, import_id: str) -> None:
     connection.execute(import_parts.delete().filter_by(import_id=import_id))
+
+
+def last_change(connection: sa.Connection) -> int:
+    return connection.scalar(sa.select(sa.func.max(sa.func.coalesce(imports.c.undone_at, imports.c.imported_at)))) or 0

@@ -43,8 +43,9 @@ devices = sa.Table(
     _required("status", sa.Text, server_default="unknown"),
     _required("urgency", sa.BigInteger),  # the worklist's order, and nothing else
     sa.Column("judged_by", sa.Text),  # the bundle and settings behind `latest`; null while that is stale
-    *_optional(sa.Double, "days_p05", "days_p50", "days_p95"),
-    *_optional(sa.LargeBinary, "latest", "summary"),
+    sa.Column("dated_by", sa.Text),  # the day and the lessons behind it
+    sa.Column("kept", sa.Text),  # the month, status and basis of its last row in `forecasts`
+    *_optional(sa.LargeBinary, "latest", "summary", "curve"),
     sa.Index("ix_devices_worklist", "urgency", "id", sqlite_where=IN_SERVICE, postgresql_where=IN_SERVICE),
     sa.Index("ix_devices_status", "status", "urgency", "id", sqlite_where=IN_SERVICE, postgresql_where=IN_SERVICE),
     sa.Index(None, "site", "cabinet"),
@@ -63,6 +64,7 @@ readings = sa.Table(
     *_optional(
         sa.Double, "alpha", "u_1ma_v", "u_0_1ma_v", "constant_c", "leakage_ua", "peak_current_ka", "temperature_c"
     ),
+    sa.Column("online_leakage_ua", sa.Double),
     sa.Column("disconnected", sa.Boolean),
     sa.Column("sweep_state", sa.Text),
     sa.Column("voided_at", sa.BigInteger),
@@ -97,6 +99,28 @@ modules = sa.Table(
     sa.Column("bench_result", _JSON),
     *_optional(sa.Text, "recorded_by", "retry_key", "note", "undone_by"),
     _required("imported", sa.Boolean),
+)
+
+parts = sa.Table("parts", metadata, _key("part_number"), _required("limits", sa.Text))
+
+# What was forecast: the first of each month, and each change of status or basis, but only the last of any day.
+forecasts = sa.Table(
+    "forecasts",
+    metadata,
+    _key("device_id"),
+    _key("day", sa.Integer),
+    _required("made_at", sa.BigInteger),
+    *(_required(name, sa.Text) for name in ("status", "basis")),
+    *(_required(name, sa.Double) for name in ("chance_365", "days_p05", "days_p95")),
+)
+
+# One row: what the outcomes have taught, of which field bundles, and from what state of the record.
+lessons = sa.Table(
+    "lessons",
+    metadata,
+    _key("id"),
+    *(_required(name, sa.Text) for name in ("bundles", "occasion", "body")),
+    _required("learnt_at", sa.BigInteger),
 )
 
 repairs = sa.Table(

@@ -12,8 +12,7 @@ _WILD = 3  # times the noise
 
 def at_room_temperature(sample: Sample, limits: Limits) -> float:
     """Of U_1mA."""
-    warming = 0 if sample.temperature_c is None else sample.temperature_c - ROOM_TEMPERATURE_C
-    return sample.value / (1 + limits.u_1ma_change_per_kelvin * warming)
+    return sample.value / (1 + limits.u_1ma_change_per_kelvin * (sample.degrees - ROOM_TEMPERATURE_C))
 
 
 def first_values(summary: Summary, name: IndicatorName, limits: Limits) -> list[float]:

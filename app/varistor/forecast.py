@@ -1,4 +1,4 @@
-"""The forecast of each of many modules: the rules, and one call of the life model."""
+"""The forecast of each of many modules: the rules, and one call of the life model. `outlook` adds the days."""
 
 from collections.abc import Sequence
 
@@ -7,8 +7,8 @@ from typing_extensions import TypedDict
 
 from app.findings import Finding, Status, finding
 from app.times import iso
-from app.varistor.days import MIN_SPAN_DAYS, MIN_SURGE_DAYS, remaining_days
 from app.varistor.features import MIN_POINTS
+from app.varistor.field_features import Evidence
 from app.varistor.life import LifeModel, next_alpha, projection, remaining_surges
 from app.varistor.reading import Limits
 from app.varistor.rules import assess, status_of, weightiest_first
@@ -16,12 +16,21 @@ from app.varistor.summary import Summary
 from app.wording import reasons
 
 _RANGE_SLACK = 1.25
+_YOUNG, _SOUND = 0.5, 0.2  # surges left as a share of those so far, and health
 
 
 class Quantiles(TypedDict):
     p05: float
     p50: float
     p95: float
+
+
+class Chances(TypedDict):
+    """Of failing within so many days of `as_of`."""
+
+    days_30: float
+    days_90: float
+    days_365: float
 
 
 class Projection(TypedDict):
@@ -45,11 +54,16 @@ class Forecast(TypedDict):
     next_alpha: float | None
     remaining_surges: Quantiles | None
     remaining_days: Quantiles | None
+    failure_chance: Chances | None
+    basis: list[Evidence]
     projection: Projection | None
     outside_training_range: bool
     stale: bool
     as_of: str | None
+    last_reading_at: str | None
     model: dict[str, str] | None
+    field_model: dict[str, str] | None
+    failures_learnt_from: int
 
 
 def forecast_modules(modules: Sequence[tuple[Summary, Limits]], model: LifeModel | None) -> list[Forecast]:
@@ -63,9 +77,16 @@ def forecast_modules(modules: Sequence[tuple[Summary, Limits]], model: LifeModel
     if model and wanted:
         _by_model(wanted, model)
     for forecast in forecasts:
-        findings = forecast["findings"] = weightiest_first(forecast["findings"])
-        forecast["reasons"] = reasons(findings)
+        finish(forecast)
     return forecasts
+
+
+def finish(forecast: Forecast) -> None:
+    """Bring the status and the reasons in line with the findings."""
+    findings = forecast["findings"] = weightiest_first(forecast["findings"])
+    forecast["reasons"] = reasons(findings)
+    if (status := status_of(findings)) != "ok":
+        forecast["status"] = status
 
 
 def _by_rules(summary: Summary, limits: Limits, model: LifeModel | None) -> Forecast:
@@ -89,11 +110,16 @@ def _by_rules(summary: Summary, limits: Limits, model: LifeModel | None) -> Fore
         "next_alpha": None,
         "remaining_surges": spent,
         "remaining_days": spent,
+        "failure_chance": {"days_30": 1, "days_90": 1, "days_365": 1} if spent else None,
+        "basis": [],
         "projection": None,
         "outside_training_range": False,
         "stale": model is None,
-        "as_of": iso(summary.as_of) if summary.readings else None,
+        "as_of": None,
+        "last_reading_at": iso(summary.last_reading_at) if summary.readings else None,
         "model": model.reference if model else None,
+        "field_model": None,
+        "failures_learnt_from": 0,
     }
 
 
@@ -132,7 +158,6 @@ def _by_model(modules: Sequence[tuple[Forecast, Summary, Limits]], model: LifeMo
         _note_training_range(forecast, summary, model, life[1])
         if wild:
             forecast["findings"].append(finding("latest_alpha_wild"))
-        forecast["status"] = status_of(forecast["findings"])
 
 
 def _add_life(forecast: Forecast, summary: Summary, limits: Limits, life: list[int]) -> None:
@@ -143,16 +168,10 @@ def _add_life(forecast: Forecast, summary: Summary, limits: Limits, life: list[i
         findings.append(finding("alpha_not_recent", surges=since))
     p05, p50, p95 = life
     forecast["remaining_surges"] = {"p05": p05, "p50": p50, "p95": p95}
-    days = remaining_days(summary, p05, p50, p95)
-    if days is None:
-        findings.append(finding("no_surge_rate", surge_days=MIN_SURGE_DAYS, span_days=MIN_SPAN_DAYS))
-    else:
-        soon, likely, late = (round(value, 1) if value < 10 else round(value) for value in days)
-        forecast["remaining_days"] = {"p05": soon, "p50": likely, "p95": late}
-        if soon <= limits.replace_days:
-            findings.append(finding("few_days_left", p05=soon, p50=likely))
     if p05 <= limits.replace_surges:
-        findings.append(finding("few_surges_left", p05=p05, p50=p50))
+        # The range of a young module is wide for want of readings, which is no cause to replace it.
+        is_young = p50 > max(_YOUNG * summary.position, limits.replace_surges) and (forecast["health"] or 0) > _SOUND
+        findings.append(finding("surges_in_doubt" if is_young else "few_surges_left", p05=p05, p50=p50))
 
 
 def _note_training_range(forecast: Forecast, summary: Summary, model: LifeModel, p50: int) -> None:

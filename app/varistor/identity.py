@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from app.varistor.reading import Reading
+from app.varistor.reading import NO_COUNT, Reading
 
 Counter = tuple[int, int]  # (epoch, count)
 Entry = TypeVar("Entry")
@@ -47,13 +47,14 @@ class Ledger(Generic[Entry]):
         """A new reading. Those stored before go straight into their `twins`."""
         self.twins(reading, module).append(entry)
         counter, before = counter_of(reading), self._new_ends.get(module)
-        self._new_ends[module] = Ends(max(counter, before.highest) if before else counter, counter)
+        if reading.surge_count != NO_COUNT:
+            self._new_ends[module] = Ends(max(counter, before.highest) if before else counter, counter)
 
     def is_remeasurement(self, reading: Reading, module: int, stored: Ends | None = None) -> bool:
         """For other values under a known identity. Without a clock, only the order of arrival tells them apart."""
         ends = [each for each in (stored, self._new_ends.get(module)) if each]
-        if reading.time_trusted or not ends:
-            return False
+        if reading.time_trusted or reading.surge_count == NO_COUNT or not ends:
+            return not reading.time_trusted and reading.surge_count == NO_COUNT
         # After a reset or a mistyped count, the counter stands below its highest; a trip there must not be lost.
         is_trip_where_it_stands = bool(reading.disconnected) and counter_of(reading) == ends[-1].newest
         return is_trip_where_it_stands or counter_of(reading) == max(each.highest for each in ends)

@@ -22,6 +22,7 @@ class LifeModel:
     reference: dict[str, str]
     life_range: tuple[float, float] | None = None
     current_range_ka: tuple[float, float] | None = None
+    is_shipped: bool = False
 
 
 def remaining_surges(outputs: Array) -> Array:

@@ -27,6 +27,8 @@ def nearly(forecast: Forecast, summary: Summary, limits: Limits) -> Status:
         (summary.latest("leakage_ua") or 0) > _LEAKAGE * limits.leakage_limit_ua,
         degrees is not None and degrees > limits.temperature_limit_c - _KELVIN,
         surges and surges["p05"] <= _LIFE * limits.replace_surges,
-        days and days["p05"] <= _LIFE * limits.replace_days,
+        days
+        and days["p05"] <= _LIFE * limits.replace_days
+        and (forecast["projection"] or forecast["status"] == "watch"),
     )
     return "replace" if any(close) else "ok"

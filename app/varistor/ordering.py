@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from heapq import merge
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from app.times import DAY
-from app.varistor.reading import Reading
+from app.varistor.reading import NO_COUNT, Reading
 
 IMPOSSIBLE_PAUSE = 3650 * DAY
 _COUNTER_SIZES = (256, 65_536)
@@ -27,7 +27,7 @@ class Rank(NamedTuple):
 
 @dataclass(frozen=True)
 class Ordering:
-    readings: Sequence[Reading]  # those given, less the trust in times that the others show to be false
+    readings: Sequence[Reading]  # those given, less the times and counts that the others show to be false
     indices: list[int]  # into the readings given
     positions: list[int]  # the count that a counter without wraps or resets would show
     last_epoch_fell: bool = False
@@ -46,10 +46,10 @@ class _Stretch:
 
 
 def order_readings(readings: Sequence[Reading]) -> Ordering:
-    readings = _without_false_times(readings)
-    epochs = defaultdict(list)
+    readings = _without_false_zeros(_without_false_times(readings))
+    epochs, uncounted = defaultdict[int, list[int]](list), list[int]()
     for index, reading in enumerate(readings):
-        epochs[reading.counter_epoch or 0].append(index)
+        (uncounted if reading.surge_count == NO_COUNT else epochs[reading.counter_epoch or 0]).append(index)
     stretches = [stretch for epoch in sorted(epochs) for stretch in _stretches(readings, epochs[epoch])]
     # A new terminal starts its epochs afresh, so where stretches have trusted times, those decide.
     by_time = iter(sorted((each for each in stretches if each.timed_counts), key=lambda each: each.first_time or 0))
@@ -64,8 +64,40 @@ def order_readings(readings: Sequence[Reading]) -> Ordering:
             offset = positions[-1] + _surges_before_zero(top, readings[members[0]].surge_count)
         indices += members
         positions += [offset + readings[index].surge_count for index in members]
+    if uncounted:
+        indices, positions = _with_uncounted(readings, dict(zip(indices, positions, strict=True)), uncounted)
     last = stretches[-1] if stretches else _Stretch()
     return Ordering(readings, indices, positions, last.follows_a_fall, last.contested_from)
+
+
+def _with_uncounted(
+    readings: Sequence[Reading], counted: dict[int, int], uncounted: list[int]
+) -> tuple[list[int], list[int]]:
+    """A reading without a count goes where its time puts it, at the position reached by then."""
+    uncounted.sort(key=lambda index: (readings[index].known_at, rank(readings[index])))
+    indices = list(merge(counted, uncounted, key=lambda index: readings[index].known_at))
+    positions = accumulate(
+        indices, lambda before, index: counted.get(index, before), initial=next(iter(counted.values()), 0)
+    )
+    return indices, list(positions)[1:]
+
+
+def _without_false_zeros(readings: Sequence[Reading]) -> Sequence[Reading]:
+    """A 0 after which the counter goes on from where it was is no reset: somebody had to type a count."""
+    false: set[int] = set()
+    zeros, before = [], 0
+    timed = ((each.measured_at, each.surge_count, k) for k, each in enumerate(readings) if each.time_trusted)
+    for _, count, index in sorted(timed):
+        if count == 0:
+            zeros.append(index)
+        elif count != NO_COUNT:
+            false.update(zeros if _CLOCK_JITTER < before <= count else ())
+            zeros, before = [], count
+    return (
+        [each._replace(surge_count=NO_COUNT) if k in false else each for k, each in enumerate(readings)]
+        if false
+        else readings
+    )
 
 
 def _without_false_times(readings: Sequence[Reading]) -> Sequence[Reading]:

@@ -1,34 +1,66 @@
-"""How many of a group of modules will fail within some days."""
+"""How many of a group of modules will fail within some days, and how many parts that takes."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from app.arrays import Array
+from app.varistor.curves import DAYS, INTERVALS
 from app.varistor.days import Z95
 
-HORIZONS_DAYS = (30, 90, 365)
-# Modules share their weather and their model's errors, so their failures do not average out. This share of the
-# variance of ln(days) is taken as common to all: an assumption, not a measurement.
-_COMMON = 0.3
+HORIZONS_DAYS = (30, 90, 365, 730, 1095, 1825)
+PLAN_DAYS = DAYS[: np.searchsorted(DAYS, HORIZONS_DAYS[-1]) + 1]
+# Modules share their weather and their model's errors, so their failures do not average out. These spreads of
+# ln(hazard), common to all, are assumptions: of a year's weather, and of a model that has seen no failure.
+_WEATHER, _PRIOR_FAILURES = 0.15, 2
 
 
-def expected_failures(days: Array, groups: Array, group_count: int, horizon: float) -> tuple[Array, Array, Array]:
-    """Per group, the mean number and a 90 % range. `days` has a row (p05, p50, p95) for each module."""
-    p05, p50, p95 = np.log(np.maximum(days, 0.01)).T
-    ahead = np.log(horizon) - p50
-    score = Z95 * ahead / np.maximum(np.where(ahead < 0, p50 - p05, p95 - p50), 0.05)
+class Counts(NamedTuple):
+    """A value for each of PLAN_DAYS."""
 
-    def total(values: Array) -> Array:
-        return np.bincount(groups, values, group_count)
-
-    chance = _chance(score)
-    mean, own_variance = total(chance), Z95**2 * total(chance * (1 - chance))
-    calm, stormy = (total(_chance((score + sign * Z95 * _COMMON**0.5) / (1 - _COMMON) ** 0.5)) for sign in (-1, 1))
-    low = np.round(mean - np.sqrt((mean - calm) ** 2 + own_variance)).clip(0, np.floor(mean))
-    high = np.round(mean + np.sqrt((stormy - mean) ** 2 + own_variance)).clip(np.ceil(mean), total(chance * 0 + 1))
-    return mean, low, high
+    expected: Array
+    low: Array
+    high: Array
 
 
-def _chance(score: Array) -> Array:
-    """A logistic through the same p05 and p95 as a normal. Its longer tails leave room for sudden failures."""
-    chance: Array = 0.5 * (1 + np.tanh(score / Z95 * np.log(19) / 2))
-    return chance
+def plan_counts(
+    curves: Array, successors: Array, is_due: Array, has_failed: Array, failures_known: float
+) -> tuple[Counts, Counts]:
+    """The parts to order, and the failures if nothing is done. Rows are modules, and the new ones in their places.
+
+    `failures_known` is how many of the failures that were learnt from speak for this group.
+    """
+    curves, successors = (each[:, : len(PLAN_DAYS)] for each in (curves, successors))
+    spread = np.sqrt(_WEATHER**2 * np.maximum(PLAN_DAYS / 365, 1) + 1 / (_PRIOR_FAILURES + failures_known))
+
+    def chances(factor: Array) -> tuple[Array, Array]:
+        failing = np.where(has_failed[:, None], 1, -np.expm1(-curves * factor))
+        first = np.where(is_due[:, None], 1, failing)
+        return np.concatenate((first, _second_failures(first, -np.expm1(-successors * factor)))), failing
+
+    usual, calm, stormy = (chances(np.exp(sign * Z95 * spread)) for sign in (0, -1, 1))
+    parts, failures = (_counts(*each) for each in zip(usual, calm, stormy, strict=True))
+    return parts, failures
+
+
+def _second_failures(first: Array, successors: Array) -> Array:
+    """The chance that the new module has failed too, if it goes in at the middle of the interval of the first."""
+    starts = np.append(0, (PLAN_DAYS[1:] + PLAN_DAYS[:-1]) / 2)
+    ages = (PLAN_DAYS[None, :] - starts[:, None]).clip(0)
+    right = np.searchsorted(PLAN_DAYS, ages).clip(1, INTERVALS)
+    share = (ages - PLAN_DAYS[right - 1]) / (PLAN_DAYS[right] - PLAN_DAYS[right - 1])
+    replaced, second = np.diff(first, axis=1, prepend=0), np.zeros_like(first)
+    for k in range(len(starts)):
+        second += replaced[:, k : k + 1] * (
+            successors[:, right[k] - 1] * (1 - share[k]) + successors[:, right[k]] * share[k]
+        )
+    return second
+
+
+def _counts(chances: Array, calm: Array, stormy: Array) -> Counts:
+    mean, by_chance = chances.sum(axis=0), Z95**2 * (chances * (1 - chances)).sum(axis=0)
+    low = np.round(mean - np.sqrt((mean - calm.sum(axis=0)) ** 2 + by_chance))
+    high = np.round(mean + np.sqrt((stormy.sum(axis=0) - mean) ** 2 + by_chance))
+    return Counts(
+        mean, low.clip((chances == 1).sum(axis=0), np.floor(mean)), high.clip(np.ceil(mean.round(1)), len(chances))
+    )

@@ -7,11 +7,12 @@ from app.times import DAY, SECOND
 
 SweepState = Literal["varistor", "shorted", "not_conducting", "out_of_range"]
 
+NO_COUNT = -1  # of an inspection, which is placed by its time
 _YEAR_2000 = 946_684_800 * SECOND
 
 
 class Reading(NamedTuple):
-    surge_count: int
+    surge_count: int  # or NO_COUNT
     counter_epoch: int | None = None
     measured_at: int | None = None
     time_trusted: bool = False
@@ -23,6 +24,7 @@ class Reading(NamedTuple):
     temperature_c: float | None = None
     disconnected: bool | None = None
     sweep_state: SweepState | None = None
+    online_leakage_ua: float | None = None
 
     @property
     def known_at(self) -> int:
@@ -36,6 +38,7 @@ class Reading(NamedTuple):
             self.alpha,
             self.u_1ma_v,
             self.leakage_ua,
+            self.online_leakage_ua,
             self.peak_current_ka,
             self.temperature_c,
             bool(self.disconnected),
@@ -51,11 +54,15 @@ class Limits:
     u_1ma_change_per_kelvin: float = -0.0005
     leakage_limit_ua: float = 20.0
     leakage_floor_ua: float = 5.0
+    online_leakage_rise: float = 1.5
     temperature_limit_c: float = 85.0
     replace_surges: float = 5.0
     replace_days: float = 90.0
     replace_health: float = 0.1
     watch_health: float = 0.5
+    watch_chance: float = 0.25
+    nominal_discharge_ka: float | None = None
+    max_discharge_ka: float | None = None
 
 
 def is_trusted(measured_at: int | None, received_at: int) -> bool:

@@ -7,12 +7,14 @@ from app.findings import STATUSES, Finding, Status, finding
 from app.varistor.baselines import at_room_temperature, first_values, starts_wild, when_new
 from app.varistor.reading import Limits
 from app.varistor.summary import IndicatorName, Summary
+from app.varistor.wear import present_wear
 
 _CODES: dict[Status, str] = {
     "failed": "disconnected shorted alpha_at_limit u_1ma_past_limit",
     "replace": "few_surges_left few_days_left alpha_near_limit u_1ma_near_limit leakage_over_limit too_hot",
     "watch": "alpha_fallen u_1ma_drifting leakage_doubled not_conducting odd_sweep failure_before_break "
-    "failure_in_doubt began_below_limit fell_after_first",
+    "failure_in_doubt began_below_limit fell_after_first surge_above_max online_leakage_risen surges_in_doubt "
+    "likely_to_fail",
 }
 CALLS_FOR: dict[str, Status] = {code: status for status, codes in _CODES.items() for code in codes.split()}
 _WEIGHT = {code: place for place, code in enumerate(CALLS_FOR)}
@@ -47,6 +49,12 @@ def assess(summary: Summary, limits: Limits) -> Assessment:
         _judge_u_1ma(summary, limits, found)
     if "leakage_ua" in summary.indicators:
         _judge_leakage(summary, limits, found)
+    if "online_leakage_ua" in summary.indicators:
+        rise = 2 ** present_wear(summary, "online_leakage_ua", limits)
+        if rise >= limits.online_leakage_rise:
+            found.note("online_leakage_risen", rise=round(rise, 2))
+    if limits.max_discharge_ka and summary.untested_peak_ka > limits.max_discharge_ka:
+        found.note("surge_above_max", peak_ka=summary.untested_peak_ka, limit=limits.max_discharge_ka)
     degrees = summary.latest("temperature_c")
     if degrees is not None and degrees > limits.temperature_limit_c:
         found.note("too_hot", temperature_c=degrees, limit=limits.temperature_limit_c)

@@ -3,8 +3,9 @@
 `summarise` builds it with the same step, `_absorb`, that `extend` applies to a reading that arrives in order.
 """
 
+import math
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 from msgspec import Struct, field
@@ -12,24 +13,29 @@ from msgspec import Struct, field
 from app.times import DAY
 from app.varistor.identity import Counter, counter_of
 from app.varistor.ordering import IMPOSSIBLE_PAUSE, Rank, order_readings, rank
-from app.varistor.reading import Reading, SweepState
+from app.varistor.reading import NO_COUNT, Reading, SweepState
 from app.varistor.series import Point, Series
 
-SUMMARY_VERSION = 3
+SUMMARY_VERSION = 4
 BASELINE = 3  # first values, which give the value when new
 MID_LIFE_COUNT = 5
 _LONGEST_STEP = 200  # counts between two readings that are no cause for doubt
 DOSE_EXPONENT = 2.8  # rated pulse counts fall with peak current to this power
 ROOM_TEMPERATURE_C = 25.0
 
-IndicatorName = Literal["alpha", "u_1ma_v", "leakage_ua", "temperature_c"]
-INDICATORS: tuple[IndicatorName, ...] = ("alpha", "u_1ma_v", "leakage_ua", "temperature_c")
+IndicatorName = Literal["alpha", "u_1ma_v", "leakage_ua", "online_leakage_ua", "temperature_c"]
+INDICATORS: tuple[IndicatorName, ...] = get_args(IndicatorName)
+_MEMORY = 0.98  # of how leakage moves with temperature, from one reading to the next
 
 
 class Sample(Struct, array_like=True, gc=False):
     value: float
     temperature_c: float | None
     known_at: int
+
+    @property
+    def degrees(self) -> float:
+        return ROOM_TEMPERATURE_C if self.temperature_c is None else self.temperature_c
 
 
 class Indicator(Struct, array_like=True, gc=False):
@@ -38,6 +44,9 @@ class Indicator(Struct, array_like=True, gc=False):
     newest: Sample  # the one known last, which differs where counters or clocks have gone wrong
     by_count: Series
     by_day: Series
+    # Sums over the steps between readings: of the change in temperature squared, and times that in ln(value).
+    warming_squared: float = 0.0
+    warming_effect: float = 0.0
 
 
 class Mark(Struct, array_like=True, gc=False):
@@ -58,11 +67,15 @@ class Summary(Struct, omit_defaults=True, gc=False):
     version: int
     seen_from_new: bool = False
     readings: int = 0
+    counted: int = 0  # readings with a surge count
+    last_uncounted_at: int = -1
+    first_at: int = 0
     first_position: int = 0
     position: int = 0
     indicators: dict[IndicatorName, Indicator] = field(default_factory=dict)
     usual_temperature_c: float | None = None  # a running mean over the readings with alpha
 
+    has_contact: bool = False
     disconnected: bool = False
     sweep_state: SweepState | None = None  # unless it is a varistor's curve
     broken: Mark | None = None  # a trip or short that is not surely undone
@@ -80,8 +93,13 @@ class Summary(Struct, omit_defaults=True, gc=False):
     dose: float = 0.0
     dosed_surges: int = 0
     dosed_position: int = -1
+    missed_surges: int = 0  # with a peak current, while the counter stood still
+    last_peak_ka: float = 0.0
+    highest_peak_ka: float = 0.0
+    untested_peak_ka: float = 0.0  # the highest since the last test
 
-    as_of: int = 0
+    last_reading_at: int = 0
+    last_trusted_at: int = 0
     first_timed: Mark | None = None
     last_timed: Mark | None = None
     surge_days: int = 0
@@ -102,6 +120,10 @@ class Summary(Struct, omit_defaults=True, gc=False):
     @property
     def is_broken(self) -> bool:
         return self.disconnected or self.sweep_state == "shorted"
+
+    @property
+    def surges_seen(self) -> int:
+        return self.position - self.first_position + self.missed_surges
 
     @property
     def mid_life(self) -> bool:
@@ -155,6 +177,10 @@ def can_extend(summary: Summary, reading: Reading) -> bool:
     """Whether the reading sorts after all others, and moves none of them."""
     if not summary.readings:
         return True
+    if reading.surge_count == NO_COUNT:
+        return reading.known_at > summary.newest_at and _is_plausible(summary, reading)
+    if not summary.counted or reading.known_at <= summary.last_uncounted_at:
+        return False
     own, last = rank(reading), summary.last_rank
     if (reading.counter_epoch or 0) != summary.epoch or own <= last:
         return False
@@ -164,41 +190,77 @@ def can_extend(summary: Summary, reading: Reading) -> bool:
         return False
     if not reading.time_trusted:
         return not summary.epoch_fell
-    return summary.last_timed is None or 0 < own.measured_at - summary.last_timed.time <= IMPOSSIBLE_PAUSE
+    if summary.epoch_fell and last.surge_count == 0:  # which may turn out to be no reset
+        return False
+    return _is_plausible(summary, reading)
+
+
+def _is_plausible(summary: Summary, reading: Reading) -> bool:
+    """A trusted time that is before the others, or decades after them, changes which of them are trusted."""
+    pause = (reading.measured_at or 0) - summary.last_trusted_at
+    return not (reading.time_trusted and summary.last_trusted_at) or 0 < pause <= IMPOSSIBLE_PAUSE
 
 
 def extend(summary: Summary, reading: Reading) -> bool:
     """Add the reading, or return False if it must be built in from further back."""
     if not can_extend(summary, reading):
         return False
-    _absorb(summary, reading, reading.surge_count + summary.position - summary.last_rank.surge_count)
+    step = 0 if reading.surge_count == NO_COUNT else reading.surge_count - summary.last_rank.surge_count
+    _absorb(summary, reading, summary.position + step)
     return True
 
 
 def _absorb(summary: Summary, reading: Reading, position: int) -> None:
-    own, last, known_at = rank(reading), summary.last_rank, reading.known_at
+    known_at = reading.known_at
     if not summary.readings:
-        summary.first_position = position
-    elif not 0 <= own.surge_count - last.surge_count <= _LONGEST_STEP:
-        _absorb_break(summary, reading)
-    same_count = summary.readings > 0 and own.surge_count == last.surge_count
-    summary.mixed_clocks = same_count and (summary.mixed_clocks or own.clock != last.clock)
-    summary.readings += 1
-    summary.position, summary.epoch, summary.last_rank = position, reading.counter_epoch or 0, own
+        summary.first_position, summary.first_at = position, known_at
+    summary.readings, summary.position = summary.readings + 1, position
+    if reading.surge_count == NO_COUNT:
+        summary.last_uncounted_at = known_at
+    else:
+        _absorb_count(summary, reading)
     if known_at >= summary.newest_at:
-        summary.newest_at, summary.newest_counter = known_at, counter_of(reading)
-    summary.as_of = own.measured_at if reading.time_trusted else reading.received_at
+        summary.newest_at = known_at
+        summary.newest_counter = summary.newest_counter if reading.surge_count == NO_COUNT else counter_of(reading)
+    summary.last_reading_at = reading.measured_at or 0 if reading.time_trusted else reading.received_at
     if reading.time_trusted:
-        _absorb_time(summary, own.measured_at, position)
-    if reading.peak_current_ka and position > summary.dosed_position:
-        summary.dose += reading.peak_current_ka**DOSE_EXPONENT
-        summary.dosed_surges += 1
-        summary.dosed_position = position
+        summary.last_trusted_at = max(summary.last_trusted_at, summary.last_reading_at)
+    if reading.peak_current_ka:
+        _absorb_peak(summary, reading.peak_current_ka)
+    if reading.alpha is not None or reading.u_1ma_v is not None or reading.leakage_ua is not None:
+        summary.untested_peak_ka = 0.0
     for name in INDICATORS:
         value = getattr(reading, name)
         if value is not None and not (name == "alpha" and reading.sweep_state == "shorted"):
             _absorb_sample(summary, name, Sample(value, reading.temperature_c, known_at))
     _absorb_state(summary, reading, Mark(known_at, position))
+
+
+def _absorb_count(summary: Summary, reading: Reading) -> None:
+    own, last = rank(reading), summary.last_rank
+    if summary.counted and not 0 <= own.surge_count - last.surge_count <= _LONGEST_STEP:
+        _absorb_break(summary, reading)
+    same_count = summary.counted > 0 and own.surge_count == last.surge_count
+    summary.mixed_clocks = same_count and (summary.mixed_clocks or own.clock != last.clock)
+    summary.counted, summary.epoch, summary.last_rank = summary.counted + 1, reading.counter_epoch or 0, own
+    if reading.time_trusted:
+        _absorb_time(summary, own.measured_at, summary.position)
+
+
+def _absorb_peak(summary: Summary, peak_ka: float) -> None:
+    """A heartbeat may repeat the last peak. Another peak at the same position is a surge that the counter missed."""
+    if summary.position <= summary.dosed_position:
+        if peak_ka == summary.last_peak_ka:
+            return
+        summary.missed_surges += 1
+    summary.dose += peak_ka**DOSE_EXPONENT
+    summary.dosed_surges, summary.dosed_position, summary.last_peak_ka = (
+        summary.dosed_surges + 1,
+        summary.position,
+        peak_ka,
+    )
+    summary.highest_peak_ka = max(summary.highest_peak_ka, peak_ka)
+    summary.untested_peak_ka = max(summary.untested_peak_ka, peak_ka)
 
 
 def _absorb_sample(summary: Summary, name: IndicatorName, sample: Sample) -> None:
@@ -207,10 +269,14 @@ def _absorb_sample(summary: Summary, name: IndicatorName, sample: Sample) -> Non
         indicator = summary.indicators[name] = Indicator([], sample, sample, Series(), Series())
     if len(indicator.first) < BASELINE:
         indicator.first.append(sample)
-    indicator.last = sample
+    last, indicator.last = indicator.last, sample
+    if name.endswith("leakage_ua") and last.temperature_c is not None and sample.temperature_c is not None:
+        warming, growth = sample.temperature_c - last.temperature_c, math.log((sample.value + 0.1) / (last.value + 0.1))
+        indicator.warming_squared = _MEMORY * indicator.warming_squared + warming**2
+        indicator.warming_effect = _MEMORY * indicator.warming_effect + warming * growth
     if sample.known_at >= indicator.newest.known_at:
         indicator.newest = sample
-    degrees = ROOM_TEMPERATURE_C if sample.temperature_c is None else sample.temperature_c
+    degrees = sample.degrees
     indicator.by_count.add(Point(summary.position, sample.value, summary.dose))
     indicator.by_day.add(Point(sample.known_at // DAY, sample.value, degrees))
     if name == "alpha" and sample.temperature_c is not None:
@@ -228,6 +294,7 @@ def _absorb_state(summary: Summary, reading: Reading, mark: Mark) -> None:
         return  # it was known before the bad news, and only a counter or a clock gone wrong sorts it after
     elif summary.broken and tells and (reading.time_trusted or mark.position > summary.broken.position):
         summary.broken = None
+    summary.has_contact = summary.has_contact or reading.disconnected is not None
     if tells:
         summary.disconnected = bool(reading.disconnected)
     if measured or (reading.sweep_state and summary.sweep_state != "shorted"):

@@ -24,6 +24,11 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "alpha_fallen": "alpha has fallen from {new:.1f} to {alpha:.1f}",
     "u_1ma_drifting": _drift,
     "leakage_doubled": "leakage has doubled, from {new:.1f} to {leakage_ua:.1f} uA",
+    "online_leakage_risen": "the leakage in service is {rise:.1f} times what it was at first, at like temperatures",
+    "surge_above_max": "a surge of {peak_ka:g} kA was above the part's Imax of {limit:g} kA: test the module",
+    "surges_in_doubt": "it probably has about {p50} surges left, but the readings so far allow as few as {p05}",
+    "likely_to_fail": "the chance that it fails within a year is about {chance:.0%}: test it on the next visit",
+    "ages_out_first": "it is likely to age out before surges wear it out; the surges left are those to expect by then",
     "not_conducting": "the last sweep never conducts: the module is open, or the test voltage too low",
     "odd_sweep": "the last sweep is not a varistor's curve: check the module and the terminal",
     "failure_before_break": (
@@ -47,12 +52,12 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     ),
     "counter_leapt": "the counter leapt from {before} to {after}: if that is wrong, void the reading",
     "no_readings": "no readings from this module yet",
-    "no_alpha": "no life forecast: the readings carry no alpha",
-    "too_few_alphas": "no life forecast yet: it needs alpha at {needed} surge counts, and has {points}",
-    "readings_in_doubt": "no life forecast until the readings are in order",
-    "model_failed": "the life model failed, so the rules alone judged this reading; the forecast will be refreshed",
+    "no_alpha": "no forecast in surges: the readings carry no alpha",
+    "too_few_alphas": "no forecast in surges yet: it needs alpha at {needed} surge counts, and has {points}",
+    "readings_in_doubt": "no forecast in surges until the readings are in order",
+    "model_failed": "a model failed, so the rules alone judged this reading; the forecast will be refreshed",
     "alpha_not_recent": "alpha was last measured {surges} surges ago",
-    "no_surge_rate": "no forecast in days yet: it needs timed surges on {surge_days} days over {span_days} or more",
+    "no_surge_rate": "no surge rate yet: it needs timed surges on {surge_days} days over {span_days} or more",
     "outside_training_range": (
         "a {quantity} of {value:.5g} {unit} is outside the range the model was trained on "
         "({low:g} to {high:g} {unit}): the forecast is an extrapolation"

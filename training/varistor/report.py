@@ -16,11 +16,11 @@ _FIFTHS = np.arange(10, 100, 20)
 
 
 def verdict(validation: Validation) -> str:
-    scores, wins = validation.scores(), validation.wins()
+    scores, wins = validation.scores(), validation.gains() > 0
     errors = {name: each["mean_absolute_error"] for name, each in scores.items()}
     evidence = (
-        f"its mean error is {errors['this model']:g} surges against {errors['shipped default']:g}, "
-        f"and its quantiles are closer on {wins.sum()} of {len(wins)} runs."
+        f"it fits {wins.sum()} of {len(wins)} runs better, unfinished ones included. On those that failed, "
+        f"its mean error is {errors['this model']:g} surges against {errors['shipped default']:g}."
     )
     if validation.is_better():
         text = f"The new model is better than the shipped one: {evidence}"
@@ -28,12 +28,13 @@ def verdict(validation: Validation) -> str:
         text = (
             f"The new model is NOT better than the shipped one: {evidence} `surgewatch model use` needs --force for it."
         )
-    if simpler := [name for name in validation.baselines if errors[name] < errors["this model"]]:
+    if validation.samples.censored.mean() > 0.5:
+        text += " Most runs are unfinished, so errors on the failed ones favour short forecasts."
+    elif simpler := [name for name in validation.baselines if errors[name] < errors["this model"]]:
         text += f" A lower mean error is reached by: {', '.join(simpler)}."
     if scores["this model"]["coverage"] < 0.85:
-        text += (
-            f" Its 90 % range held only {scores['this model']['coverage']:.0%} of true values: more runs would help."
-        )
+        text += f" Its 90 % range is shown to hold only {scores['this model']['coverage']:.0%} of true values:"
+        text += " more runs to failure would help."
     return text
 
 
@@ -101,7 +102,7 @@ def _intervals(validation: Validation) -> Figure:
         coverage.plot(_FIFTHS, _by_fifth(validation, 100.0 * covered(lives, validation.samples)), style, label=name)
         width.plot(_FIFTHS, _by_fifth(validation, lives[:, 2] - lives[:, 0]), style)
     coverage.axhline(90, color="0.5", linestyle=":")
-    coverage.set(xlabel="life used, %", ylabel="%", ylim=(0, 103), title="Coverage of p05 to p95")
+    coverage.set(xlabel="life used, %", ylabel="%", ylim=(0, 103), title="Coverage of p05 to p95, failed runs")
     width.set(xlabel="life used, %", ylabel="surges", yscale="log", title="Width of p05 to p95")
     coverage.legend()
     return figure

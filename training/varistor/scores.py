@@ -3,11 +3,14 @@
 import numpy as np
 
 from app.arrays import Array
+from app.varistor.curves import logistic_score
 from app.varistor.features import NEXT_HEALTH, P50
 from app.varistor.life import remaining_surges
+from app.varistor.scoring import range_shares
 from training.varistor.runs import Samples
 
 ACCURATE_WITHIN = 0.2  # the alpha of alpha-lambda accuracy
+_LEAST_CHANCE = 1e-6  # so that one freak run cannot decide alone
 _FACTORS = np.arange(0.7, 6, 0.02)
 
 
@@ -29,21 +32,30 @@ def covered(lives: Array, samples: Samples) -> Array:
     return inside
 
 
+def coverage(lives: Array, samples: Samples) -> float:
+    """The runs that have failed so far are the short ones, so the unfinished count too."""
+    if not samples.censored.any():
+        return float(covered(lives, samples).mean())
+    return range_shares(lives, samples.remaining, ~samples.censored)[1]
+
+
 def interval_scores(lives: Array, samples: Samples) -> dict[str, float]:
-    known = ~samples.censored
     return point_scores(lives[:, 1], samples) | {
-        "coverage": round(float(covered(lives, samples)[known].mean()), 3),
-        "mean_width": round(float((lives[:, 2] - lives[:, 0])[known].mean()), 1),
+        "coverage": round(coverage(lives, samples), 3),
+        "mean_width": round(float((lives[:, 2] - lives[:, 0])[~samples.censored].mean()), 1),
     }
 
 
 def loss_by_run(lives: Array, samples: Samples) -> Array:
-    """Pinball loss of p05, p50 and p95 on a log scale. An unfinished run can only show a forecast to be too low."""
-    levels = np.array([0.05, 0.5, 0.95])
-    error = np.log(samples.remaining[:, None] / lives)
-    error[samples.censored] = error[samples.censored].clip(0)
-    loss = np.maximum(levels * error, (levels - 1) * error).sum(axis=1)
-    return np.array([loss[samples.run == run].mean() for run in np.unique(samples.run)])
+    """Minus the log-likelihood of what was seen: a failure at that surge, or survival past it.
+
+    It is summed over a run, since a mean would weigh forecasts by how soon their run ended.
+    """
+    widened = lives + np.array([-0.5, 0, 0.5])  # surges are whole
+    before, after = logistic_score(np.log(samples.remaining[:, None] + np.array([-0.5, 0.5])), widened).T
+    outlived_before, outlived = (np.exp(-np.logaddexp(0, each)) for each in (before, after))
+    loss = -np.log(np.where(samples.censored, outlived, outlived_before - outlived) + _LEAST_CHANCE)
+    return np.array([loss[samples.run == run].sum() for run in np.unique(samples.run)])
 
 
 def spread(outputs: Array, below: float, above: float) -> Array:

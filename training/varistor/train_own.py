@@ -39,16 +39,15 @@ class Validation:
         scores = {name: interval_scores(lives, self.samples) for name, lives in models.items()}
         return scores | {name: point_scores(values, self.samples) for name, values in self.baselines.items()}
 
-    def wins(self) -> Array:
-        """For each run, whether the new model's quantiles beat the shipped one's."""
-        wins: Array = loss_by_run(self.lives, self.samples) < loss_by_run(self.shipped_lives, self.samples)
-        return wins
+    def gains(self) -> Array:
+        """For each run, finished or not, how much likelier the new model found it than the shipped one, as a log."""
+        gains: Array = loss_by_run(self.shipped_lives, self.samples) - loss_by_run(self.lives, self.samples)
+        return gains
 
     def is_better(self) -> bool:
-        """Lower in error and in quantile loss, and not thanks to a few runs alone."""
-        new, shipped = (loss_by_run(lives, self.samples).mean() for lives in (self.lives, self.shipped_lives))
-        errors = [scores["mean_absolute_error"] for scores in self.scores().values()]
-        return bool(new < shipped and errors[0] < errors[1] and self.wins().mean() > 0.5)
+        """By more than the standard error, so not thanks to a few runs alone."""
+        gains = self.gains()
+        return bool(gains.mean() > gains.std() / len(gains) ** 0.5)
 
 
 def assign_folds(runs: Sequence[Run]) -> Array:

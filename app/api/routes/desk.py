@@ -28,7 +28,7 @@ class HistoryQuery(DeviceFilter):
 @router.get("/planning")
 @needs("read")
 def get_plan(call: Call, wanted: Annotated[DeviceFilter, Query()]) -> Plan:
-    """Expected replacements within 30, 90 and 365 days, by site and part number."""
+    """Parts to order and failures to expect, from 30 days to five years ahead, by site and part number."""
     return planning.plan(call.context, call.who, wanted)
 
 

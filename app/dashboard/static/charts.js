@@ -22,12 +22,13 @@ for (const element of document.querySelectorAll("[data-chart]")) {
   const decades = (_plot, ticks) => ticks.map((tick) => (tick == null ? "" : tick.toExponential(0)));
   const plot = new uPlot({
     ...size(),
-    scales: { x: { time: false, distr: chart.logX ? 3 : 1 } },
+    scales: { x: { time: Boolean(chart.time), distr: chart.logX ? 3 : 1 } },
     axes: [{ label: chart.xLabel, size: 32, ...(chart.logX && { values: decades }) }, { label: chart.yLabel }],
+    tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
     legend: { markers: { dash: (_plot, index) => MARKERS[chart.series[index - 1].style] ?? "solid" } },
     bands: edges.length ? [{ series: edges, fill: "#1660a822" }] : [],
     series: [
-      { label: chart.xLabel, value: short },
+      { label: chart.xLabel, value: chart.time ? "{YYYY}-{MM}-{DD}" : short },
       ...chart.series.map((line) => ({ label: line.label, value: short, spanGaps: true, points: { show: false }, ...STYLES[line.style] })),
     ],
   }, [chart.x, ...chart.series.map((line) => line.values)], element);

@@ -24,7 +24,16 @@ _DEVICE_COLUMNS |= dict.fromkeys((*LIMITS, "silent_after_hours"), "number")
 _DEVICE_COLUMNS |= {"installed_at": "time", "removal_reason": "text"}
 _COLUMNS: dict[str, CellKind] = {"device_id": "text", "module": "text", **_READING_COLUMNS, **_DEVICE_COLUMNS}
 _COLUMNS |= dict.fromkeys(
-    ("alpha", "alpha_new", "alpha_end_of_life", "peak_current_ka", "temperature_c"), "small_number"
+    (
+        "alpha",
+        "alpha_new",
+        "alpha_end_of_life",
+        "peak_current_ka",
+        "temperature_c",
+        "nominal_discharge_ka",
+        "max_discharge_ka",
+    ),
+    "small_number",
 )
 EXPORTED = (
     *("device_id", "module", "surge_count", "counter_epoch", "measured_at", "alpha", "u_1ma_v", "leakage_ua"),
@@ -33,6 +42,7 @@ EXPORTED = (
 MODULE_COLUMNS = (*PART_FIELDS, "installed_at", "removal_reason")
 # Titles that mean a column of ours in other words. Leaving one out would lose what the file is for.
 _OTHER_WORDS = {
+    "surge_count": r"surge|count|strike|zähler|次数|计数",
     "measured_at": r"\b(date|time|datum|zeit)|date\b|time\b|日期|时间",
     "alpha": r"alpha|\balfa|\u03b1|non.?linear|非线性",
     "u_1ma_v": r"[uv].?1.?ma|voltage|电压",
@@ -77,7 +87,7 @@ class FleetFile:
 
 
 def read_fleet_file(data: bytes, options: TableOptions) -> FleetFile:
-    """A table with `surge_count` is a history, which may also describe its devices; any other is a device list."""
+    """A table with `surge_count` or `measured_at` is a history; any other is a device list."""
     table = read_table(data, _COLUMNS, "device_id", options)
     is_history = _is_history(table)
     errors, file = RowErrors(), FleetFile({}, {}, table.columns, table.left_out)
@@ -127,8 +137,10 @@ def _add_fields(known: dict[str, Any], given: dict[str, Any], schema: type[BaseM
 
 def _is_history(table: Table) -> bool:
     reading_columns = [name for name in table.columns if name in _READING_COLUMNS]
-    if reading_columns and "surge_count" not in reading_columns:
-        raise Invalid(f"a table with {reading_columns[0]} is a history, and needs the column surge_count", "file")
+    if reading_columns and not {"surge_count", "measured_at"} & set(reading_columns):
+        raise Invalid(
+            f"a table with {reading_columns[0]} is a history, and needs the column surge_count or measured_at", "file"
+        )
     if len(table.columns) == 1 and table.left_out:
         raise Invalid(
             f"none of {', '.join(table.left_out)} is a known column; they may be {', '.join(_COLUMNS)}", "file"

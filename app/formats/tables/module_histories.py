@@ -1,14 +1,14 @@
 """A history file's rows, module by module."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from app.errors import Invalid
 from app.formats.tables.history import FileModule, FleetFile, HistoryRow
 from app.schemas.devices import LIMITS
-from app.times import now
+from app.times import now, to_micros
 from app.varistor.identity import Ledger, repeats
 from app.varistor.reading import Limits, Reading
 
@@ -22,6 +22,9 @@ class ModuleHistory:
     limits: Limits
     seen_from_new: bool
     installed: bool
+    installed_at: int | None
+    removal_reason: str | None
+    part_number: str | None
 
 
 def modules_in_order(file: FleetFile) -> dict[str, list[FileModule]]:
@@ -35,7 +38,7 @@ def modules_in_order(file: FleetFile) -> dict[str, list[FileModule]]:
 def _in_order(modules: list[FileModule]) -> list[FileModule]:
     if len(modules) > 1 and (unnamed := next((each for each in modules if each.label is None), None)):
         raise Invalid(f"row {unnamed.row}: module is empty, but other rows of {unnamed.device_id} name one", "file")
-    counts = [[row.reading.surge_count for row in each.rows] for each in modules if each.rows]
+    counts = [own for each in modules if (own := [row.reading.count for row in each.rows if row.reading.count >= 0])]
     if all(each == sorted(each, reverse=True) for each in counts) and any(each[0] > each[-1] for each in counts):
         # Newest first: the upper module is the later, and so is the upper row at one count.
         modules = [replace(each, rows=each.rows[::-1]) for each in reversed(modules)]
@@ -59,21 +62,33 @@ def require_no_jump(modules: Sequence[FileModule], known: int) -> None:
         known = max(known, module.number or 0)
 
 
-def module_histories(file: FleetFile, limits: Limits) -> Iterator[ModuleHistory]:
+def module_histories(
+    file: FleetFile, limits: Limits, parts: Mapping[str, Mapping[str, float]] = {}
+) -> Iterator[ModuleHistory]:
     """The file's modules, for use without a database."""
     if not any(module.rows for module in file.modules.values()):
         raise Invalid("this is a device list; a history has the columns device_id, surge_count and alpha", "file")
     received_at = now()
     for device_id, modules in modules_in_order(file).items():
         fields = file.devices[device_id][1]
-        own, batch = (
-            replace(limits, **{name: fields[name] for name in fields if name in LIMITS}),
-            fields.get("batch", ""),
-        )
+        own = {name: fields[name] for name in fields if name in LIMITS}
+        batch, part_number = fields.get("batch", ""), fields.get("part_number")
         for place, module in enumerate(modules):
-            batch, readings = module.fields.get("batch", batch), _distinct(module.rows, received_at)
+            batch, part_number = module.fields.get("batch", batch), module.fields.get("part_number", part_number)
             is_replacement = place > 0 or (module.number or 1) > 1
-            yield ModuleHistory(device_id, module.label, batch, readings, own, is_replacement, module is modules[-1])
+            installed_at = module.fields.get("installed_at") or (None if is_replacement else fields.get("installed_at"))
+            yield ModuleHistory(
+                device_id,
+                module.label,
+                batch,
+                _distinct(module.rows, received_at),
+                replace(limits, **{**parts.get(part_number or "", {}), **own}),
+                is_replacement,
+                module is modules[-1],
+                to_micros(installed_at) if installed_at else None,
+                module.fields.get("removal_reason"),
+                part_number,
+            )
 
 
 def _distinct(rows: list[HistoryRow], received_at: int) -> list[Reading]:

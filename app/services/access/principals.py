@@ -15,7 +15,7 @@ Action = Literal["post", "upload", "read", "maintain", "administer"]
 _ALLOWED: dict[Role, set[Action]] = {
     "terminal": {"post", "upload"},
     "viewer": {"read"},
-    "maintainer": {"read", "maintain", "upload"},
+    "maintainer": {"post", "read", "maintain", "upload"},
     "admin": {"post", "upload", "read", "maintain", "administer"},
 }
 _TAKES = {

@@ -1,5 +1,7 @@
 """Which bundle is live is read from the database each time; a loaded bundle never changes, so it is kept."""
 
+from collections.abc import Mapping
+
 import sqlalchemy as sa
 from pydantic import ValidationError
 
@@ -8,7 +10,7 @@ from app.inference.bundle import Bundle, shipped_bundle
 from app.schemas.models import Manifest, ModelKind
 from app.storage import bundles
 
-KINDS: tuple[ModelKind, ...] = ("life", "faults")
+KINDS: tuple[ModelKind, ...] = ("life", "faults", "field")
 
 
 class BundleCache:
@@ -17,8 +19,7 @@ class BundleCache:
 
     def live_ids(self, connection: sa.Connection, kind: ModelKind) -> tuple[str, dict[str, str]]:
         """The fleet's bundle, and those of single part numbers."""
-        chosen = {part: bundle_id for (of_kind, part), bundle_id in bundles.live(connection).items() if of_kind == kind}
-        return chosen.pop(bundles.FLEET, None) or shipped_bundle(kind).manifest.id, chosen
+        return live_of_kind(bundles.live(connection), kind)
 
     def load(self, connection: sa.Connection, bundle_id: str) -> Bundle:
         if bundle_id not in self._loaded:
@@ -27,6 +28,11 @@ class BundleCache:
             except (Refusal, ValidationError) as error:
                 raise Unavailable(f"the live bundle {bundle_id} does not load: {error}") from error
         return self._loaded[bundle_id]
+
+
+def live_of_kind(live: Mapping[tuple[str, str], str], kind: ModelKind) -> tuple[str, dict[str, str]]:
+    chosen = {part: bundle_id for (of_kind, part), bundle_id in live.items() if of_kind == kind}
+    return chosen.pop(bundles.FLEET, None) or shipped_bundle(kind).manifest.id, chosen
 
 
 def shipped_with_id(bundle_id: str) -> Bundle | None:

@@ -1,6 +1,6 @@
 """Bring stored forecasts and statuses up to date with the live bundles, the settings and the rules."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 
 from app.services.access.principals import SERVICE
@@ -9,6 +9,7 @@ from app.services.events import Journal, difference
 from app.services.fleet.judging import rejudge
 from app.services.inverters import judging as inverters
 from app.services.varistors import judging as varistors
+from app.services.varistors.standards import Standards
 from app.storage import devices, events
 from app.storage.events import EVERYONE, NO_DEVICE
 from app.varistor.reading import Limits
@@ -18,11 +19,10 @@ REFRESH_CHUNK = 50  # devices in one transaction, for which posts may have to wa
 
 def stale_devices(context: Context) -> list[str]:
     """Those judged by the rules alone, or by another bundle, other settings or other rules than now."""
-    limits = context.settings.limits
     with context.database.read() as connection:
-        fleet, by_part_number = context.bundles.live_ids(connection, "life")
-        judges = {part: varistors.judge_name(bundle_id, limits) for part, bundle_id in by_part_number.items()}
-        stale = devices.ids_not_judged_by(connection, "varistor", varistors.judge_name(fleet, limits), judges)
+        standards = Standards(connection, context)
+        judges = {part: standards.judged_by(part) for part in standards.parts_with_bundles}
+        stale = devices.ids_not_judged_by(connection, "varistor", standards.judged_by(None), judges)
         return stale + devices.ids_not_judged_by(connection, "inverter", inverters.judge_name(context), {})
 
 
@@ -30,6 +30,33 @@ def refresh(context: Context, ids: Sequence[str]) -> None:
     with context.database.write() as connection:
         locked = list(devices.lock(connection, ids).values())
         rejudge(connection, context, locked, "a new model or setting puts it clear of the limits")
+
+
+def outdated_devices(context: Context) -> list[str]:
+    """Those whose forecast is of an earlier day, or of other lessons."""
+    with context.database.read() as connection:
+        return devices.ids_not_dated_by(connection, Standards(connection, context).dated_by)
+
+
+def move_on(context: Context, ids: Sequence[str]) -> None:
+    with context.database.write() as connection:
+        locked, standards = devices.lock(connection, ids).values(), Standards(connection, context)
+        # One that is stale is left to `refresh`, which settles its alert too.
+        varistors.move_on(
+            connection, context, [each for each in locked if each.judged_by == standards.judged_by(each.part_number)]
+        )
+
+
+def refresh_all(context: Context, track: Callable[[range, int, str], Iterable[int]] = lambda steps, *_: steps) -> int:
+    """Now, what the background jobs do bit by bit. Returns how many devices it took."""
+    done = set()
+    for find, work in ((stale_devices, refresh), (outdated_devices, move_on)):
+        ids = find(context)
+        starts = range(0, len(ids), REFRESH_CHUNK)
+        for start in track(starts, len(starts), "Refreshing forecasts"):
+            work(context, ids[start : start + REFRESH_CHUNK])
+        done.update(ids)
+    return len(done)
 
 
 def record_fleet_limits(context: Context) -> None:

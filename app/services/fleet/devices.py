@@ -10,22 +10,26 @@ from app.schemas.devices import DeviceView
 from app.services.access.principals import Principal, read_device
 from app.services.alerts.silence import silent_condition, silent_hours
 from app.services.context import Context
-from app.services.varistors.judging import limits_of
-from app.storage import devices
+from app.services.varistors.standards import Standards, case_of, limits_of
+from app.services.varistors.summaries import current_summary
+from app.storage import devices, parts
 from app.storage.devices import Device
 from app.times import iso_or_none
+from app.varistor.field import drivers
+from app.varistor.field_features import Evidence
 from app.varistor.forecast import Forecast
 
 
 def device_views(connection: sa.Connection, context: Context, found: Sequence[Device]) -> list[DeviceView]:
     silent = set(devices.ids_where(connection, devices.among([each.id for each in found]) & silent_condition(context)))
-    return [_view(context, device, device.id in silent) for device in found]
+    of_parts = parts.limits_of(connection, [device.part_number for device in found])
+    return [_view(context, device, device.id in silent, of_parts.get(device.part_number or "")) for device in found]
 
 
-def _view(context: Context, device: Device, silent: bool) -> DeviceView:
+def _view(context: Context, device: Device, silent: bool, of_part: str | None) -> DeviceView:
     latest = orjson.loads(device.latest) if device.latest else None
     is_varistor = device.kind == "varistor"
-    limits = asdict(limits_of(context.settings.limits, device.limits)) if is_varistor else {}
+    limits = asdict(limits_of(context.settings.limits, of_part, device.limits)) if is_varistor else {}
     return {
         "id": device.id,
         "kind": device.kind,
@@ -60,3 +64,17 @@ def get_forecast(context: Context, who: Principal, device_id: str) -> Forecast:
     with context.database.read() as connection:
         forecast: Forecast = orjson.loads(read_device(connection, who, device_id, "varistor").latest or b"")
     return forecast
+
+
+def forecast_drivers(context: Context, who: Principal, device_id: str) -> tuple[list[tuple[Evidence, float]], float]:
+    """What each kind of evidence does to the chance, and the factor learnt for its part, batch and site."""
+    with context.database.read() as connection:
+        device, standards = read_device(connection, who, device_id, "varistor"), Standards(connection, context)
+        if device.curve is None:
+            return [], 1
+        of_part = parts.limits_of(connection, [device.part_number]).get(device.part_number or "")
+        limits = limits_of(context.settings.limits, of_part, device.limits)
+        case = case_of(device, current_summary(connection, device), limits, standards.moment)
+        return drivers(case, standards.field_model(device.part_number), standards.lessons), standards.lessons.factor(
+            case.groups
+        )

@@ -17,15 +17,15 @@ from app.services.context import Context
 from app.services.events import Journal, Values, difference, filled
 from app.services.fleet.devices import device_views
 from app.services.fleet.judging import rejudge
-from app.services.varistors.judging import limits_of
 from app.services.varistors.modules import write_through
+from app.services.varistors.standards import limits_of, require_in_order
 from app.services.work import tidy
-from app.storage import belongings, devices
+from app.storage import belongings, devices, parts
 from app.storage.devices import Device
 from app.times import DAY, iso_or_none, now, to_micros
 
 _OF_MODULES = {"kind", "installed_at", *PART_FIELDS}
-_JUDGED_BY = {"kind", "part_number", "silent_after_hours", *LIMITS}
+_JUDGED_BY = {"kind", "part_number", "batch", "site", "installed_at", "silent_after_hours", *LIMITS}
 
 
 def put_device(context: Context, who: Principal, device_id: str, given: DeviceIn) -> tuple[bool, DeviceView]:
@@ -74,9 +74,9 @@ def edited(connection: sa.Connection, context: Context, device: Device, values: 
     if "installed_at" in values:
         result.installed_at = _installation(values["installed_at"])
     result.silent_after_hours = values.get("silent_after_hours", device.silent_after_hours)
-    limits = limits_of(context.settings.limits, result.limits)
-    if limits.alpha_new is not None and limits.alpha_new <= limits.alpha_end_of_life:
-        raise Invalid(f"must be above alpha_end_of_life, which is {limits.alpha_end_of_life:g}", "alpha_new")
+    if own:
+        of_part = parts.limits_of(connection, [result.part_number]).get(result.part_number or "")
+        require_in_order(limits_of(context.settings.limits, of_part, result.limits))
     return result
 
 

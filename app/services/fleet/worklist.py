@@ -23,6 +23,7 @@ WORKLIST_COLUMNS = (
     *("device_id", "kind", "site", "cabinet", "slot", "part_number", "status", "alpha", "health"),
     *(f"{what}_{level}" for what, level in _QUANTILE_COLUMNS),
     *("as_of", "diagnosis", "reasons", "last_seen_at", "silent", "model", "trained_on"),
+    *("failure_chance_30", "failure_chance_90", "failure_chance_365", "basis", "last_reading_at"),
 )
 
 
@@ -67,7 +68,11 @@ def _worklist_row(view: DeviceView) -> dict[str, Any]:
     model = latest.get("model") or {}
     row = {**latest, **view, "device_id": view["id"], "model": model.get("id"), "trained_on": model.get("trained_on")}
     row |= {f"{what}_{level}": (latest.get(what) or {}).get(level) for what, level in _QUANTILE_COLUMNS}
+    row |= {
+        name.replace("days", "failure_chance"): value for name, value in (latest.get("failure_chance") or {}).items()
+    }
     return row | {
+        "basis": " ".join(latest.get("basis", [])),
         "diagnosis": latest.get("label") or latest.get("outcome"),
         "reasons": " / ".join(latest.get("reasons", [])),
     }

@@ -85,7 +85,7 @@ class ShiftCheck:
         self._compared += 1
         shared = [(key, how) for key in new.keys() & old.keys() if (how := _how_moved(old[key], new[key]))]
         # One state that holds no measurement, seen again some hours later, is just a heartbeat.
-        is_telling = len(shared) > 1 or any(any(values[:4]) for (_, values), _ in shared)
+        is_telling = len(shared) > 1 or any(any(values[:-2]) for (_, values), _ in shared)
         if is_telling and 2 * len(shared) >= min(len(new), len(old)):
             how, count = Counter(how for _, how in shared).most_common(1)[0]
             (self._certain if count > 2 else self._shifted).append((device_id, how))

@@ -167,7 +167,7 @@ class _Run:
 
     def _store_readings(self, placed: list[tuple[int | None, FileModule]]) -> None:
         rows = [
-            (row.row, Incoming(module.device_id, row.reading, number))
+            (row.row, Incoming(module.device_id, row.reading, number, by_hand=True))
             for number, module in placed
             for row in module.rows
         ]

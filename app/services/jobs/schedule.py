@@ -10,6 +10,7 @@ from app.services.context import Context
 from app.services.inverters.captures import prune_captures
 from app.services.jobs.runner import Job
 from app.services.notify.webhooks import send_due
+from app.services.outcomes.learning import learn_if_due
 
 _REST_PER_WORK = 50  # a look over the whole fleet may take this share of the time, and no more
 
@@ -52,6 +53,8 @@ def jobs(context: Context) -> dict[str, Job]:
     scheduled: dict[str, Job] = {
         "silence": _Survey(context, silence.changed_devices, silence.follow_silence),
         "refresh": _Survey(context, refreshing.stale_devices, refreshing.refresh),
+        "calendar": _Survey(context, refreshing.outdated_devices, refreshing.move_on),
+        "learning": partial(learn_if_due, context),
         "webhooks": partial(send_due, context),
         "settings": _once(partial(refreshing.record_fleet_limits, context)),
     }

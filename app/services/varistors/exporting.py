@@ -32,7 +32,7 @@ def export_history(
             condition = devices.matching(wanted, who.prefix, silent_condition(context), retired_too=True)
             own_limits = devices.own_limits(connection, condition)
     limits = sorted({name for text in set(own_limits.values()) for name in orjson.loads(text or "{}")})
-    columns = list(dict.fromkeys((*EXPORTED, *MODULE_COLUMNS, *limits)))
+    columns = list(dict.fromkeys((*EXPORTED, *MODULE_COLUMNS, "online_leakage_ua", *limits)))
     return columns, (_page(context, some) for some in chunks(sorted(own_limits), 50))
 
 

@@ -1,12 +1,10 @@
 """Keep each varistor's forecast, alert and place in the worklist up to date. Callers hold the devices' locks."""
 
-import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import lru_cache
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import orjson
 import sqlalchemy as sa
 import structlog
@@ -16,37 +14,26 @@ from app.services.alerts.book import AlertBook
 from app.services.alerts.rules import LEVELS, standing_after
 from app.services.context import Context
 from app.services.varistors.observing import observation, past_observations
+from app.services.varistors.standards import Standards, case_of, limits_of
 from app.services.varistors.summaries import current_summary, module_readings, rebuilt_summary
-from app.storage import checkpoints, devices
+from app.storage import checkpoints, devices, forecasts, parts
 from app.storage.database import chunks
 from app.storage.devices import Device, urgency_of
-from app.varistor.features import MIN_POINTS
-from app.varistor.forecast import Forecast, forecast_modules
-from app.varistor.life import LifeModel
-from app.varistor.reading import Limits
-from app.varistor.summary import SUMMARY_VERSION, Summary, pack
+from app.times import iso
+from app.varistor.field import Case
+from app.varistor.forecast import Forecast
+from app.varistor.outlook import Models, Outlook, outlooks
+from app.varistor.summary import Summary, pack
+from app.varistor.track_record import strongest, told_of
 
 _log = structlog.get_logger()
-_DAYS_PER_SURGE = 30  # only to rank a module with no surge rate among those that have one
 
 
 class _Judged(NamedTuple):
     device: Device
-    summary: Summary
-    limits: Limits
+    case: Case
     forecast: Forecast
-    model: LifeModel | None
-
-
-@lru_cache(maxsize=1024)
-def limits_of(fleet: Limits, own: str | None) -> Limits:
-    return replace(fleet, **orjson.loads(own)) if own else fleet
-
-
-@lru_cache(maxsize=64)
-def judge_name(bundle_id: str, fleet: Limits) -> str:
-    """Changes whenever a stored forecast would."""
-    return f"{bundle_id}/{hashlib.sha256(repr((fleet, SUMMARY_VERSION)).encode()).hexdigest()[:8]}"
+    models: Models | None
 
 
 def judge_arrivals(
@@ -54,7 +41,7 @@ def judge_arrivals(
 ) -> None:
     """After new readings. The caller saves the devices and the book."""
     for each in _forecast(connection, context, modules):
-        book.observe(each.device, "life", observation(each.forecast, each.summary, each.limits, at))
+        book.observe(each.device, "life", observation(each.forecast, each.case, at))
 
 
 def rejudge(
@@ -73,57 +60,82 @@ def rejudge(
         book.save()
 
 
+def move_on(connection: sa.Connection, context: Context, varistors: Sequence[Device]) -> None:
+    """A new day or new lessons are news, not a correction: they may raise an alert, and rewrite none of its past."""
+    book = AlertBook(connection, [device.id for device in varistors])
+    for each in _forecast(connection, context, [(device, current_summary(connection, device)) for device in varistors]):
+        seen, before = observation(each.forecast, each.case, each.case.at), book.standing(each.device, "life")
+        # Only readings clear what readings have raised.
+        if seen.level > (before.level if before else 0) or (before and before.finding["code"] == "few_days_left"):
+            book.observe(each.device, "life", seen)
+    devices.save_state(connection, varistors)
+    book.save()
+
+
 def _settle_alert(connection: sa.Connection, book: AlertBook, judged: _Judged, because: str) -> None:
     device, is_due = judged.device, bool(LEVELS[judged.forecast["status"]])
     if not is_due and not book.has_had(device, "life", device.module_since or 0):
         return
     before = book.standing(device, "life")
-    if judged.model is None and before and before.model and judged.summary.alphas.points >= MIN_POINTS and not is_due:
+    if judged.models is None and before and before.model and judged.case.summary.indicators and not is_due:
         return  # only the model can say that its alert is over, and the refresh will ask it
-    history = (module_readings(connection, device), device.module > 1, judged.limits)
+    history = module_readings(connection, device)
     try:
-        standing = standing_after(past_observations(*history, judged.model))
+        past = list(past_observations(history, judged.case, judged.models))
     except Unavailable:
-        standing, device.judged_by = standing_after(past_observations(*history, None)), None
-    first_heard = min((each.received_at for each in history[0]), default=0) if device.module > 1 else 0
-    book.settle(device, "life", standing, because, may_open=is_due, first_heard=first_heard)
+        past, device.judged_by = list(past_observations(history, judged.case, None)), None
+    if past and (today := observation(judged.forecast, judged.case, past[-1].at)).level > past[-1].level:
+        past.append(today)  # the calendar has made it due since
+    first_heard = min((each.received_at for each in history), default=0) if device.module > 1 else 0
+    book.settle(device, "life", standing_after(past), because, may_open=is_due, first_heard=first_heard)
 
 
-def _forecast(
-    connection: sa.Connection, context: Context, modules: Sequence[tuple[Device, Summary]]
-) -> Iterator[_Judged]:
+def _forecast(connection: sa.Connection, context: Context, modules: Sequence[tuple[Device, Summary]]) -> list[_Judged]:
     """With one inference call for each bundle. Sets each device's state."""
     if not modules:
-        return
-    fleet_limits = context.settings.limits
-    fleet_bundle, by_part_number = context.bundles.live_ids(connection, "life")
-    groups = defaultdict(list)
+        return []
+    standards, fleet = Standards(connection, context), context.settings.limits
+    of_parts = parts.limits_of(connection, [device.part_number for device, _ in modules])
+    groups, judged = defaultdict(list), []
     for device, summary in modules:
-        groups[by_part_number.get(device.part_number or "", fleet_bundle)].append((device, summary))
-    for bundle_id, group in groups.items():
-        limits_for = {own: limits_of(fleet_limits, own) for own in {device.limits for device, _ in group}}
-        inputs = [(summary, limits_for[device.limits]) for device, summary in group]
+        limits = limits_of(fleet, of_parts.get(device.part_number or ""), device.limits)
+        groups[standards.bundle_ids(device.part_number)].append(
+            (device, case_of(device, summary, limits, standards.moment))
+        )
+    for bundle_ids, group in groups.items():
+        cases, part_number = [case for _, case in group], group[0][0].part_number
         try:
-            model: LifeModel | None = context.bundles.load(connection, bundle_id).life_model
-            forecasts = forecast_modules(inputs, model)
+            models: Models | None = standards.models(part_number)
+            found = outlooks(cases, models)
         except sa.exc.SQLAlchemyError:
             raise
-        except Exception as error:  # whatever went wrong in the model, the readings must be kept
-            _log.error("life model failed", bundle=bundle_id, error=repr(error))
-            model, forecasts = None, forecast_modules(inputs, None)
-        judged_by = judge_name(bundle_id, fleet_limits) if model else None
-        for (device, _), (summary, limits), forecast in zip(group, inputs, forecasts, strict=True):
-            _set_state(device, summary, forecast, judged_by)
-            yield _Judged(device, summary, limits, forecast, model)
+        except Exception as error:  # whatever went wrong in a model, the readings must be kept
+            _log.error("life model failed", bundles=bundle_ids, error=repr(error))
+            models, found = None, outlooks(cases, None)
+        judged_by = standards.judged_by(part_number) if models else None
+        for (device, case), outlook in zip(group, found, strict=True):
+            device.judged_by, device.dated_by = judged_by, standards.dated_by
+            _set_state(device, case.summary, outlook)
+            judged.append(_Judged(device, case, outlook.forecast, models))
+    _keep_news(connection, judged, standards.moment)
+    return judged
 
 
-def _set_state(device: Device, summary: Summary, forecast: Forecast, judged_by: str | None) -> None:
-    device.summary, device.latest, device.judged_by = pack(summary), orjson.dumps(forecast), judged_by
-    surges, days = forecast["remaining_surges"], forecast["remaining_days"]
-    device.days_p05, device.days_p50, device.days_p95 = (
-        (days["p05"], days["p50"], days["p95"]) if days else (None, None, None)
+def _set_state(device: Device, summary: Summary, outlook: Outlook) -> None:
+    forecast, curve = outlook
+    device.summary, device.latest, device.status = pack(summary), orjson.dumps(forecast), forecast["status"]
+    device.curve = None if curve is None else curve.astype(np.dtype("<f4")).tobytes()
+    chances, days = forecast["failure_chance"], forecast["remaining_days"]
+    device.urgency = urgency_of(
+        device.status, int(10 * days["p05"]) if days else 0, chances["days_365"] if chances else 0
     )
-    health = 1.0 if forecast["health"] is None else forecast["health"]
-    soonest = days["p05"] if days else _DAYS_PER_SURGE * (surges["p05"] if surges else 100 * health)
-    device.status = forecast["status"]
-    device.urgency = urgency_of(device.status, int(soonest * 10) * 1000 + int(999 * health))
+
+
+def _keep_news(connection: sa.Connection, judged: Sequence[_Judged], moment: int) -> None:
+    month, news = iso(moment)[:7], []
+    for device, _, forecast, _ in judged:
+        kept = f"{month}/{device.module}/{device.status}/{strongest(forecast['basis'])}"
+        if kept != device.kept and device.curve and not device.retired_at:
+            device.kept = kept
+            news.append((device.id, told_of(forecast, moment)))
+    forecasts.keep(connection, news)

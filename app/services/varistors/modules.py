@@ -1,6 +1,7 @@
 """A position's modules: what each is, and for a removed one why it came out and what the bench found."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -19,6 +20,7 @@ from app.storage.imports import Change
 from app.storage.modules import Module
 from app.times import DAY, iso, iso_or_none, now, to_micros
 
+_JUDGED_BY = attrgetter("module", "module_since", "installed_at", "part_number", "batch")
 _OF_REMOVAL = {"removal_reason": "reason", "bench_result": "bench_result"}  # kept in the next module's row
 
 
@@ -93,12 +95,12 @@ def follow_modules(
     rows_of = modules.of_devices(connection, [device.id for device in varistors])
     changed = []
     for device in varistors:
-        rows, before = rows_of[device.id], (device.module, device.module_since, device.part_number)
+        rows, before = rows_of[device.id], _JUDGED_BY(device)
         device.module, device.module_since = len(rows), rows[-1].installed_at if rows[1:] else None
         device.installed_at = rows[0].installed_at
         for name in PART_FIELDS:
             setattr(device, name, getattr(rows[-1], name))
-        changed += [device] * (before != (device.module, device.module_since, device.part_number))
+        changed += [device] * (before != _JUDGED_BY(device))
     devices.save_details(connection, varistors)
     rejudge(connection, context, changed, because, record_changed=True)
 

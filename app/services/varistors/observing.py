@@ -4,32 +4,32 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from app.services.alerts.rules import CALM_READINGS, FAILED, LEVELS, Observation
-from app.varistor.forecast import Forecast, forecast_modules
-from app.varistor.life import LifeModel
+from app.varistor.field import Case
+from app.varistor.forecast import Forecast
 from app.varistor.margins import nearly
 from app.varistor.ordering import order_readings
-from app.varistor.reading import Limits, Reading
+from app.varistor.outlook import Models, outlooks
+from app.varistor.reading import Reading
 from app.varistor.rules import CALLS_FOR
-from app.varistor.summary import Summary, copy_of, replay
+from app.varistor.summary import copy_of, replay
 
 _EXACT_POSTS = 300  # the latest; of the ones before, this many more at even steps
 
 
-def observation(forecast: Forecast, summary: Summary, limits: Limits, at: int) -> Observation:
+def observation(forecast: Forecast, case: Case, at: int) -> Observation:
     status = forecast["status"]
     # The rules alone cannot tell that a module is clear of what the model saw.
-    near = FAILED if forecast["stale"] else LEVELS[nearly(forecast, summary, limits)]
+    near = FAILED if forecast["stale"] else LEVELS[nearly(forecast, case.summary, case.limits)]
     if not LEVELS[status]:
         return Observation(at, LEVELS[status], near)
     causes = [each for each in forecast["findings"] if CALLS_FOR.get(each["code"]) == status]
     marks = {each["code"]: each for each in causes} if status == "failed" else {}
-    model = forecast["model"] if forecast["projection"] else None  # the rules need no model
+    model = forecast["field_model"] if causes[0]["code"] == "few_days_left" else None
+    model = forecast["model"] if forecast["projection"] else model  # the rules need no model
     return Observation(at, LEVELS[status], near, causes[0], marks, model)
 
 
-def past_observations(
-    readings: Sequence[Reading], seen_from_new: bool, limits: Limits, model: LifeModel | None
-) -> Iterator[Observation]:
+def past_observations(readings: Sequence[Reading], today: Case, models: Models | None) -> Iterator[Observation]:
     """As they would have been made after each post, with today's record, limits and model."""
     # A late reading is counted with the post that overtook it.
     received = [readings[index].received_at for index in order_readings(readings).indices]
@@ -39,11 +39,9 @@ def past_observations(
     kept = earlier[:: len(earlier) // _EXACT_POSTS + 1] + ends[-_EXACT_POSTS:]
     # Where posts are skipped, a change may have come with the first of them.
     at = {end: times[previous + 1] for previous, end in zip([-1, *kept], kept, strict=False)}
-    states = [
-        (copy_of(summary), limits) for place, (summary, _) in enumerate(replay(readings, seen_from_new)) if place in at
-    ]
+    states = enumerate(replay(readings, today.summary.seen_from_new))
+    cases = [today._replace(summary=copy_of(summary), at=at[place]) for place, (summary, _) in states if place in at]
     posts = [len(set(received[previous + 1 : end + 1])) for previous, end in zip([-1, *kept], kept, strict=False)]
-    forecasts = forecast_modules(states, model)
-    for (summary, _), forecast, time, count in zip(states, forecasts, at.values(), posts, strict=True):
+    for case, (forecast, _), count in zip(cases, outlooks(cases, models), posts, strict=True):
         # Each post counted towards calm when it came, late or not.
-        yield from [observation(forecast | {"stale": False}, summary, limits, time)] * min(count, CALM_READINGS)
+        yield from [observation(forecast | {"stale": False}, case, case.at)] * min(count, CALM_READINGS)

@@ -14,6 +14,7 @@ from app.storage import modules, readings
 from app.storage.readings import StoredReading
 from app.times import iso, iso_or_none
 from app.varistor.ordering import order_readings
+from app.varistor.reading import NO_COUNT
 
 
 class Listed(NamedTuple):
@@ -27,7 +28,7 @@ def reading_view(stored: StoredReading, module: int) -> ReadingView:
     return {
         "id": stored.id,
         "module": module,
-        "surge_count": reading.surge_count,
+        "surge_count": None if reading.surge_count == NO_COUNT else reading.surge_count,
         "counter_epoch": reading.counter_epoch,
         "measured_at": iso_or_none(reading.measured_at),
         "time_trusted": reading.time_trusted,
@@ -37,6 +38,7 @@ def reading_view(stored: StoredReading, module: int) -> ReadingView:
         "u_0_1ma_v": stored.u_0_1ma_v,
         "constant_c": stored.constant_c,
         "leakage_ua": reading.leakage_ua,
+        "online_leakage_ua": reading.online_leakage_ua,
         "peak_current_ka": reading.peak_current_ka,
         "temperature_c": reading.temperature_c,
         "disconnected": reading.disconnected,
@@ -68,7 +70,9 @@ def in_surge_order(stored: Sequence[StoredReading], replacements: Sequence[int])
 def _position_among(voided: StoredReading, placed: list[tuple[int, StoredReading]]) -> int:
     count = voided.reading.surge_count
     if not placed:
-        return count
+        return max(count, 0)
+    if count == NO_COUNT:
+        return min(placed, key=lambda pair: abs(pair[1].placed_at - voided.placed_at))[0]
     position, nearest = min(
         placed, key=lambda pair: (abs(pair[1].reading.surge_count - count), abs(pair[1].placed_at - voided.placed_at))
     )

@@ -19,6 +19,7 @@ from app.storage.devices import Device
 from app.storage.readings import StoredReading
 from app.times import DAY, now, to_micros
 from app.varistor.identity import Ends, Ledger, is_close, repeats
+from app.varistor.reading import NO_COUNT
 from app.varistor.summary import Summary
 
 
@@ -26,6 +27,7 @@ class Incoming(NamedTuple):
     device_id: str
     posted: ReadingIn
     module: int | None = None  # as a file names it
+    by_hand: bool = False
 
 
 class Taken(NamedTuple):
@@ -83,6 +85,10 @@ def store_readings(
     changed = [(share.device, summary) for share in shares if (summary := share.summary())]
     judge_arrivals(connection, context, changed, book, moment)
     for share in shares:
+        sent = [items[place] for place in places[share.device.id]]
+        # A visit to a position that has a terminal does not show that the terminal lives.
+        if share.device.highest_count >= 0 and all(each.by_hand and each.posted.surge_count is None for each in sent):
+            continue
         heard = moment if live else min(moment, max(stored.placed_at for stored in share.new))
         share.device.last_seen_at = max(share.device.last_seen_at or 0, heard)
         if live:
@@ -115,8 +121,8 @@ class _Share:
 
     def recall(self, posted: list[ReadingIn]) -> None:
         """Load the stored readings that the incoming ones could repeat."""
-        if reached := [each for each in posted if each.surge_count <= self.device.highest_count]:
-            keys = {(each.surge_count, to_micros(each.measured_at) if each.measured_at else None) for each in reached}
+        if reached := [each for each in posted if each.count <= self.device.highest_count]:
+            keys = {(each.count, to_micros(each.measured_at) if each.measured_at else None) for each in reached}
             for stored in readings.at_counts_and_times(self._connection, self.device.id, keys):
                 self._ledger.twins(stored.reading, self._module_at(stored.placed_at)).append(stored)
 
@@ -188,6 +194,11 @@ def _repeats(new: StoredReading, old: StoredReading) -> bool:
 
 
 def _conflict(stored: StoredReading) -> Conflict:
+    if stored.reading.surge_count == NO_COUNT:
+        return Conflict(
+            f"reading {stored.id} has the same time but other values: correct it, or give this its own time",
+            "measured_at",
+        )
     return Conflict(
         f"reading {stored.id} has the same surge_count ({stored.reading.surge_count}), counter_epoch and measured_at, "
         "but other values; give a re-measurement its own measured_at, raise counter_epoch after a counter restart, "

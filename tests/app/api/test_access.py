@@ -10,9 +10,9 @@ from app.services.access import tokens
 from app.storage.tables import tokens as token_table
 
 ALLOWED = {
-    "POST /v1/devices/{device_id}/measurements": {"terminal"},
-    "POST /v1/measurements": {"terminal"},
-    "POST /v1/devices/{device_id}/waveforms": {"terminal"},
+    "POST /v1/devices/{device_id}/measurements": {"terminal", "maintainer"},
+    "POST /v1/measurements": {"terminal", "maintainer"},
+    "POST /v1/devices/{device_id}/waveforms": {"terminal", "maintainer"},
     "POST /v1/devices/{device_id}/waveforms/file": {"terminal", "maintainer"},
     "POST /v1/devices/{device_id}/waveforms/file/channels": {"terminal", "maintainer"},
 }

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import day, decline, waveform
+from tests.support import day, decline, until_today, waveform
 
 
 def test_put_creates_edits_and_keeps_what_is_left_out(api, client):
@@ -58,7 +58,7 @@ def test_the_fleet_comes_most_urgent_first_with_filters_and_pages(api):
     def ids(**query):
         return [each["id"] for each in api.get("devices", **query)["items"]]
 
-    assert ids(kind="varistor") == ["dead", "due", "worse", "worn", "empty", "new"]
+    assert ids(kind="varistor") == ["dead", "due", "worse", "worn", "new", "empty"]
     assert ids(limit=3) + ids(cursor=api.get("devices", limit=3)["next_cursor"]) == ids()
     assert (ids(status="failed"), ids(q="north WOR"), ids(q="%"), ids(silent=True)) == (
         ["dead"],
@@ -104,24 +104,17 @@ def test_an_event_id_makes_a_late_retry_safe(api, client):
 
 
 def test_planning_counts_every_module(api):
-    for name, readings in {"dead": decline(61), "timed": decline(40, days_apart=20), "untimed": decline(20)}.items():
+    for name, readings in {"dead": decline(61), "timed": until_today(decline(30), 30), "untimed": decline(20)}.items():
         api.device(name, site="North", part_number="P1")
         api.feed(name, readings)
     api.device("bare")
     plan = api.get("planning")
     line = plan["items"][1]
-    assert [line[key] for key in ("site", "part_number", "devices", "due_now", "no_estimate")] == [
-        "North",
-        "P1",
-        3,
-        1,
-        1,
-    ]
-    assert (plan["total"]["devices"], plan["total"]["no_estimate"], plan["models"][0]["trained_on"]) == (
-        4,
-        2,
-        "simulated",
-    )
-    soon, _, year = line["horizons"]
-    assert (soon["days"], soon["expected"], soon["high"], year["low"], year["high"]) == (30, 1, 2, 1, 2)
-    assert 1.1 < year["expected"] < 1.9
+    assert [line[key] for key in ("site", "part_number", "devices", "due_now")] == ["North", "P1", 3, 1]
+    assert (plan["total"]["devices"], plan["total"]["no_estimate"]) == (4, 0)
+    assert {each["trained_on"] for each in plan["models"]} == {"simulated"}
+    soon, _, year, *_, five_years = line["horizons"]
+    assert (soon["days"], soon["low"], five_years["days"]) == (30, 1, 1825)
+    chances = [api.get(f"devices/{name}/forecast")["failure_chance"]["days_365"] for name in ("timed", "untimed")]
+    assert year["failures"]["expected"] == pytest.approx(1 + sum(chances), abs=0.06)
+    assert five_years["expected"] > five_years["failures"]["expected"] > year["failures"]["expected"]

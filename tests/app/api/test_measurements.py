@@ -65,7 +65,7 @@ def test_bad_input_names_the_field_and_stores_nothing(api, client):
         '{"surge_count": 1, "alpha": "40"}': "alpha: Input should be a valid number",
         '{"surge_count": true}': "surge_count",
         '{"surge_count": 99999999999999999999}': "surge_count",
-        '{"alpha": 40}': "surge_count: Field required",
+        '{"alpha": 40}': "needs surge_count, or else measured_at",
         '{"surge_count": 1, "colour": "red"}': "colour: unknown field",
         '{"surge_count": 1, "measured_at": "2026-01-01T00:00:00"}': "measured_at: needs a time zone",
         '{"surge_count": 1, "measured_at": 1700000000}': "measured_at: must be an ISO 8601",

@@ -103,7 +103,7 @@ def test_void_replace_and_undo_by_keyboard(page, api, token):
     assert [api.get("devices/a")[key] for key in ("site", "cabinet")] == [HOSTILE, None]
     for path in ("/", "/planning", "/alerts", "/audit"):
         page.goto(path)
-        expect(page.locator("table")).to_contain_text(HOSTILE)
+        expect(page.locator("table.stack")).to_contain_text(HOSTILE)
 
 
 def test_upload_with_channel_mapping_marks_the_bridge(page, api, token):
@@ -124,21 +124,23 @@ def test_a_viewer_sees_the_demo_on_a_phone_without_buttons(page, api, context):
     page.set_viewport_size({"width": 360, "height": 740})
     sign_in(page, tokens.create_token(context, "viewer"))
     page.get_by_role("link", name="Next page").click()
-    expect(page.locator("tbody tr")).to_have_count(18)
+    expect(page.locator("tbody tr")).to_have_count(19)
     for path in (
         "/",
         "/alerts",
         "/planning",
         "/models",
         "/audit?kind=alert",
-        "/devices/simulated.north.c1-01",
+        "/devices/simulated.north.c1-01-alpha",
         "/devices/simulated.ridge.inv1",
     ):
         page.goto(path)
         expect(page.locator("main")).to_contain_text("Alert opened" if "audit" in path else "simulated model")
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
         assert page.locator("form[data-api]").count() == 0
-    assert page.goto("/import").status == 403
+    for path in ("/parts", "/parts/SPD-275-40", "/track-record"):
+        assert page.goto(path).ok and page.evaluate("document.documentElement.scrollWidth") <= 360, path
+    assert [page.goto(path).status for path in ("/import", "/inspection")] == [403, 403]
 
 
 def test_the_api_page_needs_no_internet(page):

@@ -70,7 +70,7 @@ def test_order_duplicates_and_concurrency_do_not_matter(api, context, seed):
 
     def state(name):
         history = [each | {"id": 0, "received_at": 0} for each in api.history(name, module="all")]
-        return history, api.get(f"devices/{name}/forecast") | {"as_of": None}
+        return history, api.get(f"devices/{name}/forecast") | {"last_reading_at": None, "as_of": None}
 
     assert state("tidy") == state("wild.1") == state("wild.2")
     with context.database.read() as connection:

@@ -78,7 +78,9 @@ def test_an_export_imports_to_the_same_history_and_forecast(api):
     exported = export(api)
     assert api.upload(exported).json()["readings_stored"] == 0
     assert api.upload(exported.replace("old.a", "new.a")).json()["readings_stored"] == 74
-    old, new = (api.get(f"devices/{name}/forecast") | {"as_of": None} for name in ("old.a", "new.a"))
+    old, new = (
+        api.get(f"devices/{name}/forecast") | {"last_reading_at": None, "as_of": None} for name in ("old.a", "new.a")
+    )
     assert old == new
 
 
@@ -124,7 +126,7 @@ def test_a_history_that_ended_long_ago_is_silent_without_an_alert(api, client, c
     api.upload("\n".join(["device_id,surge_count,alpha,measured_at", *rows]))
     silence.follow_silence(context, silence.changed_devices(context))
     assert api.get("devices/old")["silent"] and len(api.get("devices", silent=True)["items"]) == 1
-    assert (api.alerts(), api.get("planning")["total"]["no_estimate"]) == ([], 1)
+    assert (api.alerts(), api.get("planning")["total"]["no_estimate"]) == ([], 0)
     assert "not being watched" in client.get("/devices/old").text
     api.feed("old", [{"surge_count": 12}])
     assert not api.get("devices/old")["silent"]

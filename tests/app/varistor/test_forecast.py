@@ -7,7 +7,6 @@ from app.inference.bundle import shipped_bundle
 from app.times import DAY
 from app.varistor.days import remaining_days
 from app.varistor.forecast import forecast_modules
-from app.varistor.planning import expected_failures
 from app.varistor.reading import Limits, Reading
 from app.varistor.rules import CALLS_FOR
 from app.varistor.summary import summarise
@@ -220,16 +219,15 @@ def test_a_batch_gives_what_each_module_gives_alone():
 
 
 def test_days_follow_the_surge_rate_with_quiet_time_in_it():
-    steady = forecast(on_days(range(0, 400, 10)))
-    assert steady["remaining_days"]["p50"] == pytest.approx(10 * steady["remaining_surges"]["p50"], abs=1)
-    assert steady["remaining_days"]["p05"] < 10 * steady["remaining_surges"]["p05"]
-    after_a_quiet_year = forecast(on_days([*range(0, 400, 10), 780], [*range(40), 39]))
-    assert after_a_quiet_year["remaining_days"]["p50"] == pytest.approx(2 * steady["remaining_days"]["p50"], abs=2)
+    low, steady, _ = remaining_days(summarise(on_days(range(0, 400, 10))), 20, 50, 90)
+    assert steady == pytest.approx(500) and low < 200
+    after_a_quiet_year = summarise(on_days([*range(0, 400, 10), 780], [*range(40), 39]))
+    assert remaining_days(after_a_quiet_year, 20, 50, 90)[1] == pytest.approx(1000)
 
 
-def test_one_storm_or_no_clock_gives_no_days():
-    assert forecast(on_days([k / 100 for k in range(20)]))["remaining_days"] is None
-    assert forecast(series("alpha", noisy(30, 60)))["remaining_days"] is None
+def test_one_storm_or_no_clock_gives_no_surge_rate():
+    for readings in (on_days([k / 100 for k in range(20)]), series("alpha", noisy(30, 60))):
+        assert remaining_days(summarise(readings), 20, 50, 90) is None
 
 
 @pytest.mark.parametrize("storm_size", [1, 4])
@@ -241,14 +239,6 @@ def test_the_range_in_days_covers_random_weather(storm_size):
         low, _, high = remaining_days(summarise(on_days(days[:seen])), 12, 20, 33)
         covered.append(low <= days[seen - 1 + left] - days[seen - 1] <= high)
     assert 0.85 <= np.mean(covered) <= 0.98
-
-
-def test_expected_failures_follow_the_quantiles():
-    days = np.tile([90, 365, 1200], (200, 1))
-    means = [expected_failures(days, np.zeros(200, int), 1, horizon)[0][0] for horizon in (90, 365, 1200)]
-    assert means == pytest.approx([10, 100, 190], abs=0.2)
-    _, low, high = expected_failures(days, np.zeros(200, int), 1, 365)
-    assert low[0] < 70 and high[0] > 130  # wider than for independent modules
 
 
 def test_every_code_that_calls_for_a_status_has_words():

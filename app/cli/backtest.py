@@ -1,0 +1,37 @@
+"""surgewatch backtest"""
+
+import json
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from app.cli import common
+from app.cli.operate import open_context
+from app.progress import console
+from app.services.outcomes import checking, tables
+from app.times import to_micros
+
+
+def backtest(
+    as_of: Annotated[datetime, typer.Option(formats=["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S%z"], help="A date, in UTC.")],
+    as_json: common.Json = False,
+) -> None:
+    """Forecast from what was known on a date, and compare with what has happened since. Changes nothing."""
+    record, passed_over = checking.backtest(
+        open_context(), to_micros(as_of if as_of.tzinfo else as_of.replace(tzinfo=UTC))
+    )
+    for bundle_id in passed_over:
+        console.print(f"{bundle_id} was trained after that date, so the shipped model stands in for it.")
+    if as_json:
+        typer.echo(json.dumps(record, indent=2))
+        return
+    common.print_columns(["Of", *tables.HEADER], tables.rows(record))
+    typer.echo("\nFailures are those within a year of the date. Ranges and chances count once their time has passed.\n")
+    bands = [each for each in record["total"]["chances"] if each["forecasts"]]
+    rows: list[list[object]] = [
+        [f"{each['low']:.0%} to {each['high']:.0%}", each["forecasts"], each["expected"], each["failed"]]
+        for each in bands
+    ]
+    if rows:
+        common.print_columns(["Chance within a year", "Modules", "Expected", "Failed"], rows)

@@ -1,0 +1,53 @@
+"""The pages of parts, and of the forecasts' track record."""
+
+from fastapi import Response
+
+from app.api.admission import Call, needs
+from app.api.routing import PartNumber
+from app.dashboard import charts
+from app.dashboard.rendering import render
+from app.dashboard.routing import page_router
+from app.schemas.devices import LIMITS
+from app.services.fleet import parts
+from app.services.outcomes import checking, survival, tables
+from app.varistor.track_record import ENOUGH_FAILURES
+
+router = page_router()
+
+
+@router.get("/parts")
+@needs("read")
+def catalogue_page(call: Call) -> Response:
+    return render(call, "catalogue.html", items=parts.list_parts(call.context, call.who))
+
+
+@router.get("/parts/{part_number:path}")
+@needs("read")
+def part_page(call: Call, part_number: PartNumber) -> Response:
+    part, lasted = (
+        parts.get_part(call.context, call.who, part_number),
+        survival.part_survival(call.context, call.who, part_number),
+    )
+    return render(
+        call,
+        "part.html",
+        part=part,
+        lasted=lasted,
+        names=LIMITS,
+        enough=ENOUGH_FAILURES,
+        charts=charts.survival_charts(lasted),
+    )
+
+
+@router.get("/track-record")
+@needs("read")
+def track_record_page(call: Call) -> Response:
+    record = checking.kept_record(call.context, call.who)
+    return render(
+        call,
+        "track_record.html",
+        total=record["total"],
+        header=tables.HEADER,
+        rows=tables.rows(record),
+        enough=ENOUGH_FAILURES,
+    )

@@ -1,0 +1,78 @@
+"""Parts: their ratings and limits, and how their modules have lasted."""
+
+from typing import Any
+
+from pydantic import ConfigDict
+from typing_extensions import TypedDict
+
+from app.schemas.base import Strict
+from app.schemas.devices import ModuleLimits
+
+
+class PartIn(Strict, ModuleLimits):
+    """A field that is left out keeps its value; null clears it. A device's own value overrides its part's."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"nominal_discharge_ka": 20, "max_discharge_ka": 40}]})
+
+
+class PartView(TypedDict):
+    """The values that the part has of its own, and under `limits` all that are in force for it."""
+
+    part_number: str
+    nominal_discharge_ka: float | None
+    max_discharge_ka: float | None
+    alpha_new: float | None
+    u_1ma_new_v: float | None
+    alpha_end_of_life: float | None
+    u_1ma_drift_limit: float | None
+    u_1ma_change_per_kelvin: float | None
+    leakage_limit_ua: float | None
+    leakage_floor_ua: float | None
+    online_leakage_rise: float | None
+    temperature_limit_c: float | None
+    replace_surges: float | None
+    replace_days: float | None
+    replace_health: float | None
+    watch_health: float | None
+    watch_chance: float | None
+    limits: dict[str, Any]
+
+
+class Bounded(TypedDict):
+    """With 90 % bounds."""
+
+    value: float
+    low: float
+    high: float
+
+
+class WeibullView(TypedDict):
+    shape: Bounded
+    scale_years: Bounded
+
+
+class SurvivalPoint(Bounded):
+    years: float
+
+
+class BatchView(TypedDict):
+    """`expected` is what it would have had, were it like the part's other modules of the same ages."""
+
+    batch: str
+    modules: int
+    failures: int
+    expected: float
+    fails_early: bool
+
+
+class SurvivalView(TypedDict):
+    """Modules without an installation date have no age, and are left out."""
+
+    part_number: str
+    modules: int
+    without_age: int
+    failures: int
+    observed: list[SurvivalPoint]
+    weibull: WeibullView | None
+    fitted: list[SurvivalPoint]
+    batches: list[BatchView]

@@ -1,0 +1,1 @@
+"""What the fleet's own failures teach the forecasts, and say of them."""

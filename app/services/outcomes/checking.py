@@ -1,0 +1,76 @@
+"""Forecasts against outcomes: those that were kept, or those that an earlier day's knowledge would have given."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from app.errors import Invalid
+from app.inference.bundle import Bundle, shipped_bundle
+from app.services.access.principals import Principal
+from app.services.context import Context
+from app.services.outcomes.learning import lessons_until
+from app.services.varistors.records import module_records
+from app.services.varistors.standards import Standards
+from app.storage import devices, forecasts
+from app.times import now, to_micros
+from app.varistor.field import Case
+from app.varistor.outcomes import life_of
+from app.varistor.outlook import Models, outlooks
+from app.varistor.summary import summarise
+from app.varistor.track_record import Followed, TrackRecord, told_of, track_record
+
+
+def kept_record(context: Context, who: Principal) -> TrackRecord:
+    def followed() -> Iterator[Followed]:
+        for records in module_records(context, devices.known_to(who.prefix)):
+            with context.database.read() as connection:
+                kept = forecasts.of_devices(connection, list({each.device_id for each in records}))
+            for record in records:
+                since = record.installed_at or 0 if record.number > 1 else 0
+                yield Followed(
+                    replace(record, readings=()),
+                    life_of(record, moment),
+                    [each for each in kept[record.device_id] if each.made_at >= since],
+                )
+
+    moment = now()
+    return track_record(followed(), moment)
+
+
+def backtest(context: Context, as_of: int) -> tuple[TrackRecord, list[str]]:
+    """Also names the live bundles that were passed over, since they may have seen what followed."""
+    moment, passed_over = now(), set()
+    if as_of >= moment:
+        raise Invalid("must lie in the past", "as_of")
+
+    def as_it_was(bundle: Bundle) -> Bundle:
+        if bundle.manifest.trained_on == "simulated" or to_micros(bundle.manifest.created_at) <= as_of:
+            return bundle
+        passed_over.add(bundle.manifest.id)
+        return shipped_bundle(bundle.manifest.kind)
+
+    with context.database.read() as connection:
+        standards = Standards(connection, context)
+        bundles = {
+            part: [as_it_was(context.bundles.load(connection, each)) for each in standards.bundle_ids(part)]
+            for part in (None, *standards.parts_with_bundles)
+        }
+    lessons = lessons_until(context, as_of, lambda part: bundles.get(part, bundles[None])[1].field_model)
+    models = {part: Models(life.life_model, field.field_model, lessons) for part, (life, field) in bundles.items()}
+    followed = []
+    for records in module_records(context, devices.known_to(None)):
+        by_part = defaultdict(list)
+        for record in records:
+            if (known := record.until(as_of)) and not known.removed_at and life_of(record, moment).entered_at <= as_of:
+                case = Case(
+                    summarise(known.readings, known.number > 1), known.limits, as_of, known.installed_at, known.groups
+                )
+                by_part[record.groups.part_number].append((record, case))
+        for part, own in by_part.items():
+            found = outlooks([case for _, case in own], models.get(part, models[None]))
+            for (record, _), (forecast, curve) in zip(own, found, strict=True):
+                if curve is not None:
+                    followed.append(
+                        Followed(replace(record, readings=()), life_of(record, moment), [told_of(forecast, as_of)])
+                    )
+    return track_record(followed, moment), sorted(passed_over)

@@ -1,0 +1,42 @@
+"""A line of the track record as the cells of a table, for the page and the command alike."""
+
+from app.varistor.track_record import Share, TrackLine, TrackRecord
+
+EVIDENCE = {
+    "age": "age",
+    "surge_count": "surge count",
+    "dose": "surge dose",
+    "temperature_c": "temperature",
+    "alpha": "alpha",
+    "u_1ma_v": "U_1mA",
+    "leakage_ua": "test leakage",
+    "online_leakage_ua": "leakage in service",
+}
+HEADER = (
+    *("Modules", "Failures", "Warned of", "At replace", "Median warning, days", "Failed before p05", "Outlived p95"),
+    *("Expected in a year / came", "Taken out working / sound on the bench", "Outlived replace by a year", "Verdict"),
+)
+
+
+def _share(share: Share) -> str:
+    return f"{share['count']} of {share['of']}" if share["of"] else "-"
+
+
+def cells(line: TrackLine) -> list[object]:
+    bands = line["chances"]
+    came = f"{sum(each['expected'] for each in bands):.1f} / {sum(each['failed'] for each in bands)}"
+    return [
+        *(line["modules"], line["failures"], line["warned"], line["alerted"], line["median_warning_days"] or "-"),
+        *(_share(line["failed_before_p05"]), _share(line["outlived_p95"])),
+        came if any(each["forecasts"] for each in bands) else "-",
+        f"{line['taken_out_working']} / {line['sound_on_the_bench']}",
+        _share(line["outlived_replace_by_a_year"]),
+        f"{line['warned'] / line['failures']:.0%} warned of" if line["enough_outcomes"] else "too few outcomes to tell",
+    ]
+
+
+def rows(record: TrackRecord) -> list[list[object]]:
+    named = [("all", record["total"])]
+    named += [(f"part {line['name'] or 'unknown'}", line) for line in record["by_part_number"]]
+    named += [(f"by {EVIDENCE[line['name'] or 'age']}", line) for line in record["by_basis"]]
+    return [[name, *cells(line)] for name, line in named]

@@ -1,0 +1,84 @@
+"""What varistors are judged by: each one's limits, the live bundles, and the fleet's lessons."""
+
+import hashlib
+import math
+from dataclasses import replace
+from functools import lru_cache
+
+import orjson
+import sqlalchemy as sa
+
+from app.errors import Invalid
+from app.services.bundles.cache import live_of_kind
+from app.services.context import Context
+from app.storage import bundles, forecasts
+from app.storage.devices import Device
+from app.times import DAY, now
+from app.varistor.field import Case, FieldModel
+from app.varistor.learning import Lessons
+from app.varistor.outcomes import Groups
+from app.varistor.outlook import Models
+from app.varistor.reading import Limits
+from app.varistor.summary import SUMMARY_VERSION, Summary
+
+
+@lru_cache(maxsize=1024)
+def limits_of(fleet: Limits, part: str | None, own: str | None) -> Limits:
+    return replace(fleet, **orjson.loads(part or "{}") | orjson.loads(own or "{}"))
+
+
+def require_in_order(limits: Limits) -> None:
+    if limits.alpha_new is not None and limits.alpha_new <= limits.alpha_end_of_life:
+        raise Invalid(f"must be above alpha_end_of_life, which is {limits.alpha_end_of_life:g}", "alpha_new")
+    if (limits.max_discharge_ka or math.inf) < (limits.nominal_discharge_ka or 0):
+        raise Invalid(
+            f"must not be below nominal_discharge_ka, which is {limits.nominal_discharge_ka:g}", "max_discharge_ka"
+        )
+
+
+def case_of(device: Device, summary: Summary, limits: Limits, at: int) -> Case:
+    return Case(summary, limits, at, device.module_installed_at, Groups(device.part_number, device.batch, device.site))
+
+
+@lru_cache(maxsize=256)
+def _digest(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:8]
+
+
+@lru_cache(maxsize=4)
+def _lessons(body: str) -> Lessons:
+    return Lessons(**orjson.loads(body))
+
+
+class Standards:
+    """As one transaction sees them."""
+
+    def __init__(self, connection: sa.Connection, context: Context) -> None:
+        self._connection, self._context, self.moment = connection, context, now()
+        live = bundles.live(connection)
+        self._life, self._field = live_of_kind(live, "life"), live_of_kind(live, "field")
+        self.field_bundles = repr((self._field[0], sorted(self._field[1].items())))
+        self.stored_lessons = stored = forecasts.get_lessons(connection)
+        # Factors on one model's hazards say nothing of another's.
+        body = stored.body if stored and stored.bundles == self.field_bundles else "{}"
+        self.lessons = _lessons(body)
+        self.dated_by = f"{self.moment // DAY}/{_digest(body)}"
+
+    @property
+    def parts_with_bundles(self) -> set[str]:
+        return {*self._life[1], *self._field[1]}
+
+    def bundle_ids(self, part_number: str | None) -> tuple[str, str]:
+        life, field = (chosen.get(part_number or "", fleet) for fleet, chosen in (self._life, self._field))
+        return life, field
+
+    def judged_by(self, part_number: str | None) -> str:
+        """Changes whenever a stored forecast would, other than by the calendar and the lessons."""
+        return "/".join((*self.bundle_ids(part_number), _digest(self._context.settings.limits, SUMMARY_VERSION)))
+
+    def field_model(self, part_number: str | None) -> FieldModel:
+        return self._context.bundles.load(self._connection, self.bundle_ids(part_number)[1]).field_model
+
+    def models(self, part_number: str | None) -> Models:
+        life = self._context.bundles.load(self._connection, self.bundle_ids(part_number)[0]).life_model
+        return Models(life, self.field_model(part_number), self.lessons)

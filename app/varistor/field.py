@@ -1,0 +1,82 @@
+"""The model of life in days: what it is asked, what it answers, and what a module's past shows it."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from app.arrays import Array
+from app.times import DAY
+from app.varistor.curves import chance_by, cumulative, hazard_by
+from app.varistor.field_features import YEAR, Evidence, Snapshot, evidence_of, snapshot
+from app.varistor.learning import Lessons, Spell
+from app.varistor.outcomes import Groups, Life, ModuleRecord, last_sound_at, summaries_at
+from app.varistor.reading import Limits
+from app.varistor.summary import Summary
+
+
+class Case(NamedTuple):
+    """A module at a moment."""
+
+    summary: Summary
+    limits: Limits
+    at: int
+    installed_at: int | None = None
+    groups: Groups = Groups()
+
+    @property
+    def _unusable(self) -> tuple[Evidence, ...]:
+        """Surges that came without times and all at once, as from a file, say nothing of how often surges come."""
+        summary = self.summary
+        is_heap = summary.readings > 1 and not summary.last_timed and summary.newest_at - summary.first_at < 30 * DAY
+        return ("surge_count", "dose") if is_heap else ()
+
+    @property
+    def basis(self) -> list[Evidence]:
+        return [
+            name
+            for name in evidence_of(self.summary)
+            if name not in self._unusable or "alpha" in self.summary.indicators
+        ]
+
+    def seen(self, hidden: Collection[Evidence] = ()) -> Snapshot:
+        return snapshot(self.summary, self.limits, self.installed_at, self.at, (*hidden, *self._unusable))
+
+
+@dataclass(frozen=True)
+class FieldModel:
+    features: Callable[[Sequence[Snapshot]], Array]  # of the version that it was trained on
+    predict: Callable[[Array], Array]
+    reference: dict[str, str]
+
+    def curves(self, snapshots: Sequence[Snapshot], groups: Sequence[Groups], lessons: Lessons) -> Array:
+        hazards = self.predict(self.features(snapshots)).astype(float)
+        return cumulative(lessons.scale(hazards, groups, [bool(each.tracks) for each in snapshots]))
+
+
+def drivers(case: Case, model: FieldModel, lessons: Lessons) -> list[tuple[Evidence, float]]:
+    """For each kind of evidence, how many times higher it makes the chance within a year than it would be unknown."""
+    names = [name for name in case.basis if name != "age" or case.installed_at]
+    snapshots = [case.seen(), *(case.seen([name]) for name in names)]
+    whole, *without = chance_by(model.curves(snapshots, [case.groups] * len(snapshots), lessons), YEAR).clip(1e-3)
+    effects = zip(names, (float(whole / each) for each in without), strict=True)
+    return sorted(effects, key=lambda each: -abs(np.log(each[1])))
+
+
+def spells_of(lives: Sequence[tuple[ModuleRecord, Life]], model: FieldModel, since: int) -> list[Spell]:
+    """Year after year from `since`, or from when the module came into sight. The starts owe nothing to its end."""
+    snapshots, spans = [], []
+    for record, life in lives:
+        sound_at, first = last_sound_at(record, life), max(life.entered_at, since)
+        starts = range(first, max(sound_at, first + life.failed), YEAR * DAY)
+        for start, summary in zip(starts, summaries_at(record, starts), strict=True):
+            snapshots.append(Case(summary, record.limits, start, record.installed_at).seen())
+            sound_for, failed = min(max(sound_at - start, 0) / DAY, YEAR), life.failed and start == starts[-1]
+            spans.append((record.groups, sound_for, max((life.ended_at - start) / DAY, sound_for + 1), failed))
+    if not spans:
+        return []
+    groups, sound, found, ends = zip(*spans, strict=True)
+    curves, is_measured = model.curves(snapshots, groups, Lessons()), [bool(each.tracks) for each in snapshots]
+    yearly, survived, until_found = (hazard_by(curves, np.array(days)) for days in (YEAR, sound, found))
+    return list(map(Spell, groups, is_measured, yearly, survived, (until_found - survived) * ends, ends))

@@ -1,0 +1,98 @@
+"""What a fleet's own outcomes say of the model: factors on its hazards, from actual over expected failures."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from app.arrays import Array
+from app.varistor.curves import DAYS
+from app.varistor.field_features import YEAR
+from app.varistor.outcomes import Groups
+
+# A factor starts at 1 with the weight of this many failures, so a few move it only part of the way.
+_PRIOR = {"fleet": 2.0, "state": 4.0, "part": 4.0, "batch": 5.0, "site": 8.0}
+_RANGE = (0.1, 30.0)
+# Where wear is measured, the model may be wrong about sound modules in another way than about worn ones.
+_STATES, _STATE_RATES = ("sound", "wearing", "worn"), np.log([0.01, 0.1, 1.0])  # failures a year
+_ROUNDS = 30
+
+
+def _keys(groups: Groups) -> dict[str, str]:
+    """Batches are named by their makers, so one counts within its part."""
+    batch = f"{groups.part_number or ''}\n{groups.batch}" if groups.batch else ""
+    return {"fleet": "all", "part": groups.part_number or "", "batch": batch, "site": groups.site or ""}
+
+
+def _state_shares(rates: Array) -> Array:
+    """A last axis with each state's share, which moves smoothly with the rate."""
+    place = np.interp(np.log(np.maximum(rates, 1e-9)), _STATE_RATES, range(len(_STATES)))
+    shares: Array = np.maximum(1 - np.abs(place[..., None] - np.arange(len(_STATES))), 0)
+    return shares
+
+
+@dataclass(frozen=True)
+class Lessons:
+    failures: int = 0
+    factors: dict[str, dict[str, float]] = field(default_factory=dict)
+
+    def factor(self, groups: Groups) -> float:
+        return math.prod(self.factors.get(level, {}).get(key, 1.0) for level, key in _keys(groups).items())
+
+    def scale(self, hazards: Array, groups: Sequence[Groups], is_measured: Sequence[bool]) -> Array:
+        """Each interval goes by the state that its own rate stands for: a sound module will be a worn one."""
+        if not self.failures:
+            return hazards
+        states = np.log([self.factors["state"][name] for name in _STATES])
+        by_state = np.exp(_state_shares(hazards / np.diff(DAYS) * YEAR) @ states * np.array(is_measured)[:, None])
+        scaled: Array = hazards * (by_state * np.array([self.factor(each) for each in groups])[:, None]).clip(*_RANGE)
+        return scaled
+
+
+class Spell(NamedTuple):
+    """Up to a year of one module's life, as the model saw it at the start."""
+
+    groups: Groups
+    is_measured: bool
+    yearly_hazard: float
+    survived: float  # the hazard until it was last known to be sound
+    in_doubt: float  # and from then until it was found failed
+    failed: bool
+
+
+def learn(spells: Sequence[Spell]) -> Lessons:
+    """Each factor in turn is (failures + prior) / (expected + prior), with the others held, until they settle."""
+    failed = np.array([each.failed for each in spells], dtype=float)
+    if not failed.any():
+        return Lessons()
+    survived, in_doubt = np.array([(each.survived, each.in_doubt) for each in spells]).T
+    keys, scale = [_keys(each.groups) for each in spells], np.ones(len(spells))
+
+    def expected() -> Array:
+        """Of the hazard in doubt, as much counts as passes on average before a failure that falls within it."""
+        doubt = (scale * in_doubt).clip(1e-9, 50)
+        total: Array = scale * survived + 1 - doubt / np.expm1(doubt)
+        return total
+
+    members = {level: np.unique([each[level] for each in keys], return_inverse=True) for level in keys[0]}
+    shares = _state_shares(np.array([each.yearly_hazard for each in spells]))
+    shares *= np.array([each.is_measured for each in spells])[:, None]
+    factors = {level: np.ones(len(names)) for level, (names, _) in members.items()}
+    states = np.ones(len(_STATES))
+    for _ in range(_ROUNDS):
+        for level, (names, index) in members.items():
+            unscaled = np.bincount(index, expected()) / factors[level]
+            ratio = np.where(names == "", 1, (np.bincount(index, failed) + _PRIOR[level]) / (unscaled + _PRIOR[level]))
+            scale *= (ratio / factors[level])[index]
+            factors[level] = ratio
+        step = (failed @ shares + _PRIOR["state"]) / (expected() @ shares + _PRIOR["state"] * states)
+        states = states * step
+        scale *= np.exp(shares @ np.log(step))
+    named = {
+        level: zip(members[level][0].tolist(), values.round(3).tolist(), strict=True)
+        for level, values in factors.items()
+    }
+    named["state"] = zip(_STATES, states.round(3).tolist(), strict=True)
+    return Lessons(int(failed.sum()), {level: dict(pairs) for level, pairs in named.items()})

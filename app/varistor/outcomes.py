@@ -1,0 +1,104 @@
+"""How each module's life went: from when it was watched, until when, and whether it ended in a failure."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import NamedTuple
+
+from app.times import DAY
+from app.varistor.ordering import order_readings
+from app.varistor.reading import NO_COUNT, Limits, Reading
+from app.varistor.rules import assess, status_of
+from app.varistor.summary import Summary, replay, summarise
+
+LOST_AFTER = 400 * DAY  # without a reading for this long, nobody knows whether a module still stands
+
+
+class Groups(NamedTuple):
+    part_number: str | None = None
+    batch: str | None = None
+    site: str | None = None
+
+
+@dataclass(frozen=True)
+class ModuleRecord:
+    device_id: str
+    number: int
+    groups: Groups
+    limits: Limits
+    readings: Sequence[Reading]
+    installed_at: int | None = None
+    removed_at: int | None = None  # or its device was retired
+    removal_reason: str | None = None
+    bench_verdict: str | None = None
+    listed_at: int | None = None  # when its device was added
+
+    def until(self, time: int) -> "ModuleRecord | None":
+        """What was known of it then; None if nothing shows that it was there."""
+        readings = [each for each in self.readings if each.known_at <= time]
+        if not readings and (self.installed_at is None or self.installed_at > time):
+            return None
+        if self.removed_at is not None and self.removed_at <= time:
+            return replace(self, readings=readings)
+        return replace(self, readings=readings, removed_at=None, removal_reason=None, bench_verdict=None)
+
+
+class Life(NamedTuple):
+    """One that did not fail is unfinished, whether it was taken out as a precaution or still stands."""
+
+    entered_at: int
+    ended_at: int
+    failed: bool
+
+
+def life_of(record: ModuleRecord, now: int) -> Life:
+    """A position's first module enters with its first reading: had it failed earlier, nobody here would know."""
+    times = [each.known_at for each in record.readings]
+    entered_at = min(times) if times else record.listed_at or now
+    if record.number > 1 and record.installed_at:
+        entered_at = record.installed_at
+    failed_at = _failed_at(record)
+    if failed_at is None and "failed" in (record.removal_reason, record.bench_verdict):
+        failed_at = record.removed_at
+    if failed_at is not None:
+        return Life(min(entered_at, failed_at), failed_at, True)
+    ended_at = record.removed_at or (max(times) if times and now - max(times) > LOST_AFTER else now)
+    return Life(min(entered_at, ended_at), ended_at, False)
+
+
+def last_sound_at(record: ModuleRecord, life: Life) -> int:
+    """A failure is found some time after it happens. Without a terminal, nothing is known since the last visit."""
+    if not life.failed and (record.removed_at or not record.readings or any(map(_is_counted, record.readings))):
+        return life.ended_at
+    before = (each.known_at for each in record.readings if each.known_at < life.ended_at + (not life.failed))
+    return max(before, default=life.entered_at if record.readings else life.ended_at)
+
+
+def _is_counted(reading: Reading) -> bool:
+    return reading.surge_count != NO_COUNT
+
+
+def _failed_at(record: ModuleRecord) -> int | None:
+    """The first reading that the rules call failed, unless a later one is clear again or the bench found it sound."""
+    at_the_end = status_of(assess(summarise(record.readings, record.number > 1), record.limits).findings)
+    if at_the_end not in ("failed", "replace") or record.bench_verdict == "sound":
+        return None
+    failed_at = None
+    for summary, reading in replay(record.readings, record.number > 1):
+        status = status_of(assess(summary, record.limits).findings)
+        if status == "failed":
+            failed_at = failed_at or reading.known_at
+        elif status != "replace":
+            failed_at = None
+    return failed_at
+
+
+def summaries_at(record: ModuleRecord, times: Sequence[int]) -> Iterator[Summary]:
+    """The one summary as it stood at each of these times, which ascend."""
+    known = accumulate((record.readings[index].known_at for index in order_readings(record.readings).indices), max)
+    states, summary = replay(record.readings, record.number > 1), summarise([], record.number > 1)
+    upcoming = next(known, None)
+    for time in times:
+        while upcoming is not None and upcoming <= time:
+            summary, upcoming = next(states)[0], next(known, None)
+        yield summary

@@ -1,0 +1,30 @@
+"""Forecasts against outcomes, where many lives are unfinished."""
+
+import numpy as np
+
+from app.arrays import Array
+from app.varistor.curves import logistic_score
+from app.varistor.survival import Lives, kaplan_meier
+
+_EDGE = float(np.log(19))  # the log-odds at p95
+
+
+def brier_skill(chances: Array, happened: Array) -> float:
+    """1 is perfect, and 0 no better than giving every module the true overall rate."""
+    return float(1 - ((chances - happened) ** 2).mean() / max(happened.var(), 1e-12))
+
+
+def range_shares(quantiles: Array, lasted: Array, failed: Array) -> tuple[float, float]:
+    """The shares that failed before p05, and between p05 and p95.
+
+    Scoring the failures alone would favour short forecasts. So each life is put on its own forecast's scale, where an
+    unfinished one is a lower bound, and Kaplan and Meier's curve gives the shares. What it leaves open is a miss.
+    """
+    scores = logistic_score(np.log(np.maximum(lasted, 0.01))[:, None], quantiles)[:, 0]
+    scores = np.where(
+        failed & (lasted >= quantiles[:, 0]) & (lasted <= quantiles[:, 2]), scores.clip(-_EDGE, _EDGE), scores
+    )
+    curve = kaplan_meier(Lives(np.full(len(scores), -np.inf), scores, failed))
+    left = np.append(1.0, curve.survival)
+    at_p05, at_p95 = left[np.searchsorted(curve.ages, -_EDGE)], left[np.searchsorted(curve.ages, _EDGE, side="right")]
+    return float(1 - at_p05), float(at_p05 - at_p95)

@@ -1,0 +1,168 @@
+"""What was forecast, against what happened. Only the calendar decides which forecasts are ripe to be scored."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import pairwise, takewhile
+from statistics import median
+from typing import NamedTuple
+
+from typing_extensions import TypedDict
+
+from app.findings import Status
+from app.times import DAY, iso
+from app.varistor.field_features import YEAR, Evidence
+from app.varistor.forecast import Forecast
+from app.varistor.outcomes import Life, ModuleRecord
+
+ENOUGH_FAILURES = 10
+_BY_STRENGTH: tuple[Evidence, ...] = (
+    "alpha",
+    "u_1ma_v",
+    "leakage_ua",
+    "online_leakage_ua",
+    "dose",
+    "surge_count",
+    "age",
+)
+_BANDS = (0.0, 0.03, 0.1, 0.3, 1.0)
+
+
+class Told(NamedTuple):
+    made_at: int
+    status: Status
+    basis: str  # the strongest evidence
+    chance_365: float
+    days_p05: float
+    days_p95: float
+
+
+class Followed(NamedTuple):
+    record: ModuleRecord
+    life: Life
+    told: Sequence[Told]  # oldest first
+
+
+class Share(TypedDict):
+    count: int
+    of: int
+
+
+class ChanceBand(TypedDict):
+    """Forecasts whose year has passed."""
+
+    low: float
+    high: float
+    forecasts: int
+    expected: float
+    failed: int
+
+
+class TrackLine(TypedDict):
+    """`warned` is `watch` or `replace` in the last forecast before a failure, and `alerted` is `replace`."""
+
+    name: str | None
+    modules: int
+    failures: int
+    enough_outcomes: bool
+    warned: int
+    alerted: int
+    median_warning_days: float | None
+    failed_before_p05: Share
+    outlived_p95: Share
+    chances: list[ChanceBand]
+    taken_out_working: int
+    sound_on_the_bench: int
+    outlived_replace_by_a_year: Share
+
+
+class TrackRecord(TypedDict):
+    total: TrackLine
+    by_part_number: list[TrackLine]
+    by_basis: list[TrackLine]
+
+
+def strongest(basis: Sequence[Evidence]) -> str:
+    return next(name for name in _BY_STRENGTH if name in basis)
+
+
+def told_of(forecast: Forecast, at: int) -> Told:
+    """Of a forecast that has its days."""
+    chances, days = forecast["failure_chance"], forecast["remaining_days"]
+    assert chances and days
+    return Told(at, forecast["status"], strongest(forecast["basis"]), chances["days_365"], days["p05"], days["p95"])
+
+
+def track_record(modules: Iterable[Followed], now: int) -> TrackRecord:
+    kept = [
+        each._replace(told=told)
+        for each in modules
+        if (told := [one for one in each.told if one.made_at < each.life.ended_at])
+    ]
+    by_part, by_basis = defaultdict(list), defaultdict(list)
+    for each in kept:
+        by_part[each.record.groups.part_number or ""].append(each)
+        by_basis[each.told[-1].basis].append(each)
+    return {
+        "total": _line(None, kept, now),
+        "by_part_number": [_line(name or None, by_part[name], now) for name in sorted(by_part)],
+        "by_basis": [_line(name, by_basis[name], now) for name in _BY_STRENGTH if name in by_basis],
+    }
+
+
+def _outcome(told: Told, life: Life, days: float, now: int) -> bool | None:
+    """Whether it failed within the days. None before they have passed, or if it was lost from sight in them."""
+    end = told.made_at + days * DAY
+    if end > now or (life.ended_at < end and not life.failed):
+        return None
+    return life.failed and life.ended_at <= end
+
+
+def _share(outcomes: Iterable[bool | None], wanted: bool) -> Share:
+    known = [each for each in outcomes if each is not None]
+    return {"count": known.count(wanted), "of": len(known)}
+
+
+def _line(name: str | None, modules: Sequence[Followed], now: int) -> TrackLine:
+    failed = [each for each in modules if each.life.failed and each.life.ended_at - each.told[-1].made_at <= YEAR * DAY]
+    warnings = [
+        (each.life.ended_at - run[-1].made_at) / DAY
+        for each in failed
+        if (run := list(takewhile(lambda told: told.status in ("watch", "replace"), reversed(each.told))))
+    ]
+    # A month's first forecast alone, since a module in trouble has more of them.
+    monthly = [
+        (told, each.life)
+        for each in modules
+        for told in {iso(one.made_at)[:7]: one for one in reversed(each.told)}.values()
+    ]
+    years = [(told.chance_365, came) for told, life in monthly if (came := _outcome(told, life, YEAR, now)) is not None]
+    removed = [each.record for each in modules if each.record.removed_at and not each.life.failed]
+    first_alerts = [(next((one for one in each.told if one.status == "replace"), None), each.life) for each in modules]
+    return {
+        "name": name,
+        "modules": len(modules),
+        "failures": len(failed),
+        "enough_outcomes": len(failed) >= ENOUGH_FAILURES,
+        "warned": len(warnings),
+        "alerted": sum(each.told[-1].status == "replace" for each in failed),
+        "median_warning_days": round(median(warnings)) if warnings else None,
+        "failed_before_p05": _share((_outcome(told, life, told.days_p05, now) for told, life in monthly), True),
+        "outlived_p95": _share((_outcome(told, life, told.days_p95, now) for told, life in monthly), False),
+        "chances": [_band(low, high, years) for low, high in pairwise(_BANDS)],
+        "taken_out_working": len(removed),
+        "sound_on_the_bench": sum(record.bench_verdict == "sound" for record in removed),
+        "outlived_replace_by_a_year": _share(
+            (_outcome(told, life, YEAR, now) for told, life in first_alerts if told), False
+        ),
+    }
+
+
+def _band(low: float, high: float, years: Sequence[tuple[float, bool]]) -> ChanceBand:
+    inside = [(chance, came) for chance, came in years if low < chance <= high]
+    return {
+        "low": low,
+        "high": high,
+        "forecasts": len(inside),
+        "expected": round(sum(chance for chance, _ in inside), 1),
+        "failed": sum(came for _, came in inside),
+    }

@@ -1,0 +1,63 @@
+"""Each indicator as wear: 0 when new. Alpha and U_1mA reach 1 at their limits; leakages count in doublings."""
+
+import math
+from collections.abc import Callable
+
+from app.varistor.baselines import at_room_temperature, first_values, median_of_first, when_new
+from app.varistor.reading import Limits
+from app.varistor.summary import ROOM_TEMPERATURE_C, Indicator, IndicatorName, Summary
+
+WearOf = Callable[[float, float], float]  # from a value and the temperature at which it was measured
+WEARING: tuple[IndicatorName, ...] = ("alpha", "u_1ma_v", "leakage_ua", "online_leakage_ua")
+_FLOOR_UA = 0.1  # so that a leakage of 0 has a logarithm
+_DOUBT_KELVIN_SQUARED = 100  # keeps the slope near 0 until the temperature has moved by about 10 K
+_MOST_PER_KELVIN = 0.08
+
+
+def per_kelvin(indicator: Indicator) -> float:
+    """How ln(leakage) rises with temperature, as the module's own readings show it."""
+    return min(max(indicator.warming_effect / (indicator.warming_squared + _DOUBT_KELVIN_SQUARED), 0), _MOST_PER_KELVIN)
+
+
+def wear_function(summary: Summary, name: IndicatorName, limits: Limits) -> WearOf:
+    indicator = summary.indicators[name]
+    if name == "alpha":
+        new = limits.alpha_new or when_new(first_values(summary, name, limits), name)
+        margin = max(new - limits.alpha_end_of_life, 0.05 * limits.alpha_end_of_life)
+        return lambda alpha, _: 1 - (alpha - limits.alpha_end_of_life) / margin
+    if name == "u_1ma_v":
+        new = limits.u_1ma_new_v or when_new(first_values(summary, name, limits), name)
+        # It can fail in either direction; the way it has gone counts as wear.
+        limit = math.copysign(limits.u_1ma_drift_limit, at_room_temperature(indicator.last, limits) - new or -1)
+        change = limits.u_1ma_change_per_kelvin
+        return lambda volts, degrees: (volts / (1 + change * (degrees - ROOM_TEMPERATURE_C)) / new - 1) / limit
+    slope = per_kelvin(indicator)
+
+    def level(microamps: float, degrees: float) -> float:
+        return (math.log(microamps + _FLOOR_UA) - slope * (degrees - ROOM_TEMPERATURE_C)) / math.log(2)
+
+    firsts = [level(each.value, each.degrees) for each in indicator.first]
+    start = median_of_first(firsts)
+    return lambda microamps, degrees: level(microamps, degrees) - start
+
+
+def present_wear(summary: Summary, name: IndicatorName, limits: Limits) -> float:
+    last = summary.indicators[name].last
+    return wear_function(summary, name, limits)(last.value, last.degrees)
+
+
+def limit_values(summary: Summary, limits: Limits) -> dict[str, list[float]]:
+    """Where the rules draw their lines, in each indicator's own unit and at room temperature."""
+    values = {
+        "alpha": [limits.alpha_end_of_life],
+        "leakage_ua": [limits.leakage_limit_ua],
+        "temperature_c": [limits.temperature_limit_c],
+        "peak_current_ka": [limits.max_discharge_ka] if limits.max_discharge_ka else [],
+    }
+    if "u_1ma_v" in summary.indicators:
+        new = limits.u_1ma_new_v or when_new(first_values(summary, "u_1ma_v", limits), "u_1ma_v")
+        values["u_1ma_v"] = [new * (1 + sign * limits.u_1ma_drift_limit) for sign in (-1, 1)]
+    if "online_leakage_ua" in summary.indicators:
+        wear_of_1_ua = wear_function(summary, "online_leakage_ua", limits)(1 - _FLOOR_UA, ROOM_TEMPERATURE_C)
+        values["online_leakage_ua"] = [limits.online_leakage_rise * 2**-wear_of_1_ua]
+    return values

@@ -1,0 +1,98 @@
+"""A whole simulated fleet, with sites, parts, batches and replacements, as the files that a user would import."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from app.formats.tables.csv_export import csv_chunks
+from app.times import DAY, iso
+from app.varistor.outcomes import Groups, ModuleRecord, life_of
+from app.varistor.reading import NO_COUNT, Limits, Reading
+from training.field.simulator import YEAR, Setting, simulate_ageing
+from training.field.terminals import KINDS, Watch, observe
+
+SITES = {"North Junction": 6.0, "Ridge Tunnel": 14.0, "River Bridge": 4.0, "East Depot": 2.0}  # surges a year
+PARTS = {"SPD-275-40": 20.0, "SPD-180-20": 10.0}  # In, kA
+WEAK_BATCH = "B3"
+_USUAL = Setting(5, 0.1, 0.8, 3, 2.2, 55, 24, 0.004, 20)
+_METER_RANGE = 1e5
+_INSPECTED = frozenset({"u_1ma_v", "leakage_ua", "disconnected"})
+_MEASURED = ("alpha", "u_1ma_v", "leakage_ua", "online_leakage_ua", "peak_current_ka", "temperature_c", "disconnected")
+
+
+@dataclass
+class SimulatedFleet:
+    devices: list[dict[str, Any]] = field(default_factory=list)
+    history: list[dict[str, Any]] = field(default_factory=list)
+    fails_after_days: dict[str, float] = field(default_factory=dict)  # of each installed module: the truth
+
+    def files(self) -> tuple[bytes, bytes]:
+        """The device list and the history."""
+        devices, history = (
+            "".join(csv_chunks(list(rows[0]), [rows])).encode() for rows in (self.devices, self.history)
+        )
+        return devices, history
+
+
+def simulate_fleet(positions: int, until: int, seed: int, years: float = 6, frailty: float = 1) -> SimulatedFleet:
+    """Watched for some years up to `until`. With a `frailty` of 2, its modules wear twice as fast as usual."""
+    rng, fleet = np.random.default_rng(seed), SimulatedFleet()
+    for number in range(positions):
+        site, kind, part = (
+            list(SITES)[number % len(SITES)],
+            list(KINDS)[number % len(KINDS)],
+            str(rng.choice(list(PARTS))),
+        )
+        cabinet, slot = divmod(number // len(SITES), 20)
+        device = {
+            "device_id": f"simulated.{site.split()[0].lower()}.c{cabinet + 1}-{slot + 1:02}-{kind}",
+            "site": f"{site} (simulated)",
+            "cabinet": f"C{cabinet + 1}",
+            "slot": f"{slot + 1:02}",
+            "part_number": part,
+            "batch": f"B{rng.integers(1, 4)}",
+        }
+        wear = frailty * (2.5 if device["batch"] == WEAK_BATCH else 1)
+        setting = replace(_USUAL, surges_a_year=SITES[site], nominal_ka=PARTS[part], surge_size=2 / PARTS[part])
+        setting = replace(
+            setting, toughness=_USUAL.toughness / wear, years_under_voltage=_USUAL.years_under_voltage / wear
+        )
+        watch = Watch(frozenset(KINDS[kind]), 91, inspects=_INSPECTED if kind in ("handheld", "peak") else frozenset())
+        _follow_position(rng, fleet, device, setting, watch, (until - int(years * YEAR * DAY), until))
+    return fleet
+
+
+def _follow_position(
+    rng: np.random.Generator,
+    fleet: SimulatedFleet,
+    device: dict[str, Any],
+    setting: Setting,
+    watch: Watch,
+    span: tuple[int, int],
+) -> None:
+    """A module is replaced some weeks after its readings show it to have failed."""
+    (since, until), module = span, 1
+    while (age := rng.uniform(0, 8 * YEAR)) + 30 > (ageing := simulate_ageing(rng, setting)).fails_at:
+        pass
+    installed_at = since - int(age * DAY)
+    fleet.devices.append(device | {"installed_at": iso(installed_at)})
+    while True:
+        readings, _ = observe(rng, ageing, setting, watch, Limits(), (age, (until - installed_at) / DAY), installed_at)
+        life = life_of(ModuleRecord("", module, Groups(), Limits(), readings, installed_at), until)
+        removed_at = life.ended_at + int(rng.uniform(5, 60) * DAY) if life.failed else until
+        known = {"device_id": device["device_id"], "module": module, "installed_at": iso(installed_at)}
+        fleet.history += [known | _row(each) for each in readings if each.known_at < min(removed_at, until)]
+        if not readings:
+            fleet.history.append(known | dict.fromkeys(_row(Reading(0))))
+        if removed_at >= until:
+            fleet.fails_after_days[device["device_id"]] = ageing.fails_at - (until - installed_at) / DAY
+            return
+        ageing, age, installed_at, module = simulate_ageing(rng, setting), 0, removed_at, module + 1
+
+
+def _row(reading: Reading) -> dict[str, Any]:
+    count = None if reading.surge_count == NO_COUNT else reading.surge_count
+    values = {name: getattr(reading, name) for name in _MEASURED}
+    held = {name: min(value, _METER_RANGE) for name, value in values.items() if isinstance(value, float)}
+    return {"measured_at": iso(reading.known_at), "surge_count": count} | values | held

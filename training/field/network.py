@@ -1,0 +1,96 @@
+"""The BiLSTM that gives a hazard for each interval of days, and how it is fitted."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from app.arrays import Array
+from app.progress import progress
+from app.varistor.curves import DAYS
+from app.varistor.field_features import CHANNELS, LOG_LINEAR_LIFE, STATICS, STEPS, YEAR
+from training.field.samples import Samples
+from training.repeatable import seed_torch
+
+_HIDDEN, _WIDTH, _MODES = 16, 128, 4
+_DAYS = torch.tensor(DAYS, dtype=torch.float32)
+_BATCH = 512
+
+
+class FieldNetwork(nn.Module):
+    """The curve is a mixture of log-logistics, which can be as sharp as the evidence, beside a steady hazard.
+
+    Two of them start from where a straight line reaches the limit, so that what it learns carries over between paces.
+    """
+
+    low: Tensor
+    high: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        for name in ("low", "high"):
+            self.register_buffer(name, torch.zeros(LOG_LINEAR_LIFE + 1))
+        self.sequence = nn.LSTM(CHANNELS, _HIDDEN, batch_first=True, bidirectional=True)
+        self.head = nn.Sequential(
+            nn.Linear(2 * _HIDDEN + STATICS, _WIDTH),
+            nn.SiLU(),
+            nn.Linear(_WIDTH, _WIDTH),
+            nn.SiLU(),
+            nn.Linear(_WIDTH, _WIDTH // 2),
+            nn.SiLU(),
+            nn.Linear(_WIDTH // 2, 3 * _MODES + 1),
+        )
+
+    def hold_to(self, inputs: Array) -> None:
+        """Inputs are held to the range seen in training."""
+        self.low, self.high = torch.from_numpy(inputs.min(axis=0)), torch.from_numpy(inputs.max(axis=0))
+
+    def forward(self, features: Tensor) -> Tensor:
+        held = torch.minimum(torch.maximum(features, self.low), self.high)
+        _, (ends, _) = self.sequence(held[:, : STEPS * CHANNELS].reshape(-1, STEPS, CHANNELS))
+        raw = self.head(torch.cat((ends[0], ends[1], held[:, STEPS * CHANNELS : LOG_LINEAR_LIFE]), dim=1))
+        shares, places, widths = (raw[:, k * _MODES : (k + 1) * _MODES, None] for k in range(3))
+        line = held[:, LOG_LINEAR_LIFE:, None]
+        anchors = torch.cat((line, line - 1, 0 * line + 8.3, 0 * line + 3), dim=1)
+        scores = (_DAYS[1:].log() - anchors - places) / (nn.functional.softplus(widths - 1) + 0.04)
+        priors = torch.tensor([0.0, 0, 0, -4])[:, None]  # the last is for a module that has failed unseen
+        survival = (torch.softmax(shares + priors, dim=1) * torch.sigmoid(-scores)).sum(dim=1)
+        total = -torch.log(survival + 1e-7) + torch.exp(raw[:, -1:].clamp(max=10) - 5.5) * _DAYS[1:] / YEAR
+        return (total - nn.functional.pad(total[:, :-1], (1, 0))).clamp(min=1e-7)
+
+
+def log_likelihood(hazards: Tensor, days: Tensor, failed: Tensor) -> Tensor:
+    """Of failing in that interval, or of lasting that long. Each look is its own start, which covers late entry."""
+    passed = ((days[:, None] - _DAYS[:-1]) / _DAYS.diff()).clamp(0, 1)
+    fails_in = failed[:, None] & (days[:, None] > _DAYS[:-1]) & (days[:, None] <= _DAYS[1:])
+    return torch.where(fails_in, torch.log(-torch.expm1(-hazards)), -hazards * passed).sum(dim=1)
+
+
+def tensors(samples: Samples) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    days, weight = (torch.from_numpy(each.astype(np.float32)) for each in (samples.days, samples.weight))
+    return torch.from_numpy(samples.inputs), days, torch.from_numpy(samples.failed), weight
+
+
+def hazards_of(network: FieldNetwork, inputs: Array) -> Array:
+    with torch.no_grad():
+        return torch.cat([network.eval()(part) for part in torch.from_numpy(inputs).split(8192)]).numpy()
+
+
+def fit(
+    network: FieldNetwork, samples: Samples, steps: int, rate: float, seed: int, show_progress: bool = False
+) -> FieldNetwork:
+    """The first year counts three times: that is what people plan by."""
+    seed_torch(seed)
+    inputs, days, failed, weight = tensors(samples)
+    optimiser = torch.optim.AdamW(network.train().parameters(), weight_decay=0.03, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.15)
+    for _ in progress(range(steps), steps, "Training the BiLSTM") if show_progress else range(steps):
+        rows = torch.randint(len(inputs), (_BATCH,))
+        hazards = network(inputs[rows])
+        first_year = log_likelihood(hazards, days[rows].clamp(max=YEAR), failed[rows] & (days[rows] <= YEAR))
+        loss = -(weight[rows] * (log_likelihood(hazards, days[rows], failed[rows]) + 2 * first_year)).mean()
+        optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimiser.step()
+        schedule.step()
+    return network.eval()

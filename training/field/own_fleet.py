@@ -1,0 +1,81 @@
+"""A fleet's lives from its exported files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from app.cli import common
+from app.errors import Invalid
+from app.formats.recordings.files import read_file
+from app.formats.tables.cells import CellKind
+from app.formats.tables.history import FleetFile
+from app.formats.tables.module_histories import module_histories
+from app.formats.tables.table import TableOptions, read_table
+from app.schemas.base import describe_invalid
+from app.schemas.devices import LIMITS
+from app.schemas.parts import PartIn
+from app.varistor.outcomes import Groups, Life, ModuleRecord, life_of
+
+LEAST_FAILURES = 8
+
+
+def read_lives(files: Sequence[Path], parts: Path | None, options: TableOptions) -> list[tuple[ModuleRecord, Life]]:
+    """The record ends with its last reading."""
+    file = _joined([(path, common.open_fleet_file(path, options)) for path in files])
+    histories = list(
+        module_histories(file, common.load_settings().limits, _read_parts(parts, options) if parts else {})
+    )
+    if not any(reading.time_trusted for each in histories for reading in each.readings):
+        raise Invalid("life in days is learnt from times: the history needs measured_at", "file")
+    # The file does not say when a reading without a trusted time came.
+    timed = [[reading for reading in each.readings if reading.time_trusted] for each in histories]
+    end, lives = max(reading.known_at for readings in timed for reading in readings), []
+    for place, (each, readings) in enumerate(zip(histories, timed, strict=True)):
+        starts = (
+            [] if each.installed else [histories[place + 1].installed_at, *(one.known_at for one in timed[place + 1])]
+        )
+        removed_at = min(filter(None, starts), default=None)
+        groups, number = Groups(each.part_number, each.batch), 1 + each.seen_from_new
+        record = ModuleRecord(
+            each.device_id, number, groups, each.limits, readings, each.installed_at, removed_at, each.removal_reason
+        )
+        life = life_of(record, end)
+        lives += [(record, life)] * (life.ended_at > life.entered_at)
+    if (failures := sum(life.failed for _, life in lives)) < LEAST_FAILURES:
+        raise Invalid(
+            f"the history has {failures} failures, and training needs {LEAST_FAILURES}; "
+            "the service learns from fewer by itself",
+            "file",
+        )
+    return lives
+
+
+def _joined(files: Sequence[tuple[Path, FleetFile]]) -> FleetFile:
+    whole, source = FleetFile({}), dict[str, Path]()
+    for path, file in files:
+        for device_id, (row, fields) in file.devices.items():
+            whole.devices.setdefault(device_id, (row, {}))[1].update(fields)
+        for key, module in file.modules.items():
+            if source.setdefault(module.device_id, path) != path:
+                raise Invalid(
+                    f"{module.device_id} has readings in both {source[module.device_id].name} and {path.name}", "file"
+                )
+            whole.modules[key] = module
+    return whole
+
+
+def _read_parts(path: Path, options: TableOptions) -> dict[str, dict[str, Any]]:
+    columns: dict[str, CellKind] = {"part_number": "text", **dict.fromkeys(LIMITS, "number")}
+    table, parts = read_table(read_file(path), columns, "part_number", options), dict[str, dict[str, Any]]()
+    common.name_left_out(table.left_out)
+    for row, values in table.rows:
+        name = values.pop("part_number", None)
+        try:
+            limits = PartIn.model_validate(values).model_dump(exclude_none=True)
+        except ValidationError as error:
+            raise Invalid(f"row {row} of {path.name}: {describe_invalid(error)}", "file") from error
+        if not name or parts.setdefault(name, limits) != limits:
+            raise Invalid(f"row {row} of {path.name}: each part needs one row with its part_number", "file")
+    return parts

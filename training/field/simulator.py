@@ -1,0 +1,138 @@
+"""Varistors in the field, simulated: they wear under voltage and by surges, and most tell little of it.
+
+No measured ageing series, failure rate or distribution of surges is public, so every figure here is an assumption,
+and each is drawn from a wide range.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from app.arrays import Array
+from training.varistor.shapes import TRAINING_SHAPES
+
+YEAR = 365.0
+HORIZON_YEARS = 75
+_GRID = np.concatenate((np.arange(0, 12 * YEAR, 14), np.arange(12 * YEAR, HORIZON_YEARS * YEAR, 60)))
+_MOST_SURGES = 1500
+
+
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a module shares with its part, its batch or its site."""
+
+    surges_a_year: float
+    surge_size: float  # the median peak, as a share of the nominal current
+    surge_spread: float
+    damage_exponent: float
+    toughness: float  # against surges, relative to a usual part's
+    years_under_voltage: float  # the life at 25 degrees without surges
+    mean_temperature_c: float
+    sudden_a_year: float  # failures without warning, as by a temporary overvoltage
+    nominal_ka: float
+
+
+def draw_setting(rng: Generator) -> Setting:
+    return Setting(
+        surges_a_year=float(np.clip(rng.lognormal(np.log(3.5), 1.1), 0.1, 60)),
+        surge_size=log_uniform(rng, 0.025, 0.35),
+        surge_spread=rng.uniform(0.5, 1.2),
+        damage_exponent=rng.uniform(2, 4),
+        toughness=rng.lognormal(0, 0.9),
+        years_under_voltage=rng.lognormal(np.log(23), 0.7),
+        mean_temperature_c=rng.normal(24, 7),
+        sudden_a_year=log_uniform(rng, 0.0004, 0.015),
+        nominal_ka=float(rng.choice([5, 10, 20, 20, 40])),
+    )
+
+
+@dataclass(frozen=True)
+class Ageing:
+    """One module's true course. Times are days since its installation."""
+
+    days: Array
+    damage: Array  # 1 at the end of its life
+    alpha_wear: Array  # 1 at the limit
+    u_1ma_wear: Array
+    surge_days: Array
+    surge_ka: Array
+    fails_at: float
+    trips: bool  # its disconnector opens then; otherwise it goes past a limit and stays connected for a while
+
+    def at(self, values: Array, days: Array) -> Array:
+        found: Array = np.interp(days, self.days, values)
+        return found
+
+
+def simulate_ageing(rng: Generator, setting: Setting, pace: float = 1) -> Ageing:
+    """`pace` above 1 makes everything happen that much sooner, as on a bench."""
+    surge_days, sizes = _surges(rng, setting)
+    days = np.sort(np.concatenate((_GRID, surge_days - 1e-4, surge_days)))
+    by_surges = np.concatenate(([0], np.cumsum(_surge_damage(rng, setting, sizes))))
+    damage = _wear_under_voltage(rng, setting, days) + by_surges[np.searchsorted(surge_days, days, side="right")]
+    damage = damage.clip(max=2)
+    ends = rng.choice(["alpha", "u_1ma", "both", "heat"], p=[0.28, 0.3, 0.27, 0.15])
+    alpha = _shape(rng, damage, 0.5, 4) * (1 if ends in ("alpha", "both") else rng.uniform(0.35, 1))
+    u_1ma = _shape(rng, damage, 0.7, 5) * (1 if ends in ("u_1ma", "both") else rng.uniform(0.3, 1))
+    worn_at = _crossing(days, np.maximum.accumulate(np.maximum(np.maximum(alpha, u_1ma), damage * (ends == "heat"))))
+    # Imax is twice the nominal current, and a minimum: most parts take somewhat more.
+    fatal = surge_days[sizes * (1 + np.interp(surge_days - 1e-3, days, damage)) > 2 * rng.lognormal(0.6, 0.35)]
+    burst_at = min(fatal.min(initial=np.inf), rng.exponential(YEAR / setting.sudden_a_year))
+    fails_at, trips = min(worn_at, burst_at), burst_at < worn_at or ends == "heat" or rng.random() < 0.4
+    return Ageing(
+        days / pace, damage, alpha, u_1ma, surge_days / pace, sizes * setting.nominal_ka, fails_at / pace, trips
+    )
+
+
+def _surges(rng: Generator, setting: Setting) -> tuple[Array, Array]:
+    """They come in storms, most of them in one season."""
+    per_storm = rng.uniform(1, 2.5)
+    years = min(HORIZON_YEARS, _MOST_SURGES / setting.surges_a_year)
+    storms = rng.uniform(0, years, rng.poisson(setting.surges_a_year * years / per_storm))
+    storms += rng.uniform(0, 0.15) * np.sin(2 * np.pi * (storms + rng.random()))
+    days = np.repeat(np.abs(storms) * YEAR + 0.5, rng.geometric(1 / per_storm, len(storms)))
+    days = np.sort(days + rng.uniform(0, 0.1, len(days)))
+    return days, setting.surge_size * rng.lognormal(0, setting.surge_spread, len(days))
+
+
+def _surge_damage(rng: Generator, setting: Setting, sizes: Array) -> Array:
+    """Ratings give the exponent but not the scale. That is set so that surges end a usual life in some decades."""
+    usual_life = 110 * setting.toughness * rng.lognormal(0, 0.4) * (setting.surge_size / 0.1) ** -1.1  # in surges
+    harm = np.minimum(sizes, 8 * setting.surge_size) ** setting.damage_exponent
+    damage: Array = harm / (harm.mean() if len(harm) else 1) / usual_life
+    return damage
+
+
+def _wear_under_voltage(rng: Generator, setting: Setting, days: Array) -> Array:
+    """A gamma process. A few modules are weak from the start, and in some the rate changes, as with moisture."""
+    years = setting.years_under_voltage * rng.lognormal(0, 0.35) * 2 ** ((25 - setting.mean_temperature_c) / 22)
+    years *= rng.uniform(0.08, 0.4) if rng.random() < 0.07 else 1
+    steps = np.diff(days, prepend=-1e-3) / (years * YEAR) + 1e-12
+    if rng.random() < 0.2:
+        steps = steps * np.where(days > rng.uniform(0, years * YEAR), log_uniform(rng, 0.6, 6), 1)
+    variance = log_uniform(rng, 0.001, 0.06)
+    wear: Array = np.cumsum(rng.gamma(steps / variance, variance))
+    return wear
+
+
+def _shape(rng: Generator, damage: Array, lowest: float, highest: float) -> Array:
+    """How an indicator follows the damage: straight, as a power, or as on the bench."""
+    kind = rng.random()
+    if kind < 0.2:
+        return TRAINING_SHAPES[str(rng.choice(list(TRAINING_SHAPES)))](rng, damage)
+    shaped: Array = damage ** (rng.uniform(0.85, 1.25) if kind < 0.55 else log_uniform(rng, lowest, highest))
+    return shaped
+
+
+def _crossing(days: Array, rising: Array) -> float:
+    after = int(np.searchsorted(rising, 1))
+    return (
+        np.inf
+        if after == len(days)
+        else float(np.interp(1, rising[max(after - 1, 0) : after + 1], days[max(after - 1, 0) : after + 1]))
+    )
