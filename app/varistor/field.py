@@ -8,12 +8,15 @@ import numpy as np
 
 from app.arrays import Array
 from app.times import DAY
-from app.varistor.curves import chance_by, cumulative, hazard_by
+from app.varistor.curves import chance_by, cumulative
 from app.varistor.field_features import YEAR, Evidence, Snapshot, evidence_of, snapshot
 from app.varistor.learning import Lessons, Spell
 from app.varistor.outcomes import Groups, Life, ModuleRecord, last_sound_at, summaries_at
 from app.varistor.reading import Limits
 from app.varistor.summary import Summary
+
+# In a widely varied simulation only the toughest parts get older, and the risk falls. In one fleet it does not.
+_OLDEST = 15 * YEAR * DAY
 
 
 class Case(NamedTuple):
@@ -41,7 +44,8 @@ class Case(NamedTuple):
         ]
 
     def seen(self, hidden: Collection[Evidence] = ()) -> Snapshot:
-        return snapshot(self.summary, self.limits, self.installed_at, self.at, (*hidden, *self._unusable))
+        installed_at = None if self.installed_at is None else max(self.installed_at, self.at - _OLDEST)
+        return snapshot(self.summary, self.limits, installed_at, self.at, (*hidden, *self._unusable))
 
 
 @dataclass(frozen=True)
@@ -66,17 +70,19 @@ def drivers(case: Case, model: FieldModel, lessons: Lessons) -> list[tuple[Evide
 
 def spells_of(lives: Sequence[tuple[ModuleRecord, Life]], model: FieldModel, since: int) -> list[Spell]:
     """Year after year from `since`, or from when the module came into sight. The starts owe nothing to its end."""
-    snapshots, spans = [], []
+    snapshots, outcomes = [], []
     for record, life in lives:
         sound_at, first = last_sound_at(record, life), max(life.entered_at, since)
         starts = range(first, max(sound_at, first + life.failed), YEAR * DAY)
         for start, summary in zip(starts, summaries_at(record, starts), strict=True):
             snapshots.append(Case(summary, record.limits, start, record.installed_at).seen())
-            sound_for, failed = min(max(sound_at - start, 0) / DAY, YEAR), life.failed and start == starts[-1]
-            spans.append((record.groups, sound_for, max((life.ended_at - start) / DAY, sound_for + 1), failed))
-    if not spans:
+            sound_for = max(sound_at - start, 0) / DAY
+            found_after = max((life.ended_at - start) / DAY, sound_for + 1) if life.failed else sound_for
+            outcomes.append((record.groups, sound_for, found_after))
+    if not snapshots:
         return []
-    groups, sound, found, ends = zip(*spans, strict=True)
-    curves, is_measured = model.curves(snapshots, groups, Lessons()), [bool(each.tracks) for each in snapshots]
-    yearly, survived, until_found = (hazard_by(curves, np.array(days)) for days in (YEAR, sound, found))
-    return list(map(Spell, groups, is_measured, yearly, survived, (until_found - survived) * ends, ends))
+    hazards = model.predict(model.features(snapshots))
+    return [
+        Spell(groups, bool(seen.tracks), row, sound_for, found_after)
+        for seen, row, (groups, sound_for, found_after) in zip(snapshots, hazards, outcomes, strict=True)
+    ]

@@ -113,4 +113,7 @@ def _hold_surges_to_days(forecast: Forecast, case: Case, days: list[float]) -> N
         forecast["remaining_surges"] = {"p05": p05, "p50": p50, "p95": p95}
         *ahead, _ = projection["surges_ahead"]
         projection["surges_ahead"] = [each * p50 / ahead[-1] for each in ahead] + [p95]
-        forecast["findings"].append(finding("ages_out_first"))
+        kept = [each for each in forecast["findings"] if each["code"] != "surges_in_doubt"]
+        if len(kept) < len(forecast["findings"]):
+            kept.append(finding("surges_in_doubt", p05=p05, p50=p50))
+        forecast["findings"] = [*kept, finding("ages_out_first")]
