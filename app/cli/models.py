@@ -66,13 +66,13 @@ def learn() -> None:
     context = open_context()
     lessons = learning.learn_now(context)
     rows: list[list[object]] = [
-        [level, name.replace("\n", " ").strip(), factor]
-        for level, factors in lessons.factors.items()
+        [level, name.replace("\n", " ").strip(), factor, None if level == "state" else lessons.unmeasured[level][name]]
+        for level, factors in lessons.measured.items()
         for name, factor in factors.items()
         if name
     ]
     if rows:
-        print_columns(["of", "name", "factor on the hazard"], rows)
+        print_columns(["factor on the hazard of", "name", "where wear is measured", "where it is not"], rows)
     learnt = f"Learnt from {lessons.failures} failure(s)" if lessons.failures else "No failure to learn from yet"
     typer.echo(f"{learnt}; {refreshing.refresh_all(context, progress)} forecasts refreshed")
 

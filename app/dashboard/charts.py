@@ -13,7 +13,7 @@ from app.schemas.readings import SweepView
 from app.services.varistors.readings import Listed
 from app.times import SECOND
 from app.varistor.forecast import Forecast
-from app.varistor.reading import Limits
+from app.varistor.reading import NO_COUNT, Limits
 from app.varistor.summary import summarise
 from app.varistor.wear import limit_values
 
@@ -80,6 +80,10 @@ def indicator_charts(
         ends = (min(measured), max(end, min(measured) + 1))
         series += [("limit", "limit", dict.fromkeys(ends, bound)) for bound in bounds.get(name, ())]
         charts[name] = _chart("time" if by_time else "surges", label, series, time=by_time)
+    if by_time and (
+        counts := {k: count for k, count in _points(listed, "surge_count", True).items() if count != NO_COUNT}
+    ):
+        charts["surge_count"] = _chart("time", "surge counter", [("counted", "points", counts)], time=True)
     return charts
 
 

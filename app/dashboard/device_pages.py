@@ -22,7 +22,7 @@ from app.services.inverters import captures, repairs
 from app.services.outcomes.tables import EVIDENCE
 from app.services.varistors import modules, readings, replacements
 from app.times import iso, now
-from app.varistor.reading import Limits
+from app.varistor.reading import NO_COUNT, Limits
 
 router = page_router()
 _TIMELINE = 15
@@ -75,6 +75,7 @@ def _varistor(call: Call, device: DeviceView, module: int | None, skip: int, axi
         "installed": installed,
         "charts": charts.indicator_charts(listed, forecast, Limits(**limits), by_time),
         "by_time": by_time,
+        "has_counts": any(each.stored.reading.surge_count != NO_COUNT for each in listed),
         "drivers": devices.forecast_drivers(call.context, call.who, device["id"]),
         "evidence": EVIDENCE,
         "sweep_chart": charts.sweep_chart(swept[0].stored.sweep if swept else None),

@@ -17,6 +17,7 @@ from app.services.alerts import handling
 from app.services.bundles import catalogue
 from app.services.fleet import planning, worklist
 from app.services.imports import undoing
+from app.services.varistors import modules
 from app.times import iso, now
 
 router = page_router()
@@ -69,7 +70,16 @@ def inspection_page(call: Call) -> Response:
         else []
     )
     sites = worklist.list_sites(call.context, call.who)
-    return render(call, "inspection.html", page=page, items=items, filters=filters, sites=sites, moment=iso(now()))
+    return render(
+        call,
+        "inspection.html",
+        page=page,
+        items=items,
+        since=modules.installed_since(call.context, [each["id"] for each in items]),
+        filters=filters,
+        sites=sites,
+        moment=iso(now()),
+    )
 
 
 @router.get("/models")

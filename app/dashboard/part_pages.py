@@ -7,7 +7,6 @@ from app.api.routing import PartNumber
 from app.dashboard import charts
 from app.dashboard.rendering import render
 from app.dashboard.routing import page_router
-from app.schemas.devices import LIMITS
 from app.services.fleet import parts
 from app.services.outcomes import checking, survival, tables
 from app.varistor.track_record import ENOUGH_FAILURES
@@ -17,8 +16,8 @@ router = page_router()
 
 @router.get("/parts")
 @needs("read")
-def catalogue_page(call: Call) -> Response:
-    return render(call, "catalogue.html", items=parts.list_parts(call.context, call.who))
+def catalogue_page(call: Call, new: str = "") -> Response:
+    return render(call, "catalogue.html", items=parts.list_parts(call.context, call.who), new=new.strip())
 
 
 @router.get("/parts/{part_number:path}")
@@ -33,7 +32,6 @@ def part_page(call: Call, part_number: PartNumber) -> Response:
         "part.html",
         part=part,
         lasted=lasted,
-        names=LIMITS,
         enough=ENOUGH_FAILURES,
         charts=charts.survival_charts(lasted),
     )

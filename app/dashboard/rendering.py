@@ -11,6 +11,8 @@ from fastapi.staticfiles import StaticFiles
 
 from app.api.authentication import COOKIE
 from app.services.access.tokens import csrf_token
+from app.varistor.forecast import Forecast
+from app.varistor.rules import CALLS_FOR
 from app.wording import events
 
 _HERE = Path(__file__).parent
@@ -46,7 +48,16 @@ def _query(values: dict[str, Any], **changes: Any) -> str:
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(_HERE / "templates"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
+
+
+def _why(forecast: Forecast) -> str:
+    """The first reasons that call for a status, or else the first of any."""
+    pairs = zip(forecast["findings"], forecast["reasons"], strict=False)
+    return "; ".join([reason for each, reason in pairs if each["code"] in CALLS_FOR][:2] or forecast["reasons"][:1])
+
+
 _templates.filters |= {
+    "why": _why,
     "number": _number,
     "chance": _chance,
     "moment": _moment,

@@ -66,11 +66,12 @@ class BatchView(TypedDict):
 
 
 class SurvivalView(TypedDict):
-    """Modules without an installation date have no age, and are left out."""
+    """Left out are modules without an installation date, and those that had failed when they came into sight."""
 
     part_number: str
     modules: int
     without_age: int
+    failed_before_watched: int
     failures: int
     observed: list[SurvivalPoint]
     weibull: WeibullView | None

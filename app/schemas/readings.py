@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field, SkipValidation, model_validator
 from typing_extensions import TypedDict
 
 from app.schemas.base import DeviceId, FieldError, Strict, Text, Time, Voided
-from app.times import to_micros
+from app.times import now, to_micros
 from app.varistor.forecast import Forecast
 from app.varistor.reading import NO_COUNT, Reading, SweepState, is_trusted
 from app.varistor.sweep import MAX_ALPHA, SweepFit, fit_sweep, two_point_alpha
@@ -62,6 +62,16 @@ class ReadingIn(Strict):
     def _one_alpha(self) -> Self:
         if self.surge_count is None and self.measured_at is None:
             raise ValueError("a reading needs surge_count, or else measured_at")
+        is_test = any(each is not None for each in (self.alpha, self.u_1ma_v, self.leakage_ua, self.sweep))
+        if (
+            self.surge_count is None
+            and is_test
+            and self.measured_at
+            and not is_trusted(to_micros(self.measured_at), now())
+        ):
+            raise ValueError(
+                "a test without surge_count is placed by measured_at, which must lie between 2000 and today"
+            )
         if (self.alpha is not None) + (self.u_0_1ma_v is not None) + (self.sweep is not None) > 1:
             raise ValueError("alpha, u_0_1ma_v and sweep each give alpha: send only one of them")
         if self.u_0_1ma_v is not None:

@@ -1,13 +1,16 @@
 """Queries on kept forecasts, and on what the fleet's outcomes have taught."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from app.storage.belongings import Merge
 from app.storage.database import chunks, upsert
-from app.storage.tables import forecasts, lessons
+from app.storage.devices import Device
+from app.storage.tables import forecasts, lessons, merges
 from app.times import DAY
 from app.varistor.track_record import Told
 
@@ -22,20 +25,31 @@ class StoredLessons(NamedTuple):
 _LESSONS = sa.select(*(lessons.c[name] for name in StoredLessons._fields))
 
 
-def keep(connection: sa.Connection, told: Sequence[tuple[str, Told]]) -> None:
-    upsert(
-        connection, forecasts, [{"device_id": key, "day": each.made_at // DAY, **each._asdict()} for key, each in told]
-    )
+def keep(connection: sa.Connection, told: Sequence[tuple[Device, Told]]) -> None:
+    """The last of a day stands for that day."""
+    rows = [
+        {"device_id": device.id, "day": each.made_at // DAY, "module": device.module, **each._asdict()}
+        for device, each in told
+    ]
+    upsert(connection, forecasts, rows)
 
 
 def of_devices(connection: sa.Connection, ids: Sequence[str]) -> dict[str, list[Told]]:
-    """Oldest first."""
-    query = sa.select(forecasts.c.device_id, *(forecasts.c[name] for name in Told._fields)).order_by(forecasts.c.day)
-    found = defaultdict(list)
+    """Oldest first, with what was said under the ids that were merged into each."""
+    query = sa.select(forecasts.c.device_id, *(forecasts.c[name] for name in Told._fields))
+    found, sources = defaultdict(list), dict[str, str]()
     for some in chunks(ids):
         for key, *values in connection.execute(query.where(forecasts.c.device_id.in_(some))):
             found[key].append(Told(*values))
-    return found
+        merged = sa.select(merges.c.device_id, merges.c.moved).where(merges.c.device_id.in_(some))
+        sources |= {Merge(**moved).hidden_id: key for key, moved in connection.execute(merged)}
+    for source, told in of_devices(connection, list(sources)).items() if sources else ():
+        both = found[sources[source]] + told
+        # While the readings went to one id, the other was forecast by its age alone.
+        since = min((each.made_at for each in both if each.basis != "age"), default=math.inf)
+        until = max((each.made_at for each in both if each.basis != "age"), default=0)
+        found[sources[source]] = [each for each in both if each.basis != "age" or not since <= each.made_at <= until]
+    return {key: sorted(found[key]) for key in ids}
 
 
 def get_lessons(connection: sa.Connection) -> StoredLessons | None:

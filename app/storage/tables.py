@@ -109,6 +109,7 @@ forecasts = sa.Table(
     metadata,
     _key("device_id"),
     _key("day", sa.Integer),
+    _key("module", sa.Integer),
     _required("made_at", sa.BigInteger),
     *(_required(name, sa.Text) for name in ("status", "basis")),
     *(_required(name, sa.Double) for name in ("chance_365", "days_p05", "days_p95")),

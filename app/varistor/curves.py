@@ -61,3 +61,10 @@ def from_quantiles(days: Array) -> Array:
     curves = np.zeros((len(days), len(DAYS)))
     curves[:, 1:] = np.logaddexp(0, logistic_score(np.log(DAYS[1:]), days))
     return curves
+
+
+def with_doubt(curves: Array, quiet_days: Array) -> Array:
+    """Old news cannot be sharp: p95 is no sooner than half the time since the last reading."""
+    most = -math.log(0.1) + math.log(2) * DAYS / np.maximum(quiet_days / 2, 1e-3)[:, None]
+    doubted: Array = np.minimum(curves, most)
+    return doubted

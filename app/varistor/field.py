@@ -14,9 +14,10 @@ from app.varistor.learning import Lessons, Spell
 from app.varistor.outcomes import Groups, Life, ModuleRecord, last_sound_at, summaries_at
 from app.varistor.reading import Limits
 from app.varistor.summary import Summary
+from app.varistor.wear import WEARING
 
 # In a widely varied simulation only the toughest parts get older, and the risk falls. In one fleet it does not.
-_OLDEST = 15 * YEAR * DAY
+OLDEST_YEARS = 15
 
 
 class Case(NamedTuple):
@@ -36,6 +37,14 @@ class Case(NamedTuple):
         return ("surge_count", "dose") if is_heap else ()
 
     @property
+    def quiet_days(self) -> float:
+        return max(self.at // DAY - self.summary.newest_at // DAY, 0) if self.summary.readings else 0
+
+    @property
+    def is_measured(self) -> bool:
+        return any(name in self.summary.indicators for name in WEARING)
+
+    @property
     def basis(self) -> list[Evidence]:
         return [
             name
@@ -44,7 +53,9 @@ class Case(NamedTuple):
         ]
 
     def seen(self, hidden: Collection[Evidence] = ()) -> Snapshot:
-        installed_at = None if self.installed_at is None else max(self.installed_at, self.at - _OLDEST)
+        installed_at = (
+            None if self.installed_at is None else max(self.installed_at, self.at - OLDEST_YEARS * YEAR * DAY)
+        )
         return snapshot(self.summary, self.limits, installed_at, self.at, (*hidden, *self._unusable))
 
 
@@ -81,8 +92,12 @@ def spells_of(lives: Sequence[tuple[ModuleRecord, Life]], model: FieldModel, sin
             outcomes.append((record.groups, sound_for, found_after))
     if not snapshots:
         return []
-    hazards = model.predict(model.features(snapshots))
+    hazards, blind = (
+        model.predict(model.features(some)) for some in (snapshots, [each._replace(tracks=[]) for each in snapshots])
+    )
     return [
-        Spell(groups, bool(seen.tracks), row, sound_for, found_after)
-        for seen, row, (groups, sound_for, found_after) in zip(snapshots, hazards, outcomes, strict=True)
+        Spell(groups, bool(seen.tracks), row, blind_row, sound_for, found_after)
+        for seen, row, blind_row, (groups, sound_for, found_after) in zip(
+            snapshots, hazards, blind, outcomes, strict=True
+        )
     ]

@@ -1,6 +1,7 @@
 """What the model of life in days sees of a module: each indicator over time, beside age, surges and dose.
 
 Whatever is absent is 0, with a flag. A snapshot is plain numbers, and the arithmetic runs on many at once.
+How often a terminal posts says nothing of its module, so no feature may show it.
 """
 
 import math
@@ -19,7 +20,7 @@ from app.varistor.wear import WEARING, per_kelvin, wear_function
 
 Evidence = Literal["age", "surge_count", "dose", "temperature_c", "alpha", "u_1ma_v", "leakage_ua", "online_leakage_ua"]
 YEAR = 365
-STEPS, _PER_STEP, _PER_INDICATOR, _PER_MODULE = 8, 4, 19, 20
+STEPS, _PER_STEP, _PER_INDICATOR, _PER_MODULE = 8, 2, 19, 19
 CHANNELS, STATICS = _PER_STEP * len(WEARING), _PER_INDICATOR * len(WEARING) + _PER_MODULE
 FEATURE_COUNT = STEPS * CHANNELS + STATICS + 1
 LOG_LINEAR_LIFE = FEATURE_COUNT - 1  # the column: ln(days) until a straight line reaches alpha's or U_1mA's limit
@@ -28,6 +29,7 @@ _USUAL_RATING_KA = 20
 _LONGEST_LINE = math.log(15_000)
 _MEMORIES = np.array([0.07, 0.25, 100])[:, None, None]  # of the three lines, as shares of the time observed
 _EVEN = np.linspace(1, 0, STEPS)
+_FRESH_DAYS, _MANY_POINTS = 30, 12
 
 
 class Track(NamedTuple):
@@ -70,8 +72,7 @@ def snapshot(
         installed_at is not None,
         summary.readings > 0,
         _log_years(watched),
-        _log_years(max(today - summary.newest_at // DAY, 0) if summary.readings else 0),
-        math.log1p(summary.readings) / 4,
+        _log_years(max(today - summary.newest_at // DAY if summary.readings else 0, _FRESH_DAYS)),
         summary.has_contact,
         *(_surges(summary, age, watched) if summary.counted and "surge_count" not in hidden else [0] * 5),
         *(_dose(summary, limits, watched) if summary.dosed_surges and "dose" not in hidden else [0] * 5),
@@ -136,6 +137,9 @@ def _track(summary: Summary, name: IndicatorName, limits: Limits, installed_at: 
     else:
         given, extra = None, 30 * per_kelvin(indicator)
     seen_new = installed_at is not None and indicator.first[0].known_at - installed_at < 400 * DAY
+    seen_new |= (
+        days.points == 1 and len(indicator.first) > 2
+    )  # a history without times: its wear took longer than a day
     return Track(WEARING.index(name), max(today - last, 0), days.points, extra, bool(given) or seen_new, curve)
 
 
@@ -173,17 +177,14 @@ def _describe(tracks: Sequence[Track]) -> tuple[Array, Array, Array]:
     recent, is_real = wear[:, -STEPS:], weight[:, -STEPS:] > 0
     kinks = np.abs(recent[:, 1:-1] - (recent[:, 2:] + recent[:, :-2]) / 2) * is_real[:, :-2]
     noise = kinks.sum(axis=1) / np.maximum(is_real[:, :-2].sum(axis=1), 1)
-    whole = read_off(np.stack((-ago, wear), axis=2), -span[:, None] * _EVEN)[:, :, 1]
-    steps = (
-        np.arcsinh(3 * whole),
-        np.arcsinh(8 * (recent - level[1][:, None])),
-        ago[:, -STEPS:] / (span[:, None] + 1),
-        is_real,
+    whole, lately = (
+        read_off(np.stack((-ago, wear), axis=2), -share * span[:, None] * _EVEN)[:, :, 1] for share in (1, 0.25)
     )
+    steps = (np.arcsinh(3 * whole), np.arcsinh(8 * (lately - level[1][:, None])))
     statics = (
         np.ones(len(tracks)),
-        *(np.log(days / YEAR + 0.03) / 2 for days in (span, stale)),
-        np.log(points) / 3,
+        *(np.log(days / YEAR + 0.03) / 2 for days in (span, np.maximum(stale, _FRESH_DAYS))),
+        np.log(np.minimum(points, _MANY_POINTS)) / 3,
         extra,
         from_new,
         np.log(noise + 0.003) / 2 + 2,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ _ROUNDS = 30
 # What holds for the coming year need not hold for those after it. From each of these days on they have a factor of
 # their own, whose prior is greater where one failure is seen from several starts.
 _LATER = {"second year": (YEAR, 2 * YEAR, 4.0), "later years": (2 * YEAR, DAYS[-1], 10.0)}
-_WATCHED = ("unmeasured", "measured")
+_MOST_SURVIVED = 2.0  # one module that outlives all odds must not speak for the fleet
 
 
 def _keys(groups: Groups) -> dict[str, str]:
@@ -37,25 +38,43 @@ def _state_shares(rates: Array) -> Array:
     return shares
 
 
+Factors = dict[str, dict[str, float]]  # by level, and by name within it
+
+
+def _factor(factors: Factors, groups: Groups) -> float:
+    return math.prod(factors.get(level, {}).get(key, 1.0) for level, key in _keys(groups).items())
+
+
+def _scaled(factors: Factors, hazards: Array, groups: Sequence[Groups], is_measured: Array) -> Array:
+    """Each interval goes by the state that its own rate stands for: a sound module will be a worn one."""
+    states = np.log([factors.get("state", {}).get(name, 1.0) for name in _STATES])
+    scale = np.exp(_state_shares(hazards / np.diff(DAYS) * YEAR) @ states * is_measured[:, None])
+    scale *= np.array([_factor(factors, each) for each in groups])[:, None]
+    for name, (start, end, _) in _LATER.items():
+        scale[:, (start <= DAYS[:-1]) & (DAYS[:-1] < end)] *= factors.get("years", {}).get(name, 1.0)
+    scaled: Array = hazards * scale.clip(*_RANGE)
+    return scaled
+
+
 @dataclass(frozen=True)
 class Lessons:
-    failures: int = 0
-    factors: dict[str, dict[str, float]] = field(default_factory=dict)
+    """Measured wear may explain all of a weak batch's failures. Its modules without measurements need the rest."""
 
-    def factor(self, groups: Groups) -> float:
-        return math.prod(self.factors.get(level, {}).get(key, 1.0) for level, key in _keys(groups).items())
+    failures: int = 0
+    measured: Factors = field(default_factory=dict)
+    unmeasured: Factors = field(default_factory=dict)  # from every module, as if none were measured
+
+    def factor(self, groups: Groups, is_measured: bool = False) -> float:
+        return _factor(self.measured if is_measured else self.unmeasured, groups)
+
+    def batch_factor(self, groups: Groups) -> float:
+        return self.unmeasured.get("batch", {}).get(_keys(groups)["batch"], 1.0)
 
     def scale(self, hazards: Array, groups: Sequence[Groups], is_measured: Sequence[bool]) -> Array:
-        """Each interval goes by the state that its own rate stands for: a sound module will be a worn one."""
-        if not self.failures:
-            return hazards
-        states = np.log([self.factors["state"][name] for name in _STATES])
-        by_state = np.exp(_state_shares(hazards / np.diff(DAYS) * YEAR) @ states * np.array(is_measured)[:, None])
-        factors = by_state * np.array([self.factor(each) for each in groups])[:, None]
-        for name, (start, end, _) in _LATER.items():
-            later = np.array([self.factors.get(name, {}).get(watched, 1.0) for watched in _WATCHED])
-            factors[:, (start <= DAYS[:-1]) & (DAYS[:-1] < end)] *= later[np.array(is_measured, int)][:, None]
-        scaled: Array = hazards * factors.clip(*_RANGE)
+        scaled, measured = hazards.copy(), np.array(is_measured)
+        for factors, rows in ((self.measured, measured), (self.unmeasured, ~measured)):
+            if factors and rows.any():
+                scaled[rows] = _scaled(factors, hazards[rows], list(compress(groups, rows)), measured[rows])
         return scaled
 
 
@@ -65,6 +84,7 @@ class Spell(NamedTuple):
     groups: Groups
     is_measured: bool
     hazards: Array
+    blind_hazards: Array  # had its wear not been measured
     sound_for: float  # until it was last known to be sound
     found_after: float  # until it was found failed; the same if it was not
 
@@ -76,7 +96,7 @@ class _Exposure(NamedTuple):
     survived: Array  # the hazard until it was last known to be sound
     in_doubt: Array  # and from then until it was found failed
 
-    def expected(self, scale: Array) -> Array:
+    def expected(self, scale: Array | float) -> Array:
         """Of the hazard in doubt, as much counts as passes on average before a failure that falls within it."""
         doubt = (scale * self.in_doubt).clip(1e-9, 50)
         total: Array = scale * self.survived + 1 - doubt / np.expm1(doubt)
@@ -86,29 +106,34 @@ class _Exposure(NamedTuple):
 def _exposure(spells: Sequence[Spell], curves: Array, start: float, end: float) -> _Exposure:
     sound, found = np.array([(each.sound_for, each.found_after) for each in spells]).T
     failed = (found > sound) & (sound <= end) & ((sound > start) | (start == 0))
-    survived = hazard_by(curves, sound.clip(start, end)) - hazard_by(curves, start)
+    survived = np.minimum(hazard_by(curves, sound.clip(start, end)) - hazard_by(curves, start), _MOST_SURVIVED)
     return _Exposure(failed.astype(float), survived, (hazard_by(curves, found) - hazard_by(curves, sound)) * failed)
 
 
 def learn(spells: Sequence[Spell]) -> Lessons:
-    """First from the year after each start, and then what is left to explain of the years beyond."""
-    if not any(each.found_after > each.sound_for for each in spells):
+    failures = sum(each.found_after > each.sound_for and each.sound_for <= YEAR for each in spells)
+    if not failures:
         return Lessons()
+    blind = [each._replace(is_measured=False, hazards=each.blind_hazards) for each in spells]
+    return Lessons(failures, _fitted(spells), _fitted(blind))
+
+
+def _fitted(spells: Sequence[Spell]) -> Factors:
+    """First from the year after each start, and then what is left to explain of the years beyond."""
     hazards = np.array([each.hazards for each in spells], dtype=float)
-    is_measured = [each.is_measured for each in spells]
-    lessons = _of_the_first_year(spells, cumulative(hazards))
-    curves = cumulative(lessons.scale(hazards, [each.groups for each in spells], is_measured))
-    index, later = np.array(is_measured, int), {}
+    is_measured = np.array([each.is_measured for each in spells])
+    factors = _of_the_first_year(spells, cumulative(hazards))
+    curves, years = cumulative(_scaled(factors, hazards, [each.groups for each in spells], is_measured)), {}
+    alike = is_measured if is_measured.any() else ~is_measured
     for name, (start, end, prior) in _LATER.items():
-        exposure, factors = _exposure(spells, curves, start, end), np.ones(len(_WATCHED))
+        exposure, factor = _Exposure(*(each[alike] for each in _exposure(spells, curves, start, end))), 1.0
         for _ in range(_ROUNDS):
-            unscaled = np.bincount(index, exposure.expected(factors[index]), len(_WATCHED)) / factors
-            factors = (np.bincount(index, exposure.failed, len(_WATCHED)) + prior) / (unscaled + prior)
-        later[name] = dict(zip(_WATCHED, factors.round(3).tolist(), strict=True))
-    return Lessons(lessons.failures, lessons.factors | later)
+            factor = (exposure.failed.sum() + prior) / (exposure.expected(factor).sum() / factor + prior)
+        years[name] = round(float(factor), 3)
+    return factors | {"years": years}
 
 
-def _of_the_first_year(spells: Sequence[Spell], curves: Array) -> Lessons:
+def _of_the_first_year(spells: Sequence[Spell], curves: Array) -> Factors:
     """Each factor in turn is (failures + prior) / (expected + prior), with the others held, until they settle."""
     exposure = _exposure(spells, curves, 0, YEAR)
     keys, scale, failed = [_keys(each.groups) for each in spells], np.ones(len(spells)), exposure.failed
@@ -131,4 +156,4 @@ def _of_the_first_year(spells: Sequence[Spell], curves: Array) -> Lessons:
         for level, values in factors.items()
     }
     named["state"] = zip(_STATES, states.round(3).tolist(), strict=True)
-    return Lessons(int(failed.sum()), {level: dict(pairs) for level, pairs in named.items()})
+    return {level: dict(pairs) for level, pairs in named.items()}

@@ -1,7 +1,7 @@
 """Put one module's readings in surge order. The result depends on the set of readings, not on their arrival."""
 
 from bisect import bisect_left, insort
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from heapq import merge
@@ -75,11 +75,23 @@ def _with_uncounted(
 ) -> tuple[list[int], list[int]]:
     """A reading without a count goes where its time puts it, at the position reached by then."""
     uncounted.sort(key=lambda index: (readings[index].known_at, rank(readings[index])))
-    indices = list(merge(counted, uncounted, key=lambda index: readings[index].known_at))
+    indices, waiting = [], deque(uncounted)
+    for index in counted:
+        while waiting and _comes_before(readings[waiting[0]], readings[index]):
+            indices.append(waiting.popleft())
+        indices.append(index)
+    indices += waiting
     positions = accumulate(
         indices, lambda before, index: counted.get(index, before), initial=next(iter(counted.values()), 0)
     )
     return indices, list(positions)[1:]
+
+
+def _comes_before(uncounted: Reading, counted: Reading) -> bool:
+    """One without a time may be far older than its receipt, as in a file, so there the order of arrival decides."""
+    return (
+        uncounted.known_at < counted.known_at if counted.time_trusted else uncounted.received_at < counted.received_at
+    )
 
 
 def _without_false_zeros(readings: Sequence[Reading]) -> Sequence[Reading]:

@@ -1,6 +1,7 @@
 """How each module's life went: from when it was watched, until when, and whether it ended in a failure."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import NamedTuple
@@ -10,8 +11,10 @@ from app.varistor.ordering import order_readings
 from app.varistor.reading import NO_COUNT, Limits, Reading
 from app.varistor.rules import assess, status_of
 from app.varistor.summary import Summary, replay, summarise
+from app.varistor.wear import WEARING
 
 LOST_AFTER = 400 * DAY  # without a reading for this long, nobody knows whether a module still stands
+_LEAST_LOG = 3
 
 
 class Groups(NamedTuple):
@@ -31,12 +34,14 @@ class ModuleRecord:
     removed_at: int | None = None  # or its device was retired
     removal_reason: str | None = None
     bench_verdict: str | None = None
-    listed_at: int | None = None  # when its device was added
+    watched_from: int | None = None  # a failure would have been recorded from then, even without readings
+    recorded_at: int | None = None  # of the replacement that put it in
 
     def until(self, time: int) -> "ModuleRecord | None":
         """What was known of it then; None if nothing shows that it was there."""
         readings = [each for each in self.readings if each.known_at <= time]
-        if not readings and (self.installed_at is None or self.installed_at > time):
+        since = (self.watched_from, self.removed_at) if self.installed_at is None else (self.installed_at,)
+        if not readings and not any(each is not None and each <= time for each in since):
             return None
         if self.removed_at is not None and self.removed_at <= time:
             return replace(self, readings=readings)
@@ -49,33 +54,50 @@ class Life(NamedTuple):
     entered_at: int
     ended_at: int
     failed: bool
+    failed_before: bool = False  # at some unknown time before it came into sight, so it tells nothing of rates
 
 
-def life_of(record: ModuleRecord, now: int) -> Life:
-    """A position's first module enters with its first reading: had it failed earlier, nobody here would know."""
+def log_starts(records: Iterable[ModuleRecord]) -> dict[str | None, int]:
+    """For each site whose replacements were logged before it was watched, the first of them.
+
+    From then on its modules that were not replaced count too. One or two backdated replacements are no log.
+    """
+    removals = defaultdict(list)
+    for each in records:
+        if each.removed_at and not each.readings and each.removed_at < (each.watched_from or 0):
+            removals[each.groups.site].append(each.removed_at)
+    return {site: min(times) for site, times in removals.items() if len(times) >= _LEAST_LOG}
+
+
+def life_of(record: ModuleRecord, now: int, logs: dict[str | None, int] | None = None) -> Life:
+    """A position's first module enters when it is first watched: had it failed earlier, nobody here would know."""
     times = [each.known_at for each in record.readings]
-    entered_at = min(times) if times else record.listed_at or now
-    if record.number > 1 and record.installed_at:
-        entered_at = record.installed_at
+    starts = (*times, record.watched_from, (logs or {}).get(record.groups.site))
+    entered_at = min((each for each in starts if each is not None), default=now)
+    if record.installed_at and (record.number > 1 or record.installed_at > entered_at):
+        entered_at = min([record.installed_at, *times])
     failed_at = _failed_at(record)
+    is_first_news = bool(times) and failed_at == min(times) and entered_at != record.installed_at
     if failed_at is None and "failed" in (record.removal_reason, record.bench_verdict):
         failed_at = record.removed_at
+    if failed_at is not None and (is_first_news or failed_at <= entered_at):
+        return Life(min(entered_at, failed_at), min(entered_at, failed_at), False, True)
     if failed_at is not None:
-        return Life(min(entered_at, failed_at), failed_at, True)
+        return Life(entered_at, failed_at, True)
     ended_at = record.removed_at or (max(times) if times and now - max(times) > LOST_AFTER else now)
     return Life(min(entered_at, ended_at), ended_at, False)
 
 
 def last_sound_at(record: ModuleRecord, life: Life) -> int:
-    """A failure is found some time after it happens. Without a terminal, nothing is known since the last visit."""
-    if not life.failed and (record.removed_at or not record.readings or any(map(_is_counted, record.readings))):
+    """A failure is found some time after it happens. Only a counter's silence means that all is well."""
+    if not life.failed and (life.failed_before or record.removed_at or all(map(_only_counts, record.readings))):
         return life.ended_at
     before = (each.known_at for each in record.readings if each.known_at < life.ended_at + (not life.failed))
     return max(before, default=life.entered_at if record.readings else life.ended_at)
 
 
-def _is_counted(reading: Reading) -> bool:
-    return reading.surge_count != NO_COUNT
+def _only_counts(reading: Reading) -> bool:
+    return reading.surge_count != NO_COUNT and all(getattr(reading, name) is None for name in WEARING)
 
 
 def _failed_at(record: ModuleRecord) -> int | None:

@@ -1,23 +1,25 @@
 """A forecast's days and chances: one curve for each module, held in agreement with its surges."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from app.arrays import Array
-from app.findings import finding
+from app.findings import Finding, finding
 from app.times import DAY, iso
-from app.varistor.curves import chance_by, from_quantiles, quantile_days
+from app.varistor.curves import DAYS, chance_by, from_quantiles, hazard_by, quantile_days, with_doubt
 from app.varistor.days import MIN_SPAN_DAYS, MIN_SURGE_DAYS, days_at_usual_rate, remaining_days, surges_a_day
-from app.varistor.field import Case, FieldModel
+from app.varistor.field import OLDEST_YEARS, Case, FieldModel
+from app.varistor.field_features import YEAR, Evidence, age_days
 from app.varistor.forecast import Forecast, finish, forecast_modules
 from app.varistor.learning import Lessons
 from app.varistor.life import LifeModel
-from app.varistor.outcomes import LOST_AFTER
+from app.varistor.wear import WEARING
 
 _SLACK = 1.5  # how many times longer than its surges allow a module may be given, and the other way round
 _OWN_SLACK = 1.2  # around a life bundle that was trained on the user's own runs
+_UNSEEN, _WEAK_BATCH = 0.025, 1.8
 _WEAR = {"alpha_fallen", "u_1ma_drifting", "leakage_doubled", "online_leakage_risen"}
 _WEAR |= {"alpha_near_limit", "u_1ma_near_limit", "leakage_over_limit"}
 
@@ -48,38 +50,63 @@ def outlooks(cases: Sequence[Case], models: Models | None) -> list[Outlook]:
 
 
 def _date(forecasts: Sequence[Forecast], cases: Sequence[Case], models: Models) -> Array:
-    curves = models.field.curves([case.seen() for case in cases], [case.groups for case in cases], models.lessons)
     by_surges = {
         place: _days_by_surges(forecast, case)
         for place, (forecast, case) in enumerate(zip(forecasts, cases, strict=True))
         if forecast["remaining_surges"]
     }
-    is_own = not models.life.is_shipped
-    if by_surges:
-        rows, days = list(by_surges), np.array(list(by_surges.values()))
-        curves[rows] = np.maximum(curves[rows], from_quantiles(days * (_OWN_SLACK if is_own else _SLACK)))
-        if is_own and (timed := [k for k, row in enumerate(rows) if surges_a_day(cases[row].summary)]):
-            rows = [rows[k] for k in timed]
-            curves[rows] = np.minimum(curves[rows], from_quantiles(days[timed] / _OWN_SLACK))
+    curves = _curves(cases, by_surges, models)
     quantiles = quantile_days(curves).tolist()
     chances = np.column_stack([chance_by(curves, days) for days in (30, 90, 365)]).clip(1e-4, 0.99).round(4).tolist()
+    # The first interval is mostly the chance that it has failed since it was last heard of.
+    unseen = chance_by(curves, DAYS[1]).round(3).tolist()
+    spans = DAYS[1] + np.array([case.limits.replace_days for case in cases])
+    ahead = (-np.expm1(curves[:, 1] - hazard_by(curves, spans))).tolist()
     for place, (forecast, case) in enumerate(zip(forecasts, cases, strict=True)):
         p05, p50, p95 = (max(round(days, 1), 0.1) if days < 10 else round(days) for days in quantiles[place])
         forecast["remaining_days"] = {"p05": p05, "p50": p50, "p95": p95}
         month, quarter, year = chances[place]
         forecast["failure_chance"] = {"days_30": month, "days_90": quarter, "days_365": year}
         forecast["field_model"], forecast["failures_learnt_from"] = models.field.reference, models.lessons.failures
-        is_surge_worn = (
-            place in by_surges and by_surges[place][0] <= case.limits.replace_days and surges_a_day(case.summary)
-        )
-        if p05 <= case.limits.replace_days and (is_surge_worn or _shows_wear(forecast, case)):
-            forecast["findings"].append(finding("few_days_left", p05=p05, p50=p50))
-        elif year >= case.limits.watch_chance and place not in by_surges:
-            forecast["findings"].append(finding("likely_to_fail", chance=year))
-        if not is_own:
-            _hold_surges_to_days(forecast, case, quantiles[place])
+        has_rate = place in by_surges and surges_a_day(case.summary)
+        is_worn = bool(has_rate and by_surges[place][0] <= case.limits.replace_days) or _shows_wear(forecast, case)
+        forecast["findings"] += _risks(case, (p05, p50), year, unseen[place], ahead[place], is_worn)
+        if (factor := models.lessons.batch_factor(case.groups)) >= _WEAK_BATCH:
+            forecast["findings"].append(finding("weak_batch", batch=case.groups.batch, factor=factor))
+        if (age := age_days(case.summary, case.installed_at, case.at) // YEAR) > OLDEST_YEARS:
+            forecast["outside_training_range"] = True
+            forecast["findings"].append(finding("older_than_trained", years=age, oldest=OLDEST_YEARS))
+        if has_rate:
+            _note_ageing(forecast, case, quantiles[place], may_cut_surges=models.life.is_shipped)
         finish(forecast)
     return curves
+
+
+def _risks(
+    case: Case, days: tuple[float, float], year: float, unseen: float, ahead: float, is_worn: bool
+) -> list[Finding]:
+    """A module that may have failed unseen needs a test. It needs replacing if it is at risk even should it pass."""
+    (p05, p50), soon = days, case.limits.replace_days
+    if p05 <= soon and is_worn and (ahead >= 0.05 or p50 <= soon):
+        return [finding("few_days_left", p05=max(round(p05), 1), p50=max(round(p50), 1))]
+    if p05 <= soon and unseen >= _UNSEEN:
+        return [finding("may_have_failed", chance=unseen)]
+    return [finding("likely_to_fail", chance=year)] if p05 <= soon or year >= case.limits.watch_chance else []
+
+
+def _curves(cases: Sequence[Case], by_surges: dict[int, tuple[float, float, float]], models: Models) -> Array:
+    def of_field(some: Sequence[Case], hidden: Collection[Evidence] = ()) -> Array:
+        return models.field.curves([each.seen(hidden) for each in some], [each.groups for each in some], models.lessons)
+
+    curves, slack = of_field(cases), _SLACK if models.life.is_shipped else _OWN_SLACK
+    if rows := list(by_surges):
+        curves[rows] = np.maximum(curves[rows], from_quantiles(np.array([by_surges[row] for row in rows]) * slack))
+    if not models.life.is_shipped and (rows := [row for row in by_surges if surges_a_day(cases[row].summary)]):
+        # The user's bundle decides how alpha wears with surges, but knows nothing of ageing in time.
+        by_ageing = of_field([cases[row] for row in rows], ("alpha", "surge_count", "dose"))
+        most = np.maximum(from_quantiles(np.array([by_surges[row] for row in rows]) / slack), by_ageing)
+        curves[rows] = np.minimum(curves[rows], most)
+    return with_doubt(curves, np.array([case.quiet_days for case in cases]))
 
 
 def _days_by_surges(forecast: Forecast, case: Case) -> tuple[float, float, float]:
@@ -92,28 +119,25 @@ def _days_by_surges(forecast: Forecast, case: Case) -> tuple[float, float, float
 
 
 def _shows_wear(forecast: Forecast, case: Case) -> bool:
-    """Measured lately, and on more than one day. Age, count and dose alone send nobody out to replace a module."""
-    is_followed = any(
-        each.by_day.points > 1 and case.at - each.newest.known_at <= LOST_AFTER
-        for name, each in case.summary.indicators.items()
-        if name != "temperature_c"
-    )
+    """Measured on more than one day. Age, count and dose alone send nobody out to replace a module."""
+    indicators = case.summary.indicators
+    is_followed = any(indicators[name].by_day.points > 1 for name in WEARING if name in indicators)
     return is_followed and any(each["code"] in _WEAR for each in forecast["findings"])
 
 
-def _hold_surges_to_days(forecast: Forecast, case: Case, days: list[float]) -> None:
+def _note_ageing(forecast: Forecast, case: Case, days: list[float], may_cut_surges: bool) -> None:
     """A module that will age out first has no more surges left than will come by then."""
     surges, rate, projection = forecast["remaining_surges"], surges_a_day(case.summary), forecast["projection"]
-    if not (surges and rate and projection):
+    assert surges and rate and projection
+    most = [max(1, round(_SLACK * rate * (each + case.quiet_days))) for each in days]  # from the last reading
+    if most[1] >= surges["p50"]:
         return
-    quiet = max(case.at - case.summary.newest_at, 0) / DAY  # surges count from the last reading
-    most = [max(1, round(_SLACK * rate * (each + quiet))) for each in days]
-    if most[1] < surges["p50"]:
+    forecast["findings"].append(finding("ages_out_first"))
+    if may_cut_surges:
         p05, p50, p95 = map(min, most, (surges["p05"], surges["p50"], surges["p95"]))
         forecast["remaining_surges"] = {"p05": p05, "p50": p50, "p95": p95}
         *ahead, _ = projection["surges_ahead"]
         projection["surges_ahead"] = [each * p50 / ahead[-1] for each in ahead] + [p95]
-        kept = [each for each in forecast["findings"] if each["code"] != "surges_in_doubt"]
-        if len(kept) < len(forecast["findings"]):
-            kept.append(finding("surges_in_doubt", p05=p05, p50=p50))
-        forecast["findings"] = [*kept, finding("ages_out_first")]
+        for each in forecast["findings"]:
+            if each["code"] in ("surges_in_doubt", "few_surges_left"):
+                each["values"].update(p05=p05, p50=p50)

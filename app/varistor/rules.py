@@ -11,10 +11,10 @@ from app.varistor.wear import present_wear
 
 _CODES: dict[Status, str] = {
     "failed": "disconnected shorted alpha_at_limit u_1ma_past_limit",
-    "replace": "few_surges_left few_days_left alpha_near_limit u_1ma_near_limit leakage_over_limit too_hot",
+    "replace": "few_surges_left alpha_near_limit u_1ma_near_limit leakage_over_limit too_hot few_days_left",
     "watch": "alpha_fallen u_1ma_drifting leakage_doubled not_conducting odd_sweep failure_before_break "
     "failure_in_doubt began_below_limit fell_after_first surge_above_max online_leakage_risen surges_in_doubt "
-    "likely_to_fail",
+    "may_have_failed likely_to_fail",
 }
 CALLS_FOR: dict[str, Status] = {code: status for status, codes in _CODES.items() for code in codes.split()}
 _WEIGHT = {code: place for place, code in enumerate(CALLS_FOR)}

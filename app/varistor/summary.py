@@ -69,6 +69,7 @@ class Summary(Struct, omit_defaults=True, gc=False):
     readings: int = 0
     counted: int = 0  # readings with a surge count
     last_uncounted_at: int = -1
+    uncounted_received_at: int = -1
     first_at: int = 0
     first_position: int = 0
     position: int = 0
@@ -179,7 +180,8 @@ def can_extend(summary: Summary, reading: Reading) -> bool:
         return True
     if reading.surge_count == NO_COUNT:
         return reading.known_at > summary.newest_at and _is_plausible(summary, reading)
-    if not summary.counted or reading.known_at <= summary.last_uncounted_at:
+    uncounted_at = summary.last_uncounted_at if reading.time_trusted else summary.uncounted_received_at
+    if not summary.counted or reading.known_at <= uncounted_at:
         return False
     own, last = rank(reading), summary.last_rank
     if (reading.counter_epoch or 0) != summary.epoch or own <= last:
@@ -217,6 +219,7 @@ def _absorb(summary: Summary, reading: Reading, position: int) -> None:
     summary.readings, summary.position = summary.readings + 1, position
     if reading.surge_count == NO_COUNT:
         summary.last_uncounted_at = known_at
+        summary.uncounted_received_at = max(summary.uncounted_received_at, reading.received_at)
     else:
         _absorb_count(summary, reading)
     if known_at >= summary.newest_at:

@@ -12,7 +12,7 @@ down_revision = "0003"
 def upgrade() -> None:
     _create("parts", 1, part_number=sa.Text, limits=sa.Text)
     told = {"status": sa.Text, "basis": sa.Text} | dict.fromkeys(("chance_365", "days_p05", "days_p95"), sa.Double)
-    _create("forecasts", 2, device_id=sa.Text, day=sa.Integer, made_at=sa.BigInteger, **told)
+    _create("forecasts", 3, device_id=sa.Text, day=sa.Integer, module=sa.Integer, made_at=sa.BigInteger, **told)
     _create("lessons", 1, **dict.fromkeys(("id", "bundles", "occasion", "body"), sa.Text), learnt_at=sa.BigInteger)
     op.add_column("readings", sa.Column("online_leakage_ua", sa.Double))
     for name, kind in (("dated_by", sa.Text), ("kept", sa.Text), ("curve", sa.LargeBinary)):

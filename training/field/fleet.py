@@ -80,7 +80,7 @@ def _follow_position(
     while True:
         readings, _ = observe(rng, ageing, setting, watch, Limits(), (age, (until - installed_at) / DAY), installed_at)
         life = life_of(ModuleRecord("", module, Groups(), Limits(), readings, installed_at), until)
-        removed_at = life.ended_at + int(rng.uniform(5, 60) * DAY) if life.failed else until
+        removed_at = life.ended_at + int(rng.uniform(5, 60) * DAY) if life.failed or life.failed_before else until
         known = {"device_id": device["device_id"], "module": module, "installed_at": iso(installed_at)}
         fleet.history += [known | _row(each) for each in readings if each.known_at < min(removed_at, until)]
         if not readings:

@@ -61,7 +61,7 @@ def _looks_at_one(rng: np.random.Generator) -> Iterable[tuple[Snapshot, float, b
     limits = Limits(u_1ma_drift_limit=0.1 if rng.random() < 0.8 else rng.uniform(0.04, 0.15))
     if rng.random() < 0.7:
         limits = replace(limits, nominal_discharge_ka=setting.nominal_ka, max_discharge_ka=2 * setting.nominal_ka)
-    falls_silent_at = rng.uniform(start, stop) if rng.random() < 0.08 else stop
+    falls_silent_at = rng.uniform(start, stop) if rng.random() < 0.2 else stop
     readings, new = observe(rng, ageing, setting, watch, limits, (start, falls_silent_at), _INSTALLED_AT, pace)
     limits = replace(limits, **new) if rng.random() < 0.12 else limits
     installed_at = _INSTALLED_AT if rng.random() < 0.75 else None
@@ -69,7 +69,7 @@ def _looks_at_one(rng: np.random.Generator) -> Iterable[tuple[Snapshot, float, b
     record = ModuleRecord("", number, Groups(), limits, readings, installed_at)
 
     known = life_of(record, _INSTALLED_AT + int(stop * DAY))
-    found_at = (known.ended_at - _INSTALLED_AT) / DAY if known.failed else np.inf
+    found_at = (known.ended_at - _INSTALLED_AT) / DAY if known.failed or known.failed_before else np.inf
     # A failure that no reading shows is found some other way within months. A module without readings is as recorded.
     until = min(found_at, ageing.fails_at + bool(readings) * rng.exponential(YEAR / 2) / pace, stop)
     ages = rng.uniform(start, stop, rng.poisson(_LOOKS_A_YEAR * (stop - start) * pace / YEAR))

@@ -80,8 +80,10 @@ def observe(
     """The readings between two ages in days, and the true values when new."""
     start, stop = span
     tripped_at = ageing.fails_at if ageing.trips else ageing.fails_at + rng.exponential(0.15 * ageing.fails_at + 1e-3)
-    posts = _post_days(rng, ageing, watch, start, min(stop, tripped_at), pace)
-    if "disconnected" in watch.sends and start <= tripped_at < stop:
+    # A terminal outlives its module, so silence is no sign of failure. One without a contact goes on as before.
+    has_contact = "disconnected" in watch.sends
+    posts = _post_days(rng, ageing, watch, start, min(stop, tripped_at) if has_contact else stop, pace)
+    if has_contact and start <= tripped_at < stop:
         posts = np.append(posts, tripped_at)
     period = watch.inspection_days / pace
     visits = np.arange(start + period * rng.random() * (rng.random() < 0.65), stop, period)[
@@ -90,7 +92,7 @@ def observe(
     visits = (visits + rng.uniform(0, 0.15 * period, len(visits)) * (visits > start))[rng.random(len(visits)) > 0.05]
     days = np.concatenate((posts, visits[visits < stop]))
     columns, new = _measure(rng, ageing, setting, limits, days, start)
-    columns["disconnected"] = (days >= tripped_at).tolist()
+    columns["disconnected"] = ((days >= tripped_at) & (has_contact | (np.arange(len(days)) >= len(posts)))).tolist()
     if watch.after_surges and rng.random() < 0.7:  # otherwise heartbeats repeat the last peak
         columns["peak_current_ka"] = [
             peak if is_surge else None

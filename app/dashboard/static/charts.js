@@ -23,7 +23,7 @@ for (const element of document.querySelectorAll("[data-chart]")) {
   const plot = new uPlot({
     ...size(),
     scales: { x: { time: Boolean(chart.time), distr: chart.logX ? 3 : 1 } },
-    axes: [{ label: chart.xLabel, size: 32, ...(chart.logX && { values: decades }) }, { label: chart.yLabel }],
+    axes: [{ label: chart.xLabel, size: 32, ...(chart.logX && { values: decades }), ...(chart.time && { values: "{YYYY}-{MM}-{DD}", space: 90 }) }, { label: chart.yLabel }],
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
     legend: { markers: { dash: (_plot, index) => MARKERS[chart.series[index - 1].style] ?? "solid" } },
     bands: edges.length ? [{ series: edges, fill: "#1660a822" }] : [],

@@ -8,13 +8,45 @@ function measuredIn(row) {
   return filled.map((field) => [field.dataset.field, field.type === "number" ? Number(field.value) : field.value === "true"]);
 }
 
-function showResult(row, result) {
-  const cell = row.querySelector("[data-result]");
-  cell.className = result.forecast ? "" : "error";
-  cell.textContent = result.forecast ? `Saved: ${result.forecast.status}` : result.detail;
-  if (["watch", "replace", "failed"].includes(result.forecast?.status)) cell.textContent += `, ${result.forecast.reasons[0]}`;
-  if (result.forecast) for (const field of row.querySelectorAll("[data-field]")) field.disabled = true;
+const takeBack = inspection.querySelector("[data-take-back]");
+const saved = new Map(); // by row, the address that voids its reading
+
+function lock(row, isLocked) {
+  for (const field of row.querySelectorAll("[data-field]")) field.disabled = isLocked;
+  takeBack.hidden = saved.size === 0;
 }
+
+async function showResult(row, result) {
+  const cell = row.querySelector("[data-result]");
+  cell.className = "error";
+  cell.textContent = result.detail;
+  if (!result.forecast) return;
+  const device = `/v1/devices/${encodeURIComponent(row.dataset.device)}`;
+  saved.set(row, `${device}/measurements/${result.measurement.id}/void`);
+  let { forecast } = result;
+  if (result.measurement.voided) {
+    await call("DELETE", saved.get(row)); // taken back before, and now saved unchanged
+    forecast = await call("GET", `${device}/forecast`);
+  }
+  const isNews = ["watch", "replace", "failed"].includes(forecast.status);
+  cell.className = ["replace", "failed"].includes(forecast.status) ? "error" : "";
+  cell.textContent = `Saved. Its status is ${forecast.status}${isNews ? `: ${forecast.reasons.slice(0, 2).join("; ")}` : ""}`;
+  lock(row, true);
+}
+
+takeBack.addEventListener("click", async () => {
+  try {
+    for (const [row, address] of saved) {
+      await call("POST", address, JSON.stringify({ reason: "the inspection was taken back" }));
+      saved.delete(row);
+      Object.assign(row.querySelector("[data-result]"), { className: "", textContent: "Not saved" });
+      lock(row, false);
+    }
+    say(inspection, "Taken back: mend the values or the date, and save again.", false);
+  } catch (error) {
+    say(inspection, error.message, true);
+  }
+});
 
 inspection.addEventListener("submit", async (event) => {
   event.preventDefault();
@@ -22,11 +54,13 @@ inspection.addEventListener("submit", async (event) => {
   const shared = { measured_at: `${time.value}Z`, ...(degrees.value && { temperature_c: Number(degrees.value) }) };
   const rows = [...inspection.querySelectorAll("[data-device]")].filter((row) => measuredIn(row).length && !row.querySelector(":disabled"));
   const items = rows.map((row) => ({ device_id: row.dataset.device, ...shared, ...Object.fromEntries(measuredIn(row)) }));
+  const early = rows.filter((row) => time.value < row.dataset.since.slice(0, 16)).map((row) => row.dataset.device);
+  if (early.length && !confirm(`That date is before the present module was installed in ${early.join(", ")}. Save all the same?`)) return;
   try {
     const { results } = await call("POST", "/v1/measurements", JSON.stringify({ items }));
-    results.forEach((result, place) => showResult(rows[place], result));
+    for (const [place, result] of results.entries()) await showResult(rows[place], result);
     const refused = results.filter((result) => !result.forecast).length;
-    const rest = refused ? `, ${refused} refused: mend and save again.` : ". Correct a saved value on its device's page.";
+    const rest = refused ? `, ${refused} refused: mend and save again.` : ". If a value or the date is wrong, take it back.";
     say(inspection, `${results.length - refused} saved${rest}`, refused > 0);
   } catch (error) {
     say(inspection, error.message, true);

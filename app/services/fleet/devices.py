@@ -76,5 +76,5 @@ def forecast_drivers(context: Context, who: Principal, device_id: str) -> tuple[
         limits = limits_of(context.settings.limits, of_part, device.limits)
         case = case_of(device, current_summary(connection, device), limits, standards.moment)
         return drivers(case, standards.field_model(device.part_number), standards.lessons), standards.lessons.factor(
-            case.groups
+            case.groups, case.is_measured
         )

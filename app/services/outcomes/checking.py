@@ -9,12 +9,12 @@ from app.inference.bundle import Bundle, shipped_bundle
 from app.services.access.principals import Principal
 from app.services.context import Context
 from app.services.outcomes.learning import lessons_until
-from app.services.varistors.records import module_records
+from app.services.varistors.records import logs_until, module_records
 from app.services.varistors.standards import Standards
 from app.storage import devices, forecasts
 from app.times import now, to_micros
 from app.varistor.field import Case
-from app.varistor.outcomes import life_of
+from app.varistor.outcomes import ModuleRecord, life_of
 from app.varistor.outlook import Models, outlooks
 from app.varistor.summary import summarise
 from app.varistor.track_record import Followed, TrackRecord, told_of, track_record
@@ -26,7 +26,8 @@ def kept_record(context: Context, who: Principal) -> TrackRecord:
             with context.database.read() as connection:
                 kept = forecasts.of_devices(connection, list({each.device_id for each in records}))
             for record in records:
-                since = record.installed_at or 0 if record.number > 1 else 0
+                # Until a replacement was recorded, the forecasts were of the module before it.
+                since = max(record.installed_at or 0, record.recorded_at or 0) if record.number > 1 else 0
                 yield Followed(
                     replace(record, readings=()),
                     life_of(record, moment),
@@ -35,6 +36,10 @@ def kept_record(context: Context, who: Principal) -> TrackRecord:
 
     moment = now()
     return track_record(followed(), moment)
+
+
+def _was_watched(known: ModuleRecord, time: int, logs: dict[str | None, int]) -> bool:
+    return life_of(known, time + 1, logs).entered_at <= time
 
 
 def backtest(context: Context, as_of: int) -> tuple[TrackRecord, list[str]]:
@@ -57,11 +62,11 @@ def backtest(context: Context, as_of: int) -> tuple[TrackRecord, list[str]]:
         }
     lessons = lessons_until(context, as_of, lambda part: bundles.get(part, bundles[None])[1].field_model)
     models = {part: Models(life.life_model, field.field_model, lessons) for part, (life, field) in bundles.items()}
-    followed = []
+    followed, logs = [], logs_until(context, as_of)
     for records in module_records(context, devices.known_to(None)):
         by_part = defaultdict(list)
         for record in records:
-            if (known := record.until(as_of)) and not known.removed_at and life_of(record, moment).entered_at <= as_of:
+            if (known := record.until(as_of)) and not known.removed_at and _was_watched(known, as_of, logs):
                 case = Case(
                     summarise(known.readings, known.number > 1), known.limits, as_of, known.installed_at, known.groups
                 )
@@ -71,6 +76,8 @@ def backtest(context: Context, as_of: int) -> tuple[TrackRecord, list[str]]:
             for (record, _), (forecast, curve) in zip(own, found, strict=True):
                 if curve is not None:
                     followed.append(
-                        Followed(replace(record, readings=()), life_of(record, moment), [told_of(forecast, as_of)])
+                        Followed(
+                            replace(record, readings=()), life_of(record, moment, logs), [told_of(forecast, as_of)]
+                        )
                     )
     return track_record(followed, moment), sorted(passed_over)

@@ -8,7 +8,7 @@ import orjson
 import sqlalchemy as sa
 
 from app.services.context import Context
-from app.services.varistors.records import module_records
+from app.services.varistors.records import logs_until, module_records
 from app.services.varistors.standards import Standards
 from app.storage import devices, forecasts, imports
 from app.storage.forecasts import StoredLessons
@@ -22,9 +22,11 @@ from app.varistor.outcomes import Life, ModuleRecord, life_of
 def lessons_until(context: Context, time: int, model_for: Callable[[str | None], FieldModel]) -> Lessons:
     """From what was known at that time."""
 
+    logs = logs_until(context, time)
+
     def lives() -> Iterator[list[tuple[ModuleRecord, Life]]]:
         for records in module_records(context, devices.known_to(None)):
-            yield [(known, life_of(known, time)) for record in records if (known := record.until(time))]
+            yield [(known, life_of(known, time, logs)) for record in records if (known := record.until(time))]
 
     ends = (life.ended_at for some in lives() for record, life in some if life.failed or record.removed_at)
     first_outcome = min(ends, default=None)

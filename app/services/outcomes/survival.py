@@ -6,7 +6,7 @@ from app.schemas.parts import BatchView, Bounded, SurvivalPoint, SurvivalView
 from app.services.access.principals import Principal
 from app.services.context import Context
 from app.services.fleet.parts import get_part
-from app.services.varistors.records import module_records
+from app.services.varistors.records import logs_until, module_records
 from app.storage import devices, parts
 from app.times import DAY, now
 from app.varistor.outcomes import life_of
@@ -19,13 +19,15 @@ _LEAST_FAILURES = 3
 
 def part_survival(context: Context, who: Principal, part_number: str) -> SurvivalView:
     get_part(context, who, part_number)
-    moment, count, rows, batch_of = now(), 0, [], []
+    moment, count, failed_before, rows, batch_of = now(), 0, 0, [], []
+    logs = logs_until(context, moment)
     for records in module_records(context, devices.known_to(who.prefix) & parts.was_fitted(part_number)):
         for record in (each for each in records if each.groups.part_number == part_number):
-            count, life, born = count + 1, life_of(record, moment), record.installed_at
-            if born is not None:
+            count, life, born = count + 1, life_of(record, moment, logs), record.installed_at
+            failed_before += life.failed_before
+            if born is not None and not life.failed_before:
                 entry, end = (max(time - born, 0) / _YEAR for time in (life.entered_at, life.ended_at))
-                rows.append((entry, max(end, entry + 1 / 365), life.failed))  # one found dead at first sight has a day
+                rows.append((entry, max(end, entry + 1 / 365), life.failed))
                 batch_of.append(record.groups.batch or "")
     entries, ends, failed = np.array(rows, dtype=float).reshape(-1, 3).T
     lives = Lives(entries, ends, failed.astype(bool))
@@ -33,7 +35,8 @@ def part_survival(context: Context, who: Principal, part_number: str) -> Surviva
     return {
         "part_number": part_number,
         "modules": count,
-        "without_age": count - len(rows),
+        "without_age": count - failed_before - len(rows),
+        "failed_before_watched": failed_before,
         "failures": int(failed.sum()),
         "observed": _points(kaplan_meier(lives)),
         "weibull": {

@@ -137,5 +137,5 @@ def _keep_news(connection: sa.Connection, judged: Sequence[_Judged], moment: int
         kept = f"{month}/{device.module}/{device.status}/{strongest(forecast['basis'])}"
         if kept != device.kept and device.curve and not device.retired_at:
             device.kept = kept
-            news.append((device.id, told_of(forecast, moment)))
+            news.append((device, told_of(forecast, moment)))
     forecasts.keep(connection, news)

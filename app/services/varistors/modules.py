@@ -116,3 +116,10 @@ def write_through(connection: sa.Connection, varistors: Sequence[Device]) -> Non
         for name in PART_FIELDS:
             setattr(rows[-1], name, getattr(device, name))
     modules.save(connection, [row for rows in rows_of.values() for row in rows])
+
+
+def installed_since(context: Context, ids: Sequence[str]) -> dict[str, str]:
+    """When each device's present module went in; empty where that is not known."""
+    with context.database.read() as connection:
+        found = devices.get_many(connection, ids)
+    return {key: iso(each.module_installed_at) if each.module_installed_at else "" for key, each in found.items()}

@@ -12,7 +12,7 @@ from app.storage.database import chunks
 from app.storage.devices import Device
 from app.storage.modules import Module
 from app.storage.readings import StoredReading
-from app.varistor.outcomes import Groups, ModuleRecord
+from app.varistor.outcomes import Groups, ModuleRecord, log_starts
 from app.varistor.reading import Limits
 
 _DEVICES_AT_ONCE = 200
@@ -34,6 +34,14 @@ def module_records(context: Context, condition: sa.ColumnElement[bool]) -> Itera
         ]
 
 
+def logs_until(context: Context, time: int) -> dict[str | None, int]:
+    """See `log_starts`."""
+    replaced = devices.known_to(None) & (tables.devices.c.module > 1)
+    return log_starts(
+        known for records in module_records(context, replaced) for each in records if (known := each.until(time))
+    )
+
+
 def _records(
     device: Device, rows: Sequence[Module], stored: Sequence[StoredReading], fleet: Limits, catalogue: dict[str, str]
 ) -> Iterator[ModuleRecord]:
@@ -52,5 +60,6 @@ def _records(
             following.installed_at if following else device.retired_at,
             following.reason if following else None,
             following.bench_result["verdict"] if following and following.bench_result else None,
-            listed_at=device.created_at,
+            watched_from=device.created_at,
+            recorded_at=row.recorded_at,
         )

@@ -58,7 +58,9 @@ def test_the_fleet_comes_most_urgent_first_with_filters_and_pages(api):
     def ids(**query):
         return [each["id"] for each in api.get("devices", **query)["items"]]
 
-    assert ids(kind="varistor") == ["dead", "due", "worse", "worn", "new", "empty"]
+    assert ids(kind="varistor")[:4] == ["dead", "due", "worse", "worn"]
+    chances = [each["forecast"]["failure_chance"]["days_365"] for each in api.get("devices", kind="varistor")["items"]]
+    assert chances[4] > chances[5]
     assert ids(limit=3) + ids(cursor=api.get("devices", limit=3)["next_cursor"]) == ids()
     assert (ids(status="failed"), ids(q="north WOR"), ids(q="%"), ids(silent=True)) == (
         ["dead"],

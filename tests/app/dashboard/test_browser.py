@@ -196,3 +196,37 @@ def test_correcting_an_inverters_record(page, api, token):
     press(page, "Confirm label", "admin labelled it healthy")
     expect(page.locator("h1")).to_contain_text("ok")
     press(page, "Void this capture", "No captures that count")
+
+
+def test_a_cabinets_inspection_with_a_slip(page, api, token):
+    for name in "abc":
+        api.device(name, site="North", cabinet="C1", slot=name, part_number="P")
+    api.feed("a", [{"measured_at": day(0), "u_1ma_v": 430}])
+    sign_in(page, token, "/inspection")
+    page.get_by_label("Cabinet").fill("C1")
+    page.keyboard.press("Enter")
+    page.get_by_label("U_1mA, V of a").fill("405")
+    page.get_by_label("Alpha of b").fill("4500")
+    press(page, "Save inspection", "1 saved, 1 refused")
+    expect(page.locator("[data-device=a]")).to_contain_text("U_1mA")
+    page.get_by_label("Alpha of b").fill("45")
+    press(page, "Save inspection", "1 saved. If a value")
+    assert [[each["surge_count"] for each in api.history(name)] for name in "abc"] == [[None, None], [None], []]
+    press(page, "Take it back", "Taken back")
+    assert [api.get(f"devices/{name}")["status"] for name in "ab"] == ["ok", "unknown"]
+    page.get_by_label("U_1mA, V of a").fill("425")
+    press(page, "Save inspection", "2 saved")
+    assert [[each["u_1ma_v"] for each in api.history(name) if not each["voided"]] for name in "ab"] == [
+        [430, 425],
+        [None],
+    ]
+    page.goto("/devices/a")
+    expect(page.locator("main")).to_contain_text("Based on age, U_1mA")
+    expect(page.locator(".u-legend").first).to_contain_text("limit")
+    page.goto("/parts")
+    page.get_by_label("Part number").fill("Q/1")
+    press(page, "Add a part", "New part Q/1")
+    page.get_by_label("Imax, kA").fill("40")
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="Q/1").click()
+    expect(page.locator("main")).to_contain_text("/ 40")

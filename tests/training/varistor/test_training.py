@@ -15,8 +15,10 @@ from training.varistor.network import Calibrated, Recipe, fit_network, outputs_o
 from training.varistor.own_runs import run_from_readings
 from training.varistor.reproduce import simulated_batches, split_by_varistor
 from training.varistor.runs import samples_of
+from training.varistor.scores import covered
 from training.varistor.shapes import LEFT_OUT_SHAPES
 from training.varistor.simulator import Fleet, simulate_runs
+from training.varistor.train_own import Validation
 
 TRAIN = SURGEWATCH + "-train"
 
@@ -145,3 +147,26 @@ def test_the_papers_study_splits_by_varistor(tmp_path):
         name in output
         for name in ("GRU | enhanced", "BiLSTM | original", "same as last time", "continue the slope", "| 6 | 3 |")
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_verdict_holds_where_most_runs_are_unfinished(seed):
+    """The test is stopped at the eighth failure of 77. One model knows the lives; the other fits those eight."""
+    rng = np.random.default_rng(seed)
+    lives = rng.lognormal(np.log(100), 0.5, 77).round()
+    stop = np.sort(lives)[7]
+    runs = [
+        run_from_readings(
+            str(k), [Reading(n, alpha=50 - 30 * n / life) for n in range(int(min(life, stop)) + 1)], Limits(), "", False
+        )
+        for k, life in enumerate(lives)
+    ]
+    samples = samples_of(runs)
+    left = lives[samples.run] - samples.age
+    knowing = (left * rng.lognormal(0, 0.3, 77)[samples.run])[:, None] * np.exp([-0.5, 0, 0.5])
+    short = np.maximum(np.sort(lives)[[0, 4, 12]] - samples.age[:, None], [1, 2, 3])
+    right, wrong = Validation(runs, samples, knowing, short, {}), Validation(runs, samples, short, knowing, {})
+    assert right.is_better() and not wrong.is_better()
+    assert covered(short, samples)[~samples.censored].mean() > 0.8
+    truth = ((short[:, 0] <= left) & (left <= short[:, 2])).mean()
+    assert wrong.scores()["this model"]["coverage"] == pytest.approx(truth, abs=0.1)

@@ -1,0 +1,165 @@
+import csv
+
+import numpy as np
+import pytest
+from lifelines import KaplanMeierFitter, WeibullFitter
+
+from app.times import DAY
+from app.varistor.curves import DAYS
+from app.varistor.learning import Lessons, Spell, learn
+from app.varistor.outcomes import Groups, Life, ModuleRecord, life_of
+from app.varistor.reading import Limits, Reading
+from app.varistor.scoring import range_shares
+from app.varistor.survival import Lives, early_failures, fit_weibull, kaplan_meier
+from app.varistor.track_record import Followed, Told, track_record
+from benchmarks.outside_data import DATA
+from tests.support import needs_outside_data
+
+START = 19_000 * DAY
+STEADY = 0.1 * np.diff(DAYS) / 365
+
+
+def record(*alphas, number=1, **fields):
+    readings = [
+        Reading(k, None, START + (100 + 10 * k) * DAY, True, START + 200 * DAY, alpha=alpha)
+        for k, alpha in enumerate(alphas)
+    ]
+    return ModuleRecord("a", number, Groups(), Limits(), readings, installed_at=START + DAY, **fields)
+
+
+@pytest.mark.parametrize(
+    ("module", "expected"),
+    [
+        (record(50, 45, 19, 18), (100, 120, True)),
+        (record(50, 4, 49, 48), (100, 200, False)),
+        (record(50, 45, number=2), (1, 200, False)),
+        (record(50, 45, removed_at=START + 150 * DAY, removal_reason="preventive"), (100, 150, False)),
+        (record(50, 45, removed_at=START + 150 * DAY, removal_reason="failed"), (100, 150, True)),
+        (record(50, 45, 19, removed_at=START + 150 * DAY, bench_verdict="sound"), (100, 150, False)),
+        (record(50, 45, 19, watched_from=START + 90 * DAY), (90, 120, True)),
+        (record(19, 18, watched_from=START + 90 * DAY), (90, 90, False)),
+        (record(19, 18, number=2), (1, 100, True)),
+    ],
+    ids=[
+        "limit",
+        "wild reading",
+        "seen from new",
+        "precaution",
+        "found failed",
+        "sound on the bench",
+        "listed first",
+        "dead at first sight",
+        "dead when new",
+    ],
+)
+def test_how_a_life_is_counted(module, expected):
+    life = life_of(module, START + 200 * DAY)
+    assert ((life.entered_at - START) / DAY, (life.ended_at - START) / DAY, life.failed) == expected
+
+
+def spells(count, rate, groups, seed=0, years=1, found_late=0.01):
+    """Of modules that fail at this rate a year, where the model says 0.1."""
+    made = []
+    for days in np.random.default_rng(seed).exponential(365 / rate, count):
+        sound = min(days - days % found_late, 365 * years)
+        made.append(Spell(groups, False, STEADY, STEADY, sound, sound + found_late * (days < 365 * years)))
+    return made
+
+
+def test_each_batch_gets_its_own_factor():
+    good, bad = Groups("P", "good", "S"), Groups("P", "bad", "S")
+    lessons = learn(spells(4000, 0.05, good) + spells(4000, 0.4, bad, 1))
+    assert [lessons.factor(each) for each in (good, bad)] == pytest.approx([0.5, 4], rel=0.12)
+    assert lessons.factor(Groups("Q", "bad", "T")) == lessons.factor(Groups())  # another maker's batch of that name
+
+
+def test_one_failure_moves_it_a_little_and_none_not_at_all():
+    sound = [Spell(Groups("P"), False, STEADY, STEADY, 365, 365)]
+    assert learn(sound * 50) == Lessons()
+    assert 1.2 < learn([Spell(Groups("P"), False, STEADY, STEADY, 30, 31)]).factor(Groups("P")) < 2.5
+
+
+def test_a_weak_batch_is_known_for_modules_that_nobody_measures():
+    """The readings foretold all that happened, so for measured modules there is nothing to add."""
+    good, bad = Groups("P", "good"), Groups("P", "bad")
+    foretold = [each._replace(is_measured=True, hazards=6 * STEADY) for each in spells(1000, 0.6, bad)]
+    lessons = learn(foretold + [each._replace(is_measured=True) for each in spells(1000, 0.1, good)])
+    assert [lessons.factor(bad, True), lessons.factor(bad, False)] == pytest.approx([1, 6], rel=0.15)
+
+
+def test_failures_found_at_the_yearly_visit_give_the_true_rate():
+    assert learn(spells(4000, 0.8, Groups(), found_late=365)).factor(Groups()) == pytest.approx(8, rel=0.07)
+
+
+def test_a_quiet_first_year_is_not_promised_for_the_years_after():
+    lives = np.random.default_rng(0).exponential(3650, 3000) + 365
+    lessons = learn(
+        spells(3000, 0.02, Groups())
+        + [Spell(Groups(), False, STEADY, STEADY, min(days, 1825), min(days + 1, 1825)) for days in lives]
+    )
+    factors = lessons.scale(STEADY[None], [Groups()], [False])[0] / STEADY
+    assert factors[0] < 0.15 and factors[list(DAYS).index(1095)] == pytest.approx(1, abs=0.15)
+
+
+@needs_outside_data
+def test_the_bearing_cages_give_the_published_fit():
+    with (DATA / "slow-ageing/bearing-cage.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) for _ in range(int(row["count"]))]
+    hours, failed = np.array([float(row["hours"]) for row in rows]), np.array([row["failed"] == "true" for row in rows])
+    fit = fit_weibull(Lives(np.zeros(len(rows)), hours, failed))
+    assert (len(rows), fit.shape, fit.scale) == pytest.approx((1703, 2.035, 11_792), rel=5e-4)
+
+
+def entering_late(count, scale, seed):
+    rng = np.random.default_rng(seed)
+    life, entry = scale * rng.weibull(2.2, count), rng.uniform(0, 8, count) * (rng.random(count) < 0.7)
+    return Lives(*(each[life > entry] for each in (entry, np.minimum(life, entry + 4), life < entry + 4)))
+
+
+def test_late_entry_agrees_with_lifelines():
+    lives = entering_late(600, 12, 0)
+    fit, theirs = fit_weibull(lives), WeibullFitter().fit(lives.end, lives.failed, entry=lives.entry)
+    assert (fit.shape, fit.scale) == pytest.approx((theirs.rho_, theirs.lambda_), rel=1e-3)
+    errors = np.sqrt(np.diag(fit.covariance)) * (fit.scale, fit.shape)
+    assert errors == pytest.approx(theirs.summary["se(coef)"].to_numpy(), rel=0.01)
+    curve, steps = kaplan_meier(lives), KaplanMeierFitter(alpha=0.1).fit(lives.end, lives.failed, entry=lives.entry)
+    assert curve.survival == pytest.approx(steps.survival_function_at_times(curve.ages).to_numpy())
+    assert np.column_stack(curve[2:]) == pytest.approx(steps.confidence_interval_.loc[curve.ages].to_numpy(), abs=1e-3)
+
+
+def test_an_old_batch_is_not_taken_for_a_weak_one():
+    usual, weak = entering_late(600, 12, 1), entering_late(100, 6, 2)
+    assert early_failures(usual, usual.entry > 5)[1] > 0.05
+    both = Lives(*map(np.concatenate, zip(usual, weak, strict=True)))
+    assert early_failures(both, np.arange(len(both.end)) >= len(usual.end))[1] < 1e-4
+
+
+def test_unfinished_lives_count_in_a_ranges_coverage():
+    rng = np.random.default_rng(0)
+    lives, stops = rng.lognormal(5, 1, 5000), rng.lognormal(4.3, 1, 5000)
+    too_short = np.tile([20.0, 60, 150], (5000, 1))
+    inside, failed = (lives >= 20) & (lives <= 150), lives < stops
+    assert inside[failed].mean() > inside.mean() + 0.2
+    shares = range_shares(too_short, np.minimum(lives, stops), failed)
+    assert shares == pytest.approx(((lives < 20).mean(), inside.mean()), abs=0.03)
+
+
+def test_the_track_record_scores_only_what_is_ripe():
+    def followed(ended, failed, *told, **fields):
+        kept = [Told(day * DAY, status, "alpha", chance, 100, 600) for day, status, chance in told]
+        return Followed(record(**fields), Life(0, ended * DAY, failed), kept)
+
+    total = track_record(
+        [
+            followed(250, True, (0, "ok", 0.05), (100, "watch", 0.2), (200, "replace", 0.8)),
+            followed(50, True, (0, "ok", 0.02)),
+            followed(700, False, (0, "replace", 0.5), (650, "replace", 0.9)),
+            followed(80, False, (0, "replace", 0.5), removed_at=80 * DAY, bench_verdict="sound"),
+        ],
+        700 * DAY,
+    )["total"]
+    counts = ("failures", "warned", "alerted", "median_warning_days", "taken_out_working", "sound_on_the_bench")
+    assert [total[name] for name in counts] == [2, 1, 1, 150, 1, 1] and not total["enough_outcomes"]
+    assert (total["failed_before_p05"], total["outlived_p95"]) == ({"count": 2, "of": 5}, {"count": 1, "of": 4})
+    assert [(each["forecasts"], each["failed"]) for each in total["chances"]] == [(1, 1), (1, 1), (1, 1), (2, 1)]
+    assert total["outlived_replace_by_a_year"] == {"count": 1, "of": 2}

@@ -1,0 +1,168 @@
+import numpy as np
+import pytest
+
+from app.inference.bundle import shipped_bundle
+from app.times import DAY
+from app.varistor.curves import DAYS, chance_by, cumulative, from_quantiles, quantile_days
+from app.varistor.days import surges_a_day
+from app.varistor.field import Case, drivers
+from app.varistor.learning import Lessons
+from app.varistor.outlook import Models, outlooks
+from app.varistor.planning import PLAN_DAYS, plan_counts
+from app.varistor.reading import NO_COUNT, Limits, Reading
+from app.varistor.summary import summarise
+
+TODAY = 20_000 * DAY
+MODELS = Models(shipped_bundle("life").life_model, shipped_bundle("field").field_model)
+
+
+def reading(days_ago, count=NO_COUNT, **values):
+    return Reading(count, None, TODAY - round(days_ago * DAY), True, TODAY, **values)
+
+
+def case(readings, years_old=None, later=0, **limits):
+    installed_at = None if years_old is None else TODAY - round(years_old * 365 * DAY)
+    return Case(summarise(readings), Limits(**limits), TODAY + later * DAY, installed_at)
+
+
+def forecast(*arguments, **options):
+    return outlooks([case(*arguments, **options)], MODELS)[0].forecast
+
+
+def codes(found):
+    return [each["code"] for each in found["findings"]]
+
+
+def inspections(*volts):
+    return [reading(365 * (len(volts) - 1 - year), u_1ma_v=each) for year, each in enumerate(volts)]
+
+
+def test_age_alone_gives_a_wide_range_and_great_age_no_credit():
+    new, old, ancient = (forecast([], years_old=years) for years in (0, 15, 35))
+    assert (new["basis"], new["status"], new["last_reading_at"]) == (["age"], "unknown", None)
+    assert new["remaining_days"]["p95"] > 20 * new["remaining_days"]["p05"]
+    assert 0 < new["failure_chance"]["days_30"] < new["failure_chance"]["days_90"] < new["failure_chance"]["days_365"]
+    assert (
+        new["failure_chance"]["days_365"] < old["failure_chance"]["days_365"] <= ancient["failure_chance"]["days_365"]
+    )
+
+
+def test_an_alpha_that_falls_in_quiet_years_is_given_years_not_decades():
+    found = forecast([reading(30.6 * (31 - k), k // 8, alpha=51 - 14 * k / 31) for k in range(32)])
+    days, surges = found["remaining_days"], found["remaining_surges"]
+    assert days["p05"] < 1150 < days["p95"] and 600 < days["p50"] < 2000  # a straight line takes 1150
+    assert "ages_out_first" in codes(found) and surges["p50"] < 10
+    assert all(each["values"].get("p50", surges["p50"]) == surges["p50"] for each in found["findings"])
+
+
+@pytest.mark.parametrize("days_apart", [2, 20, 200])
+@pytest.mark.parametrize("count", [8, 30, 50])
+def test_surges_and_days_agree(count, days_apart):
+    readings = [reading(days_apart * (count - 1 - k), k, alpha=50 - 30 * (k / 60) ** 1.5) for k in range(count)]
+    found = forecast(readings)
+    ratio = found["remaining_days"]["p50"] * surges_a_day(summarise(readings)) / found["remaining_surges"]["p50"]
+    assert 1 / 1.7 < ratio < 1.7
+
+
+def test_inspections_alone_foretell_and_the_calendar_moves_on():
+    sound, worn = inspections(430, 430, 429, 430, 429), inspections(430, 424, 417, 409, 402)
+    assert forecast(sound)["remaining_days"]["p50"] > 3 * forecast(worn)["remaining_days"]["p50"]
+    today, later = forecast(worn), forecast(worn, later=365)
+    assert today["remaining_days"]["p05"] < 730 < today["remaining_days"]["p95"]
+    assert later["remaining_days"]["p50"] < today["remaining_days"]["p50"] - 150
+    assert later["as_of"] > today["as_of"] == later["last_reading_at"]
+    assert drivers(case(worn, years_old=4), MODELS.field, Lessons())[0][0] == "u_1ma_v"
+
+
+def test_age_count_and_dose_raise_watch_but_never_replace():
+    battered = [reading(600 - 3 * k, k, peak_current_ka=14 + k % 3) for k in range(200)]
+    found = forecast(battered, years_old=20, nominal_discharge_ka=10, replace_days=1000)
+    assert found["remaining_days"]["p05"] < 90
+    assert (found["status"], found["basis"]) == ("watch", ["age", "surge_count", "dose"])
+
+
+def test_a_surge_above_imax_asks_for_a_test_until_there_is_one():
+    hit = [reading(9, 0, u_1ma_v=430), reading(5, 1, peak_current_ka=45)]
+    assert "surge_above_max" in codes(forecast(hit, max_discharge_ka=40))
+    assert "surge_above_max" not in codes(forecast(hit, max_discharge_ka=50))
+    assert "surge_above_max" not in codes(forecast([*hit, reading(1, u_1ma_v=429)], max_discharge_ka=40))
+
+
+@pytest.mark.parametrize("counts", [[253, 254, 255, 255, 255, 255], [253, 254, 255, 0, 1, 2], [7, 8, 9, 1, 2, 3]])
+def test_no_counter_erases_dose(counts):
+    def dose(counts):
+        return summarise([reading(9 - k, count, peak_current_ka=5 + k) for k, count in enumerate(counts)]).dose
+
+    assert dose(counts) == dose(range(6)) == pytest.approx(sum(peak**2.8 for peak in range(5, 11)))
+
+
+def test_a_heartbeat_that_repeats_the_peak_is_no_surge():
+    assert summarise([reading(9 - k, 1, peak_current_ka=5) for k in range(5)]).dose == 5**2.8
+
+
+def test_a_typed_zero_is_no_reset():
+    posts = [reading(20 * (30 - k), k, alpha=50 - k / 2) for k in range(30)]
+    typed, plain = (forecast([*posts, reading(210, count, u_1ma_v=430)]) for count in (0, NO_COUNT))
+    assert typed == plain
+
+
+@pytest.mark.parametrize(("growth", "risen"), [(1, False), (1.03, True)])
+def test_leakage_in_service_is_judged_at_like_temperatures(growth, risen):
+    degrees = 20 - 20 * np.cos(np.arange(31) * np.pi / 6)  # from a winter to a summer
+    readings = [
+        reading(30 * (30 - k), k, online_leakage_ua=200 * growth**k * np.exp(0.03 * each), temperature_c=float(each))
+        for k, each in enumerate(degrees)
+    ]
+    assert ("online_leakage_risen" in codes(forecast(readings))) == risen
+
+
+def test_a_curve_keeps_its_quantiles():
+    curves = from_quantiles(np.array([[90.0, 365, 1095]]))
+    assert [chance_by(curves, days)[0] for days in (90, 365, 1095)] == pytest.approx([0.05, 0.5, 0.95])
+    assert quantile_days(curves)[0] == pytest.approx([90, 365, 1095])
+
+
+def test_a_plan_counts_second_replacements_and_shares_its_errors():
+    steady = cumulative(np.tile(0.1 * np.diff(DAYS) / 365, (1000, 1)))
+    nothing = np.zeros(1000, bool)
+    parts, failures = plan_counts(steady, steady, nothing, nothing, failures_known=100)
+    assert failures.expected[-1] == pytest.approx(1000 * (1 - np.exp(-0.5)))
+    assert parts.expected[-1] - failures.expected[-1] == pytest.approx(1000 * (1 - 1.5 * np.exp(-0.5)), rel=0.02)
+    year = list(PLAN_DAYS).index(365)
+    assert failures.high[year] - failures.low[year] > 50  # independent modules would give 31
+    assert plan_counts(steady, steady, nothing, nothing, failures_known=0)[1].high[year] > 2 * failures.high[year] - 60
+
+
+def steady(years, every, silent_for=0, **values):
+    """A sound module with four surges a year."""
+    days = np.arange(0, 365 * years, every)
+    return [reading(days[-1] - day + silent_for, int(day // 91), disconnected=False, **values) for day in days.tolist()]
+
+
+@pytest.mark.parametrize("values", [{}, {"alpha": 50}, {"online_leakage_ua": 300}])
+@pytest.mark.parametrize("years", [0.5, 2, 6])
+def test_how_often_a_terminal_posts_does_not_matter(years, values):
+    found = [forecast(steady(years, every, **values), years_old=years) for every in (0.5, 7, 14)]
+    chances = [each["failure_chance"]["days_365"] for each in found]
+    assert max(chances) < min(min(chances) + 0.03, 0.15)
+
+
+def test_silence_is_no_failure_and_makes_nothing_sharper():
+    chances = [
+        forecast(steady(3, 7, quiet, alpha=50), years_old=3 + quiet / 365)["failure_chance"] for quiet in (0, 200)
+    ]
+    assert chances[0]["days_365"] < chances[1]["days_365"] < 0.15
+    worn = forecast(inspections(430, 420, 410, 400), later=1500)
+    assert worn["status"] == "replace" and worn["remaining_days"]["p95"] >= 745
+
+
+def test_a_high_chance_is_never_ok():
+    lessons = Lessons(50, {"fleet": {"all": 25}})
+    ((found, _),) = outlooks([case(steady(3, 30, alpha=50), years_old=3)], MODELS._replace(lessons=lessons))
+    assert found["failure_chance"]["days_365"] > 0.25 and found["status"] == "watch"
+
+
+def test_a_module_that_may_have_failed_unseen_is_to_be_tested_and_not_replaced():
+    tests = [reading(365 * (5 - k), u_1ma_v=430 - 4 * k, leakage_ua=3 + k) for k in range(6)]
+    found = forecast(tests, years_old=5, later=1000)
+    assert found["remaining_days"]["p05"] < 90 and found["status"] == "watch" and "may_have_failed" in codes(found)
