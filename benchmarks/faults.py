@@ -1,10 +1,12 @@
 """The shipped classifier on outside captures, without `fundamental_hz`. An abstention counts as a miss."""
 
 import json
+import sys
 import timeit
 import tracemalloc
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,9 +15,11 @@ from app.formats.recordings.files import open_recording
 from app.inference.bundle import shipped_bundle
 from app.inverter.capture import CURRENTS, LINE_VOLTAGES, Capture, Rotation
 from app.inverter.conditions import LABELS, SWAP_B_C
-from app.inverter.diagnosis import Diagnosis, diagnose
+from app.inverter.diagnosis import diagnose
+from app.inverter.verdict import Diagnosis
 from benchmarks.outside_data import DATA
 from training.inverter.evaluation import diagnosis_of, score
+from training.inverter.examples import SOURCES, Example, batch_examples
 from training.inverter.simulator import STEPS, ideal_drives, simulate
 from training.tables import percent, print_table
 
@@ -31,23 +35,25 @@ MEASURED = {
 }
 
 
-def spice_captures(
-    names: Sequence[str], reverse: bool, rotation: Rotation | None = None
-) -> Iterator[tuple[str, Capture]]:
-    arrays = np.load(DATA / "inverter-spice" / "captures.npz")
-    for entry in json.loads((DATA / "inverter-spice" / "captures.json").read_text()):
+def outside_captures(
+    folder: str, names: Sequence[str], reverse: bool, rotation: Rotation | None = None
+) -> Iterator[Example]:
+    arrays = np.load(DATA / folder / "captures.npz")
+    for entry in json.loads((DATA / folder / "captures.json").read_text()):
         rows, label = arrays[entry["key"]].astype(float), entry["label"]
         if reverse:  # b and c swapped
             rows = np.array([-rows[2], -rows[1], -rows[0], rows[3], rows[5], rows[4]])
             label = LABELS[SWAP_B_C[LABELS.index(label)]]
         channels = dict(zip((*LINE_VOLTAGES, *CURRENTS), rows, strict=True))
-        yield label, Capture(entry["sample_rate_hz"], {name: channels[name] for name in names}, rotation=rotation)
+        capture = Capture(entry["sample_rate_hz"], {name: channels[name] for name in names}, rotation=rotation)
+        yield Example(capture, label, entry.get("onset_s") or -np.inf)
 
 
 def spice_score(names: Sequence[str], reverse: bool, rotation: Rotation | None = None) -> dict[str, float]:
     classify = shipped_bundle("faults").classifier
     return score(
-        (label, diagnosis_of(capture, classify)) for label, capture in spice_captures(names, reverse, rotation)
+        (each.label, diagnosis_of(each.capture, classify))
+        for each in outside_captures("inverter-spice", names, reverse, rotation)
     )
 
 
@@ -66,6 +72,68 @@ def _spice_rows() -> Iterator[list[str]]:
             shares = [percent(found[key]) for key in ("right", "among_four", "wrong")]
             false_alarms = str(round(found["false_alarm"] * found["captures"]))
             yield [", ".join(names) + ", rotation given" * given, rotation, *shares, false_alarms]
+
+
+def _diagnosed(examples: Iterable[Example]) -> list[tuple[Example, Diagnosis]]:
+    return [(each, diagnosis_of(each.capture, shipped_bundle("faults").classifier)) for each in examples]
+
+
+def _drive_row(results: list[tuple[Example, Diagnosis]]) -> list[object]:
+    """Onset errors are in periods. A switch shows only once it should conduct, so they are mostly late."""
+    labelled = [(each.label, found.condition.label) for each, found in results if found.condition]
+    faults, sound = (
+        [found for each, found in results if (each.label == "healthy") == which] for which in (False, True)
+    )
+    late = [
+        (found.onset_s - each.onset_s) * found.fundamental_hz
+        for each, found in results
+        if each.onset_s > 0 and found.onset_s is not None and found.fundamental_hz
+    ]
+    return [
+        f"{sum(truth == label != 'healthy' for truth, label in labelled)} of {len(faults)}",
+        sum(truth not in (label, "healthy") for truth, label in labelled),
+        sum(found.shows_a_fault and not found.condition for found in faults),
+        f"{sum(found.outcome == 'healthy' for found in sound)}, {sum(found.shows_a_fault for found in sound)}",
+        "{:.2f}, {:.2f}".format(*np.quantile(np.abs(late), [0.5, 0.9])) + f" ({len(late)})",
+    ]
+
+
+def closed_loop() -> None:
+    header = ["Channels", "Right", "Wrong, or healthy on a fault", "A choice among faults"]
+    header += ["Healthy: called so, blamed", "Onset error in periods: median, p90 (of)"]
+    sets = {"line voltages": LINE_VOLTAGES, "currents": CURRENTS, "both": (*LINE_VOLTAGES, *CURRENTS)}
+    rows = [
+        [name + ", reverse" * reverse, *_drive_row(_diagnosed(outside_captures("inverter-drives", names, reverse)))]
+        for name, names in sets.items()
+        for reverse in (False, True)
+    ]
+    print_table("Drives simulated with motulator", header, rows)
+
+
+def own_simulation() -> None:
+    """On drives and grids of another seed than training's."""
+    drives = [
+        each for batch in (0, 2, 4) for each in batch_examples(2027, batch, 600) if len(each.capture.channels) > 1
+    ]
+    results = _diagnosed(each for each in drives if each.label != "other")
+    rows = [
+        [name, *_drive_row([each for each in results if min(each[0].capture.channels)[0] == letter])]
+        for name, letter in (("voltages", "u"), ("currents", "i"))
+    ]
+    print_table("The project's own drives", ["Channels", "Right", "Wrong", "A choice", "Healthy", "Onset"], rows)
+    told = np.array(
+        [(found.confidence, found.candidates[0][0] == each.label) for each, found in results if found.candidates]
+    )
+    bands = [told[(told[:, 0] >= low) & (told[:, 0] < high)] for low, high in pairwise((0, 0.5, 0.7, 0.9, 0.99, 1))]
+    rows = [[len(each), *map(percent, each.mean(axis=0))] for each in bands]
+    print_table("Their confidence", ["Diagnoses", "Mean confidence", "First candidate right"], rows)
+    foreign = {"shorted or three open switches": [each for each in drives if each.label == "other"]}
+    foreign["grid events"] = list(batch_examples(2027, SOURCES.index("grid"), 600))
+    rows = [
+        [name, len(some), percent(sum(found.shows_a_fault for _, found in _diagnosed(some)) / len(some))]
+        for name, some in foreign.items()
+    ]
+    print_table("Other causes", ["", "Captures", "Blamed on open switches"], rows)
 
 
 def _best_time(work: Callable[[], object], repeat: int) -> float:
@@ -92,7 +160,7 @@ def _speed_rows() -> Iterator[list[str]]:
         yield [f"3 x {count:,}", f"{ratio:.2f} x", f"{peak / samples.nbytes:.1f} x"]
 
 
-def main() -> None:
+def open_loop() -> None:
     header = ["Channels", "Rotation", "Right", "Label or among 4", "Wrong", "Healthy called a fault"]
     print_table("525 captures simulated by ngspice", header, _spice_rows())
     rows = []
@@ -101,8 +169,13 @@ def main() -> None:
         answer = found.condition.label if found.condition else f"{found.outcome}: {found.reasons[0]}"
         rows.append([file, expected, answer + (f" from {found.onset_s} s" if found.onset_s else "")])
     print_table("Measured records", ["File", "Expected", "Answer"], rows)
+
+
+def cost() -> None:
     print_table("Cost of a diagnosis", ["Samples", "Time / json.loads", "Peak memory / samples"], _speed_rows())
 
 
 if __name__ == "__main__":
-    main()
+    steps = {"open": open_loop, "closed": closed_loop, "own": own_simulation, "cost": cost}
+    for step in sys.argv[1:] or steps:
+        steps[step]()

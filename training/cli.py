@@ -76,8 +76,8 @@ def faults(
         Path | None, typer.Option(help="A table of your own captures, with the columns file and label.")
     ] = None,
     seed: Seed = 1,
-    runs: Annotated[int, typer.Option(min=600, help="Drives to simulate; fewer for a quick try.")] = 60_000,
-    epochs: Annotated[int, typer.Option(min=1)] = 30,
+    runs: Annotated[int, typer.Option(min=600, help="Drives to simulate; fewer for a quick try.")] = 224_000,
+    epochs: Annotated[int, typer.Option(min=1)] = 20,
     ignore_column: common.IgnoreOption = None,
 ) -> None:
     """Train the open-switch classifier."""

@@ -3,7 +3,7 @@
 import torch
 
 
-def seed_torch(seed: int) -> None:
-    """On one thread: these networks are too small to gain from more, and crawl when threads fight for a busy core."""
-    torch.set_num_threads(1)
+def seed_torch(seed: int, threads: int = 1) -> None:
+    """Small networks gain nothing from a second thread, and crawl when threads fight for a busy core."""
+    torch.set_num_threads(threads)
     torch.manual_seed(seed)

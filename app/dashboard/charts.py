@@ -4,9 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from app.inverter.capture import Capture
 from app.schemas.parts import SurvivalPoint, SurvivalView
 from app.schemas.planning import Plan
 from app.schemas.readings import SweepView
@@ -18,7 +15,6 @@ from app.varistor.summary import summarise
 from app.varistor.wear import limit_values
 
 Chart = dict[str, Any]
-_MOST_POINTS = 4000
 _BESIDE = 1e-4
 _INDICATORS = {
     "alpha": "alpha",
@@ -114,30 +110,3 @@ def sweep_chart(sweep: SweepView | None) -> Chart | None:
     pairs = zip(sweep["current_a"], sweep["voltage_v"], strict=True) if sweep else ()
     points = {abs(amperes): abs(volts) for amperes, volts in pairs if abs(amperes) > 1e-12}
     return _chart("current, A", "voltage, V", [("voltage", "points", points)], logX=True) if points else None
-
-
-def capture_charts(capture: Capture) -> list[Chart]:
-    """One for the voltages and one for the currents. A long capture keeps each stretch's lowest and highest sample."""
-    count = len(next(iter(capture.channels.values())))
-    starts = np.arange(0, count, max(1, 2 * count // _MOST_POINTS))
-    thinned = len(starts) < count
-    times = (np.linspace(0, count - 1, 2 * len(starts)) if thinned else starts) * 1000 / capture.sample_rate_hz
-    charts = []
-    for letter, label in (("u", "voltage"), ("i", "current")):
-        series: list[dict[str, Any]] = []
-        for name, samples in capture.channels.items():
-            if name.startswith(letter):
-                if thinned:
-                    samples = np.column_stack(
-                        (np.minimum.reduceat(samples, starts), np.maximum.reduceat(samples, starts))
-                    ).ravel()
-                series.append(
-                    {
-                        "label": name,
-                        "style": f"phase{len(series)}",
-                        "values": [float(f"{value:.5g}") for value in samples],
-                    }
-                )
-        if series:
-            charts.append({"x": times.round(5).tolist(), "xLabel": "time, ms", "yLabel": label, "series": series})
-    return charts

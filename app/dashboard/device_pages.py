@@ -7,6 +7,7 @@ from fastapi import Query, Response
 from app.api.admission import Call, needs
 from app.api.routing import VaristorId
 from app.dashboard import charts
+from app.dashboard.capture_charts import capture_charts, vector_paths
 from app.dashboard.rendering import render
 from app.dashboard.routing import PAGE_SIZE, page_router
 from app.inverter.conditions import CLASSES
@@ -96,6 +97,7 @@ def _inverter(call: Call, device: DeviceView, capture_id: str | None, cursor: st
         "page": page,
         "shown": shown,
         "labels": CLASSES,
-        "capture_charts": charts.capture_charts(capture) if capture else [],
+        "capture_charts": capture_charts(capture, shown) if capture and shown else [],
+        "paths": vector_paths(capture, shown) if capture and shown else {},
         "repairs": repairs.list_repairs(call.context, call.who, device["id"]),
     }

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from app.inverter import course
 from app.inverter import features as inverter_features
 from app.inverter.conditions import CLASSES
 from app.schemas.models import ModelKind
@@ -24,7 +25,10 @@ FEATURE_SETS: dict[ModelKind, dict[int, FeatureSet]] = {
         1: FeatureSet(varistor_features.FEATURE_COUNT, varistor_features.OUTPUT_COUNT, varistor_features.features_of)
     },
     "field": {1: FeatureSet(field_features.FEATURE_COUNT, INTERVALS, field_features.compute_features)},
-    "faults": {1: FeatureSet(inverter_features.FEATURE_COUNT, len(CLASSES), inverter_features.windows)},
+    "faults": {
+        1: FeatureSet(inverter_features.FEATURE_COUNT, len(CLASSES), inverter_features.windows),
+        2: FeatureSet(course.FEATURE_COUNT, len(CLASSES), course.windows),
+    },
 }
 
 

@@ -38,6 +38,7 @@ class Signal:
     names: tuple[str, ...]
     samples: Array
     vector: Array
+    sample_rate_hz: float
     noise_axis: complex = 0j  # equal noise on two channels has a direction in the space vector; on three it has none
 
 
@@ -64,16 +65,17 @@ def signals(capture: Capture) -> list[Signal]:
         raise Invalid(f"all channels must have the same length, but {counts} samples", "channels")
     if max(lengths.values()) > MAX_SAMPLES:
         raise Invalid(f"the limit is {MAX_SAMPLES:,} samples a channel", "channels")
-    return [_signal(names, np.array([capture.channels[name] for name in names], dtype=float)) for names in sets]
+    rate = capture.sample_rate_hz
+    return [_signal(names, np.array([capture.channels[name] for name in names], dtype=float), rate) for names in sets]
 
 
-def _signal(names: tuple[str, ...], samples: Array) -> Signal:
+def _signal(names: tuple[str, ...], samples: Array, sample_rate_hz: float) -> Signal:
     peak = np.abs(samples).max(initial=0.0)
     if not np.isfinite(peak):
         raise Invalid(f"{', '.join(names)} must hold finite numbers only", "channels")
     samples /= peak or 1.0
     if len(names) == 1:
-        return Signal("lone", names, samples, samples[0].astype(complex))
+        return Signal("lone", names, samples, samples[0].astype(complex), sample_rate_hz)
     group = next(group for group in (LINE_VOLTAGES, PHASE_VOLTAGES, CURRENTS) if names[0] in group)
     # A missing third channel is minus the sum of the other two.
     missing = sum(weight for name, weight in zip(group, CLARKE, strict=True) if name not in names)
@@ -82,4 +84,4 @@ def _signal(names: tuple[str, ...], samples: Array) -> Signal:
         weights /= 1 - _TURN**2
     vector = weights.real @ samples + 1j * (weights.imag @ samples)
     noise_axis = complex((weights**2).sum() / (np.abs(weights) ** 2).sum())
-    return Signal("current" if group is CURRENTS else "voltage", names, samples, vector, noise_axis)
+    return Signal("current" if group is CURRENTS else "voltage", names, samples, vector, sample_rate_hz, noise_axis)

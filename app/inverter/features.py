@@ -39,20 +39,25 @@ class Windows:
     ripple: Array  # the power of the two kinds, relative to the whole
     reverse: Array  # the above are of the mirror image, with b and c swapped
     live: Array
-    amplitude: Array
+    amplitude: Array  # of the fundamental, relative to its highest
+    size: Array  # the RMS of all harmonics
 
     def features(self) -> Array:
         return _encode(self.view, self.harmonics, self.axes, self.ripple, 1.0, 0.0)
 
     def pooled(self, chosen: Array) -> tuple[Array, Array]:
         """One row of features for several windows, with less noise than each has, and whether it is mirrored."""
-        reverse = self.reverse[chosen].mean(keepdims=True) > 0.5
-        chosen = chosen[self.reverse[chosen] == reverse]
+        chosen, reverse = self.alike(chosen)
         mean, axes, ripple = (
             each[chosen].mean(axis=0, keepdims=True) for each in (self.harmonics, self.axes, self.ripple)
         )
         scatter = _root_mean_square(self.harmonics[chosen] - mean)
         return _encode(self.view, mean, axes, ripple, (len(chosen) + 3) / 4, scatter), reverse
+
+    def alike(self, chosen: Array) -> tuple[Array, Array]:
+        """Those that turn the way most of them do, and whether that is in reverse."""
+        reverse = self.reverse[chosen].mean(keepdims=True) > 0.5
+        return chosen[self.reverse[chosen] == reverse], reverse
 
     def distortion(self, chosen: Array) -> float:
         return _root_mean_square(self.harmonics[chosen])
@@ -126,5 +131,5 @@ def windows(signal: Signal, edges: Array) -> Windows:
 
     fundamental = power[:, FORWARD] + power[:, BACKWARD]
     amplitude = np.sqrt(fundamental / (fundamental.max() + 1e-20))
-    live = (amplitude > 0.04) & (fundamental > 0.15 * (total - power[:, DC] + slow_power))
-    return Windows(signal.view, cells, starts, rest, axes, ripple, reverse, live, amplitude)
+    live = (amplitude > 0.04) & (fundamental > 0.15 * (total - 0.9 * power[:, DC] + slow_power))
+    return Windows(signal.view, cells, starts, rest, axes, ripple, reverse, live, amplitude, np.sqrt(total))

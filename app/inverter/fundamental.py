@@ -9,7 +9,7 @@ CELLS = 48  # grid cells per period
 HOP = CELLS // 4
 MIN_PERIODS = 2
 MIN_SAMPLES_PER_PERIOD = 12
-LOWEST_HZ, HIGHEST_HZ = 5.0, 400.0
+LOWEST_HZ, HIGHEST_HZ = 0.1, 400.0
 _SLACK = 0.95  # a capture right at a minimum must not be refused over an error of the estimate
 _MEDIAN_SPAN = 13  # quarter periods; the phase jump at a fault's onset disturbs five
 _DEMODULATE = np.exp(-2j * np.pi * np.outer(np.arange(CELLS), [1, -1]) / CELLS).reshape(4, HOP, 2)
@@ -108,7 +108,7 @@ def _coarse_track(vector: Array, sample_rate_hz: float) -> list[tuple[float, flo
     return [(place * step, rate / step) for place, rate in knots]
 
 
-def _strongest_lines(vector: Array, offset: int, highest: float) -> list[tuple[float, float]]:
+def _strongest_lines(vector: Array, offset: int, highest: float, splits: int = 2) -> list[tuple[float, float]]:
     """The fundamental of a stretch, halving the stretch for as long as its line is smeared by a speed change."""
     count = len(vector)
     size = 1 << (2 * count - 1).bit_length()
@@ -123,6 +123,11 @@ def _strongest_lines(vector: Array, offset: int, highest: float) -> list[tuple[f
     clear = int(4 * per_cycle)
     if peak < 1.5 * per_cycle and len(band) > clear and band[clear:].max() > 0.2 * power[peak]:
         peak = clear + int(band[clear:].argmax())  # drift, or a step in DC, outweighed the fundamental
+    if peak < 1.5 * per_cycle and splits and count >= 8 * MIN_SAMPLES_PER_PERIOD:
+        # A drive that stalls ends in a direct current, and has its periods before that.
+        parts = _strongest_lines(vector[: count // 2], offset, highest, splits - 1)
+        if parts and parts[0][1] * (count // 2) >= 1.5:
+            return parts
     if peak >= 10 * per_cycle:
         near = power[int(0.92 * peak) : int(1.08 * peak) + 1].sum()
         if power[int(0.3 * peak) : int(1.8 * peak)].sum() > 1.15 * near:

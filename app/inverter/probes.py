@@ -1,5 +1,7 @@
 """Checks from physics on three channels: line voltages, and the currents of a three-wire load, sum to zero."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from app.arrays import Array
@@ -10,6 +12,24 @@ from app.inverter.fundamental import CELLS, cell_means, running_sum
 
 _MISMATCH = 0.25  # of a channel's RMS; noise at 20 dB and gain errors of a few per cent stay below it
 _SHIFT = np.exp(-2j * np.pi * np.outer(np.arange(CELLS), ORDERS) / CELLS).astype(np.complex64)
+
+
+def without_common_offset(signal: Signal) -> tuple[Signal, Finding | None]:
+    """Currents or line voltages that all stay well to one side of zero are a converter's raw counts.
+
+    Three must sum to zero, which gives the offset. With two it cannot be told from the DC of a fault.
+    """
+    if signal.names == PHASE_VOLTAGES:
+        return signal, None
+    low, high = signal.samples.min(axis=1), signal.samples.max(axis=1)
+    margin = 0.1 * (high - low)
+    if not ((low > margin).all() or (high < -margin).all()):
+        return signal, None
+    if len(signal.names) < 3:
+        return signal, finding("offset", channels=signal.names)
+    return replace(signal, samples=signal.samples - signal.samples.mean()), finding(
+        "offset_removed", channels=signal.names
+    )
 
 
 def mismatch(signal: Signal, edges: Array, windows: Windows) -> Array:

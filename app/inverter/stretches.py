@@ -1,13 +1,19 @@
 """Which windows of a capture decide its diagnosis. `chances` has a row for each window, all zero where it is dead."""
 
+from typing import Literal
+
 import numpy as np
 
 from app.arrays import Array
-from app.inverter.conditions import HEALTHY, OTHER
-from app.inverter.features import SUSTAINED
+from app.inverter.conditions import CONDITIONS, HEALTHY, OTHER
+from app.inverter.features import SUSTAINED, Windows
+from app.inverter.fundamental import CELLS
 
 _FAULTS = slice(1, OTHER)
 _SURE = 0.9
+_UNHEALTHY = 0.15  # one window of voltages is often in doubt, which the others settle
+_STOPPED = 0.15  # of its size while it ran
+Doubt = Literal["too_brief", "end_unknown"]
 
 
 def _lasting(values: Array, length: int) -> Array:
@@ -25,38 +31,62 @@ def _last_run(holds: Array, length: int) -> Array | None:
     return np.arange(breaks[-1] + 1 if len(breaks) else 0, ends[-1] + length)
 
 
-def deciding_windows(chances: Array) -> tuple[Array, bool]:
-    """The windows that the diagnosis rests on, and whether they show a fault too brief to be sure of.
+def deciding_windows(chances: Array, sizes: Array) -> tuple[Array, Doubt | None]:
+    """The windows that the diagnosis rests on, and why they can settle nothing, if so.
 
-    In order: the last fault that lasts, the last lasting pattern of another kind, a lasting doubt, a glimpse of
-    a fault, and else the normal windows, without those across a load step.
+    In order: a fault that lasts, the last lasting pattern of another kind, a lasting doubt, a glimpse of a fault, an
+    end that is not known to be healthy, and else the normal windows, without those across a load step.
     """
-    is_live = chances.any(axis=1)
+    is_live: Array = chances.sum(axis=1) > 0
     if not is_live.any():
-        return np.arange(len(chances)), False
-    abnormal = chances * (chances[:, HEALTHY : HEALTHY + 1] < 0.02)
-    for length, classes, least in (
-        (SUSTAINED, _FAULTS, 0.5),
-        (SUSTAINED - 1, _FAULTS, _SURE),
-        (SUSTAINED, slice(OTHER, None), 0.5),
-    ):
-        lasting = _lasting(abnormal, length)
-        runs = np.flatnonzero(lasting[:, classes].sum(axis=1) > least)
-        if len(runs):
-            last = runs[-1]
-            differing = np.flatnonzero(np.minimum(abnormal[:last], lasting[last]).sum(axis=1) < 0.3)
-            return np.arange(differing[-1] + 1 if len(differing) else 0, last + length), False
+        return np.arange(len(chances)), "end_unknown"
+    abnormal = chances * (chances[:, HEALTHY : HEALTHY + 1] < 0.3)
+    faulty = abnormal[:, _FAULTS].sum(axis=1)
+    if _lasting(faulty > 0.5, SUSTAINED).any() or _lasting(faulty > _SURE, SUSTAINED - 1).any():
+        shown = _of_the_fault(abnormal)
+        # After an onset the first windows hold only a part of it.
+        return shown, "too_brief" if shown[0] > 1 and len(shown) <= SUSTAINED else None
+    if (foreign := _last_run(abnormal[:, OTHER] > 0.5, SUSTAINED)) is not None:
+        return foreign, None
     normal = chances[:, HEALTHY] > 0.5
     steady = _last_run(normal, SUSTAINED - 2)
     if steady is None:
-        return np.flatnonzero(is_live), False
-    doubts = np.flatnonzero(_lasting(chances[:, _FAULTS] * ~normal[:, None], SUSTAINED).sum(axis=1) > 0.3)
-    if len(doubts):
-        return doubts[-1] + np.arange(SUSTAINED), False
-    faulty = abnormal[:, _FAULTS].sum(axis=1) > _SURE
-    # At the very end one window is enough to withhold "healthy", unless the trip itself cuts into it.
-    at_end = faulty & (np.arange(len(faulty)) > steady[-1]) & _lasting(np.append(is_live, [True] * 3), 4)
-    for glimpse in (_last_run(faulty, 2), _last_run(at_end, 1)):
-        if glimpse is not None:
-            return glimpse, True
-    return np.flatnonzero(normal), False
+        return np.flatnonzero(is_live), None if is_live[-1] else "end_unknown"
+    if (doubts := _last_run(~normal & (chances[:, _FAULTS].sum(axis=1) > 0.3), SUSTAINED)) is not None:
+        return doubts, None
+    if (glimpse := _last_run(faulty > _SURE, 2)) is not None:
+        return glimpse, "too_brief"
+    # A stop is no fault, and neither are the three windows that it cuts into.
+    running = np.flatnonzero(is_live | (sizes > _STOPPED * sizes[steady].mean()))
+    end = running[-1] if running[-1] == len(chances) - 1 else max(running[-1] - 3, steady[-1])
+    if chances[end, HEALTHY] < _UNHEALTHY:
+        tail = np.arange(np.flatnonzero(normal[:end])[-1] + 1, end + 1)
+        return tail, "too_brief" if faulty[end] > 0.5 else "end_unknown"
+    return np.flatnonzero(normal), None
+
+
+def _of_the_fault(abnormal: Array) -> Array:
+    """All that show it, since a drive may lose control soon after. But a second switch may follow the first."""
+    is_faulty = abnormal[:, _FAULTS].sum(axis=1) > 0.5
+    span = np.arange(np.flatnonzero(_lasting(is_faulty, SUSTAINED - 1))[0], np.flatnonzero(is_faulty)[-1] + 1)
+    shown: Array = span[abnormal[span].any(axis=1)]
+    lasting = _lasting(abnormal[:, _FAULTS], SUSTAINED)
+    if len(sure := np.flatnonzero(lasting.max(axis=1) > _SURE)):
+        first, last = (1 + lasting[sure[end]].argmax() for end in (0, -1))
+        if first != last and set(CONDITIONS[first].open_switches) < set(CONDITIONS[last].open_switches):
+            late: Array = shown[shown > np.flatnonzero(abnormal[:, first] > 0.5)[-1]]
+            return late if len(late) >= SUSTAINED else shown
+    return shown
+
+
+def onset_cell(chances: Array, chosen: Array, periods: Windows) -> int | None:
+    """Where the signal first departs from the period before, around the end of the last normal window."""
+    before = np.flatnonzero(chances[: chosen[0], HEALTHY] > 0.5)
+    if not len(before):
+        return None
+    start = max(CELLS, periods.starts[before[-1]] + CELLS // 2)
+    stop = min(len(periods.cells), start + 3 * CELLS // 2)
+    change = np.abs(periods.cells[start:stop] - periods.cells[start - CELLS : stop - CELLS])
+    change = np.convolve(change, np.ones(3), "same")
+    quiet = np.flatnonzero(change[: np.argmax(change > 0.5 * change.max())] < 0.25 * change.max())
+    return int(start + (quiet[-1] + 1 if len(quiet) else 0))

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from app.findings import Finding
 from app.inverter.capture import MAX_SAMPLES, Capture, Rotation
 from app.inverter.conditions import CLASSES
-from app.inverter.diagnosis import Diagnosis, Outcome
+from app.inverter.verdict import Diagnosis, Outcome
 from app.schemas.base import Strict, Text, Time, Voided
 
 ChannelName = Literal["u_ab", "u_bc", "u_ca", "u_a", "u_b", "u_c", "i_a", "i_b", "i_c"]
@@ -53,6 +53,7 @@ class DiagnosisView(TypedDict):
     category: str | None
     code: str | None
     onset_s: float | None
+    deciding_s: NotRequired[tuple[float, float] | None]  # from and to; older diagnoses lack it
     confidence: float | None
     candidates: list[Candidate]
     reasons: list[str]
@@ -123,6 +124,7 @@ def diagnosis_view(found: Diagnosis, model: dict[str, str]) -> DiagnosisView:
         "category": condition.category if condition else None,
         "code": condition.code if condition else None,
         "onset_s": found.onset_s,
+        "deciding_s": found.deciding_s,
         "confidence": found.confidence,
         "candidates": [{"label": label, "probability": probability} for label, probability in found.candidates],
         "reasons": found.reasons,

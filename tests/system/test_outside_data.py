@@ -10,7 +10,7 @@ from app.formats.recordings.files import open_recording
 from app.inference.bundle import shipped_bundle
 from app.schemas.waveforms import CaptureDetails
 from app.services.inverters.submissions import diagnose_with, from_recording
-from benchmarks.faults import MEASURED, measured_diagnosis, spice_captures, spice_score
+from benchmarks.faults import MEASURED, measured_diagnosis, outside_captures, spice_score
 from benchmarks.outside_data import DATA
 from tests.support import Api, command, needs_outside_data
 
@@ -40,8 +40,8 @@ def test_end_to_end_against_the_running_server(start, token):
             return api.post("devices/i/waveforms", body)["diagnosis"]["label"]
 
         right = [
-            label(each.sample_rate_hz, each.channels) == truth
-            for truth, each in spice_captures(("u_ab", "u_bc", "u_ca"), False)
+            label(each.capture.sample_rate_hz, each.capture.channels) == each.label
+            for each in outside_captures("inverter-spice", ("u_ab", "u_bc", "u_ca"), False)
         ]
         assert sum(right) >= 0.95 * len(right)
         mains = open_recording(DATA / "mains/keating_1999.CFG")
@@ -120,3 +120,9 @@ def test_recordings_in_awkward_forms(file, label):
     submission = from_recording(open_recording(DATA / "failing-inputs/recordings" / file), {}, CaptureDetails())
     found = diagnose_with(shipped_bundle("faults"), submission)
     assert (found["label"], found["fundamental_hz"]) == (label, 50)
+
+
+@pytest.mark.parametrize("name", ["sag", "short_between_phases", "shorted_switch", "raw_adc_counts"])
+def test_recordings_without_an_open_switch(name):
+    submission = from_recording(open_recording(DATA / f"failing-inputs/recordings/{name}.csv"), {}, CaptureDetails())
+    assert diagnose_with(shipped_bundle("faults"), submission)["outcome"] in ("unrecognised", "healthy")

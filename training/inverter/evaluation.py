@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from app.errors import Invalid
 from app.findings import finding
 from app.inverter.capture import Capture, signals
-from app.inverter.diagnosis import Classifier, Diagnosis, diagnose
-from training.inverter.dataset import Example
+from app.inverter.diagnosis import Classifier, diagnose
+from app.inverter.verdict import Diagnosis
+from training.inverter.examples import Example
 
 
 def diagnosis_of(capture: Capture, classify: Classifier) -> Diagnosis:
@@ -30,7 +31,7 @@ def score(pairs: Iterable[tuple[str, Diagnosis]]) -> dict[str, float]:
         tally["among_four"] += label == truth or (
             label is None and len(found.candidates) <= 4 and truth in dict(found.candidates)
         )
-        tally["false_alarm"] += truth in ("healthy", "other") and found.outcome == "fault"
+        tally["false_alarm"] += truth in ("healthy", "other") and found.shows_a_fault
     return {"captures": count} | {name: round(hits / count, 4) for name, hits in tally.items()}
 
 

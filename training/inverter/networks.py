@@ -1,43 +1,88 @@
-"""The two kinds of classifier that compete to be served."""
-
-from typing import Any
+"""The served classifier, and how it is fitted and calibrated."""
 
 import numpy as np
 import torch
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.svm import SVC
-from torch import nn
+from torch import Tensor, nn
 
 from app.arrays import Array
-from app.inverter.conditions import CLASSES
+from app.inverter import course, features
+from app.inverter.conditions import CLASSES, shifted_back
+from app.inverter.features import AXES, DC, DISTORTION_ORDERS, VIEWS
 from app.progress import progress
-from training.inverter.dataset import turned
 from training.repeatable import seed_torch
 
-_BATCH = 512
-_SVM_ROWS = 20_000  # an SVM's training time grows with the square of this, and its serving time linearly
+_BATCH = 1024
+_WIDTHS = (course.FEATURE_COUNT, 320, 224, 128)
+_LONE = features.FEATURE_COUNT - len(VIEWS) + VIEWS.index("lone")
 
 
-def fit_network(features: Array, classes: Array, epochs: int, seed: int) -> nn.Module:
-    seed_torch(seed)
-    rng = np.random.default_rng(seed)
-    widths = [features.shape[1], 320, 224, 128]
-    hidden = [layer for k in range(3) for layer in (nn.Linear(widths[k], widths[k + 1]), nn.SiLU())]
-    network = nn.Sequential(*hidden, nn.Linear(widths[-1], len(CLASSES)))
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=epochs * -(-len(classes) // _BATCH))
+class Symmetries(nn.Module):
+    """The bridge looks the same each sixth of a turn, so every row is turned until its DC points at phase a."""
+
+    cosines: Tensor
+    sines: Tensor
+    partners: Tensor
+    classes: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        turns, partners = np.zeros(course.FEATURE_COUNT), np.arange(course.FEATURE_COUNT)
+        for first, each in ((0, [*(1 - DISTORTION_ORDERS), *[2] * AXES]), (features.FEATURE_COUNT, course.TURNS)):
+            pairs = slice(first, first + 2 * len(each))
+            turns[pairs] = np.outer(each, [-1, 1]).ravel()
+            partners[pairs] = partners[pairs].reshape(-1, 2)[:, ::-1].ravel()
+        angles = torch.tensor(np.pi / 3 * np.outer(np.arange(6), turns), dtype=torch.float32)
+        self.register_buffer("cosines", angles.cos())
+        self.register_buffer("sines", angles.sin())
+        self.register_buffer("partners", torch.from_numpy(partners))
+        # 120 degrees moves each phase on by one, and 180 swaps sides; a sixth is 240 + 180.
+        self.register_buffer("classes", torch.tensor(np.array([shifted_back(k, k % 2 == 1) for k in range(6)])))
+
+    def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """The turned rows, and for each class what it has become. A lone channel has only the half turn."""
+        real, imaginary = rows[:, 2 * DC, None], rows[:, 2 * DC + 1, None]
+        reach = real * self.cosines[:, 2 * DC] + imaginary * self.sines[:, 2 * DC]
+        sixths = (reach - 100 * rows[:, _LONE, None] * torch.tensor([0.0, 1, 1, 0, 1, 1])).argmax(dim=1)
+        return rows * self.cosines[sixths] + rows[:, self.partners] * self.sines[sixths], self.classes[sixths]
+
+
+class FaultNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        hidden = [layer for k in range(3) for layer in (nn.Linear(_WIDTHS[k], _WIDTHS[k + 1]), nn.SiLU())]
+        self.symmetries, self.layers = Symmetries(), nn.Sequential(*hidden, nn.Linear(_WIDTHS[-1], len(CLASSES)))
+        self.temperature = 1.0
+
+    def forward(self, rows: Tensor) -> Tensor:
+        turned, classes = self.symmetries(rows)
+        return torch.softmax(self.layers(turned).gather(1, classes) / self.temperature, dim=1)
+
+    def upright(self, rows: Array, classes: Array) -> tuple[Tensor, Tensor]:
+        parts = [self.symmetries(part) for part in torch.from_numpy(rows).split(100_000)]
+        turned, become = (torch.cat(each) for each in zip(*parts, strict=True))
+        return turned, become.gather(1, torch.from_numpy(classes)[:, None])[:, 0]
+
+
+def fit_network(rows: Array, classes: Array, epochs: int, seed: int) -> FaultNetwork:
+    seed_torch(seed, threads=2 if len(classes) > 100_000 else 1)
+    network = FaultNetwork()
+    inputs, targets = network.upright(rows, classes)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=epochs * -(-len(classes) // _BATCH))
     for _ in progress(range(epochs), epochs, "Training the network"):
-        inputs, targets = map(torch.from_numpy, turned(features, classes, rng.integers(6, size=len(classes))))
-        for rows in torch.randperm(len(targets)).split(_BATCH):
+        for batch in torch.randperm(len(targets)).split(_BATCH):
             optimiser.zero_grad()
-            nn.functional.cross_entropy(network(inputs[rows]), targets[rows]).backward()
+            nn.functional.cross_entropy(network.layers(inputs[batch]), targets[batch]).backward()
             optimiser.step()
             schedule.step()
-    return nn.Sequential(network, nn.Softmax(dim=1)).eval()
+    return network.eval()
 
 
-def fit_svm(features: Array, classes: Array, seed: int) -> Any:
-    rng = np.random.default_rng(seed)
-    rows = rng.permutation(len(classes))[:_SVM_ROWS]
-    inputs, targets = turned(features[rows], classes[rows], rng.integers(6, size=len(rows)))
-    return CalibratedClassifierCV(SVC(C=32), ensemble=False, cv=3).fit(inputs, targets)
+def calibrate(network: FaultNetwork, rows: Array, classes: Array) -> float:
+    """Sets the temperature that suits drives it has not seen. Returns the share of their windows that it gets right."""
+    inputs, targets = network.upright(rows, classes)
+    with torch.no_grad():
+        scores = network.layers(inputs)
+    temperatures = np.arange(0.8, 3, 0.02).tolist()
+    network.temperature = min(temperatures, key=lambda each: float(nn.functional.cross_entropy(scores / each, targets)))
+    return float((scores.argmax(dim=1) == targets).float().mean())

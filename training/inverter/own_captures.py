@@ -17,7 +17,7 @@ from app.inverter.conditions import CLASSES
 from app.inverter.lessons import change_at
 from app.schemas.base import describe_invalid
 from app.schemas.waveforms import CaptureDetails
-from training.inverter.dataset import Example
+from training.inverter.examples import Example
 
 _COLUMNS: dict[str, CellKind] = dict.fromkeys(("file", "label", "device_id", "rotation", *CHANNELS), "text")
 _COLUMNS |= dict.fromkeys(("fundamental_hz", "sample_rate_hz"), "number")

@@ -43,7 +43,7 @@ def field_samples(rng: np.random.Generator, each: int) -> list[Sample]:
     labels = [*LABELS] * each
     samples = []
     for run, label in zip(simulate(random_drives(rng, len(labels), False), labels, periods=4), labels, strict=True):
-        voltages, per_period = recorder.sample(rng, run[:3] * np.exp(rng.uniform(np.log(48), np.log(1500))))
+        voltages, per_period, _ = recorder.sample(rng, run[:3] * np.exp(rng.uniform(np.log(48), np.log(1500))), STEPS)
         samples.append(Sample(recorder.with_sensor_errors(rng, voltages), per_period, LABELS.index(label)))
     return samples
 

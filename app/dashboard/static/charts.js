@@ -15,6 +15,19 @@ const MARKERS = { dashed: "dashed", phase1: "dashed", limit: "dotted", phase2: "
 
 const short = (_plot, value) => (value == null ? "–" : String(Number(value.toPrecision(4))));
 
+// Behind the lines: the periods that decided a diagnosis, and its onset.
+function drawMarks(plot, { shade, onset }) {
+  const fill = (colour, from, to) => {
+    plot.ctx.fillStyle = colour;
+    plot.ctx.fillRect(from, plot.bbox.top, to - from, plot.bbox.height);
+  };
+  const at = (value) => Math.min(Math.max(plot.valToPos(value, "x", true), plot.bbox.left), plot.bbox.left + plot.bbox.width);
+  plot.ctx.save();
+  if (shade) fill("#fdeea888", at(shade[0]), at(shade[1]));
+  if (onset != null) fill("#a81c1c", at(onset) - devicePixelRatio, at(onset) + devicePixelRatio);
+  plot.ctx.restore();
+}
+
 for (const element of document.querySelectorAll("[data-chart]")) {
   const chart = JSON.parse(element.dataset.chart);
   const edges = chart.series.flatMap((line, index) => (line.style === "edge" ? [index + 1] : []));
@@ -26,6 +39,7 @@ for (const element of document.querySelectorAll("[data-chart]")) {
     axes: [{ label: chart.xLabel, size: 32, ...(chart.logX && { values: decades }), ...(chart.time && { values: "{YYYY}-{MM}-{DD}", space: 90 }) }, { label: chart.yLabel }],
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
     legend: { markers: { dash: (_plot, index) => MARKERS[chart.series[index - 1].style] ?? "solid" } },
+    hooks: { drawAxes: [(plot) => drawMarks(plot, chart)] },
     bands: edges.length ? [{ series: edges, fill: "#1660a822" }] : [],
     series: [
       { label: chart.xLabel, value: chart.time ? "{YYYY}-{MM}-{DD}" : short },

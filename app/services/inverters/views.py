@@ -4,7 +4,7 @@ import orjson
 
 from app.findings import Finding, Status, finding
 from app.inverter.conditions import CONDITIONS
-from app.inverter.diagnosis import Diagnosis
+from app.inverter.verdict import Diagnosis
 from app.schemas.base import voided_view
 from app.schemas.waveforms import Confirmed, DiagnosisView, StoredDiagnosis, diagnosis_view
 from app.storage.diagnoses import DiagnosisRow

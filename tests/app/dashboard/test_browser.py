@@ -117,6 +117,15 @@ def test_upload_with_channel_mapping_marks_the_bridge(page, api, token):
     page.get_by_role("button", name="Upload and diagnose").click()
     expect(page.locator(".switch.open")).to_contain_text(["T1", "T4"])
     expect(page.locator("canvas")).to_be_visible()
+    expect(page.locator("main")).to_contain_text("The shaded periods decided")
+    expect(page.locator(".vector .deciding")).to_be_visible()
+    api.post("devices/i/waveforms", {"sample_rate_hz": 1000, "channels": {"u_ab": [0] * 500, "u_bc": [0] * 500}})
+    page.goto("/devices/i")
+    expect(page.get_by_role("heading", name="no signal")).to_be_visible()
+    expect(page.locator(".switch.open")).to_contain_text(["T1", "T4"])
+    api.post("devices/i/repairs")
+    page.reload()
+    expect(page.locator(".switch.unknown")).to_have_count(6)
 
 
 def test_a_viewer_sees_the_demo_on_a_phone_without_buttons(page, api, context):

@@ -9,6 +9,8 @@ from app.inverter.capture import CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES, Captur
 from app.inverter.conditions import CONDITIONS, LABELS, SWAP_B_C
 from app.inverter.diagnosis import diagnose
 from tests.support import PER_PERIOD, RATE, bridge
+from training.inverter.evaluation import score_by_view
+from training.inverter.examples import drive_examples
 from training.inverter.simulator import STEPS, ideal_drives, simulate
 
 
@@ -54,7 +56,7 @@ def test_reverse_rotation():
     assert found == [LABELS[k] for k in SWAP_B_C[:-1]]
 
 
-@pytest.mark.parametrize(("hertz", "scale", "start"), [(5, 1e-3, 17), (50, 1, 40), (400, 1e200, 55)])
+@pytest.mark.parametrize(("hertz", "scale", "start"), [(0.2, 1e-3, 17), (50, 1, 40), (400, 1e200, 55)])
 def test_frequency_size_and_start_do_not_matter(hertz, scale, start):
     found = run(
         {name: scale * row[start : start + 2 * PER_PERIOD] for name, row in bridge("T2T5").items()}, hertz * PER_PERIOD
@@ -187,3 +189,86 @@ def test_a_wrong_stated_fundamental_is_pointed_out():
 def test_too_short_or_coarse(cut, rate, message):
     with pytest.raises(Invalid, match=message):
         run({name: row[cut] for name, row in bridge("healthy", periods=9).items()}, rate)
+
+
+def codes(found):
+    return [each["code"] for each in found.findings]
+
+
+def mains(during, names, start=4, end=np.inf, after=1, periods=12):
+    """Balanced phases, with other phasors from `start` to `end`."""
+    times, usual = np.arange(periods * PER_PERIOD) / PER_PERIOD, np.exp(-2j * np.pi / 3 * np.arange(3))
+    phasors = np.where(
+        times < start, usual[:, None], np.where(times < end, during(usual)[:, None], after * usual[:, None])
+    )
+    rows = (phasors * np.exp(2j * np.pi * times)).real + np.random.default_rng(0).normal(0, 0.003, phasors.shape)
+    return dict(zip(names, rows - np.roll(rows, -1, axis=0) if names == LINE_VOLTAGES else rows, strict=True))
+
+
+@pytest.mark.parametrize("start", [0, 4])
+@pytest.mark.parametrize(
+    ("during", "names", "code"),
+    [
+        (lambda u: u * [0.3 * np.exp(0.4j), 1, 1], PHASE_VOLTAGES, "earth_fault"),
+        (lambda u: u.real + 0.3j * u.imag, PHASE_VOLTAGES, "short_between_phases"),
+        (lambda u: u.real + 0.02j * u.imag, LINE_VOLTAGES, "short_between_phases"),
+        (lambda u: u + 0.25 * u.conj(), CURRENTS, "unbalanced_currents"),
+    ],
+)
+def test_other_causes_are_named(during, names, code, start):
+    found = run(mains(during, names, start))
+    assert (found.outcome, codes(found)) == ("unrecognised", [code])
+
+
+@pytest.mark.parametrize(("end", "after"), [(np.inf, 1), (9, 0), (9, 1)])
+@pytest.mark.parametrize("size", [4, 40])
+def test_a_short_between_two_phases_is_no_open_leg(size, end, after):
+    found = run(mains(lambda u: u + size * np.array([0, 1, -1]), CURRENTS, end=end, after=after))
+    assert (found.outcome, codes(found)) == ("unrecognised", ["short_circuit"])
+
+
+@pytest.mark.parametrize("names", [LINE_VOLTAGES, CURRENTS])
+def test_a_shorted_switch_is_not_an_open_one(names):
+    rows = simulate(ideal_drives(1, 0.6), ["S1"], periods=4)[0].reshape(6, 4 * PER_PERIOD, -1).mean(axis=2)
+    found = run({name: row for name, row in zip((*LINE_VOLTAGES, *CURRENTS), rows, strict=True) if name in names})
+    assert found.outcome == "unrecognised" and "shorted switch" in found.reasons[0]
+
+
+def joined(*parts):
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def test_a_pattern_that_ends_by_itself_is_watched_and_a_second_switch_is_named():
+    healthy, one, two = (bridge(each, CURRENTS, 4) for each in ("healthy", "T1", "T1T4"))
+    found = run(joined(healthy, one, healthy))
+    assert (found.outcome, codes(found)) == ("unrecognised", ["pattern_ends"]) and "T1" in found.reasons[0]
+    assert label(joined(healthy, one, one, two)) == "T1T4"
+
+
+@pytest.mark.parametrize("length", [1, 6])
+def test_healthy_needs_a_healthy_end(length):
+    healthy = bridge("healthy", CURRENTS, 8)
+    stalled = {name: np.full(length * PER_PERIOD, level) for name, level in zip(CURRENTS, (0, 300, -300), strict=True)}
+    assert run(joined(healthy, stalled)).outcome in ("ambiguous", "unrecognised")
+
+
+def test_voltages_without_current_are_not_called_healthy():
+    idle = dict(zip(CURRENTS, np.random.default_rng(0).normal(size=(3, 3 * PER_PERIOD)), strict=True))
+    found = run(bridge("healthy") | idle)
+    assert (found.outcome, codes(found), found.shows_a_fault) == ("ambiguous", ["no_load"], False)
+    assert label(bridge("T1") | idle) == "T1"
+
+
+@pytest.mark.parametrize("condition", ["healthy", "T1", "T1T3"])
+def test_raw_counts(condition):
+    counts = {name: row + 2048 for name, row in bridge(condition, CURRENTS).items()}
+    assert label(counts) == condition
+    del counts["i_c"]
+    assert (run(counts).outcome, codes(run(counts))) == ("unrecognised", ["offset"])
+
+
+def test_closed_loop_drives():
+    examples = drive_examples(np.random.default_rng(5), "induction, field-oriented", 150)
+    scores = score_by_view(examples, shipped_bundle("faults").classifier)
+    assert scores["current"]["right"] > 0.65 and scores["voltage"]["right"] > 0.5
+    assert max(scores[view]["wrong"] for view in ("current", "voltage")) < 0.04

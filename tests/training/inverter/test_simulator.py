@@ -1,12 +1,17 @@
 import csv
+from typing import get_args
 
 import numpy as np
 import pytest
+import torch
 
 from app.inverter.capture import LINE_VOLTAGES, Capture
 from app.inverter.conditions import LABELS
 from tests.support import ROOT
-from training.inverter.dataset import Example, field_examples, turned, window_table
+from training.inverter.dataset import window_table
+from training.inverter.drives import Kind, simulate_drives
+from training.inverter.examples import Example, batch_examples
+from training.inverter.networks import Symmetries
 from training.inverter.paper import paper_features
 from training.inverter.simulator import STEPS, ideal_drives, random_drives, simulate
 
@@ -50,7 +55,7 @@ def test_random_drives_stay_bounded(output_filter):
 
 
 def test_a_seed_repeats():
-    first, second = (window_table(field_examples(3, 0, 12))[0] for _ in range(2))
+    first, second = (window_table(batch_examples(3, 0, 12))[0] for _ in range(2))
     np.testing.assert_array_equal(first, second)
 
 
@@ -61,6 +66,18 @@ def test_turning_features_equals_simulating_the_turned_fault():
         for run, label in zip(runs, LABELS, strict=True)
     ]
     features, classes = window_table(examples[1:7], per_capture=0)
-    for sixths in range(6):
-        moved, moved_classes = turned(features, classes, np.full(6, sixths))
-        np.testing.assert_allclose(moved[:, :36], features[moved_classes - 1, :36], atol=0.15)
+    turned, become = Symmetries()(torch.from_numpy(features))
+    assert become[range(6), classes].tolist() == [LABELS.index("T2")] * 6
+    np.testing.assert_allclose(turned[:, :36], np.tile(turned[0, :36], (6, 1)), atol=0.15)
+    np.testing.assert_allclose(turned[:, 50:85], np.tile(turned[0, 50:85], (6, 1)), atol=0.15)
+
+
+@pytest.mark.parametrize("kind", get_args(Kind))
+def test_drives_hold_their_frequency_until_a_switch_opens(kind):
+    labels = ["healthy"] * 40 + ["T1"] * 40
+    runs = simulate_drives(np.random.default_rng(0), kind, labels, np.full(80, 2.0), 5, np.zeros(80, bool))
+    spectrum = np.abs(np.fft.rfft(runs.channels[:40, 3])) ** 2
+    assert np.median(spectrum[:, 5] / spectrum.sum(axis=1)) > 0.9
+    assert runs.effect[:, :32].max() == runs.effect[:40].max() == 0
+    after = runs.channels[40:, 3, -2 * runs.steps :]
+    assert np.median(after.clip(min=0).mean(axis=1) / np.abs(after).mean(axis=1)) < 0.1

@@ -7,7 +7,7 @@ from benchmarks.rig import SURGEWATCH
 from tests.support import RATE, bridge, command
 from training.export import run_onnx, sklearn_to_onnx, torch_to_onnx
 from training.inverter.dataset import simulated_table
-from training.inverter.networks import fit_network, fit_svm
+from training.inverter.networks import fit_network
 from training.inverter.own_captures import read_examples
 from training.inverter.paper import fit_paper_network, fit_paper_svm
 from training.varistor.network import outputs_of
@@ -16,13 +16,12 @@ TRAIN = SURGEWATCH + "-train"
 
 
 def test_onnx_equals_each_trained_model_at_several_batch_sizes():
-    features, classes = simulated_table(0, 0, 150)
-    network, svm = fit_network(features, classes, 2, 0), fit_svm(features, classes, 0)
+    features, classes = simulated_table(0, 1, 150)
+    network = fit_network(features, classes, 2, 0)
     few, few_classes = features[classes < 22][:300, :6], classes[classes < 22][:300]
     paper_network, paper_svm = fit_paper_network(few, few_classes, 0), fit_paper_svm(few, few_classes, 0)
     pairs = [
         (torch_to_onnx(network, features), lambda rows: outputs_of(network, rows), features, -1),
-        (sklearn_to_onnx(svm, features), svm.predict_proba, features, -1),
         (sklearn_to_onnx(paper_network, few), paper_network.predict, few, -1),
         (sklearn_to_onnx(paper_svm, few), paper_svm.predict, few, 0),
     ]
@@ -46,13 +45,11 @@ def write_captures(folder, labels):
 def test_training_with_own_captures(tmp_path):
     listing = write_captures(tmp_path, ["healthy", "T1", "T2T3", "T5"])
     result = command(
-        "faults", "--out", tmp_path / "out", "--captures", listing, "--runs", 600, "--epochs", 4, program=TRAIN
+        "faults", "--out", tmp_path / "out", "--captures", listing, "--runs", 600, "--epochs", 15, program=TRAIN
     )
     assert result.returncode == 0, result.stderr
     manifest = load_bundle(tmp_path / "out").manifest
-    accuracy = manifest.scores["validation_accuracy_per_window"]
-    assert manifest.description.startswith(max(accuracy, key=accuracy.get))
-    assert max(accuracy.values()) > 0.4  # chance is 1 in 23
+    assert manifest.scores["validation_accuracy_per_window"] > 0.4  # chance is 1 in 23
     assert (manifest.trained_on, manifest.better_than_shipped) == ("simulated_and_user_data", False)
 
 

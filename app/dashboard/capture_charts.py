@@ -1,0 +1,68 @@
+"""A capture as its page draws it: each set of channels over time, and the path of its space vector."""
+
+from typing import Any
+
+import numpy as np
+
+from app.arrays import Array
+from app.dashboard.charts import Chart
+from app.inverter.capture import Capture, signals
+from app.inverter.fundamental import cell_means, running_sum
+from app.schemas.waveforms import DiagnosisView
+
+_MOST_POINTS = 4000
+_PATH_PERIODS, _PATH_POINTS = 3, 64  # and points to a period
+
+
+def capture_charts(capture: Capture, found: DiagnosisView) -> list[Chart]:
+    """One for the voltages and one for the currents. A long capture keeps each stretch's lowest and highest sample."""
+    count = len(next(iter(capture.channels.values())))
+    starts = np.arange(0, count, max(1, 2 * count // _MOST_POINTS))
+    thinned = len(starts) < count
+    times = (np.linspace(0, count - 1, 2 * len(starts)) if thinned else starts) * 1000 / capture.sample_rate_hz
+    deciding, onset, charts = found.get("deciding_s"), found["onset_s"], []
+    marks = {"shade": deciding and [1000 * each for each in deciding], "onset": None if onset is None else 1000 * onset}
+    for letter, label in (("u", "voltage"), ("i", "current")):
+        series: list[dict[str, Any]] = []
+        for name, samples in capture.channels.items():
+            if name.startswith(letter):
+                if thinned:
+                    samples = np.column_stack(
+                        (np.minimum.reduceat(samples, starts), np.maximum.reduceat(samples, starts))
+                    ).ravel()
+                series.append(
+                    {
+                        "label": name,
+                        "style": f"phase{len(series)}",
+                        "values": [float(f"{value:.5g}") for value in samples],
+                    }
+                )
+        if series:
+            charts.append(
+                {"x": times.round(5).tolist(), "xLabel": "time, ms", "yLabel": label, "series": series, **marks}
+            )
+    return charts
+
+
+def vector_paths(capture: Capture, found: DiagnosisView) -> dict[str, dict[str, str]]:
+    """For each set, the points of SVG lines within a radius of 100: before any onset, and in the deciding periods."""
+    hertz, deciding, onset = found["fundamental_hz"], found.get("deciding_s"), found["onset_s"]
+    if not hertz or not deciding:
+        return {}
+    start, reach = deciding[0] if onset is None else onset, _PATH_PERIODS / hertz
+    spans = {"deciding": (start, min(deciding[1], start + reach))}
+    if onset:
+        spans = {"before": (max(onset - 1 / hertz, 0), onset)} | spans
+
+    def path(vector: Array, first_s: float, last_s: float) -> Array:
+        points = max(round((last_s - first_s) * hertz * _PATH_POINTS), 2)
+        return cell_means(running_sum(vector), np.linspace(first_s, last_s, points + 1) * capture.sample_rate_hz)
+
+    drawn: dict[str, dict[str, str]] = {}
+    for signal in (each for each in signals(capture) if each.view != "lone"):
+        paths = {name: path(signal.vector, *span) for name, span in spans.items() if span[1] > span[0]}
+        scale = 100 / (max((np.abs(each).max() for each in paths.values()), default=0) or 1)
+        drawn[signal.view] = {
+            name: " ".join(f"{z.real:.1f},{-z.imag:.1f}" for z in scale * each) for name, each in paths.items()
+        }
+    return drawn

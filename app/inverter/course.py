@@ -1,0 +1,91 @@
+"""Feature version 2: the harmonics of version 1, where the space vector dwells, and how a window stands to others.
+
+Where it dwells needs no steady speed, which a drive soon loses after a fault. What came before tells an open switch,
+which takes current away, from a short circuit, which adds some.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.arrays import Array
+from app.inverter import features
+from app.inverter.capture import Signal
+from app.inverter.features import Windows, frames
+from app.inverter.fundamental import CELLS, running_sum
+
+MAINS_HZ = (50, 60)
+# Turning the space vector by an angle turns each complex feature by this many times that angle.
+TURNS = np.array([1, 2, 3, 4, 5, 6, 1, 2, 3, 4, 1, 2, 3, 1, 2, 3])
+_REAL = 15
+FEATURE_COUNT = features.FEATURE_COUNT + 2 * len(TURNS) + _REAL
+_CLEAN = 0.12  # the distortion of a window that may stand for the time before an event
+_DIRECTIONS = np.exp(-1j * np.pi / 3 * np.arange(6)).astype(np.complex64)[:, None]  # of each switch's current
+_AROUND = (_DIRECTIONS.conj() ** np.arange(4) / 6).astype(np.complex64)
+
+
+@dataclass(frozen=True)
+class Course(Windows):
+    more: Array
+
+    def features(self) -> Array:
+        return np.concatenate((super().features(), self.more), axis=1)
+
+    def pooled(self, chosen: Array) -> tuple[Array, Array]:
+        row, reverse = super().pooled(chosen)
+        return np.concatenate((row, self.more[self.alike(chosen)[0]].mean(axis=0, keepdims=True)), axis=1), reverse
+
+
+def is_mains(hertz: Array | float) -> Array:
+    near: Array = (np.abs(hertz / MAINS_HZ[0] - 1) < 0.012) | (np.abs(hertz / MAINS_HZ[1] - 1) < 0.012)
+    return near
+
+
+def windows(signal: Signal, edges: Array) -> Course:
+    plain = features.windows(signal, edges)
+    more = np.zeros((len(plain.starts), 2 * len(TURNS) + _REAL), np.float32)
+    turning, real = more[:, : 2 * len(TURNS)].view(np.complex64), more[:, 2 * len(TURNS) :]
+    _dwelling(plain, turning, real)
+    np.conjugate(turning, out=turning, where=plain.reverse[:, None])
+    _history(plain, signal.sample_rate_hz / (edges[plain.starts + CELLS] - edges[plain.starts]), real[:, 3:])
+    return Course(**vars(plain), more=more)
+
+
+def _dwelling(plain: Windows, turning: Array, real: Array) -> None:
+    """The moments of its direction, and the mean and the peak of its reach in each switch's direction."""
+    framed = frames(plain.cells, plain.starts) * (1 / plain.size[:, None]).astype(np.float32)
+    length = np.abs(framed)
+    direction = framed * (1 / (length + 1e-6))
+    weights = np.stack((length / (length + 0.15), length), axis=1).astype(np.complex64) * np.float32(2 / CELLS)
+    powers = np.empty((*framed.shape, 6), np.complex64)
+    powers[:, :, 0] = direction
+    for order in range(1, 6):
+        np.multiply(powers[:, :, order - 1], direction, out=powers[:, :, order])
+    turning[:, :10] = (weights @ powers).reshape(-1, 12)[:, :10]
+    reach = np.maximum((plain.cells.astype(np.complex64) * _DIRECTIONS).real, 0).astype(float)
+    totals = np.cumsum(np.concatenate((reach, (reach * reach) ** 2)), axis=1)
+    means = ((totals[:, plain.starts + CELLS - 1] - totals[:, plain.starts]) / (CELLS - 1)).clip(0)
+    means[6:] **= 0.25
+    around = np.log(means / plain.size + 0.02).T.reshape(-1, 2, 6).astype(np.float32) @ _AROUND
+    turning[:, 10:] = 2 * around[:, :, 1:].reshape(-1, 6)
+    real[:, :2], real[:, 2] = around[:, :, 0].real + 1, 4 * (weights[:, 0].real.sum(axis=1) - 1.6)
+
+
+def _history(plain: Windows, hertz: Array, real: Array) -> None:
+    """Against the last clean window, or else the first; and against a period before and after."""
+    count = len(plain.starts)
+    places, distortion = np.arange(count), np.sqrt((np.abs(plain.harmonics) ** 2).sum(axis=1))
+    before, after = np.maximum(places - 4, 0), np.minimum(places + 4, count - 1)
+    clean = np.maximum.accumulate(places * ((distortion < _CLEAN) & plain.live))[before]
+    size, roughness = np.log(plain.size + 0.005 * plain.size.max()), np.log(distortion + 0.01) + 2
+    for column, others in enumerate((clean, before, after)):
+        real[:, 2 * column] = np.arcsinh(3 * (size - size[others]))
+        real[:, 2 * column + 1] = roughness[others]
+    change = running_sum(np.abs(plain.cells[CELLS:] - plain.cells[:-CELLS]) ** 2)
+    first = np.minimum(plain.starts, max(len(change) - 1 - CELLS, 0))
+    last = np.minimum(first + CELLS, len(change) - 1)
+    real[:, 6] = np.log(np.sqrt((change[last] - change[first]).clip(0) / CELLS) / plain.size + 0.01).clip(max=2) + 2
+    real[:, 7] = np.arcsinh(10 * np.log(hertz / hertz[clean]))
+    real[:, 8], real[:, 9] = (places - before) / 4, (after - places) / 4
+    real[:, 10] = np.log1p(np.minimum(places - clean, 40) / 4)
+    real[:, 11] = is_mains(hertz[clean]) | is_mains(hertz) | is_mains(np.sort(hertz)[count // 2])

@@ -1,0 +1,99 @@
+"""A diagnosis, and the one that the classes' probabilities allow."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from app.arrays import Array
+from app.findings import Finding, finding
+from app.inverter.capture import LINE_VOLTAGES, Rotation, Signal
+from app.inverter.conditions import CONDITIONS, HEALTHY, LABELS, OTHER, Condition, shifted_back
+from app.wording import reasons
+
+Outcome = Literal["healthy", "fault", "ambiguous", "unrecognised", "no_signal"]
+
+CONFIDENT = 0.9
+_CANDIDATE_MASS = 0.995
+_MOST_CANDIDATES = 4
+_MOST_CONFIDENT = 0.99  # a classifier trained on simulation has no right to more
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    outcome: Outcome
+    findings: tuple[Finding, ...] = ()
+    condition: Condition | None = None
+    candidates: tuple[tuple[str, float], ...] = ()
+    onset_s: float | None = None
+    fundamental_hz: float | None = None
+    deciding_s: tuple[float, float] | None = None
+    chances: Array | None = field(default=None, compare=False, repr=False)  # of all classes, unless physics spoke
+
+    @property
+    def reasons(self) -> list[str]:
+        return reasons(self.findings)
+
+    def noting(self, *findings: Finding) -> "Diagnosis":
+        return replace(self, findings=(*self.findings, *findings))
+
+    @property
+    def shows_a_fault(self) -> bool:
+        """Named, or a choice among faults alone."""
+        return bool(self.candidates) and (self.outcome == "fault" or "healthy" not in dict(self.candidates))
+
+    @property
+    def confidence(self) -> float | None:
+        return self.candidates[0][1] if self.candidates else None
+
+
+def candidates_of(chances: Array, most: int = _MOST_CANDIDATES) -> tuple[tuple[str, float], ...]:
+    """The likeliest few. Healthy stays among them while it has a real chance, since the status turns on that."""
+    ranked = np.argsort(-chances[:OTHER], kind="stable")
+    count = int(np.searchsorted(np.cumsum(chances[ranked]) / chances[:OTHER].sum(), _CANDIDATE_MASS)) + 1
+    listed = ranked[: min(count, most)].tolist()
+    if chances[HEALTHY] >= 0.03 and HEALTHY not in listed:
+        listed[-1] = HEALTHY
+    return tuple((LABELS[k], round(min(float(chances[k]), _MOST_CONFIDENT), 3)) for k in listed)
+
+
+def _look_alikes(signal: Signal) -> list[int]:
+    """What leaves a lone line voltage a sine: healthy, the third leg's faults, then the other open legs."""
+    if signal.view != "lone":
+        return []
+    renamed = shifted_back(-LINE_VOLTAGES.index(signal.names[0]))
+    return [int(renamed[LABELS.index(label)]) for label in ("healthy", "T5", "T6", "T5T6", "T1T2", "T3T4")]
+
+
+def verdict(chances: Array, signal: Signal, rotation: Rotation | None) -> Diagnosis:
+    look_alikes = _look_alikes(signal)
+    if look_alikes:
+        # Nothing in the signal can favour healthy over an open switch of the third leg.
+        excess = max(0.0, chances[HEALTHY] - 1.5 * chances[look_alikes[1:4]].max())
+        chances = chances - excess * (np.arange(len(chances)) == HEALTHY)
+        chances[look_alikes] += excess / len(look_alikes)
+    best = int(chances[:OTHER].argmax())
+    has_twins = signal.view == "lone" and rotation is None
+    candidates = candidates_of(chances, _MOST_CANDIDATES * (1 + 2 * has_twins))
+    if chances[best] < CONFIDENT:
+        may_be_healthy = "healthy" in dict(candidates)
+        if chances[OTHER] > 1 - CONFIDENT and not may_be_healthy:  # a choice among faults would count as a failure
+            return Diagnosis("unrecognised", (finding("may_be_supply"),), chances=chances)
+        if signal.view == "lone":
+            findings = [finding("lone_channel", channel=signal.names[0], has_rotation=rotation is not None)]
+        elif signal.view == "voltage" and may_be_healthy and chances[1:OTHER].sum() > chances[OTHER]:
+            findings = [finding("voltages_may_hide")]
+        else:
+            findings = [finding("may_be_supply" if chances[OTHER] > 0.1 else "no_clear_fit")]
+        if (unlisted := 1 - sum(probability for _, probability in candidates)) >= 0.05:
+            findings.append(finding("may_be_unlisted", chance=round(unlisted, 3)))
+        if look_alikes and chances[HEALTHY] >= 0.03:
+            findings.append(finding("look_alikes", labels=[LABELS[k] for k in look_alikes], channel=signal.names[0]))
+        return Diagnosis("ambiguous", tuple(findings), candidates=candidates, chances=chances)
+    condition = CONDITIONS[best]
+    found = Diagnosis("fault" if condition.open_switches else "healthy", (), condition, candidates, chances=chances)
+    if condition.category == "same_leg" and signal.view != "current":
+        return found.noting(finding("leg_or_conductor"))
+    return (
+        found.noting(finding("leg_or_probe")) if condition.category == "same_leg" and len(signal.names) == 2 else found
+    )

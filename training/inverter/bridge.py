@@ -1,0 +1,107 @@
+"""A two-level bridge with antiparallel diodes, for many runs at once. Its DC link is 1."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from app.arrays import Array
+from app.inverter.capture import CLARKE
+
+SLICES = 16
+_AXES = np.exp(-2j * np.pi / 3 * np.arange(3)).astype(np.complex64)[:, None]
+_CLARKE = CLARKE.astype(np.complex64)
+
+
+class Runs(NamedTuple):
+    channels: Array  # by run, channel (u_ab, u_bc, u_ca, i_a, i_b, i_c) and step
+    steps: int  # in a period
+    effect: Array  # by run and slice of a period: what the fault did to the voltage, as a share of its size
+
+
+def phases_of(vector: Array) -> Array:
+    phases: Array = np.ascontiguousarray((vector * _AXES).real)
+    return phases
+
+
+def runs_of(voltages: Array, currents: Array, losses: list[Array], steps: int) -> Runs:
+    """From space vectors by step and run, and each slice's `take_loss`."""
+    rows = np.empty((voltages.shape[1], 6, len(voltages)), np.float32)
+    for first, vector in ((0, voltages.T * np.complex64(1 - np.exp(-2j * np.pi / 3))), (3, currents.T.copy())):
+        for phase, axis in enumerate(_AXES[:, 0]):
+            rows[:, first + phase] = (vector * axis).real
+    usual = np.abs(voltages[::7]).mean(axis=0) * steps / SLICES + 1e-9
+    return Runs(rows, steps, (np.array(losses[-len(voltages) * SLICES // steps :]) / usual).T)
+
+
+def duty_of(reference: Array, space_vector: Array, discontinuous: Array) -> Array:
+    """Sine PWM, unless a run centres its pulses or holds the leg that is furthest out on its rail."""
+    phases = phases_of(reference)
+    top, bottom = phases.max(axis=0), phases.min(axis=0)
+    to_rail = np.where(top + bottom > 0, 0.5 - top, -0.5 - bottom)
+    is_held = discontinuous & (top - bottom < 1)
+    duty: Array = 0.5 + phases + np.where(is_held, to_rail, (top + bottom) * space_vector * np.float32(-0.5))
+    return duty
+
+
+class Bridge:
+    """A label names the switches that open, as `T1T4`, or one that shorts, as `S1`."""
+
+    def __init__(self, labels: list[str], carrier_step: Array, dead_time: Array) -> None:
+        opened, shorted = (
+            np.array(
+                [[[f"{kind}{2 * leg + side + 1}" in each for each in labels] for leg in range(3)] for side in (0, 1)]
+            )
+            for kind in "TS"
+        )
+        self._broken = opened[0] | shorted[1], shorted[0], opened[1] | shorted[0], shorted[1]
+        self._has_short = shorted.any()
+        self._step, self._dead_time = carrier_step.astype(np.float32), dead_time.astype(np.float32)
+        self.carrier = np.zeros(len(labels), np.float32)
+        self._lost = np.zeros(len(labels), np.complex64)
+
+    def voltage(self, duty: Array, floating: Array, has_failed: Array) -> Array:
+        """The mean over one step. At the `floating` voltage the load's current would be zero by its end."""
+        # A leg's mean voltage is `low` if its current flows out, and `high` if it flows in.
+        dead_time = self._dead_time * ((duty > 1e-3) & (duty < 0.999))
+        low, high = self._time_on(duty - dead_time), self._time_on(duty + dead_time)
+        self.carrier += self._step
+        self.carrier -= self.carrier >= 1
+        floating = phases_of(floating)
+        sound = _through_diodes(low, high, floating)
+        low *= ~(self._broken[0] & has_failed)
+        np.maximum(high, self._broken[2] & has_failed, out=high)
+        if self._has_short:
+            np.maximum(low, self._broken[1] & has_failed, out=low)
+            high *= ~(self._broken[3] & has_failed)
+        voltage = _through_diodes(low, high, floating)
+        self._lost += voltage - sound
+        return voltage
+
+    def take_loss(self) -> Array:
+        """How far the voltage was from a sound bridge's, summed over the steps since it was last asked."""
+        lost, self._lost = np.abs(self._lost), 0 * self._lost
+        return lost
+
+    def _time_on(self, duty: Array) -> Array:
+        """The share of this step that a centred pulse covers."""
+        duty = np.minimum(np.maximum(duty, 0), 1)
+        start = self.carrier - (1 - duty) / 2
+        end = start + self._step
+        covered = np.minimum(np.maximum(end, 0), duty) - np.minimum(np.maximum(start, 0), duty)
+        share: Array = (covered + np.minimum(np.maximum(end - 1, 0), duty)) / self._step
+        return share
+
+
+def _through_diodes(low: Array, high: Array, floating: Array) -> Array:
+    """A leg floats where its current stays zero, unless that lies outside [low, high]."""
+    lowest, highest = low - floating, high - floating
+    two_legs = (lowest.max(axis=0) + highest.min(axis=0)) / 2
+    star = np.minimum(np.maximum(two_legs, lowest), highest).sum(axis=0) / 3
+    voltage: Array = _CLARKE @ np.minimum(np.maximum(star + floating, low), high)
+    return voltage
+
+
+def step_response(resistance: Array, inductance: Array, step: Array | float) -> tuple[Array, Array]:
+    """(keep, drive) such that one step takes an RL branch's current to keep * i + drive * u."""
+    keep = np.exp(-resistance.astype(float) * step / np.maximum(inductance, 1e-9))
+    return keep.astype(np.float32), ((1 - keep) / resistance).astype(np.float32)

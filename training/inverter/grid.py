@@ -1,0 +1,118 @@
+"""What a protection relay records of a network with no inverter in it: short circuits, sags, open poles and inrush."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from app.arrays import Array
+
+_BALANCED = np.exp(-2j * np.pi / 3 * np.arange(3))
+
+
+class Event(NamedTuple):
+    phases: Array  # voltages against earth, or currents
+    start: float  # in periods
+    end: float
+
+
+def grid_event(rng: np.random.Generator, times: Array, is_current: bool) -> Event:
+    """It may have begun before the record. It ends with a recovery, with the breaker opening, or not at all."""
+    start = rng.uniform(0.3, times[-1] - 1.2) if rng.random() < 0.8 else -rng.uniform(0, 3)
+    end = max(start, 0) + rng.uniform(1, 7) if rng.random() < 0.6 else np.inf
+    turn = np.exp(2j * np.pi * (times + rng.random()))
+    before = _BALANCED * (1 + rng.normal(0, 0.04 if is_current else 0.007, (3, 2)) @ [1, 1j])
+    before *= rng.random() > (0.25 if is_current else 0.06)
+    normal = (before[:, None] * turn).real
+    if is_current and rng.random() < 0.2:
+        during = _inrush(rng, times - start, turn)
+    else:
+        phasors = (
+            _fault_currents(rng, before, start < 0.5) if is_current else _fault_voltages(rng, is_whole=start < 0.5)
+        )
+        during = (phasors[:, None] * turn).real * np.exp(rng.normal(0, 0.02) * (times - start).clip(0))
+        during += _transient(rng, normal - during, times, start, is_current)
+        if is_current and rng.random() < 0.15:
+            during = _saturated(rng, during, times[1])
+    after = normal * rng.choice([0, rng.uniform(0.6, 1.1), 1])
+    if not is_current and rng.random() < 0.2:  # motors or the line's charge keep it up for a while
+        after = (
+            _BALANCED[:, None]
+            * turn
+            * np.exp((-rng.uniform(0.1, 1) - 1j * rng.random()) * (times - min(end, 99)).clip(0))
+        ).real
+    ends = end + rng.uniform(0, 0.5, (3, 1)) * is_current  # each pole clears at its own zero
+    phases = np.where(times < start, normal, np.where(times < ends, during, after))
+    for order in (3, 5, 7, 11):
+        if order * times[1] < 0.5:
+            harmonic = ((_BALANCED[:, None] * turn) ** order * np.exp(7j * rng.random())).real
+            phases += harmonic * np.abs(before).mean() * (0.6 if is_current else 0.15) / order * rng.random() ** 4
+    phases = np.roll(phases, rng.integers(3), axis=0)
+    return Event(phases + 1e-4 * rng.standard_normal(phases.shape), start, end)
+
+
+def _fault_voltages(rng: np.random.Generator, is_whole: bool) -> Array:
+    """With phase a as the odd one. A full collapse along a phase is what an open leg gives too, and is left out."""
+    kind = rng.random()
+    left = rng.uniform(0, 0.9) * (rng.random() < 0.9) * np.exp(1j * rng.normal(0, 0.2))
+    if kind < 0.4:  # to earth, or a lost phase; the less the star point is earthed, the more it shifts
+        phasors = (
+            _BALANCED + (left - 1) * np.array([1, 0, 0]) + (left - 1) * rng.uniform(-0.1, 0.3) * np.array([0, 1, 1])
+        )
+    elif kind < 0.65:  # between b and c
+        phasors = _BALANCED.real + 1j * _BALANCED.imag * left
+    elif kind < 0.8:  # b and c to earth
+        phasors = _BALANCED * np.array([rng.uniform(0.9, 1.3), left, left * np.exp(rng.normal(0, 0.15, 2) @ [1, 1j])])
+    elif kind < 0.92:  # between phases, seen through a transformer
+        phasors = _BALANCED.real * (0.2 + 0.1 * is_whole + 0.75 * left) + 1j * _BALANCED.imag * rng.uniform(0.75, 1)
+    else:
+        phasors = _BALANCED * (left + rng.normal(0, 0.05, (3, 2)) @ [1, 1j] + np.array([0.1, 0, 0]))
+    return np.asarray(phasors)
+
+
+def _fault_currents(rng: np.random.Generator, load: Array, is_whole: bool) -> Array:
+    """In a record that is all fault, two phases alone are what an open leg gives too, so there the third has a load."""
+    fault, kind = np.exp(rng.uniform(np.log(0.5), np.log(30)) + 1j * rng.uniform(0, 7)), rng.random()
+    if is_whole:
+        load, fault = _BALANCED, fault * min(1, 6 / abs(fault))
+    if kind < 0.1:  # a pole is open, and the others return through earth
+        return np.append(0, (_BALANCED + load)[1:])
+    if kind < 0.4:
+        shares = np.array([1, 0, 0]) + rng.uniform(-0.5, 0.1) * np.array([0, 1, 1]) * (rng.random() < 0.5)
+    elif kind < 0.7:
+        shares = np.array([0, 1, -1])
+    elif kind < 0.85:
+        shares = _BALANCED * np.array([rng.uniform(0, 0.2), 1, np.exp(rng.normal(0, 0.3, 2) @ [1, 1j])])
+    else:
+        shares = _BALANCED * (1 + rng.normal(0, 0.15, 3))
+    phasors: Array = load * rng.uniform(0.6, 1.2) + fault * shares
+    return phasors
+
+
+def _transient(rng: np.random.Generator, jump: Array, times: Array, start: float, is_current: bool) -> Array:
+    """A current cannot jump, so it starts with an offset. A voltage rings."""
+    since, first = (times - start).clip(0), jump[:, np.searchsorted(times, start), None]
+    if is_current:
+        offset: Array = first * np.exp(-since / np.exp(rng.uniform(np.log(0.2), np.log(8))))
+        return offset
+    ringing: Array = (
+        first * np.exp(-since / rng.uniform(0.02, 0.5)) * np.cos(rng.uniform(10, 60) * since) * rng.random()
+    )
+    return ringing
+
+
+def _saturated(rng: np.random.Generator, currents: Array, step: float) -> Array:
+    """A current transformer passes nothing on while its core is full."""
+    most, flux, passed = np.abs(currents).max() * rng.uniform(0.1, 0.6), np.zeros(3), currents.copy()
+    for k in range(currents.shape[1]):
+        before, flux = flux, (flux + currents[:, k] * step).clip(-most, most)
+        passed[:, k] = (flux - before) / step
+    return passed
+
+
+def _inrush(rng: np.random.Generator, since: Array, turn: Array) -> Array:
+    """A transformer's limbs saturate once a period, each in one direction, and less each time."""
+    offsets = (_BALANCED * np.exp(7j * rng.random())).real * rng.uniform(0.7, 1.6) + rng.normal(0, 0.2, 3)
+    flux = (_BALANCED[:, None] * turn).real + offsets[:, None] * np.exp(-since.clip(0) / rng.uniform(4, 40))
+    drawn = np.sign(flux) * (np.abs(flux) - rng.uniform(1.05, 1.3)).clip(0) * rng.uniform(3, 20)
+    currents: Array = drawn - drawn.mean(axis=0) * (rng.random() < 0.6) + 0.02 * flux
+    return currents
