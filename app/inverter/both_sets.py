@@ -43,7 +43,8 @@ def _beside(deciding: Diagnosis, other: Diagnosis, quantity: str) -> Diagnosis:
 
 def _allows(current: Diagnosis, voltage: Diagnosis) -> bool:
     """Whether currents that did not decide leave room for what the voltages show."""
-    if _NOT_THE_BRIDGE.intersection(each["code"] for each in current.findings):
+    codes = {each["code"] for each in current.findings}
+    if codes & _NOT_THE_BRIDGE or (voltage.outcome == "healthy" and codes & {"too_brief", "end_unknown"}):
         return False
     if voltage.outcome == "healthy":
         if current.chances is None:

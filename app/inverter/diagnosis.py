@@ -17,6 +17,8 @@ from app.inverter.fundamental import CELLS, HIGHEST_HZ, LOWEST_HZ, phase_grid
 from app.inverter.stretches import deciding_windows, onset_cell
 from app.inverter.verdict import CONFIDENT, Diagnosis, candidates_of, verdict
 
+_TRANSIENT = 0.2  # the chance that what shows only briefly is nothing
+
 
 @dataclass(frozen=True)
 class Classifier:
@@ -70,8 +72,8 @@ def _diagnose_signal(signal: Signal, capture: Capture, classify: Classifier) -> 
             "unrecognised", (causes.likely_cause(signal, periods, chosen, mismatch[chosen]),), chances=mean
         )
     elif doubt:
-        mean[HEALTHY] = max(mean[HEALTHY], mean[1:].sum(), 1e-6)
-        mean /= 2 * mean[HEALTHY]
+        mean[OTHER] += 1 - mean.sum()  # the share of dead windows
+        mean = (1 - _TRANSIENT) * mean + _TRANSIENT * (np.arange(OTHER + 1) == HEALTHY)
         found = Diagnosis("ambiguous", (finding(doubt),), candidates=candidates_of(mean), chances=mean)
     else:
         found = verdict(mean, signal, capture.rotation)

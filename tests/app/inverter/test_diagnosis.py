@@ -252,6 +252,10 @@ def test_healthy_needs_a_healthy_end(length):
     assert run(joined(healthy, stalled)).outcome in ("ambiguous", "unrecognised")
 
 
+def test_healthy_voltages_do_not_outvote_a_glimpse_in_the_currents():
+    assert run(bridge("healthy", periods=5.2) | bridge("T1T4", CURRENTS, 5.2, fault_at=4.1)).outcome == "ambiguous"
+
+
 def test_voltages_without_current_are_not_called_healthy():
     idle = dict(zip(CURRENTS, np.random.default_rng(0).normal(size=(3, 3 * PER_PERIOD)), strict=True))
     found = run(bridge("healthy") | idle)
