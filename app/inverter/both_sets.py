@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from app.findings import finding
 from app.inverter.conditions import CONDITIONS, HEALTHY, LABELS, OTHER
+from app.inverter.course import is_mains
 from app.inverter.verdict import Diagnosis, candidates_of
 
 _RULED_OUT = 0.02
@@ -12,47 +13,68 @@ _NOT_THE_BRIDGE = {"short_circuit", "earth_fault", "pattern_ends"}
 
 
 def reconcile(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
-    if current.condition and voltage.condition:
-        return _of_two_labels(voltage, current)
     if current.condition:
-        return _beside(current, voltage, "voltages")
-    if voltage.condition and _allows(current, voltage):
-        return voltage if current.outcome == "ambiguous" else _beside(voltage, current, "currents")
-    if voltage.outcome == "healthy" and current.outcome == "no_signal":
-        candidates = (("healthy", 0.5),)
-        return replace(voltage, outcome="ambiguous", condition=None, candidates=candidates).noting(finding("no_load"))
-    if voltage.chances is not None and current.chances is not None and current.outcome == "ambiguous":
-        both = (voltage.chances + 1e-4) * (current.chances + 1e-4)
-        both /= both.sum()
-        if both[best := 1 + int(both[1:OTHER].argmax())] >= _SURE_TOGETHER and current.chances[best] > 0.2:
-            return replace(
-                current, outcome="fault", findings=(), condition=CONDITIONS[best], candidates=candidates_of(both)
-            )
+        if _is_a_load_between_phases(voltage, current):
+            return current.unrecognised(finding("load_between_phases"))
+        return _of_two_labels(voltage, current) if voltage.condition else _beside(current, voltage, "voltages")
+    if voltage.outcome == "healthy":
+        return _of_healthy_voltages(voltage, current)
+    if voltage.shows_a_fault and _leaves_room(current, voltage):
+        return _beside(voltage, current, "currents")
     if voltage.condition:
         return current.noting(finding("one_set_shows", quantity="voltages", label=voltage.condition.label))
-    if current.outcome == "no_signal" or (
-        voltage.shows_a_fault and _allows(current, voltage) and not current.candidates
-    ):
+    if current.outcome == "no_signal":
         return _beside(voltage, current, "currents")
-    return _beside(current, voltage, "voltages")
+    return _together(voltage, current) or _beside(current, voltage, "voltages")
 
 
 def _beside(deciding: Diagnosis, other: Diagnosis, quantity: str) -> Diagnosis:
-    return deciding.noting(*(finding("one_set_undecided", quantity=quantity, why=each) for each in other.findings))
+    """A mere choice on the other set needs no word."""
+    told = () if other.outcome == "ambiguous" else other.findings
+    return deciding.noting(*(finding("one_set_undecided", quantity=quantity, why=each) for each in told))
 
 
-def _allows(current: Diagnosis, voltage: Diagnosis) -> bool:
-    """Whether currents that did not decide leave room for what the voltages show."""
-    codes = {each["code"] for each in current.findings}
-    if codes & _NOT_THE_BRIDGE or (voltage.outcome == "healthy" and codes & {"too_brief", "end_unknown"}):
+def _is_a_load_between_phases(voltage: Diagnosis, current: Diagnosis) -> bool:
+    """Such as a traction feeder: the currents of an open leg, on a supply that does not notice."""
+    is_leg = current.condition is not None and current.condition.category == "same_leg"
+    is_supply = voltage.outcome == "healthy" or "earth_fault" in voltage.codes
+    return is_leg and is_supply and bool(is_mains(current.fundamental_hz or 0))
+
+
+def _of_healthy_voltages(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
+    """They can hide a fault, so they only tip currents that lean their way."""
+    if current.outcome == "no_signal":
+        return replace(voltage, outcome="ambiguous", condition=None, candidates=(("healthy", 0.5),)).noting(
+            finding("no_load")
+        )
+    if (
+        current.chances is not None
+        and current.chances[HEALTHY] > 0.5
+        and not current.codes & {"too_brief", "end_unknown"}
+    ):
+        return voltage
+    return current.noting(finding("one_set_shows", quantity="voltages", label="healthy"))
+
+
+def _leaves_room(current: Diagnosis, voltage: Diagnosis) -> bool:
+    """Whether currents without a label leave the word to voltages that show a fault."""
+    if current.codes & _NOT_THE_BRIDGE:
         return False
-    if voltage.outcome == "healthy":
-        if current.chances is None:
-            return current.outcome != "no_signal"
-        return bool(current.chances[HEALTHY] >= 0.5 or current.chances[1:OTHER].sum() < _RULED_OUT)
-    if current.chances is None or voltage.condition is None:
-        return True
+    if voltage.condition is None or current.chances is None:
+        return not current.candidates
     return bool(current.chances[LABELS.index(voltage.condition.label)] >= _RULED_OUT * current.chances[:OTHER].sum())
+
+
+def _together(voltage: Diagnosis, current: Diagnosis) -> Diagnosis | None:
+    """The label that two choices have in common."""
+    if voltage.chances is None or current.chances is None or not current.shows_a_fault:
+        return None
+    both = (voltage.chances + 1e-4) * (current.chances + 1e-4)
+    both /= both.sum()
+    best = 1 + int(both[1:OTHER].argmax())
+    if both[best] < _SURE_TOGETHER or current.chances[best] < 0.2:
+        return None
+    return replace(current, outcome="fault", findings=(), condition=CONDITIONS[best], candidates=candidates_of(both))
 
 
 def _of_two_labels(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:

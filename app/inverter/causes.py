@@ -9,13 +9,26 @@ from app.inverter.conditions import HEALTHY, LABELS, OTHER
 from app.inverter.course import is_mains
 from app.inverter.features import BACKWARD, DC, FORWARD, SUSTAINED, Windows
 
+_RECLOSING = 40  # windows within which a breaker's pole opens after a short circuit
 _OPEN_LEGS = [LABELS.index(label) for label in ("T1T2", "T3T4", "T5T6")]
 
 
-def _rise(periods: Windows, chosen: Array) -> float:
-    """Over the quietest of the two periods before; 1 if the capture does not show them."""
+def current_rise(signal: Signal, periods: Windows, chosen: Array, least: float) -> Finding | None:
+    """Over the quietest of the two periods before, if the capture shows them."""
     before = periods.size[max(chosen[0] - 9, 0) : max(chosen[0] - 1, 0)]
-    return float(periods.size[chosen[:8]].max() / before.min()) if len(before) else 1.0
+    if signal.view != "current" or not len(before) or (rise := periods.size[chosen[:8]].max() / before.min()) <= least:
+        return None
+    return finding("short_circuit", rise=round(min(float(rise), 99), 1))
+
+
+def _ran_before(periods: Windows, chosen: Array) -> bool:
+    return bool(periods.live[: max(chosen[0] - 4, 0)].any())
+
+
+def behind_complaint(complaint: Finding, signal: Signal, periods: Windows, chosen: Array) -> Finding:
+    """Currents that stop cancelling just as they rise go to earth: no probe does that."""
+    rise = current_rise(signal, periods, chosen, 2.5)
+    return rise if rise and _ran_before(periods, chosen) else complaint
 
 
 def _has_zero_sequence(signal: Signal, residual: Array) -> bool:
@@ -35,8 +48,13 @@ def objection(
         return finding("earth_fault")
     after = np.arange(chosen[-1] + 1, len(chances))
     is_leg, is_cut_off = mean[_OPEN_LEGS].sum() > 0.5, len(after) > 3 and not periods.live[-1]
-    if signal.view == "current" and is_mains(hertz) and (rise := _rise(periods, chosen)) > (3 if is_leg else 5):
-        return finding("short_circuit", rise=round(min(rise, 99), 1)) if is_leg or is_cut_off else None
+    if is_mains(hertz):
+        # An inverter that is switched on rises too, so only an open leg's pattern is suspect without a load before.
+        may_be_short = is_leg or (is_cut_off and _ran_before(periods, chosen))
+        if may_be_short and (rise := current_rise(signal, periods, chosen, 3 if is_leg else 5)):
+            return rise
+        if is_leg and (chances[max(chosen[0] - _RECLOSING, 0) : chosen[0], OTHER] > 0.5).sum() >= SUSTAINED:
+            return finding("open_pole")
     sound = after[periods.live[after]][-(SUSTAINED - 1) :]
     if len(sound) < SUSTAINED - 1 or chances[sound, HEALTHY].min() < 0.5:
         return None
@@ -52,8 +70,8 @@ def likely_cause(signal: Signal, periods: Windows, chosen: Array, residual: Arra
     """Of a pattern that is none of the conditions."""
     if _has_zero_sequence(signal, residual):
         return finding("earth_fault")
-    if signal.view == "current" and (rise := _rise(periods, chosen)) > 2.5:
-        return finding("short_circuit", rise=round(min(rise, 99), 1))
+    if rise := current_rise(signal, periods, chosen, 2.5):
+        return rise
     harmonics, distortion = periods.harmonics[chosen], periods.distortion(chosen)
     backward, direct = (float(np.abs(harmonics[:, order]).mean()) / (distortion + 1e-9) for order in (BACKWARD, DC))
     if signal.view != "lone" and backward > 0.7:

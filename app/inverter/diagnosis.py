@@ -66,7 +66,7 @@ def _diagnose_signal(signal: Signal, capture: Capture, classify: Classifier) -> 
         mean = _weighed(chances[chosen], _renamed(classify.predict(features), reverse, signal, capture.rotation)[0])
     distortion = periods.distortion(chosen)
     if complaint := probes.complaint(signal, span, mismatch[chosen], distortion, mean[HEALTHY] >= CONFIDENT):
-        found = Diagnosis("unrecognised", (complaint,))
+        found = Diagnosis("unrecognised", (causes.behind_complaint(complaint, signal, periods, chosen),))
     elif mean[OTHER] > 0.5:
         found = Diagnosis(
             "unrecognised", (causes.likely_cause(signal, periods, chosen, mismatch[chosen]),), chances=mean

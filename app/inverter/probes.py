@@ -15,14 +15,14 @@ _SHIFT = np.exp(-2j * np.pi * np.outer(np.arange(CELLS), ORDERS) / CELLS).astype
 
 
 def without_common_offset(signal: Signal) -> tuple[Signal, Finding | None]:
-    """Currents or line voltages that all stay well to one side of zero are a converter's raw counts.
+    """Currents or line voltages that all stay to one side of zero are a converter's raw counts.
 
     Three must sum to zero, which gives the offset. With two it cannot be told from the DC of a fault.
     """
     if signal.names == PHASE_VOLTAGES:
         return signal, None
     low, high = signal.samples.min(axis=1), signal.samples.max(axis=1)
-    margin = 0.1 * (high - low)
+    margin = 0.01 * (high - low)
     if not ((low > margin).all() or (high < -margin).all()):
         return signal, None
     if len(signal.names) < 3:

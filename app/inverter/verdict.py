@@ -37,6 +37,13 @@ class Diagnosis:
     def noting(self, *findings: Finding) -> "Diagnosis":
         return replace(self, findings=(*self.findings, *findings))
 
+    def unrecognised(self, why: Finding) -> "Diagnosis":
+        return Diagnosis("unrecognised", (why,), fundamental_hz=self.fundamental_hz, deciding_s=self.deciding_s)
+
+    @property
+    def codes(self) -> set[str]:
+        return {each["code"] for each in self.findings}
+
     @property
     def shows_a_fault(self) -> bool:
         """Named, or a choice among faults alone."""
@@ -77,15 +84,19 @@ def verdict(chances: Array, signal: Signal, rotation: Rotation | None) -> Diagno
     candidates = candidates_of(chances, _MOST_CANDIDATES * (1 + 2 * has_twins))
     if chances[best] < CONFIDENT:
         may_be_healthy = "healthy" in dict(candidates)
-        if chances[OTHER] > 1 - CONFIDENT and not may_be_healthy:  # a choice among faults would count as a failure
+        unlisted = 1 - sum(probability for _, probability in candidates)
+        # A choice among faults alone counts as a failure, so it must be a real one.
+        if not may_be_healthy and chances[OTHER] > 1 - CONFIDENT:
             return Diagnosis("unrecognised", (finding("may_be_supply"),), chances=chances)
+        if not may_be_healthy and unlisted > 0.25 and not look_alikes:
+            return Diagnosis("unrecognised", (finding("no_clear_fit"),), chances=chances)
         if signal.view == "lone":
             findings = [finding("lone_channel", channel=signal.names[0], has_rotation=rotation is not None)]
         elif signal.view == "voltage" and may_be_healthy and chances[1:OTHER].sum() > chances[OTHER]:
             findings = [finding("voltages_may_hide")]
         else:
             findings = [finding("may_be_supply" if chances[OTHER] > 0.1 else "no_clear_fit")]
-        if (unlisted := 1 - sum(probability for _, probability in candidates)) >= 0.05:
+        if unlisted >= 0.05:
             findings.append(finding("may_be_unlisted", chance=round(unlisted, 3)))
         if look_alikes and chances[HEALTHY] >= 0.03:
             findings.append(finding("look_alikes", labels=[LABELS[k] for k in look_alikes], channel=signal.names[0]))

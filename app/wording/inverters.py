@@ -22,7 +22,7 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
         + ("" if has_rotation else ", or give rotation")
     ),
     "may_be_supply": "the supply, a short or a probe could cause this too: check them, and record three currents",
-    "no_clear_fit": "no single condition fits well enough: record a longer capture under load, with currents",
+    "no_clear_fit": "no single condition fits well enough: record a longer capture under load, of both sets",
     "may_be_unlisted": "the chance that it is none of the candidates is {chance:.0%}",
     "look_alikes": lambda labels, channel: f"{', '.join(labels)} can all look the same on {channel}",
     "leg_or_probe": (
@@ -38,10 +38,12 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "no_load": "the voltages look healthy, but without current they cannot show an open switch: record under load",
     "earth_fault": "the phase voltages do not cancel: look for a fault to earth, a lost supply phase or a blown fuse",
     "short_between_phases": "two phases have moved towards each other: look for a short circuit between them",
-    "short_circuit": "the current rises {rise:g} times: look for a short circuit, an inrush or a shorted switch",
+    "short_circuit": "the current rises {rise:g} times: look for a short circuit, a start or a shorted switch",
     "unbalanced_currents": (
         "the currents are unbalanced, but every phase conducts: look for shorted turns, a short or a sag"
     ),
+    "load_between_phases": "two phases carry the current on a sound supply: a single-phase load or an open conductor",
+    "open_pole": "one phase is open after another disturbance, as when a breaker's pole trips",
     "shorted_switch": "a large direct part, unlike an open switch's: look for a shorted switch or an inrush",
     "offset_or_short": "a direct part on sound sines: check the probes for an offset, or look for a shorted switch",
     "offset": lambda channels: f"{', '.join(channels)} never cross zero: take their offset off, or record all three",

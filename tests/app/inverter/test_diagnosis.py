@@ -264,8 +264,9 @@ def test_voltages_without_current_are_not_called_healthy():
 
 
 @pytest.mark.parametrize("condition", ["healthy", "T1", "T1T3"])
-def test_raw_counts(condition):
-    counts = {name: row + 2048 for name, row in bridge(condition, CURRENTS).items()}
+@pytest.mark.parametrize("offset", [2048, 350])
+def test_raw_counts(condition, offset):
+    counts = {name: row + offset for name, row in bridge(condition, CURRENTS).items()}
     assert label(counts) == condition
     del counts["i_c"]
     assert (run(counts).outcome, codes(run(counts))) == ("unrecognised", ["offset"])
@@ -276,3 +277,22 @@ def test_closed_loop_drives():
     scores = score_by_view(examples, shipped_bundle("faults").classifier)
     assert scores["current"]["right"] > 0.65 and scores["voltage"]["right"] > 0.5
     assert max(scores[view]["wrong"] for view in ("current", "voltage")) < 0.04
+
+
+def test_a_traction_feeder_is_no_open_leg():
+    found = run(mains(lambda u: u, PHASE_VOLTAGES) | mains(lambda u: 1j * u.imag, CURRENTS, start=0))
+    assert (found.outcome, codes(found)) == ("unrecognised", ["load_between_phases"])
+
+
+def test_a_short_to_earth_is_not_put_down_to_a_probe():
+    assert codes(run(mains(lambda u: u * [15, 1, 1], CURRENTS))) == ["short_circuit"]
+
+
+def test_an_inverter_switched_on_with_an_open_switch_is_no_short_circuit():
+    idle = dict(zip(CURRENTS, np.random.default_rng(0).normal(size=(3, 4 * PER_PERIOD)), strict=True))
+    assert label(joined(idle, bridge("T3", CURRENTS, 5), idle)) == "T3"
+
+
+def test_healthy_voltages_do_not_vouch_for_bad_currents():
+    currents = bridge("healthy", CURRENTS)
+    assert run(bridge("healthy") | currents | {"i_b": -currents["i_b"]}).outcome == "unrecognised"
