@@ -42,17 +42,15 @@ def _is_a_load_between_phases(voltage: Diagnosis, current: Diagnosis) -> bool:
 
 
 def _of_healthy_voltages(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
-    """They can hide a fault, so they only tip currents that lean their way."""
+    """They can hide a fault, so they decide only where the currents show no sign of one."""
     if current.outcome == "no_signal":
         return replace(voltage, outcome="ambiguous", condition=None, candidates=(("healthy", 0.5),)).noting(
             finding("no_load")
         )
-    if (
-        current.chances is not None
-        and current.chances[HEALTHY] > 0.5
-        and not current.codes & {"too_brief", "end_unknown"}
-    ):
-        return voltage
+    chances = current.chances
+    is_no_sign = chances is None or chances[HEALTHY] > 0.5 or chances[1:OTHER].sum() < _RULED_OUT
+    if is_no_sign and not current.codes & {"too_brief", "end_unknown", "open_pole", *_NOT_THE_BRIDGE}:
+        return _beside(voltage, current, "currents")
     return current.noting(finding("one_set_shows", quantity="voltages", label="healthy"))
 
 

@@ -212,6 +212,7 @@ def mains(during, names, start=4, end=np.inf, after=1, periods=12):
         (lambda u: u * [0.3 * np.exp(0.4j), 1, 1], PHASE_VOLTAGES, "earth_fault"),
         (lambda u: u.real + 0.3j * u.imag, PHASE_VOLTAGES, "short_between_phases"),
         (lambda u: u.real + 0.02j * u.imag, LINE_VOLTAGES, "short_between_phases"),
+        (lambda u: u * [0.5, 1, 1], LINE_VOLTAGES, "unbalanced"),
         (lambda u: u + 0.25 * u.conj(), CURRENTS, "unbalanced_currents"),
     ],
 )
@@ -293,6 +294,7 @@ def test_an_inverter_switched_on_with_an_open_switch_is_no_short_circuit():
     assert label(joined(idle, bridge("T3", CURRENTS, 5), idle)) == "T3"
 
 
-def test_healthy_voltages_do_not_vouch_for_bad_currents():
+def test_healthy_voltages_decide_beside_a_bad_current_probe_which_is_named():
     currents = bridge("healthy", CURRENTS)
-    assert run(bridge("healthy") | currents | {"i_b": -currents["i_b"]}).outcome == "unrecognised"
+    found = run(bridge("healthy") | currents | {"i_b": -currents["i_b"]})
+    assert found.outcome == "healthy" and "i_b seems inverted" in found.reasons[0]
