@@ -60,6 +60,15 @@ def start(url, tmp_path):
     return server
 
 
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("ORT_", "XDG_", "MPL")) or name == "CI"]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    (tmp_path / "home").mkdir()
+    return tmp_path / "home"
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "only(backend): the test is about one database alone, or about neither")
 

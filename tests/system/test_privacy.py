@@ -1,25 +1,14 @@
 """Under default settings nothing reports home, and nobody else on the machine can read the secrets."""
 
-import os
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from benchmarks.rig import Server
 from tests.support import ROOT, Api, command, decline, waveform
-
-
-@pytest.fixture
-def home(tmp_path, monkeypatch):
-    for name in [name for name in os.environ if name.startswith(("ORT_", "XDG_", "MPL")) or name == "CI"]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    (tmp_path / "home").mkdir()
-    return tmp_path / "home"
 
 
 def test_the_commands_and_the_service_leave_nothing_in_the_home_folder(home, tmp_path):
@@ -35,17 +24,6 @@ def test_the_commands_and_the_service_leave_nothing_in_the_home_folder(home, tmp
         assert {file.name: file.stat().st_mode & 0o777 for file in tmp_path.glob("live.db*")} == dict.fromkeys(
             ("live.db", "live.db-wal", "live.db-shm"), 0o600
         )
-    assert list(home.iterdir()) == []
-
-
-def test_training_leaves_nothing_in_the_home_folder(home, tmp_path):
-    rows = [
-        f"r{life},{each['surge_count']},{each['alpha']}" for life in range(20, 25) for each in decline(life + 1, life)
-    ]
-    (tmp_path / "runs.csv").write_text("\n".join(["device_id,surge_count,alpha", *rows]))
-    program = Path(sys.executable).with_name("surgewatch-train")
-    result = command("life", tmp_path / "runs.csv", "--out", tmp_path / "out", "--steps", 20, program=program)
-    assert (tmp_path / "out/report.html").exists(), result.stderr
     assert list(home.iterdir()) == []
 
 

@@ -107,7 +107,7 @@ def test_training_on_own_runs(tmp_path):
     assert sum("outside the range" in reason for reason in forecast["reasons"]) == 2
 
 
-def test_a_poor_model_is_called_not_better(tmp_path):
+def test_a_poor_model_is_called_not_better_and_nothing_is_left_in_the_home_folder(tmp_path, home):
     runs = simulate_runs(Fleet(lives=(20, 400), wild_reading=0, bursts=0, old_counter=0), 6, 1)
     rows = [
         f"{run.name},{each.surge_count},{each.alpha if each is not run.readings[-1] else 19}"
@@ -116,6 +116,7 @@ def test_a_poor_model_is_called_not_better(tmp_path):
     ]
     (tmp_path / "runs.csv").write_text("\n".join(["device_id,surge_count,alpha", *rows]))
     result = command("life", tmp_path / "runs.csv", "--out", tmp_path, "--steps", 20, "--simulated", program=TRAIN)
+    assert list(home.iterdir()) == []
     assert "NOT better" in result.stdout and "NOT better" in (tmp_path / "report.html").read_text()
     assert (load_bundle(tmp_path).manifest.better_than_shipped, load_bundle(tmp_path).manifest.trained_on) == (
         False,
