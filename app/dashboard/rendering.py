@@ -51,9 +51,10 @@ _templates = jinja2.Environment(
 
 
 def _why(forecast: Forecast) -> str:
-    """The first reasons that call for a status, or else the first of any."""
+    """The weightiest evidence, since the days and the chance have columns of their own; or else the first reason."""
     pairs = zip(forecast["findings"], forecast["reasons"], strict=False)
-    return "; ".join([reason for each, reason in pairs if each["code"] in CALLS_FOR][:2] or forecast["reasons"][:1])
+    evidence = (reason for each, reason in pairs if each["code"] in CALLS_FOR.keys() - {"few_days_left"})
+    return next(evidence, forecast["reasons"][0])
 
 
 _templates.filters |= {

@@ -42,9 +42,11 @@ def move_on(context: Context, ids: Sequence[str]) -> None:
     with context.database.write() as connection:
         locked, standards = devices.lock(connection, ids).values(), Standards(connection, context)
         # One that is stale is left to `refresh`, which settles its alert too.
-        varistors.move_on(
-            connection, context, [each for each in locked if each.judged_by == standards.judged_by(each.part_number)]
-        )
+        current = [each for each in locked if each.judged_by == standards.judged_by(each.part_number)]
+        # What the model said before it had seen this fleet, as during the first import, must leave no alerts behind.
+        untaught = [each for each in current if standards.is_first_lesson(each)]
+        varistors.move_on(connection, context, [each for each in current if not standards.is_first_lesson(each)])
+        rejudge(connection, context, untaught, "the fleet's own failures put it clear of the limits")
 
 
 def refresh_all(context: Context, track: Callable[[range, int, str], Iterable[int]] = lambda steps, *_: steps) -> int:

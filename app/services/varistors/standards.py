@@ -68,6 +68,9 @@ class Standards:
     def parts_with_bundles(self) -> set[str]:
         return {*self._life[1], *self._field[1]}
 
+    def is_first_lesson(self, device: Device) -> bool:
+        return bool(self.lessons.failures) and (device.dated_by or "").endswith(_digest("{}"))
+
     def bundle_ids(self, part_number: str | None) -> tuple[str, str]:
         life, field = (chosen.get(part_number or "", fleet) for fleet, chosen in (self._life, self._field))
         return life, field

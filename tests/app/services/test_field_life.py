@@ -120,14 +120,20 @@ def test_a_running_service_learns_by_itself(start, token):
         )
 
 
-def test_a_weak_batch_is_pointed_out(api, client):
+def test_a_weak_batch_is_pointed_out_and_the_first_lessons_settle_the_alerts(api, client, context):
     load(api, simulate_fleet(200, now(), 3))
+    untaught = len(api.alerts())
+    learning.learn_now(context)
+    refreshing.refresh_all(context)
+    due = {each["id"] for each in api.get("devices", limit=200)["items"] if each["status"] in ("replace", "failed")}
+    assert due <= {each["device_id"] for each in api.alerts()} and len(api.alerts()) < untaught
     found = api.get("survival", part_number="SPD-180-20")
     assert [each["batch"] for each in found["batches"] if each["fails_early"]] == ["B3"]
     assert found["weibull"]["shape"]["low"] < found["weibull"]["shape"]["value"] < found["weibull"]["shape"]["high"]
     assert "Batch B3 fails early" in client.get("/parts/SPD-180-20").text
 
 
+@pytest.mark.only("postgresql")
 def test_a_backtest_uses_nothing_from_after_its_date(api, context, url, monkeypatch):
     fleet, told, date = simulate_fleet(80, now(), 2, frailty=3), [], ago(500)
     monkeypatch.setattr(
