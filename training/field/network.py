@@ -5,9 +5,9 @@ import torch
 from torch import Tensor, nn
 
 from app.arrays import Array
-from app.progress import progress
 from app.varistor.curves import DAYS
 from app.varistor.field_features import CHANNELS, LOG_LINEAR_LIFE, STATICS, STEPS, YEAR
+from training.descent import descend
 from training.field.samples import Samples
 from training.repeatable import seed_torch
 
@@ -81,16 +81,12 @@ def fit(
     """The first year counts three times: that is what people plan by."""
     seed_torch(seed)
     inputs, days, failed, weight = tensors(samples)
-    optimiser = torch.optim.AdamW(network.train().parameters(), weight_decay=0.03, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.15)
-    for _ in progress(range(steps), steps, "Training the BiLSTM") if show_progress else range(steps):
+
+    def batch_loss() -> Tensor:
         rows = torch.randint(len(inputs), (_BATCH,))
         hazards = network(inputs[rows])
         first_year = log_likelihood(hazards, days[rows].clamp(max=YEAR), failed[rows] & (days[rows] <= YEAR))
-        loss = -(weight[rows] * (log_likelihood(hazards, days[rows], failed[rows]) + 2 * first_year)).mean()
-        optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimiser.step()
-        schedule.step()
+        return -(weight[rows] * (log_likelihood(hazards, days[rows], failed[rows]) + 2 * first_year)).mean()
+
+    descend(network, batch_loss, steps, rate, 0.03, show_progress)
     return network.eval()

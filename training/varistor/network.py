@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from app.arrays import Array
-from app.progress import progress
 from app.varistor import features as layout
 from app.varistor.features import CHANNELS, LOG_AGE, LOG_LINEAR_LIFE, NEXT_HEALTH, P50, QUANTILES, STATICS, STEPS
+from training.descent import descend
 from training.repeatable import seed_torch
 from training.varistor.runs import Samples
 
@@ -142,19 +142,15 @@ def fit_network(table: Table, recipe: Recipe, seed: int, show_progress: bool = F
     )
     known, curve = ~curve.isnan(), curve.nan_to_num()
     curve_weights = torch.tensor([1.0, 0.05, 0.05, 0.05])
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=recipe.weight_decay, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=recipe.steps, pct_start=0.15)
-    steps = range(recipe.steps)
-    for _ in progress(steps, recipe.steps, "Training the BiLSTM") if show_progress else steps:
+
+    def batch_loss() -> Tensor:
         rows = torch.randint(len(inputs), (recipe.batch,))
         outputs = network(inputs[rows])
         # Lives are whole surges; spreading each over its own interval lets the quantiles be rounded afterwards.
         target = (remaining[rows] + torch.rand(recipe.batch) - 0.5).log()
         loss = quantile_loss(outputs[:, :NEXT_HEALTH], target, censored[rows])
-        loss = loss + ((outputs[:, NEXT_HEALTH:] - curve[rows]).abs() * known[rows] * curve_weights).sum(dim=1).mean()
-        optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimiser.step()
-        schedule.step()
+        off_curve: Tensor = (outputs[:, NEXT_HEALTH:] - curve[rows]).abs() * known[rows] * curve_weights
+        return loss + off_curve.sum(dim=1).mean()
+
+    descend(network, batch_loss, recipe.steps, 5e-3, recipe.weight_decay, show_progress)
     return network.eval()

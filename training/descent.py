@@ -1,0 +1,23 @@
+"""How both BiLSTMs are fitted: AdamW on one cycle of the rate, with clipped gradients."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from app.progress import progress
+
+
+def descend(
+    network: nn.Module, batch_loss: Callable[[], Tensor], steps: int, rate: float, decay: float, show_progress: bool
+) -> None:
+    """`batch_loss` draws a new batch at each call."""
+    optimiser = torch.optim.AdamW(network.train().parameters(), weight_decay=decay, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.15)
+    for _ in progress(range(steps), steps, "Training the BiLSTM") if show_progress else range(steps):
+        loss = batch_loss()
+        optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimiser.step()
+        schedule.step()
