@@ -64,7 +64,7 @@ def post_waveform(call: Call, device_id: InverterId, waveform: WaveformIn) -> Re
 @router.post(
     "/devices/{device_id}/waveforms/file", status_code=201, response_model=Diagnosed, responses=repeated(Diagnosed)
 )
-@needs("upload", RECORDING)
+@needs("post", RECORDING)
 def post_waveform_file(call: Call, device_id: InverterId, upload: Upload) -> Response:
     """COMTRADE, or an oscilloscope's or a simulator's CSV. The same file twice is one capture."""
     files, mapping = upload.contents(), parse_mapping([pair for pair in upload.channel if pair])
@@ -73,7 +73,7 @@ def post_waveform_file(call: Call, device_id: InverterId, upload: Upload) -> Res
 
 
 @router.post("/devices/{device_id}/waveforms/file/channels")
-@needs("upload", RECORDING)
+@needs("post", RECORDING)
 def list_file_channels(device_id: InverterId, upload: Upload) -> MappedRecording:
     """What a file holds, and the mapping that its names make obvious. Nothing is stored."""
     recording = read_recording(upload.contents(), upload.sample_rate_hz)

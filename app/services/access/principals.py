@@ -11,12 +11,12 @@ from app.storage import devices
 from app.storage.devices import Device
 
 Role = Literal["terminal", "viewer", "maintainer", "admin"]
-Action = Literal["post", "upload", "read", "maintain", "administer"]
+Action = Literal["post", "read", "maintain", "administer"]
 _ALLOWED: dict[Role, set[Action]] = {
-    "terminal": {"post", "upload"},
+    "terminal": {"post"},
     "viewer": {"read"},
-    "maintainer": {"post", "read", "maintain", "upload"},
-    "admin": {"post", "upload", "read", "maintain", "administer"},
+    "maintainer": {"post", "read", "maintain"},
+    "admin": {"post", "read", "maintain", "administer"},
 }
 _TAKES = {
     "varistor": "a varistor, which takes measurements and replacements",
