@@ -10,26 +10,27 @@ from app.schemas.devices import DeviceView
 from app.services.access.principals import Principal, read_device
 from app.services.alerts.silence import silent_condition, silent_hours
 from app.services.context import Context
-from app.services.varistors.standards import Standards, case_of, limits_of
+from app.services.varistors.standards import Standards, case_of, limits_in_force
 from app.services.varistors.summaries import current_summary
-from app.storage import devices, parts
+from app.storage import devices
 from app.storage.devices import Device
 from app.times import iso_or_none
 from app.varistor.field import drivers
 from app.varistor.field_features import Evidence
 from app.varistor.forecast import Forecast
+from app.varistor.reading import Limits
 
 
 def device_views(connection: sa.Connection, context: Context, found: Sequence[Device]) -> list[DeviceView]:
     silent = set(devices.ids_where(connection, devices.among([each.id for each in found]) & silent_condition(context)))
-    of_parts = parts.limits_of(connection, [device.part_number for device in found])
-    return [_view(context, device, device.id in silent, of_parts.get(device.part_number or "")) for device in found]
+    in_force = limits_in_force(connection, context, found)
+    return [_view(context, each, each.id in silent, limits) for each, limits in zip(found, in_force, strict=True)]
 
 
-def _view(context: Context, device: Device, silent: bool, of_part: str | None) -> DeviceView:
+def _view(context: Context, device: Device, silent: bool, in_force: Limits) -> DeviceView:
     latest = orjson.loads(device.latest) if device.latest else None
     is_varistor = device.kind == "varistor"
-    limits = asdict(limits_of(context.settings.limits, of_part, device.limits)) if is_varistor else {}
+    limits = asdict(in_force) if is_varistor else {}
     return {
         "id": device.id,
         "kind": device.kind,
@@ -72,8 +73,7 @@ def forecast_drivers(context: Context, who: Principal, device_id: str) -> tuple[
         device, standards = read_device(connection, who, device_id, "varistor"), Standards(connection, context)
         if device.curve is None:
             return [], 1
-        of_part = parts.limits_of(connection, [device.part_number]).get(device.part_number or "")
-        limits = limits_of(context.settings.limits, of_part, device.limits)
+        (limits,) = limits_in_force(connection, context, [device])
         case = case_of(device, current_summary(connection, device), limits, standards.moment)
         return drivers(case, standards.field_model(device.part_number), standards.lessons), standards.lessons.factor(
             case.groups, case.is_measured

@@ -18,9 +18,9 @@ from app.services.events import Journal, Values, difference, filled
 from app.services.fleet.devices import device_views
 from app.services.fleet.judging import rejudge
 from app.services.varistors.modules import write_through
-from app.services.varistors.standards import limits_of, require_in_order
+from app.services.varistors.standards import limits_in_force, require_in_order
 from app.services.work import tidy
-from app.storage import belongings, devices, parts
+from app.storage import belongings, devices
 from app.storage.devices import Device
 from app.times import DAY, iso_or_none, now, to_micros
 
@@ -75,8 +75,7 @@ def edited(connection: sa.Connection, context: Context, device: Device, values: 
         result.installed_at = _installation(values["installed_at"])
     result.silent_after_hours = values.get("silent_after_hours", device.silent_after_hours)
     if own:
-        of_part = parts.limits_of(connection, [result.part_number]).get(result.part_number or "")
-        require_in_order(limits_of(context.settings.limits, of_part, result.limits))
+        require_in_order(*limits_in_force(connection, context, [result]))
     return result
 
 

@@ -60,9 +60,10 @@ def backtest(context: Context, as_of: int) -> tuple[TrackRecord, list[str]]:
             part: [as_it_was(context.bundles.load(connection, each)) for each in standards.bundle_ids(part)]
             for part in (None, *standards.parts_with_bundles)
         }
-    lessons = lessons_until(context, as_of, lambda part: bundles.get(part, bundles[None])[1].field_model)
+    logs = logs_until(context, as_of)
+    lessons = lessons_until(context, as_of, logs, lambda part: bundles.get(part, bundles[None])[1].field_model)
     models = {part: Models(life.life_model, field.field_model, lessons) for part, (life, field) in bundles.items()}
-    followed, logs = [], logs_until(context, as_of)
+    followed = []
     for records in module_records(context, devices.known_to(None)):
         by_part = defaultdict(list)
         for record in records:

@@ -19,10 +19,10 @@ from app.varistor.learning import Lessons, learn
 from app.varistor.outcomes import Life, ModuleRecord, life_of
 
 
-def lessons_until(context: Context, time: int, model_for: Callable[[str | None], FieldModel]) -> Lessons:
-    """From what was known at that time."""
-
-    logs = logs_until(context, time)
+def lessons_until(
+    context: Context, time: int, logs: dict[str | None, int], model_for: Callable[[str | None], FieldModel]
+) -> Lessons:
+    """From what was known at that time, of which `logs` are the `logs_until`."""
 
     def lives() -> Iterator[list[tuple[ModuleRecord, Life]]]:
         for records in module_records(context, devices.known_to(None)):
@@ -52,7 +52,8 @@ def learn_now(context: Context) -> Lessons:
         standards = Standards(connection, context)
         occasion = _occasion(connection, standards)
         models = {part: standards.field_model(part) for part in (None, *standards.parts_with_bundles)}
-    lessons = lessons_until(context, standards.moment, lambda part: models.get(part, models[None]))
+    logs = logs_until(context, standards.moment)
+    lessons = lessons_until(context, standards.moment, logs, lambda part: models.get(part, models[None]))
     body = orjson.dumps(asdict(lessons)).decode() if lessons.failures else "{}"
     with context.database.write() as connection:
         forecasts.save_lessons(connection, StoredLessons(standards.field_bundles, occasion, body, standards.moment))

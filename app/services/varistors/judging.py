@@ -14,9 +14,9 @@ from app.services.alerts.book import AlertBook
 from app.services.alerts.rules import LEVELS, standing_after
 from app.services.context import Context
 from app.services.varistors.observing import observation, past_observations
-from app.services.varistors.standards import Standards, case_of, limits_of
+from app.services.varistors.standards import Standards, case_of, limits_in_force
 from app.services.varistors.summaries import current_summary, module_readings, rebuilt_summary
-from app.storage import checkpoints, devices, forecasts, parts
+from app.storage import checkpoints, devices, forecasts
 from app.storage.database import chunks
 from app.storage.devices import Device, urgency_of
 from app.times import iso
@@ -94,11 +94,10 @@ def _forecast(connection: sa.Connection, context: Context, modules: Sequence[tup
     """With one inference call for each bundle. Sets each device's state."""
     if not modules:
         return []
-    standards, fleet = Standards(connection, context), context.settings.limits
-    of_parts = parts.limits_of(connection, [device.part_number for device, _ in modules])
+    standards = Standards(connection, context)
+    in_force = limits_in_force(connection, context, [device for device, _ in modules])
     groups, judged = defaultdict(list), []
-    for device, summary in modules:
-        limits = limits_of(fleet, of_parts.get(device.part_number or ""), device.limits)
+    for (device, summary), limits in zip(modules, in_force, strict=True):
         groups[standards.bundle_ids(device.part_number)].append(
             (device, case_of(device, summary, limits, standards.moment))
         )

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -11,7 +12,7 @@ import sqlalchemy as sa
 from app.errors import Invalid
 from app.services.bundles.cache import live_of_kind
 from app.services.context import Context
-from app.storage import bundles, forecasts
+from app.storage import bundles, forecasts, parts
 from app.storage.devices import Device
 from app.times import DAY, now
 from app.varistor.field import Case, FieldModel
@@ -25,6 +26,12 @@ from app.varistor.summary import SUMMARY_VERSION, Summary
 @lru_cache(maxsize=1024)
 def limits_of(fleet: Limits, part: str | None, own: str | None) -> Limits:
     return replace(fleet, **orjson.loads(part or "{}") | orjson.loads(own or "{}"))
+
+
+def limits_in_force(connection: sa.Connection, context: Context, found: Sequence[Device]) -> list[Limits]:
+    """For each device: its own over its part's, and those over the fleet's."""
+    of_parts = parts.limits_of(connection, [device.part_number for device in found])
+    return [limits_of(context.settings.limits, of_parts.get(each.part_number or ""), each.limits) for each in found]
 
 
 def require_in_order(limits: Limits) -> None:
