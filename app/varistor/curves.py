@@ -14,7 +14,7 @@ _FIRST_YEAR = (0, 3, 7, 15, 30, 55, 90, 130, 182, 260, 365)
 DAYS = np.array((*_FIRST_YEAR, 480, 600, 730, 900, 1095, 1400, 1825, 2400, 3200, 4400, 6200, 9000, 13e3, 18_250), float)
 INTERVALS = len(DAYS) - 1
 LONGEST_DAYS = 36_500
-_LOGISTIC_95 = math.log(19)
+LOGISTIC_95 = math.log(19)  # the log-odds at p95
 
 
 def cumulative(hazards: Array) -> Array:
@@ -53,7 +53,7 @@ def logistic_score(log_time: Array, quantiles: Array) -> Array:
     """The log-odds of failing by then, if ln(time) is logistic on each side of rows (p05, p50, p95)."""
     p05, p50, p95 = np.log(np.maximum(quantiles, 0.01)).T[:, :, None]
     ahead = log_time - p50
-    score: Array = _LOGISTIC_95 * ahead / np.maximum(np.where(ahead < 0, p50 - p05, p95 - p50), 0.1 * Z95)
+    score: Array = LOGISTIC_95 * ahead / np.maximum(np.where(ahead < 0, p50 - p05, p95 - p50), 0.1 * Z95)
     return score
 
 

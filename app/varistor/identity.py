@@ -53,8 +53,10 @@ class Ledger(Generic[Entry]):
     def is_remeasurement(self, reading: Reading, module: int, stored: Ends | None = None) -> bool:
         """For other values under a known identity. Without a clock, only the order of arrival tells them apart."""
         ends = [each for each in (stored, self._new_ends.get(module)) if each]
-        if reading.time_trusted or reading.surge_count == NO_COUNT or not ends:
-            return not reading.time_trusted and reading.surge_count == NO_COUNT
+        if reading.surge_count == NO_COUNT:
+            return not reading.time_trusted
+        if reading.time_trusted or not ends:
+            return False
         # After a reset or a mistyped count, the counter stands below its highest; a trip there must not be lost.
         is_trip_where_it_stands = bool(reading.disconnected) and counter_of(reading) == ends[-1].newest
         return is_trip_where_it_stands or counter_of(reading) == max(each.highest for each in ends)

@@ -110,7 +110,8 @@ def _curves(cases: Sequence[Case], by_surges: dict[int, tuple[float, float, floa
 
 
 def _days_by_surges(forecast: Forecast, case: Case) -> tuple[float, float, float]:
-    surges = forecast["remaining_surges"] or {"p05": 1, "p50": 1, "p95": 1}
+    surges = forecast["remaining_surges"]
+    assert surges
     life = surges["p05"], surges["p50"], surges["p95"]
     if days := remaining_days(case.summary, *life):
         return days

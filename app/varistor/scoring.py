@@ -3,10 +3,8 @@
 import numpy as np
 
 from app.arrays import Array
-from app.varistor.curves import logistic_score
+from app.varistor.curves import LOGISTIC_95, logistic_score
 from app.varistor.survival import Lives, kaplan_meier
-
-_EDGE = float(np.log(19))  # the log-odds at p95
 
 
 def brier_skill(chances: Array, happened: Array) -> float:
@@ -22,9 +20,14 @@ def range_shares(quantiles: Array, lasted: Array, failed: Array) -> tuple[float,
     """
     scores = logistic_score(np.log(np.maximum(lasted, 0.01))[:, None], quantiles)[:, 0]
     scores = np.where(
-        failed & (lasted >= quantiles[:, 0]) & (lasted <= quantiles[:, 2]), scores.clip(-_EDGE, _EDGE), scores
+        failed & (lasted >= quantiles[:, 0]) & (lasted <= quantiles[:, 2]),
+        scores.clip(-LOGISTIC_95, LOGISTIC_95),
+        scores,
     )
     curve = kaplan_meier(Lives(np.full(len(scores), -np.inf), scores, failed))
     left = np.append(1.0, curve.survival)
-    at_p05, at_p95 = left[np.searchsorted(curve.ages, -_EDGE)], left[np.searchsorted(curve.ages, _EDGE, side="right")]
+    at_p05, at_p95 = (
+        left[np.searchsorted(curve.ages, -LOGISTIC_95)],
+        left[np.searchsorted(curve.ages, LOGISTIC_95, side="right")],
+    )
     return float(1 - at_p05), float(at_p05 - at_p95)
