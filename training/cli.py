@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli import common
+from app.cli import base, common
 from app.formats.tables.table import TableOptions
 from app.varistor.sweep import MAX_ALPHA
 from training.field.command import field
@@ -16,8 +16,8 @@ from training.options import Out, Seed, Steps, prepare, save
 from training.varistor.own_runs import runs_from_file, usable_runs
 from training.varistor.runs import Run
 
-command = common.new_command("Train, evaluate and export Surgewatch's models.")
-reproduce = common.new_command("Repeat the published studies.")
+command = base.new_command("Train, evaluate and export Surgewatch's models.")
+reproduce = base.new_command("Repeat the published studies.")
 command.add_typer(reproduce, name="reproduce")
 command.command()(field)
 
@@ -136,4 +136,4 @@ def reproduce_faults(
 def main() -> None:
     with tempfile.TemporaryDirectory(prefix="surgewatch-train-") as scratch:
         os.environ.setdefault("MPLCONFIGDIR", scratch)  # or matplotlib keeps a list of fonts in the home folder
-        common.run(command)
+        base.run(command)

@@ -11,7 +11,7 @@ import numpy as np
 import typer
 
 from app import server
-from app.cli.common import run
+from app.cli.base import run
 from app.formats.tables.history import read_fleet_file
 from app.formats.tables.table import TableOptions
 from app.inverter.capture import CURRENTS, LINE_VOLTAGES, Capture

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli import common
+from app.cli import base
 from app.cli.operate import open_context
 from app.progress import console
 from app.services.outcomes import checking, tables
@@ -15,7 +15,7 @@ from app.times import to_micros
 
 def backtest(
     as_of: Annotated[datetime, typer.Option(formats=["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S%z"], help="A date, in UTC.")],
-    as_json: common.Json = False,
+    as_json: base.Json = False,
 ) -> None:
     """Forecast from what was known on a date, and compare with what has happened since. Changes nothing."""
     record, passed_over = checking.backtest(
@@ -26,7 +26,7 @@ def backtest(
     if as_json:
         typer.echo(json.dumps(record, indent=2))
         return
-    common.print_columns(["Of", *tables.HEADER], tables.rows(record))
+    base.print_columns(["Of", *tables.HEADER], tables.rows(record))
     typer.echo("\nFailures are those within a year of the date. Ranges and chances count once their time has passed.\n")
     bands = [each for each in record["total"]["chances"] if each["forecasts"]]
     rows: list[list[object]] = [
@@ -34,4 +34,4 @@ def backtest(
         for each in bands
     ]
     if rows:
-        common.print_columns(["Chance within a year", "Modules", "Expected", "Failed"], rows)
+        base.print_columns(["Chance within a year", "Modules", "Expected", "Failed"], rows)

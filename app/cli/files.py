@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from app.cli import common
+from app.cli import base, common
 from app.formats.recordings.channel_names import parse_mapping
 from app.formats.recordings.files import open_recording
 from app.inference.bundle import Bundle, load_bundle, shipped_bundle
@@ -39,7 +39,7 @@ def _span(quantiles: dict[str, Any] | None) -> str | None:
 
 def forecast(
     file: Path,
-    as_json: common.Json = False,
+    as_json: base.Json = False,
     model: ModelOption = None,
     date_order: common.DateOrderOption = None,
     timezone: common.TimezoneOption = None,
@@ -68,7 +68,7 @@ def forecast(
         ]
         for each in forecasts
     ]
-    common.print_columns(
+    base.print_columns(
         [
             "device",
             "status",
@@ -86,7 +86,7 @@ def forecast(
         _print_model(bundle)
 
 
-def channels(file: Path, as_json: common.Json = False, sample_rate_hz: RateOption = None) -> None:
+def channels(file: Path, as_json: base.Json = False, sample_rate_hz: RateOption = None) -> None:
     """Show what a COMTRADE or CSV recording holds."""
     recording = open_recording(file, sample_rate_hz)
     if as_json:
@@ -100,7 +100,7 @@ def channels(file: Path, as_json: common.Json = False, sample_rate_hz: RateOptio
 def diagnose(
     file: Path,
     channel: Annotated[list[str] | None, typer.Option(help="Like u_ab=CH1, or u_ab=-CH1 to invert; repeat it.")] = None,
-    as_json: common.Json = False,
+    as_json: base.Json = False,
     rotation: Annotated[Rotation | None, typer.Option(help="Only a lone line voltage needs it.")] = None,
     fundamental_hz: Annotated[float | None, typer.Option(min=0.001, max=1e12, help="Else estimated.")] = None,
     sample_rate_hz: RateOption = None,

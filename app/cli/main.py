@@ -1,7 +1,7 @@
 """The surgewatch command."""
 
 from app.cli import backtest, files, importing, models, operate, tokens
-from app.cli.common import new_command, run
+from app.cli.base import new_command, run
 
 command = new_command("Condition monitoring for railway power equipment. Settings are SURGEWATCH_* variables.")
 for function in (operate.serve, operate.migrate, operate.backup, files.forecast, files.channels, files.diagnose):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.common import new_command, print_columns
+from app.cli.base import new_command, print_columns
 from app.cli.operate import open_context
 from app.progress import console
 from app.services.access import tokens

@@ -1,0 +1,37 @@
+"""How any command starts, fails and prints. It loads nothing of the service."""
+
+import io
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from app.errors import Refusal
+from app.progress import console
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def new_command(summary: str) -> typer.Typer:
+    return typer.Typer(help=summary, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def run(command: Callable[[], object]) -> None:
+    """A refusal ends in one message, not a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that cannot show a site's name must not end the command
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        command()
+    except Refusal as refusal:
+        cause = getattr(refusal, "cause", None)
+        console.print(f"error: {refusal}" + (f" ({cause})" if cause else ""))
+        raise SystemExit(1) from None
+
+
+def print_columns(header: list[str], rows: list[list[object]]) -> None:
+    """Plain columns that are never cut to the terminal's width, so that they can be piped."""
+    cells = [header, *([("-" if value is None else str(value)) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        typer.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
