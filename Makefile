@@ -4,7 +4,7 @@ PORT ?= 8000
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements-dev.lock
 
-.PHONY: run demo setup test lint check-wheel lock
+.PHONY: run demo gateway-demo setup test lint check-wheel lock
 
 run: $(VENV)/.service
 	@$(BIN)/surgewatch token create --role admin --name admin --if-first
@@ -12,6 +12,9 @@ run: $(VENV)/.service
 
 demo: $(VENV)/.service
 	$(BIN)/python -m training.demo --port $(PORT)
+
+gateway-demo: $(VENV)/.service
+	$(BIN)/python -m training.gateway_demo --port $(PORT)
 
 setup: $(VENV)/.development
 

@@ -43,5 +43,32 @@ services:
     stop_grace_period: 40s
     restart: unless-stopped
 
+  mosquitto:
+    profiles: [gateway]
+    image: eclipse-mosquitto:2.0
+    ports:
+      - ${MQTT_LISTEN:-127.0.0.1:1883}:1883
+    volumes:
+      - ./deploy/mosquitto.conf:/mosquitto/config/mosquitto.conf:ro
+      - mosquitto:/mosquitto/data
+    restart: unless-stopped
+
+  gateway:
+    <<: *surgewatch
+    profiles: [gateway]
+    command: [surgewatch, gateway, run, /etc/surgewatch/gateway.toml]
+    environment:
+      SURGEWATCH_TOKEN: ${SURGEWATCH_TOKEN:-}
+      MQTT_PASSWORD: ${MQTT_PASSWORD:-}
+    volumes:
+      - ${GATEWAY_FILE:-./deploy/gateway.toml}:/etc/surgewatch/gateway.toml:ro
+      - gateway:/data
+    healthcheck:
+      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:9108/healthz', trust_env=False).raise_for_status()"]
+    depends_on: [mosquitto]
+    restart: unless-stopped
+
 volumes:
   database:
+  mosquitto:
+  gateway:

@@ -18,8 +18,21 @@ from app.api.load import LoadLimit
 from app.api.observe import Observe
 from app.api.openapi import describe_admission
 from app.api.problems import install_handlers
-from app.api.routes import alerts, desk, devices, imports, measurements, operations, parts, waveforms, webhooks, work
-from app.dashboard import device_pages, pages, part_pages, sign_in
+from app.api.routes import (
+    alerts,
+    desk,
+    devices,
+    gateways,
+    imports,
+    measurements,
+    operations,
+    parts,
+    tokens,
+    waveforms,
+    webhooks,
+    work,
+)
+from app.dashboard import device_pages, link_pages, pages, part_pages, sign_in
 from app.dashboard.rendering import STATIC_FILES
 from app.inference.bundle import shipped_bundle
 from app.logs import configure_logging
@@ -56,8 +69,8 @@ def create_app(context: Context) -> FastAPI:
     )
     app.state.context, app.state.authenticator = context, Authenticator(context)
     app.state.bodies = BodyReader(context.settings.body_timeout_s)
-    routes = (measurements, waveforms, devices, work, alerts, webhooks, imports, desk, parts, operations)
-    for module in (*routes, pages, part_pages, device_pages, sign_in):
+    routes = (measurements, waveforms, devices, work, alerts, webhooks, imports, desk, parts, gateways, tokens)
+    for module in (*routes, operations, pages, part_pages, link_pages, device_pages, sign_in):
         app.include_router(module.router)
     app.mount("/static", STATIC_FILES)
     install_handlers(app)

@@ -56,7 +56,7 @@ class Terminals:
         return [request("POST", "/v1/measurements", token, {"items": some}) for some in chunks(items, BATCH)]
 
 
-def _add_devices(context: Context, terminals: Terminals, ids: list[str], readings: int) -> None:
+def add_devices(context: Context, terminals: Terminals, ids: list[str], readings: int) -> None:
     importing.import_file(context, COMMAND_LINE, FleetFile({key: (0, {"site": key[-2:]}) for key in ids}))
     for some in chunks(ids, max(1, 5000 // readings)):
         ingest(context, [Incoming(key, ReadingIn(**terminals.reading(key))) for key in some for _ in range(readings)])
@@ -72,19 +72,19 @@ def measure(backend: str, folder: Path) -> Iterator[tuple[str, str]]:
         context, terminals = Context.open(Settings(database_url=url)), Terminals()
         token = tokens.create_token(context, "admin")
         ids = [f"line.{k:06}" for k in range(DEVICES)]
-        _add_devices(context, terminals, ids, HISTORY)
+        add_devices(context, terminals, ids, HISTORY)
         with Server(url, folder / "log") as server, Server(bare_url, folder / "bare-log", _STORE_ONLY) as bare:
             yield from _under_load(server, bare, terminals, ids, token)
 
             times = []
             for name, readings in (("short", 500), ("long", 5000)):
-                _add_devices(context, terminals, [name], readings)
+                add_devices(context, terminals, [name], readings)
                 times.append(run_load(server.port, [terminals.posts([name], 300, token)], b" 201 ").median_s)
             yield "a post at 5,000 readings / at 500", f"{times[1] / times[0]:.2f} x"
 
             firsts = []
             for start, stop in ((DEVICES, 10_000), (10_000, 100_000)):
-                _add_devices(context, terminals, [f"line.{k:06}" for k in range(start, stop)], 4)
+                add_devices(context, terminals, [f"line.{k:06}" for k in range(start, stop)], 4)
                 pages = [[request("GET", path, token)] * 100 for path in ("/v1/devices", "/")]
                 firsts.append([run_load(server.port, [page], b"HTTP/1.1 200").median_s for page in pages])
             yield "first page at 100,000 devices / at 10,000", f"{firsts[1][0] / firsts[0][0]:.2f} x"

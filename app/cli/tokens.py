@@ -1,5 +1,6 @@
 """surgewatch token"""
 
+from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
@@ -7,9 +8,8 @@ import typer
 from app.cli.base import new_command, print_columns
 from app.cli.operate import open_context
 from app.progress import console
+from app.schemas.tokens import Role
 from app.services.access import tokens
-from app.services.access.principals import Role
-from app.times import iso
 
 command = new_command("Create, list and revoke tokens.")
 
@@ -19,6 +19,7 @@ def create(
     role: Annotated[Role, typer.Option()],
     devices: Annotated[str | None, typer.Option(help="Only ids under this prefix: line1 covers line1.a.")] = None,
     name: Annotated[str | None, typer.Option(help="Shown as who acknowledged, voided or replaced.")] = None,
+    expires: Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="As that day begins, in UTC.")] = None,
     if_first: Annotated[bool, typer.Option("--if-first", help="Do nothing if a token was ever made.")] = False,
 ) -> None:
     """Print a new token. Only its hash is stored, so it cannot be shown again."""
@@ -27,7 +28,7 @@ def create(
         if tokens.list_tokens(context):
             return
         console.print(f"Your {role} token, shown this once:")
-    typer.echo(tokens.create_token(context, role, devices, name))
+    typer.echo(tokens.create_token(context, role, devices, name, expires and expires.replace(tzinfo=UTC)))
 
 
 @command.command("list")
@@ -35,16 +36,12 @@ def list_tokens() -> None:
     """List tokens, without their secrets."""
     rows: list[list[object]] = [
         [
-            row.id,
-            row.name,
-            row.role,
-            row.device_prefix,
-            iso(row.created_at)[:10],
-            row.revoked_at and iso(row.revoked_at)[:10],
+            *(each["id"], each["name"], each["role"], each["devices"]),
+            *(time and time[:10] for time in (each["created_at"], each["revoked_at"], each["expires_at"])),
         ]
-        for row in tokens.list_tokens(open_context())
+        for each in tokens.list_tokens(open_context())
     ]
-    print_columns(["id", "name", "role", "devices", "created", "revoked"], rows)
+    print_columns(["id", "name", "role", "devices", "created", "revoked", "expires"], rows)
 
 
 @command.command()

@@ -15,13 +15,15 @@ from app.schemas.events import EventQuery
 from app.services import events
 from app.services.alerts import handling
 from app.services.bundles import catalogue
-from app.services.fleet import planning, worklist
+from app.services.fleet import adopting, planning, worklist
+from app.services.gateways.handling import count_with_entries_aside
 from app.services.imports import undoing
 from app.services.varistors import modules
 from app.times import iso, now
 
 router = page_router()
 _MOST_INSPECTED = 200
+_UNKNOWN_NAMED = 5
 
 
 @router.get("/")
@@ -36,6 +38,8 @@ def fleet_page(call: Call, cursor: Cursor = None) -> Response:
         open_alerts=handling.count_open(context, who),
         sites=worklist.list_sites(context, who),
         page=worklist.list_devices(context, who, wanted, PAGE_SIZE, cursor),
+        unknown=adopting.list_unknown(context, who, _UNKNOWN_NAMED, None),
+        setting_aside=count_with_entries_aside(context, who),
         filters=filters,
         cursor=cursor,
         base_url=str(call.base_url),

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from app.findings import Finding
 from app.schemas.base import DeviceId, PageQuery, Strict, Text, Time
 
-Cause = Literal["life", "fault", "silent"]
+Cause = Literal["life", "fault", "silent", "link", "kept_back"]
 Severity = Literal["replace", "failed", "silent"]
 AlertState = Literal["open", "shelved", "closed", "all"]
 
@@ -20,9 +20,10 @@ class Note(TypedDict):
 
 
 class AlertView(TypedDict):
-    """`note` is the latest of `notes`."""
+    """`note` is the latest of `notes`. An alert `about` a gateway has the gateway's id as its `device_id`."""
 
     id: str
+    about: Literal["device", "gateway"]
     device_id: str
     site: str | None
     cabinet: str | None

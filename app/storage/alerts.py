@@ -1,9 +1,9 @@
-"""Queries on alerts. Whoever changes one holds its device's lock."""
+"""Queries on alerts. Whoever changes one holds the lock of its device, or gateway."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import sqlalchemy as sa
 
@@ -11,7 +11,7 @@ from app.findings import Finding
 from app.schemas.alerts import AlertState, Cause, Severity
 from app.storage.database import chunks, upsert
 from app.storage.devices import within
-from app.storage.tables import alerts, devices
+from app.storage.tables import alerts, devices, gateways
 
 Action = Literal["acknowledge", "unacknowledge", "shelve", "note"]
 
@@ -68,6 +68,21 @@ class Place(NamedTuple):
     slot: str | None
 
 
+class Subject(Protocol):
+    """A device, or a gateway."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def site(self) -> str | None: ...
+    @property
+    def cabinet(self) -> str | None: ...
+    @property
+    def slot(self) -> str | None: ...
+    @property
+    def retired_at(self) -> int | None: ...
+
+
 class Listed(NamedTuple):
     alert: Alert
     place: Place
@@ -81,6 +96,10 @@ _IS_OPEN = alerts.c.closed_at.is_(None)
 _URGENCY = alerts.c.raised_at + sa.case(
     {"failed": 2 * 10**17, "replace": 10**17}, value=sa.case((_IS_OPEN, alerts.c.severity)), else_=0
 )
+_PLACED = alerts.outerjoin(devices, devices.c.id == alerts.c.device_id).outerjoin(
+    gateways, gateways.c.id == alerts.c.device_id
+)
+_SITE = sa.func.coalesce(devices.c.site, gateways.c.site)
 _OF_DEVICES = _SELECT.where(alerts.c.device_id.in_(sa.bindparam("ids", expanding=True)))
 _OPEN_OF, _CLOSED_OF = _OF_DEVICES.where(_IS_OPEN), _OF_DEVICES.where(~_IS_OPEN)
 
@@ -134,16 +153,15 @@ def most_urgent(
     connection: sa.Connection, condition: sa.ColumnElement[bool], before: Sequence[Any] | None, limit: int
 ) -> list[Listed]:
     order = (_URGENCY, alerts.c.id)
-    query = _SELECT.add_columns(devices.c.site, devices.c.cabinet, devices.c.slot, _URGENCY.label("urgency")).join(
-        devices, devices.c.id == alerts.c.device_id
-    )
+    query = _SELECT.add_columns(_SITE.label("site"), devices.c.cabinet, devices.c.slot, _URGENCY.label("urgency"))
+    query = query.select_from(_PLACED)
     query = query.where(condition, sa.tuple_(*order) < tuple(before) if before else sa.true())
     rows = connection.execute(query.order_by(*map(sa.desc, order)).limit(limit))
     return [Listed(_alert(row), Place(row.site, row.cabinet, row.slot), row.urgency) for row in rows]
 
 
 def at_site(site: str | None) -> sa.ColumnElement[bool]:
-    return devices.c.site == site if site else sa.true()
+    return sa.literal(site) == _SITE if site else sa.true()
 
 
 def count(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> int:
@@ -152,3 +170,15 @@ def count(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> int:
 
 def device_has_open(cause: Cause) -> sa.ColumnElement[bool]:
     return sa.exists().where(alerts.c.device_id == devices.c.id, alerts.c.cause == cause, _IS_OPEN)
+
+
+def gateway_has_open(cause: Cause) -> sa.ColumnElement[bool]:
+    return sa.exists().where(alerts.c.device_id == gateways.c.id, alerts.c.cause == cause, _IS_OPEN)
+
+
+def open_for(connection: sa.Connection, cause: Cause) -> list[Alert]:
+    return [_alert(row) for row in connection.execute(_SELECT.where(_IS_OPEN, alerts.c.cause == cause))]
+
+
+def remove_of(connection: sa.Connection, subject_id: str) -> None:
+    connection.execute(alerts.delete().filter_by(device_id=subject_id))

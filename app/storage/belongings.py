@@ -51,7 +51,8 @@ def remove(connection: sa.Connection, ids: Sequence[str]) -> None:
     for some in chunks(ids):
         for table in _OWNED:
             connection.execute(table.delete().where(table.c.device_id.in_(some)))
-        connection.execute(tables.devices.delete().where(tables.devices.c.id.in_(some)))
+        for table in (tables.unknown_devices, tables.devices):
+            connection.execute(table.delete().where(table.c.id.in_(some)))
 
 
 def remove_modules(connection: sa.Connection, device_id: str) -> None:
@@ -61,6 +62,7 @@ def remove_modules(connection: sa.Connection, device_id: str) -> None:
 def rename(connection: sa.Connection, old: str, new: str) -> None:
     for table in (*_OWNED, tables.events):
         _move(connection, table, old, new, sa.true())
+    connection.execute(tables.unknown_devices.delete().filter_by(id=old))
     connection.execute(tables.devices.update().filter_by(id=old).values(id=new))
 
 

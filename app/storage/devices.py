@@ -18,6 +18,7 @@ _URGENCY_BAND = 10**12
 _BY_RISK = STATUSES.index("watch")
 _LEAST_RISK = {"watch": 0.1, "unknown": 0.0001}  # a finding counts for something, whatever the model makes of it
 IN_SERVICE = devices.c.retired_at.is_(None)
+_LAST_HEARD = sa.func.coalesce(devices.c.last_seen_at, devices.c.created_at)
 
 
 def urgency_of(status: Status, order: int = 0, chance: float = 0) -> int:
@@ -134,7 +135,15 @@ def known_to(prefix: str | None) -> sa.ColumnElement[bool]:
 
 
 def is_silent(now: int, default_hours: dict[Kind, float]) -> sa.ColumnElement[bool]:
-    return _longer_than_allowed(sa.func.coalesce(devices.c.last_seen_at, devices.c.created_at), now, default_hours)
+    return _longer_than_allowed(_LAST_HEARD, now, default_hours)
+
+
+def silent_since(default_hours: dict[Kind, float]) -> sa.ColumnElement[Any]:
+    return _LAST_HEARD + _allowed_hours(default_hours) * (3600.0 * SECOND)
+
+
+def _allowed_hours(default_hours: dict[Kind, float]) -> sa.ColumnElement[float]:
+    return sa.func.coalesce(devices.c.silent_after_hours, sa.case(default_hours, value=devices.c.kind))
 
 
 def fell_silent(now: int, default_hours: dict[Kind, float]) -> sa.ColumnElement[bool]:
@@ -145,7 +154,7 @@ def fell_silent(now: int, default_hours: dict[Kind, float]) -> sa.ColumnElement[
 def _longer_than_allowed(
     since: sa.ColumnElement[int], now: int, default_hours: dict[Kind, float]
 ) -> sa.ColumnElement[bool]:
-    hours = sa.func.coalesce(devices.c.silent_after_hours, sa.case(default_hours, value=devices.c.kind))
+    hours = _allowed_hours(default_hours)
     return IN_SERVICE & (hours > 0) & (since + hours * (3600.0 * SECOND) < now)
 
 

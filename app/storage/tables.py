@@ -252,7 +252,39 @@ tokens = sa.Table(
     *(_required(name, sa.Text) for name in ("name", "role")),
     sa.Column("device_prefix", sa.Text),
     _required("created_at", sa.BigInteger),
-    sa.Column("revoked_at", sa.BigInteger),
+    *_optional(sa.BigInteger, "revoked_at", "expires_at"),
+)
+
+# An id that a terminal posted to before anybody had created the device.
+unknown_devices = sa.Table(
+    "unknown_devices",
+    metadata,
+    _key("id"),
+    *(_required(name, sa.Text) for name in ("kind", "sent_by")),
+    _required("token_id", sa.Text, index=True),
+    *(_required(name, sa.BigInteger) for name in ("first_seen_at", "last_seen_at")),
+    _required("shows_trip", sa.Boolean),
+)
+
+# A gateway's id is like line1.@north: within its token's prefix, and never a device's. Its alerts carry that id.
+gateways = sa.Table(
+    "gateways",
+    metadata,
+    _key("id"),
+    _required("token_id", sa.Text),
+    sa.Column("site", sa.Text),
+    *(_required(name, sa.BigInteger) for name in ("last_seen_at", "late_at", "quiet_at")),
+    *(_required(name, _JSON) for name in ("report", "troubled_since")),
+    sa.Column("pending_order", _JSON),
+)
+
+# Up to `heard_until`, whatever a link's devices said has reached the service.
+gateway_links = sa.Table(
+    "gateway_links", metadata, _key("gateway_id"), _key("name"), _required("heard_until", sa.BigInteger)
+)
+
+carried = sa.Table(
+    "carried", metadata, _key("device_id"), _required("gateway_id", sa.Text, index=True), _required("link", sa.Text)
 )
 
 sign_ins = sa.Table(

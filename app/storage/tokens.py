@@ -1,36 +1,50 @@
 """Queries on tokens and dashboard sign-ins. Only digests of their secrets are stored."""
 
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, fields
 
 import sqlalchemy as sa
 
+from app.schemas.tokens import Role
 from app.storage.tables import sign_ins, tokens
 
-_VALID = sa.select(tokens.c.id, tokens.c.name, tokens.c.role, tokens.c.device_prefix).where(
-    tokens.c.revoked_at.is_(None)
-)
+
+@dataclass(frozen=True)
+class Token:
+    id: str
+    digest: str
+    name: str
+    role: Role
+    device_prefix: str | None
+    created_at: int
+    revoked_at: int | None
+    expires_at: int | None
 
 
-def add(connection: sa.Connection, **values: Any) -> None:
-    connection.execute(tokens.insert().values(values))
+_SELECT = sa.select(*(tokens.c[field.name] for field in fields(Token)))
+_UNREVOKED = _SELECT.where(tokens.c.revoked_at.is_(None))
 
 
-def every(connection: sa.Connection) -> Sequence[Any]:
-    return connection.execute(sa.select(tokens).order_by(tokens.c.created_at)).all()
+def add(connection: sa.Connection, token: Token) -> None:
+    connection.execute(tokens.insert().values(vars(token)))
+
+
+def every(connection: sa.Connection) -> list[Token]:
+    return [Token(*row) for row in connection.execute(_SELECT.order_by(tokens.c.created_at, tokens.c.id))]
 
 
 def revoke(connection: sa.Connection, token_id: str, now: int) -> None:
     connection.execute(tokens.update().filter_by(id=token_id, revoked_at=None).values(revoked_at=now))
 
 
-def by_digest(connection: sa.Connection, digest: str) -> Any:
-    return connection.execute(_VALID.where(tokens.c.digest == digest)).first()
+def by_digest(connection: sa.Connection, digest: str) -> Token | None:
+    row = connection.execute(_UNREVOKED.where(tokens.c.digest == digest)).first()
+    return Token(*row) if row else None
 
 
-def by_sign_in(connection: sa.Connection, digest: str, now: int) -> Any:
-    query = _VALID.join(sign_ins, sign_ins.c.token_id == tokens.c.id)
-    return connection.execute(query.where(sign_ins.c.digest == digest, sign_ins.c.expires_at > now)).first()
+def by_sign_in(connection: sa.Connection, digest: str, now: int) -> Token | None:
+    query = _UNREVOKED.join(sign_ins, sign_ins.c.token_id == tokens.c.id)
+    row = connection.execute(query.where(sign_ins.c.digest == digest, sign_ins.c.expires_at > now)).first()
+    return Token(*row) if row else None
 
 
 def add_sign_in(connection: sa.Connection, digest: str, token_id: str, now: int, expires_at: int) -> None:

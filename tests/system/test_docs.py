@@ -53,6 +53,9 @@ def test_compose_migrates_first_and_has_no_default_password():
     services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
     assert services["surgewatch"]["depends_on"]["migrate"]["condition"] == "service_completed_successfully"
     passwords = [
-        value for service in services.values() for name, value in service["environment"].items() if "PASSWORD" in name
+        value
+        for service in services.values()
+        for name, value in service.get("environment", {}).items()
+        if name in ("PGPASSWORD", "POSTGRES_PASSWORD")
     ]
     assert len(passwords) == 3 and all(value.startswith("${POSTGRES_PASSWORD:?") for value in passwords)

@@ -17,12 +17,18 @@ async function call(method, url, body) {
   return answer;
 }
 
+function ticked(form, name) {
+  return [...form.elements].filter((field) => field.name === name && field.checked).map((field) => field.value);
+}
+
 function filledFields(form) {
   const shown = (field) => field.defaultValue ?? field.querySelector("[selected]")?.value ?? "";
   const changed = (field) => field.type === "hidden" || field.value !== shown(field);
   const wanted = "changes" in form.dataset ? changed : (field) => field.value;
   return [...form.elements].filter((field) => field.name && field.type !== "submit" && wanted(field)).flatMap((field) => {
+    if (field.type === "checkbox") return field.checked ? [[field.name, ticked(form, field.name)]] : [];
     if (!field.value) return [[field.name, null]];
+    if ("json" in field.dataset) return [[field.name, JSON.parse(field.value)]];
     if (field.type === "file") return [...field.files].map((file) => [field.name, file]);
     if (field.type === "datetime-local") return [[field.name, `${field.value}Z`]];
     if ("list" in field.dataset) return field.value.split(",").map((part) => [field.name, part.trim()]);
@@ -84,6 +90,8 @@ async function submit(form, button) {
   const isPreview = "previews" in options && button.name !== "confirmed";
   let ticker;
   try {
+    const box = [...form.elements].find((field) => field.type === "checkbox");
+    if (box && !ticked(form, box.name).length) throw new Error("Tick at least one first.");
     if (!(await agreed(options, fields))) return;
     const started = Date.now();
     ticker = setInterval(() => say(form, `Working, ${Math.round((Date.now() - started) / 1000)} s so far`), 1000);

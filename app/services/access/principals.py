@@ -7,10 +7,10 @@ import sqlalchemy as sa
 
 from app.errors import Forbidden, Invalid, NotFound
 from app.schemas.devices import Kind
+from app.schemas.tokens import Role
 from app.storage import devices
 from app.storage.devices import Device
 
-Role = Literal["terminal", "viewer", "maintainer", "admin"]
 Action = Literal["post", "read", "maintain", "administer"]
 _ALLOWED: dict[Role, set[Action]] = {
     "terminal": {"post"},

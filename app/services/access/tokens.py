@@ -1,19 +1,22 @@
 """Tokens, and dashboard sign-ins made with them."""
 
 import hashlib
-import re
 import secrets
 import time
 from collections.abc import Sequence
-from typing import Any
+from datetime import datetime
+
+from pydantic import ValidationError
 
 from app.errors import Invalid, NotFound, Unauthenticated
-from app.schemas.base import PRINTABLE_PATTERN, is_device_id
-from app.services.access.principals import COMMAND_LINE, Principal, Role
+from app.schemas.base import as_refusal
+from app.schemas.tokens import NewToken, Role, TokenIn, TokenView
+from app.services.access.principals import COMMAND_LINE, Principal
 from app.services.context import Context
-from app.services.events import Journal
+from app.services.events import Journal, filled
 from app.storage import tokens
-from app.times import SECOND, now
+from app.storage.tokens import Token
+from app.times import SECOND, iso, iso_or_none, now, to_micros
 
 REMEMBERED_S = 1.0  # how long a worker may go on trusting a token without asking the database again
 SIGN_IN_S = 12 * 3600
@@ -24,51 +27,98 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def create_token(context: Context, role: Role, prefix: str | None = None, name: str | None = None) -> str:
-    if prefix is not None and not is_device_id(prefix := prefix.rstrip(".")):
-        raise Invalid("must be the leading segments of device ids, like line1 or line1.north", "devices")
-    if name and not re.fullmatch(PRINTABLE_PATTERN, name):
-        raise Invalid("must not hold control characters", "name")
-    token, token_id = "sw_" + secrets.token_urlsafe(32), secrets.token_hex(6)
-    with context.database.write() as connection, Journal(connection, COMMAND_LINE) as journal:
-        name = name or f"{role}-{token_id}"
-        journal.add_for_fleet(
-            "token.created", prefix, after={"id": token_id, "name": name, "role": role, "devices": prefix}
-        )
-        tokens.add(
-            connection, id=token_id, digest=digest(token), name=name, role=role, device_prefix=prefix, created_at=now()
-        )
-    return token
+def create_token(
+    context: Context, role: Role, prefix: str | None = None, name: str | None = None, expires_at: datetime | None = None
+) -> str:
+    try:
+        given = TokenIn(role=role, devices=prefix, name=name, expires_at=expires_at)
+    except ValidationError as error:
+        raise as_refusal(error.errors()) from error
+    return create_tokens(context, COMMAND_LINE, [given])[0]["token"]
 
 
-def list_tokens(context: Context) -> Sequence[Any]:
+def create_tokens(context: Context, who: Principal, wanted: Sequence[TokenIn]) -> list[NewToken]:
+    """All of them, or none."""
+    made: list[NewToken] = []
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        for given in wanted:
+            secret, token_id, moment = "sw_" + secrets.token_urlsafe(32), secrets.token_hex(6), now()
+            expires_at = to_micros(given.expires_at) if given.expires_at else None
+            if expires_at is not None and expires_at <= moment:
+                raise Invalid("must lie in the future", "expires_at")
+            name = (given.name or "").strip() or f"{given.role}-{token_id}"
+            row = Token(token_id, digest(secret), name, given.role, given.devices, moment, None, expires_at)
+            tokens.add(connection, row)
+            told = {"id": token_id, "name": name, "role": given.role, "devices": given.devices}
+            journal.add_for_fleet(
+                "token.created", given.devices, after=told | filled({"expires_at": iso_or_none(expires_at)})
+            )
+            made.append({**_view(row), "token": secret})
+    return made
+
+
+def list_tokens(context: Context) -> list[TokenView]:
     with context.database.read() as connection:
-        return tokens.every(connection)
+        return list(map(_view, tokens.every(connection)))
+
+
+def _view(row: Token) -> TokenView:
+    return {
+        "id": row.id,
+        "name": row.name,
+        "role": row.role,
+        "devices": row.device_prefix,
+        "state": "revoked" if row.revoked_at else "expired" if _has_expired(row) else "valid",
+        "created_at": iso(row.created_at),
+        "expires_at": iso_or_none(row.expires_at),
+        "revoked_at": iso_or_none(row.revoked_at),
+    }
+
+
+def _has_expired(row: Token) -> bool:
+    return row.expires_at is not None and row.expires_at <= now()
 
 
 def revoke_token(context: Context, which: str) -> None:
-    """By id, name or the token itself. Returns once no worker accepts it any more."""
-    matches = [row for row in list_tokens(context) if which in (row.id, row.name) or digest(which) == row.digest]
-    live = [row for row in matches if row.revoked_at is None]
+    """By id, name or the token itself."""
+    with context.database.read() as connection:
+        matches = [
+            row for row in tokens.every(connection) if which in (row.id, row.name) or digest(which) == row.digest
+        ]
+    live = [row.id for row in matches if row.revoked_at is None]
     if not matches:
         raise NotFound("there is no token with that id or name; see `surgewatch token list`")
     if len(live) > 1:
-        raise Invalid(f"several tokens are named {which}: give one id of {', '.join(row.id for row in live)}")
-    for row in live:
-        with context.database.write() as connection, Journal(connection, COMMAND_LINE) as journal:
+        raise Invalid(f"several tokens are named {which}: give one id of {', '.join(live)}")
+    revoke_tokens(context, COMMAND_LINE, live)
+
+
+def revoke_tokens(context: Context, who: Principal, ids: Sequence[str]) -> None:
+    """Returns once no worker accepts them any more."""
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        known = {row.id: row for row in tokens.every(connection)}
+        if unknown := set(ids) - known.keys():
+            raise NotFound(f"there is no token {min(unknown)}, so none was revoked", "ids")
+        live = [known[key] for key in sorted(set(ids)) if known[key].revoked_at is None]
+        for row in live:
             tokens.revoke(connection, row.id, now())
             journal.add_for_fleet(
                 "token.revoked", row.device_prefix, {"id": row.id, "name": row.name, "role": row.role}
             )
-        time.sleep(REMEMBERED_S)
+    time.sleep(REMEMBERED_S if live else 0)
 
 
 def authenticate(context: Context, token: str) -> Principal:
     with context.database.read() as connection:
-        row = tokens.by_digest(connection, digest(token))
+        return _principal(tokens.by_digest(connection, digest(token)), "the token is unknown or revoked")
+
+
+def _principal(row: Token | None, otherwise: str) -> Principal:
     if row is None:
-        raise Unauthenticated("the token is unknown or revoked")
-    return Principal(*row)
+        raise Unauthenticated(otherwise)
+    if _has_expired(row):
+        raise Unauthenticated(f"the token expired on {iso(row.expires_at or 0)[:10]}: ask an admin for a new one")
+    return Principal(row.id, row.name, row.role, row.device_prefix)
 
 
 def sign_in(context: Context, token: str) -> str:
@@ -83,10 +133,7 @@ def sign_in(context: Context, token: str) -> str:
 
 def signed_in(context: Context, secret: str) -> Principal:
     with context.database.read() as connection:
-        row = tokens.by_sign_in(connection, digest(secret), now())
-    if row is None:
-        raise Unauthenticated("the sign-in has ended: sign in again")
-    return Principal(*row)
+        return _principal(tokens.by_sign_in(connection, digest(secret), now()), "the sign-in has ended: sign in again")
 
 
 def sign_out(context: Context, secret: str) -> None:

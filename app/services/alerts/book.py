@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import get_args
 
 import sqlalchemy as sa
 
@@ -15,12 +16,11 @@ from app.services.events import Journal
 from app.services.ids import new_id
 from app.services.notify.outbox import announce
 from app.storage import alerts
-from app.storage.alerts import Action, Alert, Standing
-from app.storage.devices import Device
+from app.storage.alerts import Action, Alert, Standing, Subject
 from app.times import now
 
 CORRECTED = "the record was corrected"
-CAUSES: tuple[Cause, ...] = ("life", "fault", "silent")
+CAUSES: tuple[Cause, ...] = get_args(Cause)
 
 
 def drop_others_handlings(connection: sa.Connection, device_id: str) -> None:
@@ -63,15 +63,15 @@ class AlertBook:
     def _closed(self) -> dict[tuple[str, Cause], list[Alert]]:
         return alerts.closed_of(self._connection, self._device_ids)
 
-    def standing(self, device: Device, cause: Cause) -> Standing | None:
+    def standing(self, device: Subject, cause: Cause) -> Standing | None:
         alert = self._open.get((device.id, cause))
         return alert.standing if alert else None
 
-    def has_had(self, device: Device, cause: Cause, since: int) -> bool:
+    def has_had(self, device: Subject, cause: Cause, since: int) -> bool:
         closed = self._closed[device.id, cause]
         return (device.id, cause) in self._open or any((each.closed_at or 0) >= since for each in closed)
 
-    def observe(self, device: Device, cause: Cause, seen: Observation) -> None:
+    def observe(self, device: Subject, cause: Cause, seen: Observation) -> None:
         """One step on, for a fact that has just come."""
         alert = self._open.get((device.id, cause))
         if alert and alert.handlings:  # another replica's clock may be ahead of this one
@@ -84,7 +84,7 @@ class AlertBook:
 
     def settle(
         self,
-        device: Device,
+        device: Subject,
         cause: Cause,
         standing: Standing | None,
         because: str,
@@ -120,13 +120,13 @@ class AlertBook:
             oldest.handlings = [handlings[key] for key in sorted(handlings)]
         self._keep_open(device, cause, oldest, standing)
 
-    def close(self, device: Device, cause: Cause, because: str) -> None:
+    def close(self, device: Subject, cause: Cause, because: str) -> None:
         if alert := self._open.pop((device.id, cause), None):
             alert.closed_at, alert.closed_because = self._moment, because
             self._changed[alert.id] = alert
             self._news.append(("alert.closed", alert_view(alert, place_of(device))))
 
-    def close_all(self, device: Device, because: str) -> None:
+    def close_all(self, device: Subject, because: str) -> None:
         for cause in CAUSES:
             self.close(device, cause, because)
 
@@ -140,7 +140,7 @@ class AlertBook:
                     kind, view["device_id"], after={"alert": view["id"], "severity": view["severity"], "because": told}
                 )
 
-    def _keep_open(self, device: Device, cause: Cause, alert: Alert | None, standing: Standing) -> None:
+    def _keep_open(self, device: Subject, cause: Cause, alert: Alert | None, standing: Standing) -> None:
         if alert is None:
             alert, news = Alert(device.id, new_id(), cause, self._moment, self._moment, standing), "alert.opened"
         else:

@@ -9,7 +9,7 @@ from app.services.alerts.views import alert_view, place_of
 from app.services.context import Context
 from app.services.events import Journal, filled
 from app.services.paging import page_of, read_cursor
-from app.storage import alerts
+from app.storage import alerts, gateways
 from app.storage.alerts import Action
 from app.times import DAY, iso_or_none, now, to_micros
 
@@ -58,7 +58,7 @@ def _handle(
         alert = alerts.get(connection, alert_id)
         if alert is None or not who.covers(alert.device_id):
             raise NotFound("there is no such alert", "alert_id")
-        device = lock_device(connection, who, alert.device_id)
+        device = gateways.lock(connection, alert.device_id) or lock_device(connection, who, alert.device_id)
         alert = alerts.get(connection, alert_id) or alert  # as it is under the lock
         if alert.closed_at is not None:
             raise Conflict("the alert is closed", "alert_id")

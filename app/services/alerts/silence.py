@@ -8,7 +8,7 @@ from app.findings import finding
 from app.services.alerts.book import AlertBook
 from app.services.alerts.rules import DUE
 from app.services.context import Context
-from app.storage import alerts, devices
+from app.storage import alerts, devices, gateways
 from app.storage.alerts import Standing
 from app.storage.database import chunks
 from app.storage.devices import Device
@@ -23,9 +23,17 @@ def silent_hours(context: Context, device: Device) -> float:
     return context.silent_after_hours[device.kind] if device.silent_after_hours is None else device.silent_after_hours
 
 
+def _deserves_an_alert(context: Context) -> sa.ColumnElement[bool]:
+    """Behind a gateway that is quiet, the gateway's alert stands for all."""
+    hours = context.silent_after_hours
+    return devices.fell_silent(now(), hours) & (
+        alerts.device_has_open("silent") | ~gateways.cuts_off(devices.silent_since(hours))
+    )
+
+
 def changed_devices(context: Context) -> list[str]:
     """Those that are silent without an alert, or have the alert and are not."""
-    silent, alerted = devices.fell_silent(now(), context.silent_after_hours), alerts.device_has_open("silent")
+    silent, alerted = _deserves_an_alert(context), alerts.device_has_open("silent")
     with context.database.read() as connection:
         return devices.ids_where(connection, (silent & ~alerted) | (~silent & alerted))
 
@@ -34,7 +42,7 @@ def follow_silence(context: Context, ids: Sequence[str]) -> None:
     for some in chunks(ids, 500):
         with context.database.write() as connection:
             locked, book = devices.lock(connection, some), AlertBook(connection, some)
-            condition = devices.among(some) & devices.fell_silent(now(), context.silent_after_hours)
+            condition = devices.among(some) & _deserves_an_alert(context)
             silent = set(devices.ids_where(connection, condition))
             for device in locked.values():
                 standing = _standing(context, device) if device.id in silent else None

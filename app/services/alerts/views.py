@@ -3,13 +3,13 @@
 from app.findings import finding
 from app.schemas.alerts import AlertView, Note
 from app.services.alerts.rules import CLEAR, acknowledgement, shelving
-from app.storage.alerts import Alert, Place
-from app.storage.devices import Device
+from app.storage.alerts import Alert, Place, Subject
+from app.storage.gateways import is_gateway
 from app.times import iso, iso_or_none
 from app.wording import in_words
 
 
-def place_of(device: Device) -> Place:
+def place_of(device: Subject) -> Place:
     return Place(device.site, device.cabinet, device.slot)
 
 
@@ -19,6 +19,7 @@ def alert_view(alert: Alert, place: Place) -> AlertView:
     told = finding("clear_since", earlier=standing.finding) if standing.level == CLEAR else standing.finding
     return {
         "id": alert.id,
+        "about": "gateway" if is_gateway(alert.device_id) else "device",
         "device_id": alert.device_id,
         "site": place.site,
         "cabinet": place.cabinet,

@@ -12,7 +12,7 @@ from app.formats.tables.module_histories import modules_in_order
 from app.formats.tables.table import RowErrors
 from app.schemas.base import printable
 from app.schemas.imports import MOST_LISTED, ImportCounts, ImportedChange, ImportResult
-from app.services.access.principals import Principal
+from app.services.access.principals import COMMAND_LINE, Principal
 from app.services.context import Context
 from app.services.events import Journal, difference, filled
 from app.services.fleet.editing import edited, lock_or_create, own_values, save_edits
@@ -167,7 +167,7 @@ class _Run:
 
     def _store_readings(self, placed: list[tuple[int | None, FileModule]]) -> None:
         rows = [
-            (row.row, Incoming(module.device_id, row.reading, number, by_hand=True))
+            (row.row, Incoming(module.device_id, row.reading, number, COMMAND_LINE))
             for number, module in placed
             for row in module.rows
         ]

@@ -22,9 +22,10 @@ from app.services.inverters.judging import judge
 from app.services.inverters.submissions import Submission, diagnose_with
 from app.services.inverters.views import derive_status, effective_view, stored_view, with_findings
 from app.services.paging import page_of, read_cursor
-from app.storage import diagnoses
+from app.storage import diagnoses, unknown_devices
 from app.storage.devices import Device
 from app.storage.diagnoses import DiagnosisRow
+from app.storage.unknown_devices import Sighting
 from app.times import DAY, iso, iso_or_none, now, to_micros
 
 _CLOCKS_COMPARED = 20
@@ -33,8 +34,8 @@ _PRUNE_CHUNK = 50
 
 def post_capture(context: Context, who: Principal, device_id: str, submission: Submission) -> tuple[bool, Diagnosed]:
     """Returns whether it is new. The diagnosis is made before the lock is taken, since it can take a second."""
+    device = _inverter_for(context, who, device_id)
     with context.database.read() as connection:
-        device = read_device(connection, who, device_id, "inverter")
         fleet, by_part_number = context.bundles.live_ids(connection, "faults")
         bundle = context.bundles.load(connection, by_part_number.get(device.part_number or "", fleet))
     view, packed = diagnose_with(bundle, submission), diagnoses.pack(submission.capture)
@@ -68,6 +69,16 @@ def post_capture(context: Context, who: Principal, device_id: str, submission: S
     metrics.DIAGNOSES.labels(view["outcome"]).inc(earlier is None)
     answer = with_findings(effective_view(row), last=notes)
     return earlier is None, {"id": row.id, "captured_at": iso_or_none(row.captured_at), "diagnosis": answer}
+
+
+def _inverter_for(context: Context, who: Principal, device_id: str) -> Device:
+    try:
+        with context.database.read() as connection:
+            return read_device(connection, who, device_id, "inverter")
+    except NotFound:
+        with context.database.write() as connection:
+            unknown_devices.record(connection, [Sighting(device_id, "inverter", who.token_id, who.name)], now())
+        raise
 
 
 def _new_row(connection: sa.Connection, device: Device, submission: Submission, body: bytes) -> DiagnosisRow:

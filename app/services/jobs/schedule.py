@@ -7,6 +7,7 @@ from functools import partial
 from app.services.alerts import silence
 from app.services.bundles import refreshing
 from app.services.context import Context
+from app.services.gateways.alerting import follow_quiet
 from app.services.inverters.captures import prune_captures
 from app.services.jobs.runner import Job
 from app.services.notify.webhooks import send_due
@@ -52,6 +53,7 @@ def _once(step: Job) -> Job:
 def jobs(context: Context) -> dict[str, Job]:
     scheduled: dict[str, Job] = {
         "silence": _Survey(context, silence.changed_devices, silence.follow_silence),
+        "gateways": partial(follow_quiet, context),
         "refresh": _Survey(context, refreshing.stale_devices, refreshing.refresh),
         "calendar": _Survey(context, refreshing.outdated_devices, refreshing.move_on),
         "learning": partial(learn_if_due, context),

@@ -30,9 +30,9 @@ def _checked(who: Principal, raw: object, device_id: str | None) -> Incoming | R
     try:
         if device_id is None:
             item = BatchItem.model_validate(raw)
-            incoming = Incoming(item.device_id, item, by_hand=who.role != "terminal")
+            incoming = Incoming(item.device_id, item, poster=who)
         else:
-            incoming = Incoming(device_id, ReadingIn.model_validate(raw), by_hand=who.role != "terminal")
+            incoming = Incoming(device_id, ReadingIn.model_validate(raw), poster=who)
         who.require_device(incoming.device_id)
     except ValidationError as error:
         return as_refusal(error.errors(include_input=False))

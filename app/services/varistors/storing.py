@@ -9,14 +9,15 @@ import sqlalchemy as sa
 
 from app.errors import Conflict, Refusal, Unavailable
 from app.schemas.readings import ReadingIn
-from app.services.access.principals import require_kind
+from app.services.access.principals import Principal, require_kind
 from app.services.alerts.book import AlertBook
 from app.services.context import Context
 from app.services.varistors.judging import judge_arrivals
 from app.services.varistors.summaries import checkpoint_due, current_summary, summary_with
-from app.storage import checkpoints, devices, modules, readings
+from app.storage import checkpoints, devices, modules, readings, unknown_devices
 from app.storage.devices import Device
 from app.storage.readings import StoredReading
+from app.storage.unknown_devices import Sighting
 from app.times import DAY, now, to_micros
 from app.varistor.identity import Ends, Ledger, is_close, repeats
 from app.varistor.reading import NO_COUNT
@@ -27,7 +28,11 @@ class Incoming(NamedTuple):
     device_id: str
     posted: ReadingIn
     module: int | None = None  # as a file names it
-    by_hand: bool = False
+    poster: Principal | None = None
+
+    @property
+    def by_hand(self) -> bool:
+        return self.poster is not None and self.poster.role != "terminal"
 
 
 class Taken(NamedTuple):
@@ -51,6 +56,13 @@ def ingest(context: Context, items: Sequence[Incoming]) -> list[Outcome]:
         locked = devices.lock(connection, ids, wait=False)
         busy = devices.get_many(connection, list(ids - set(locked))) if len(locked) < len(ids) else {}
         outcomes = store_readings(connection, context, locked, items, live=True)
+        if unknown := ids - locked.keys() - busy.keys():
+            sightings = [
+                Sighting(key, "varistor", poster.token_id, poster.name, bool(posted.disconnected))
+                for key, posted, _, poster in items
+                if key in unknown and poster
+            ]
+            unknown_devices.record(connection, sightings, now())
     return [
         DeviceBusy(f"{item.device_id} is busy; try again") if item.device_id in busy else outcome
         for item, outcome in zip(items, outcomes, strict=True)

@@ -10,6 +10,7 @@ from app.services.access import tokens
 from app.storage.tables import tokens as token_table
 
 ALLOWED = {
+    "POST /v1/gateway-reports": {"terminal", "maintainer"},
     "POST /v1/devices/{device_id}/measurements": {"terminal", "maintainer"},
     "POST /v1/measurements": {"terminal", "maintainer"},
     "POST /v1/devices/{device_id}/waveforms": {"terminal", "maintainer"},
@@ -30,7 +31,13 @@ def operations(client):
 def test_every_route_needs_a_token_and_its_role(client, context):
     roles = {role: bearer(context, role) for role in ("terminal", "viewer", "maintainer")}
     for method, path in operations(client):
-        usual = set() if "webhooks" in path else {"viewer", "maintainer"} if method == "GET" else {"maintainer"}
+        usual = (
+            set()
+            if re.search("webhooks|tokens", path)
+            else {"viewer", "maintainer"}
+            if method == "GET"
+            else {"maintainer"}
+        )
         address = re.sub(r"{\w+}", "1", path)
         for header in ("", "Bearer", "Bearer wrong", "Basic eDp5"):
             response = client.request(method, address, headers={"Authorization": header})

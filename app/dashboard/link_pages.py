@@ -1,0 +1,38 @@
+"""The pages of what connects to the service: gateways and tokens."""
+
+from typing import get_args
+
+from fastapi import Response
+
+from app.api.admission import Call, needs
+from app.dashboard.rendering import render
+from app.dashboard.routing import PAGE_SIZE, page_router
+from app.schemas.base import Cursor
+from app.schemas.tokens import Role
+from app.services.access import tokens
+from app.services.fleet import adopting, worklist
+from app.services.gateways import handling
+from app.times import DAY, iso, now
+
+router = page_router()
+_MOST_UNKNOWN = 500
+_WARNING_DAYS = 30
+
+
+@router.get("/gateways")
+@needs("read")
+def gateways_page(call: Call, cursor: Cursor = None) -> Response:
+    return render(
+        call,
+        "gateways.html",
+        unknown=adopting.list_unknown(call.context, call.who, _MOST_UNKNOWN, None),
+        page=handling.list_gateways(call.context, call.who, PAGE_SIZE, cursor),
+        sites=worklist.list_sites(call.context, call.who),
+    )
+
+
+@router.get("/tokens")
+@needs("administer")
+def tokens_page(call: Call) -> Response:
+    items = sorted(tokens.list_tokens(call.context)[::-1], key=lambda each: each["state"] != "valid")
+    return render(call, "tokens.html", items=items, roles=get_args(Role), soon=iso(now() + _WARNING_DAYS * DAY))

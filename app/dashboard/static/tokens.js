@@ -1,0 +1,28 @@
+// Makes tokens, and shows them this once.
+"use strict";
+
+document.getElementById("new-tokens").addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const form = event.target;
+  const { lines, role, until } = form.elements;
+  const expires_at = until.value ? new Date(`${until.value}T23:59:59`).toISOString() : null;
+  const rows = lines.value.split("\n").filter((line) => line.trim()).map((line) => line.split(/[,;\t]/).map((part) => part.trim()));
+  const crowded = rows.find((parts) => parts.slice(2).some(Boolean));
+  if (crowded) return say(form, `"${crowded.join(", ")}" has more than a name and one prefix.`, true);
+  const items = rows.map(([name, devices]) => ({ name, devices: devices || null, role: role.value, expires_at }));
+  event.submitter.disabled = true;
+  try {
+    const made = await call("POST", "/v1/tokens/batch", JSON.stringify({ items }));
+    for (const each of made.items) {
+      const row = form.querySelector("tbody").insertRow();
+      for (const text of [each.name, each.devices ?? "all", each.token]) row.insertCell().textContent = text;
+    }
+    form.querySelector("[data-made]").hidden = false;
+    lines.value = "";
+    say(form, "Copy them now: they cannot be shown again.");
+  } catch (error) {
+    say(form, error.message.replace(/items\.(\d+)\./g, (_, place) => `Line ${Number(place) + 1}, `), true);
+  } finally {
+    event.submitter.disabled = false;
+  }
+});

@@ -1,0 +1,1 @@
+"""A small process for the station, which brings Modbus and MQTT terminals to the REST API."""

@@ -1,0 +1,1 @@
+"""Terminals that answer Modbus. They are only ever read."""

@@ -1,0 +1,106 @@
+"""Which polls are worth a reading, and which answers are not to be believed yet."""
+
+from dataclasses import dataclass
+
+from app.gateway.modbus.profiles import Profile
+from app.gateway.values import Values
+from app.times import SECOND
+
+# The least change that counts: an amount, and a share of the value, whichever is larger.
+_REAL_CHANGE = {
+    "temperature_c": (3, 0),
+    "online_leakage_ua": (2, 0.1),
+    "leakage_ua": (0.5, 0.1),
+    "alpha": (0, 0.02),
+    "u_1ma_v": (0, 0.005),
+    "u_0_1ma_v": (0, 0.005),
+}
+_LONGEST_STEP = 100  # surges between two polls that are believed at once
+_POLLS_TO_BELIEVE = 3
+_BURST, _SPACING = 12, 300 * SECOND  # of readings for a change of value alone, which noise could set off at each poll
+
+
+@dataclass(frozen=True)
+class Sent:
+    """The latest of each value that went into the spool."""
+
+    values: Values
+    at: int
+
+
+class Changes:
+    """Of one module."""
+
+    def __init__(self, profile: Profile, heartbeat_s: float, sent: Sent | None) -> None:
+        self._change = {str(name): point.change for name, point in profile.items()}
+        self._heartbeat = heartbeat_s * SECOND
+        self.sent = sent or Sent({}, 0)
+        self._odd_counts: list[float] = []
+        self._allowance, self._allowance_at = float(_BURST), 0
+
+    def believed(self, values: Values) -> Values:
+        """Once for each poll. A unit that restarts may answer zeros for all, its contact included."""
+        count, before = values.get("surge_count"), self.sent.values.get("surge_count")
+        if count is None or before is None or _follows(before, count):
+            self._odd_counts = []
+            return values
+        odd = self._odd_counts = [*self._odd_counts, count][-_POLLS_TO_BELIEVE:]
+        if len(odd) < _POLLS_TO_BELIEVE:
+            return {}
+        if all(map(_follows, odd, odd[1:])):
+            return values
+        return {name: value for name, value in values.items() if name not in ("surge_count", "peak_current_ka")}
+
+    def is_due(self, values: Values, now: int) -> bool:
+        if not values:
+            return False
+        return self._has_event(values) or self._is_heartbeat(now) or (self._has_moved(values) and self._may_move(now))
+
+    def confirm(self, first: Values, second: Values, now: int) -> Values | None:
+        """The reading to send, if a second read bears the first out."""
+        agreed: Values = {}
+        for name, value in first.items():
+            if name not in second:
+                return None
+            if name in _REAL_CHANGE:
+                last = self.sent.values.get(name, value)
+                agreed[name] = min(value, second[name], key=lambda each: abs(each - last))
+            elif value == second[name] or (name == "surge_count" and _follows(value, second[name])):
+                agreed[name] = value
+            else:
+                return None
+        if not self.is_due(agreed, now):
+            return None
+        if not (self._has_event(agreed) or self._is_heartbeat(now)):
+            self._allowance -= 1
+        reading = {name: value for name, value in agreed.items() if name != "peak_current_ka" or self._is_surge(agreed)}
+        self.sent, self._odd_counts = Sent(self.sent.values | agreed, now), []
+        return reading
+
+    def _is_surge(self, values: Values) -> bool:
+        """The peak is the last surge's. Sent with a heartbeat, it would count against a module fitted since."""
+        before = self.sent.values
+        has_risen = values.get("surge_count", 0) > before.get("surge_count", 0)
+        return has_risen or values["peak_current_ka"] != before.get("peak_current_ka")
+
+    def _has_event(self, values: Values) -> bool:
+        return any(value != self.sent.values.get(name) for name, value in values.items() if name not in _REAL_CHANGE)
+
+    def _is_heartbeat(self, now: int) -> bool:
+        return abs(now - self.sent.at) >= self._heartbeat
+
+    def _has_moved(self, values: Values) -> bool:
+        for name in values.keys() & _REAL_CHANGE.keys():
+            last, (amount, share) = self.sent.values.get(name), _REAL_CHANGE[name]
+            if last is None or abs(values[name] - last) >= (self._change[name] or max(amount, share * abs(last))):
+                return True
+        return False
+
+    def _may_move(self, now: int) -> bool:
+        self._allowance = min(_BURST, self._allowance + abs(now - self._allowance_at) / _SPACING)
+        self._allowance_at = now
+        return self._allowance >= 1
+
+
+def _follows(before: float, count: float) -> bool:
+    return before <= count <= before + _LONGEST_STEP

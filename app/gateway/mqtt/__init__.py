@@ -1,0 +1,1 @@
+"""Terminals that publish to an MQTT broker."""

@@ -1,0 +1,104 @@
+"""The shapes in which other gateways and modems wrap their values. A message holds one record or many."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from app.gateway.mqtt.settings import Shape
+
+Document = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Record:
+    """What one device said at one time."""
+
+    whole: Document
+    values: Document
+    device: object = None
+    time: object = None
+    failed: Document = field(default_factory=dict)  # the values that the sender could not read
+    message: object = None  # one of the same shape that holds this record alone, if that is not `whole`
+
+    def find(self, path: str) -> object:
+        """Among the values first, and then from the top of the record."""
+        if path in self.failed or path.rpartition(".")[2] in self.failed:
+            return None
+        return found if (found := _follow(self.values, path)) is not None else _follow(self.whole, path)
+
+    def has(self, path: str) -> bool:
+        parent, _, last = path.rpartition(".")
+        holders = (self.values, self.whole, self.failed, _follow(self.values, parent), _follow(self.whole, parent))
+        return any(isinstance(each, dict) and (last in each or path in each) for each in holders)
+
+
+def _follow(document: object, path: str) -> object:
+    """Keys may hold dots themselves."""
+    if isinstance(document, list):
+        document = {str(place): each for place, each in enumerate(document)}
+    if not isinstance(document, dict):
+        return None
+    if path in document:
+        return document[path]
+    for place in (place for place, letter in enumerate(path) if letter == "."):
+        if path[:place] in document and (found := _follow(document[path[:place]], path[place + 1 :])) is not None:
+            return found
+    return None
+
+
+def _object(document: object, path: str = "") -> Document:
+    found = _follow(document, path) if path else document
+    if not isinstance(found, dict):
+        raise ValueError(f"it has no object {path}" if path else "a JSON object was expected")
+    return found
+
+
+def _each(document: object) -> list[Any]:
+    return document if isinstance(document, list) else [document]
+
+
+def _json(document: object) -> Iterator[Record]:
+    is_batch = isinstance(document, dict) and document.keys() == {"items"}
+    for each in map(_object, _each(_object(document)["items"] if is_batch else document)):
+        yield Record(each, each, each.get("device_id"), each.get("measured_at"))
+
+
+def _thingsboard(document: object) -> Iterator[Record]:
+    for device, entries in _object(document).items():
+        for each in map(_object, _each(entries)):
+            values = _object(each, "values") if "values" in each else each
+            yield Record(each, values, device, each.get("ts"), message={device: [each]})
+
+
+def _telegraf(document: object) -> Iterator[Record]:
+    for each in _each(_object(document).get("metrics", document)):
+        yield Record(each, _object(each, "fields"), _follow(each, "tags.device_id"), each.get("timestamp"))
+
+
+def _neuron(document: object) -> Iterator[Record]:
+    whole = _object(document)
+    failed = _object(whole, "errors") if whole.get("errors") else {}
+    yield Record(whole, _object(whole, "values"), whole.get("node"), whole.get("timestamp"), failed)
+
+
+def _usr(document: object) -> Iterator[Record]:
+    parameters = _object(document, "params")
+    points = {str(each.get("name")): each for each in map(_object, _each(parameters.get("r_data")))}
+    failed = {name: each["err"] for name, each in points.items() if str(each.get("err", 0)) != "0"}
+    values = {name: each.get("value") for name, each in points.items() if name not in failed}
+    yield Record(_object(document), values, parameters.get("id"), None, failed)
+
+
+def _things_stack(document: object) -> Iterator[Record]:
+    whole, values = _object(document), _object(document, "uplink_message.decoded_payload")
+    yield Record(whole, values, _follow(whole, "end_device_ids.device_id"), whole.get("received_at"))
+
+
+RECORDS: dict[Shape, Callable[[object], Iterator[Record]]] = {
+    "json": _json,
+    "thingsboard": _thingsboard,
+    "telegraf": _telegraf,
+    "neuron": _neuron,
+    "usr": _usr,
+    "things-stack": _things_stack,
+}

@@ -1,0 +1,106 @@
+"""What a gateway reports of itself, and the devices that terminals name but nobody has created."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from app.schemas.base import DeviceId, Strict, Text, Time
+from app.schemas.devices import Kind
+
+MOST_LINKS, MOST_LISTED, MOST_NEW_DEVICES = 100, 200, 1000
+GatewayName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
+Explanation = Annotated[str, Field(max_length=500, pattern=r"^[^\x00-\x1f\x7f]*$")]
+OrderAction = Literal["resend", "discard"]
+_Count = Annotated[int, Field(ge=0, lt=2**53)]
+_Seconds = Annotated[float, Field(ge=0, le=1e9)]
+
+
+class Trouble(Strict):
+    about: Text = Field(description="A link, a device, `spool` or `clock`.")
+    cause: Explanation
+
+
+class LinkReport(Strict):
+    name: Text
+    is_up: bool
+    new_devices: list[DeviceId] = Field([], max_length=MOST_NEW_DEVICES, description="Not yet named in a report.")
+
+
+class SetAside(Strict):
+    id: _Count
+    received_at: Time
+    device_id: DeviceId | None
+    source: Text
+    cause: Explanation
+    text: Explanation = Field(description="How it begins.")
+
+
+class HeldTrip(Strict):
+    device_id: DeviceId | None
+    cause: Explanation
+
+
+class GatewayReport(Strict):
+    name: GatewayName
+    spool_id: GatewayName
+    site: Text | None = None
+    report_every_s: _Seconds = 30
+    quiet_after_s: _Seconds = 600
+    links: list[LinkReport] = Field([], max_length=MOST_LINKS)
+    troubles: list[Trouble] = Field([], max_length=MOST_LISTED)
+    queued: _Count = 0
+    behind_s: _Seconds = Field(0, description="The age of the oldest that is queued.")
+    held: _Count = Field(0, description="For devices that the service does not take yet.")
+    aside: _Count = 0
+    newest_aside: list[SetAside] = Field([], max_length=MOST_LISTED)
+    trips: list[HeldTrip] = Field([], max_length=MOST_LISTED, description="Shown by what is held or set aside.")
+    order_done: Text | None = None
+
+
+class OrderIn(Strict):
+    first: _Count = 0
+    last: _Count = Field(description="The ids of the entries meant run from `first` to this.")
+
+
+class Order(TypedDict):
+    id: str
+    spool_id: str
+    action: OrderAction
+    first: int
+    last: int
+
+
+class ReportAnswer(TypedDict):
+    """Those of the `new_devices` that are unknown should be named again."""
+
+    at: str
+    unknown_devices: list[str]
+    order: Order | None
+
+
+class GatewayView(TypedDict):
+    id: str
+    last_seen_at: str
+    quiet: bool
+    report: GatewayReport
+    order: Order | None
+
+
+class UnknownDevice(TypedDict):
+    id: str
+    kind: Kind
+    first_seen_at: str
+    last_seen_at: str
+    sent_by: str
+    shows_trip: bool
+    now_called: str | None
+
+
+class AdoptIn(Strict):
+    ids: list[DeviceId] = Field(min_length=1, max_length=1000)
+    site: Text | None = None
+
+
+class Adopted(TypedDict):
+    ids: list[str]

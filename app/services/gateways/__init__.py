@@ -1,0 +1,1 @@
+"""Gateways as the service knows them: by their reports."""

@@ -1,0 +1,94 @@
+"""A gateway has one alert while it is quiet, or one for all that is wrong with its links."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from app.findings import Finding, finding
+from app.schemas.alerts import Cause
+from app.schemas.gateways import GatewayReport, HeldTrip
+from app.services.alerts.book import AlertBook
+from app.services.alerts.rules import DUE, FAILED
+from app.services.context import Context
+from app.storage import alerts, devices, gateways
+from app.storage.alerts import Standing, Subject
+from app.storage.gateways import Gateway
+from app.times import SECOND, iso, now
+
+_NAMED = 3
+
+
+def follow_report(connection: sa.Connection, gateway: Gateway, report: GatewayReport) -> None:
+    """A trouble counts once it has lasted as long as the gateway itself may be quiet."""
+    moment, causes = gateway.last_seen_at, {each.about: each.cause for each in report.troubles}
+    gateway.troubled_since = {about: gateway.troubled_since.get(about, moment) for about in causes}
+    lasting = [
+        about for about, since in gateway.troubled_since.items() if moment - since >= report.quiet_after_s * SECOND
+    ]
+    book = AlertBook(connection, [gateway.id], moment)
+    book.close(gateway, "silent", "the gateway is heard again")
+    named = [f"{about}: {causes[about]}" for about in lasting[:_NAMED]]
+    told = finding("gateway_troubles", troubles=named, more=len(lasting) - len(named))
+    _settle(book, gateway, "link", DUE, lasting, told, "the gateway reports no lasting trouble")
+    book.save()
+
+
+def follow_trips(connection: sa.Connection, gateway: Gateway, trips: Sequence[HeldTrip]) -> None:
+    """A trip that a gateway cannot send is told at its device, or at the gateway where there is no such device."""
+    cause_of = {each.device_id: each.cause for each in trips}
+    before = [
+        alert.device_id
+        for alert in alerts.open_for(connection, "kept_back")
+        if alert.standing.finding["values"]["gateway"] == gateway.id
+    ]
+    locked = devices.lock(connection, {*filter(None, cause_of), *before})
+    book = AlertBook(connection, [gateway.id, *locked])
+    because = "the gateway no longer keeps it back"
+    for key, device in locked.items():
+        standing = book.standing(device, "kept_back")
+        if standing is None or standing.finding["values"]["gateway"] == gateway.id:
+            told = finding("trip_kept_back", gateway=gateway.id, cause=cause_of.get(key))
+            _settle(book, device, "kept_back", FAILED, [key] * (key in cause_of), told, because)
+    others = sorted(key or "a device without a name" for key in cause_of if key not in locked)
+    told = finding("trips_of_unknown", gateway=gateway.id, devices=others[:_NAMED], more=len(others[_NAMED:]))
+    _settle(book, gateway, "kept_back", FAILED, others, told, because)
+    book.save()
+
+
+def _settle(
+    book: AlertBook, subject: Subject, cause: Cause, level: int, marks: list[str], told: Finding, because: str
+) -> None:
+    if not marks:
+        book.close(subject, cause, because)
+        return
+    before, moment = book.standing(subject, cause), now()
+    since = before.since if before and set(marks) <= set(before.marks or ()) else moment
+    started = before.started if before else moment
+    standing = Standing(
+        level, sorted(marks), level, "failed" if level == FAILED else "silent", told, None, started, since
+    )
+    book.settle(subject, cause, standing, because)
+
+
+def is_quiet(connection: sa.Connection, context: Context, gateway: Gateway) -> bool:
+    """After its own time; or sooner, if it has missed reports and a device behind it would count as silent."""
+    moment, hours = now(), context.silent_after_hours
+    if gateway.quiet_at < moment or gateway.late_at >= moment:
+        return gateway.quiet_at < moment
+    cut_off = devices.fell_silent(moment, hours) & gateways.cuts_off(devices.silent_since(hours), gateway.id)
+    return devices.count(connection, cut_off) > 0
+
+
+def follow_quiet(context: Context) -> None:
+    with context.database.read() as connection:
+        ids = gateways.late(connection, now(), ~alerts.gateway_has_open("silent"))
+    for key in ids:
+        with context.database.write() as connection:
+            gateway = gateways.lock(connection, key)
+            if gateway and is_quiet(connection, context, gateway):
+                book = AlertBook(connection, [key])
+                book.close(gateway, "link", "the gateway has gone quiet")
+                _settle(
+                    book, gateway, "silent", DUE, [key], finding("gateway_quiet", since=iso(gateway.last_seen_at)), ""
+                )
+                book.save()

@@ -1,0 +1,52 @@
+"""Take a gateway's report."""
+
+from app.errors import Conflict
+from app.schemas.gateways import GatewayReport, ReportAnswer
+from app.services.access.principals import Principal
+from app.services.context import Context
+from app.services.events import Journal
+from app.services.gateways.alerting import follow_report, follow_trips
+from app.storage import gateways
+from app.storage.gateways import Gateway
+from app.times import SECOND, iso, now
+
+_MOST_PER_TOKEN = 1000
+_MISSED_REPORTS = 3
+
+
+def take_report(context: Context, who: Principal, report: GatewayReport) -> ReportAnswer:
+    key = gateways.id_of(who.prefix, report.name)
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        if gateways.create_missing(connection, Gateway(key, who.token_id)):
+            if gateways.count_of_token(connection, who.token_id) > _MOST_PER_TOKEN:
+                raise Conflict(f"this token has {_MOST_PER_TOKEN} gateways already", "name")
+            journal.add_for_fleet("gateway.added", who.prefix, after={"id": key})
+        gateway = gateways.lock(connection, key) or Gateway(key, who.token_id)
+        before, moment = gateway.report, now()
+        gateways.save_links(connection, key, _heard_until(gateway, report))
+        link_of = {each: link.name for link in report.links for each in link.new_devices if who.covers(each)}
+        gateway.token_id, gateway.site, gateway.last_seen_at = who.token_id, report.site, moment
+        gateway.late_at = moment + round(_MISSED_REPORTS * report.report_every_s * SECOND)
+        gateway.quiet_at = moment + round(report.quiet_after_s * SECOND)
+        gateway.report = report.model_dump(mode="json", exclude={"links": {"__all__": {"new_devices"}}})
+        order = gateway.pending_order
+        if order and (order["id"] == report.order_done or order["spool_id"] != report.spool_id):
+            gateway.pending_order = None
+        follow_report(connection, gateway, report)
+        if report.trips or before.get("trips"):
+            # A token may not raise an alert at a device that it does not cover.
+            own = [
+                each if each.device_id and who.covers(each.device_id) else each.model_copy(update={"device_id": None})
+                for each in report.trips
+            ]
+            follow_trips(connection, gateway, own)
+        unknown = gateways.carry(connection, key, link_of)
+        gateways.save(connection, gateway)
+    return {"at": iso(moment), "order": gateway.pending_order, "unknown_devices": unknown}
+
+
+def _heard_until(gateway: Gateway, report: GatewayReport) -> dict[str, int]:
+    """A link vouches for its devices up to the report before, as one that has just come up has a backlog to fetch."""
+    was_up = {each["name"] for each in gateway.report.get("links", []) if each["is_up"]}
+    until = gateway.last_seen_at - round(report.behind_s * SECOND)
+    return {link.name: until if link.is_up and link.name in was_up else 0 for link in report.links}

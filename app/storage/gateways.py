@@ -1,0 +1,120 @@
+"""Queries on gateways, their links, and the devices that come through them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.schemas.gateways import Order
+from app.storage.database import chunks, upsert, upsertable
+from app.storage.devices import among, within
+from app.storage.tables import carried, devices, gateway_links, gateways
+
+
+@dataclass
+class Gateway:
+    id: str
+    token_id: str
+    site: str | None = None
+    last_seen_at: int = 0
+    late_at: int = 0  # when it will have missed three reports
+    quiet_at: int = 0
+    report: dict[str, Any] = field(default_factory=dict)
+    troubled_since: dict[str, int] = field(default_factory=dict)
+    pending_order: Order | None = None
+
+    # As the subject of an alert.
+    cabinet = slot = retired_at = None
+
+
+_SELECT = sa.select(*(gateways.c[each.name] for each in fields(Gateway)))
+_WITH_LINK = carried.join(
+    gateway_links, (gateway_links.c.gateway_id == carried.c.gateway_id) & (gateway_links.c.name == carried.c.link)
+)
+
+
+def id_of(prefix: str | None, name: str) -> str:
+    return f"{prefix}.@{name}" if prefix else f"@{name}"
+
+
+def is_gateway(subject_id: str) -> bool:
+    return "@" in subject_id
+
+
+def create_missing(connection: sa.Connection, gateway: Gateway) -> bool:
+    statement = upsertable(connection, gateways).values(vars(gateway)).on_conflict_do_nothing()
+    return connection.execute(statement.returning(gateways.c.id)).first() is not None
+
+
+def lock(connection: sa.Connection, gateway_id: str) -> Gateway | None:
+    row = connection.execute(_SELECT.where(gateways.c.id == gateway_id).with_for_update()).first()
+    return Gateway(*row) if row else None
+
+
+def save(connection: sa.Connection, gateway: Gateway) -> None:
+    connection.execute(gateways.update().filter_by(id=gateway.id).values(vars(gateway)))
+
+
+def remove(connection: sa.Connection, gateway_id: str) -> None:
+    for table in (carried, gateway_links):
+        connection.execute(table.delete().filter_by(gateway_id=gateway_id))
+    connection.execute(gateways.delete().filter_by(id=gateway_id))
+
+
+def listed(connection: sa.Connection, prefix: str | None, after: str | None, limit: int) -> list[Gateway]:
+    query = _SELECT.where(within(gateways.c.id, prefix), gateways.c.id > after if after else sa.true())
+    return [Gateway(*row) for row in connection.execute(query.order_by(gateways.c.id).limit(limit))]
+
+
+def count_of_token(connection: sa.Connection, token_id: str) -> int:
+    return connection.scalar(sa.select(sa.func.count()).select_from(gateways).filter_by(token_id=token_id)) or 0
+
+
+def with_entries_aside(connection: sa.Connection, prefix: str | None) -> int:
+    query = sa.select(sa.func.count()).where(within(gateways.c.id, prefix), gateways.c.report["aside"].as_float() > 0)
+    return connection.scalar(query) or 0
+
+
+def late(connection: sa.Connection, now: int, condition: sa.ColumnElement[bool]) -> list[str]:
+    is_late = (gateways.c.late_at < now) | (gateways.c.quiet_at < now)
+    return list(connection.scalars(sa.select(gateways.c.id).where(is_late, condition)))
+
+
+def save_links(connection: sa.Connection, gateway_id: str, heard_until: Mapping[str, int]) -> None:
+    """A link that the gateway no longer has excuses no silence."""
+    own = gateway_links.c.gateway_id == gateway_id
+    before = {row.name: row.heard_until for row in connection.execute(sa.select(gateway_links).where(own))}
+    connection.execute(gateway_links.delete().where(own, gateway_links.c.name.not_in(list(heard_until))))
+    rows = [
+        {"gateway_id": gateway_id, "name": name, "heard_until": max(until, before.get(name, 0))}
+        for name, until in heard_until.items()
+    ]
+    upsert(connection, gateway_links, rows)
+
+
+def carry(connection: sa.Connection, gateway_id: str, link_of: Mapping[str, str]) -> list[str]:
+    """Returns the ids for which there is no device."""
+    known = {
+        key for some in chunks(list(link_of)) for key in connection.scalars(sa.select(devices.c.id).where(among(some)))
+    }
+    upsert(
+        connection,
+        carried,
+        [{"device_id": key, "gateway_id": gateway_id, "link": link_of[key]} for key in sorted(known)],
+    )
+    return [key for key in link_of if key not in known]
+
+
+def cuts_off(silent_since: sa.ColumnElement[Any], gateway_id: str | None = None) -> sa.ColumnElement[bool]:
+    """Whether a device's silence may be no more than its gateway's, or its link's.
+
+    One that was heard after its gateway fell quiet has another way in.
+    """
+    conditions = [
+        carried.c.device_id == devices.c.id,
+        gateway_links.c.heard_until < silent_since,
+        sa.func.coalesce(devices.c.last_seen_at, 0) <= gateways.c.quiet_at,
+        gateways.c.id == gateway_id if gateway_id else sa.true(),
+    ]
+    return sa.exists().select_from(_WITH_LINK.join(gateways, gateways.c.id == carried.c.gateway_id)).where(*conditions)

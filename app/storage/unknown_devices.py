@@ -1,0 +1,56 @@
+"""Queries on the ids that terminals have posted to, but that nobody has created."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.schemas.devices import Kind
+from app.storage.database import chunks, upsertable
+from app.storage.devices import within
+from app.storage.tables import devices, unknown_devices
+
+MOST_PER_TOKEN = 500
+_IS_CREATED = sa.exists().where(devices.c.id == unknown_devices.c.id)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    id: str
+    kind: Kind
+    token_id: str
+    sent_by: str
+    shows_trip: bool = False
+
+
+def record(connection: sa.Connection, sightings: Sequence[Sighting], now: int) -> None:
+    """Each token keeps the ids that it named last, so that one terminal gone wild cannot push out another's."""
+    newest = {each.id: each for each in sorted(sightings, key=lambda each: each.shows_trip)}
+    if not newest:
+        return
+    table, statement = unknown_devices, upsertable(connection, unknown_devices)
+    again = {name: statement.excluded[name] for name in ("kind", "token_id", "sent_by", "last_seen_at")}
+    again["shows_trip"] = table.c.shows_trip | statement.excluded.shows_trip
+    rows = [vars(newest[key]) | {"first_seen_at": now, "last_seen_at": now} for key in sorted(newest)]
+    connection.execute(statement.on_conflict_do_update(index_elements=["id"], set_=again), rows)
+    for token_id in {each.token_id for each in sightings}:
+        order = (_IS_CREATED, table.c.shows_trip.desc(), table.c.last_seen_at.desc(), table.c.id)
+        surplus = sa.select(table.c.id).filter_by(token_id=token_id).order_by(*order).offset(MOST_PER_TOKEN)
+        remove(connection, list(connection.scalars(surplus)))
+
+
+def remove(connection: sa.Connection, ids: Sequence[str]) -> int:
+    deleting = unknown_devices.delete()
+    return sum(connection.execute(deleting.where(unknown_devices.c.id.in_(some))).rowcount for some in chunks(ids))
+
+
+def listed(connection: sa.Connection, prefix: str | None, after: str | None, limit: int) -> Sequence[Any]:
+    query = sa.select(unknown_devices).where(~_IS_CREATED, within(unknown_devices.c.id, prefix))
+    query = query.where(unknown_devices.c.id > after if after else sa.true())
+    return connection.execute(query.order_by(unknown_devices.c.id).limit(limit)).all()
+
+
+def kinds(connection: sa.Connection, ids: Sequence[str]) -> dict[str, Kind]:
+    query = sa.select(unknown_devices.c.id, unknown_devices.c.kind).where(unknown_devices.c.id.in_(ids))
+    return {row.id: row.kind for row in connection.execute(query)}
