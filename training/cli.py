@@ -10,7 +10,7 @@ import typer
 
 from app.cli import base, common
 from app.formats.tables.table import TableOptions
-from app.varistor.sweep import MAX_ALPHA
+from app.varistor.reading import MAX_ALPHA
 from training.field.command import field
 from training.options import Out, Seed, Steps, prepare, save
 from training.varistor.own_runs import runs_from_file, usable_runs

@@ -6,7 +6,7 @@ from typing import Any
 
 from app.schemas.parts import SurvivalPoint, SurvivalView
 from app.schemas.planning import Plan
-from app.schemas.readings import SweepView
+from app.schemas.reading_views import SweepView
 from app.services.varistors.readings import Listed
 from app.times import SECOND
 from app.varistor.forecast import Forecast

@@ -34,5 +34,7 @@ def gateways_page(call: Call, cursor: Cursor = None) -> Response:
 @router.get("/tokens")
 @needs("administer")
 def tokens_page(call: Call) -> Response:
-    items = sorted(tokens.list_tokens(call.context)[::-1], key=lambda each: each["state"] != "valid")
+    items = sorted(
+        tokens.list_tokens(call.context), key=lambda each: (each["state"] != "valid", each["name"].casefold())
+    )
     return render(call, "tokens.html", items=items, roles=get_args(Role), soon=iso(now() + _WARNING_DAYS * DAY))

@@ -1,7 +1,7 @@
 """Field types shared by everything that comes in."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -20,8 +20,10 @@ from app.errors import InvalidFields
 from app.times import iso
 
 Item = TypeVar("Item")
+Kind = Literal["varistor", "inverter"]
 # Each regex engine has its own idea of \w, so only pydantic's sees this, and OpenAPI gets the rule in words.
-_DEVICE_ID_PATTERN = r"^[\w\p{No}][\w\p{No}.:-]{0,127}$"
+_DEVICE_ID_PATTERN = r"^[\w\p{No}][\w\p{No}.:-]*$"  # a count in the pattern would take 18 MB to compile
+_LONGEST_ID = 128
 DEVICE_ID_RULE = "an id has 1 to 128 letters, digits, and . _ : - (not first)"
 PRINTABLE_PATTERN = r"^[^\x00-\x1f\x7f]*$"
 _PLAINER = {
@@ -59,7 +61,7 @@ def device_id_schema(example: str) -> WithJsonSchema:
 Time = Annotated[AwareDatetime, Field(strict=False), BeforeValidator(_iso_only), AfterValidator(_in_utc)]
 DeviceId = Annotated[
     str,
-    Field(pattern=_DEVICE_ID_PATTERN),
+    Field(pattern=_DEVICE_ID_PATTERN, max_length=_LONGEST_ID),
     device_id_schema("line1.spd7"),
 ]
 Text = Annotated[str, Field(max_length=200, pattern=PRINTABLE_PATTERN)]
@@ -101,6 +103,8 @@ def field_errors(errors: Any) -> list[FieldError]:
 
 
 def _message(error: Any) -> str:
+    if error["type"] == "string_too_long" and error["ctx"]["max_length"] == _LONGEST_ID:
+        return DEVICE_ID_RULE
     if error["type"] == "string_pattern_mismatch":
         if error["ctx"]["pattern"] == _DEVICE_ID_PATTERN:
             return DEVICE_ID_RULE

@@ -1,18 +1,17 @@
 """Devices and their limits."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
 
 from app.findings import Status
-from app.schemas.base import DeviceId, Strict, Text, Time
+from app.schemas.base import DeviceId, Kind, Strict, Text, Time
 from app.schemas.readings import Volts
 from app.schemas.waveforms import DiagnosisView
 from app.varistor.forecast import Forecast
-from app.varistor.sweep import MAX_ALPHA
+from app.varistor.reading import MAX_ALPHA
 
-Kind = Literal["varistor", "inverter"]
 Hours = Annotated[float, Field(ge=0, le=100_000)]
 DETAILS = ("site", "cabinet", "slot", "part_number", "batch", "serial_number")
 

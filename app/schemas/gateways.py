@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from app.schemas.base import DeviceId, Strict, Text, Time
-from app.schemas.devices import Kind
+from app.schemas.base import DeviceId, Kind, Strict, Text, Time
 
 MOST_LINKS, MOST_LISTED, MOST_NEW_DEVICES = 100, 200, 1000
 GatewayName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]

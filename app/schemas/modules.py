@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from app.schemas.base import Strict, Text, Time
 from app.schemas.readings import Volts
-from app.varistor.sweep import MAX_ALPHA
+from app.varistor.reading import MAX_ALPHA
 
 Reason = Literal["failed", "preventive", "other"]
 Verdict = Literal["sound", "worn", "failed"]

@@ -1,15 +1,12 @@
-"""Readings, as posted and as listed."""
+"""Readings, as they are posted. The gateway checks by these too, so they load no numpy."""
 
-from typing import Annotated, NotRequired, Self
+from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, SkipValidation, model_validator
-from typing_extensions import TypedDict
 
-from app.schemas.base import DeviceId, FieldError, Strict, Text, Time, Voided
+from app.schemas.base import DeviceId, Strict, Text, Time
 from app.times import now, to_micros
-from app.varistor.forecast import Forecast
-from app.varistor.reading import NO_COUNT, Reading, SweepState, is_trusted
-from app.varistor.sweep import MAX_ALPHA, SweepFit, fit_sweep, two_point_alpha
+from app.varistor.reading import MAX_ALPHA, NO_COUNT, is_trusted
 
 MAX_BATCH = 1000
 MAX_SWEEP_POINTS = 2000
@@ -85,31 +82,6 @@ class ReadingIn(Strict):
     def count(self) -> int:
         return NO_COUNT if self.surge_count is None else self.surge_count
 
-    def derive(self, received_at: int) -> tuple[Reading, SweepFit | None]:
-        alpha, u_1ma_v, fit = self.alpha, self.u_1ma_v, None
-        if self.sweep:
-            fit = fit_sweep(self.sweep.voltage_v, self.sweep.current_a)
-            alpha, u_1ma_v = fit.alpha, u_1ma_v or fit.u_1ma_v
-        elif self.u_1ma_v and self.u_0_1ma_v:
-            alpha = two_point_alpha(self.u_1ma_v, self.u_0_1ma_v)
-        measured_at = to_micros(self.measured_at) if self.measured_at else None
-        reading = Reading(
-            self.count,
-            None if self.surge_count is None else self.counter_epoch,
-            measured_at,
-            is_trusted(measured_at, received_at),
-            received_at,
-            alpha,
-            u_1ma_v,
-            self.leakage_ua,
-            self.peak_current_ka,
-            self.temperature_c,
-            self.disconnected,
-            fit.state if fit else None,
-            self.online_leakage_ua,
-        )
-        return reading, fit
-
 
 class BatchItem(ReadingIn):
     model_config = ConfigDict(
@@ -142,48 +114,3 @@ class CorrectionIn(Strict):
     temperature_c: float | None = None
     disconnected: bool | None = None
     reason: Text | None = None
-
-
-class SweepView(TypedDict):
-    voltage_v: list[float]
-    current_a: list[float]
-
-
-class ReadingView(TypedDict):
-    id: int
-    module: int
-    surge_count: int | None
-    counter_epoch: int | None
-    measured_at: str | None
-    time_trusted: bool
-    received_at: str
-    alpha: float | None
-    u_1ma_v: float | None
-    u_0_1ma_v: float | None
-    constant_c: float | None
-    leakage_ua: float | None
-    online_leakage_ua: float | None
-    peak_current_ka: float | None
-    temperature_c: float | None
-    disconnected: bool | None
-    sweep_state: SweepState | None
-    sweep: SweepView | None
-    voided: Voided | None
-
-
-class Accepted(TypedDict):
-    measurement: ReadingView
-    forecast: Forecast
-
-
-class ItemResult(TypedDict):
-    status: int
-    measurement: NotRequired[ReadingView]
-    forecast: NotRequired[Forecast]
-    code: NotRequired[str]
-    detail: NotRequired[str]
-    errors: NotRequired[list[FieldError]]
-
-
-class BatchResults(TypedDict):
-    results: list[ItemResult]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from app.schemas.devices import Kind
+from app.schemas.base import Kind
 from app.services.bundles.cache import BundleCache
 from app.settings import Settings
 from app.storage.database import Database, within_deadline

@@ -8,7 +8,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.findings import STATUSES, Status
-from app.schemas.devices import DETAILS, DeviceFilter, Kind
+from app.schemas.base import Kind
+from app.schemas.devices import DETAILS, DeviceFilter
 from app.storage.database import chunks, execute_many, upsertable
 from app.storage.tables import devices
 from app.times import SECOND

@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 import sqlalchemy as sa
 
-from app.schemas.readings import SweepView
+from app.schemas.reading_views import SweepView
 from app.storage.database import chunks, execute_many
 from app.storage.tables import readings, sweeps
 from app.varistor.reading import Reading

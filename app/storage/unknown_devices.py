@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.schemas.devices import Kind
+from app.schemas.base import Kind
 from app.storage.database import chunks, upsertable
 from app.storage.devices import within
 from app.storage.tables import devices, unknown_devices

@@ -7,6 +7,7 @@ from app.times import DAY, SECOND
 
 SweepState = Literal["varistor", "shorted", "not_conducting", "out_of_range"]
 
+MAX_ALPHA = 500.0
 NO_COUNT = -1  # of an inspection, which is placed by its time
 _YEAR_2000 = 946_684_800 * SECOND
 

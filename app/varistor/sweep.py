@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.arrays import Array
-from app.varistor.reading import SweepState
+from app.varistor.reading import MAX_ALPHA, SweepState
 
-MAX_ALPHA = 500.0
 _OHMIC_ALPHA = 2.0
 _CONDUCTS_A = 2e-5
 _MOST_POINTS = 200

@@ -12,7 +12,8 @@ from app.api.problems import refusal_problem
 from app.api.routing import VaristorId, created_or_repeated, json_response, repeated, v1_router
 from app.errors import Refusal
 from app.schemas.base import Cursor, Limit, Page, VoidIn
-from app.schemas.readings import Accepted, Batch, BatchResults, CorrectionIn, ReadingIn, ReadingView
+from app.schemas.reading_views import Accepted, BatchResults, ReadingView
+from app.schemas.readings import Batch, CorrectionIn, ReadingIn
 from app.services.fleet import devices
 from app.services.varistors import readings, voiding
 from app.services.varistors.intake import take_in

@@ -7,6 +7,7 @@ from typing import Any
 
 from app.errors import Invalid
 from app.formats.tables.history import FileModule, FleetFile, HistoryRow
+from app.schemas.derived import derive
 from app.schemas.devices import LIMITS
 from app.times import now, to_micros
 from app.varistor.identity import Ledger, repeats
@@ -95,7 +96,7 @@ def _distinct(rows: list[HistoryRow], received_at: int) -> list[Reading]:
     ledger: Ledger[tuple[int, Reading]] = Ledger()
     readings = []
     for row in rows:
-        reading, _ = row.reading.derive(received_at)
+        reading, _ = derive(row.reading, received_at)
         twins = ledger.twins(reading, 1)
         if any(repeats(reading, twin) for _, twin in twins):
             continue

@@ -6,7 +6,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from app.errors import Forbidden, Invalid, NotFound
-from app.schemas.devices import Kind
+from app.schemas.base import Kind
 from app.schemas.tokens import Role
 from app.storage import devices
 from app.storage.devices import Device

@@ -9,7 +9,8 @@ import orjson
 import sqlalchemy as sa
 
 from app.errors import Conflict, Invalid
-from app.schemas.devices import DETAILS, LIMITS, DeviceIn, DeviceView, Kind
+from app.schemas.base import Kind
+from app.schemas.devices import DETAILS, LIMITS, DeviceIn, DeviceView
 from app.schemas.modules import PART_FIELDS
 from app.services.access.principals import Principal
 from app.services.alerts.book import CORRECTED

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from app.errors import Invalid
 from app.formats.tables.history import FileModule
 from app.formats.tables.module_histories import require_no_jump
+from app.schemas.derived import derive
 from app.schemas.modules import PART_FIELDS
 from app.services.events import Journal
 from app.services.varistors.modules import edit_module
@@ -46,7 +47,7 @@ def number_modules(
 
 def _is_stored(connection: sa.Connection, module: FileModule) -> bool:
     for row in module.rows[:1]:
-        reading, _ = row.reading.derive(now())
+        reading, _ = derive(row.reading, now())
         stored = readings.at_counts_and_times(
             connection, module.device_id, [(reading.surge_count, reading.measured_at)]
         )

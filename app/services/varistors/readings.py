@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from app.errors import Invalid, NotFound
 from app.schemas.base import Page, voided_view
-from app.schemas.readings import ReadingView
+from app.schemas.reading_views import ReadingView
 from app.services.access.principals import Principal, read_device
 from app.services.context import Context
 from app.services.paging import page_of, read_cursor

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from app.errors import Conflict, Refusal, Unavailable
+from app.schemas.derived import derive
 from app.schemas.readings import ReadingIn
 from app.services.access.principals import Principal, require_kind
 from app.services.alerts.book import AlertBook
@@ -113,7 +114,7 @@ def store_readings(
 
 def as_stored(posted: ReadingIn, device: Device, received_at: int) -> StoredReading:
     """As the device's next reading."""
-    reading, fit = posted.derive(received_at)
+    reading, fit = derive(posted, received_at)
     placed_at = device.place_in_time(reading.measured_at, received_at)
     stored = StoredReading(reading, device.id, device.last_reading_id + 1, placed_at, posted.u_0_1ma_v)
     if fit and posted.sweep:

@@ -8,7 +8,8 @@ from pydantic import ValidationError
 
 from app.errors import Conflict, NotFound
 from app.schemas.base import as_refusal
-from app.schemas.readings import CorrectionIn, ReadingIn, ReadingView
+from app.schemas.reading_views import ReadingView
+from app.schemas.readings import CorrectionIn, ReadingIn
 from app.services.access.principals import Principal, lock_device
 from app.services.alerts.book import CORRECTED
 from app.services.context import Context

@@ -1,0 +1,54 @@
+"""Readings, as they are answered and listed."""
+
+from typing import NotRequired
+
+from typing_extensions import TypedDict
+
+from app.schemas.base import FieldError, Voided
+from app.varistor.forecast import Forecast
+from app.varistor.reading import SweepState
+
+
+class SweepView(TypedDict):
+    voltage_v: list[float]
+    current_a: list[float]
+
+
+class ReadingView(TypedDict):
+    id: int
+    module: int
+    surge_count: int | None
+    counter_epoch: int | None
+    measured_at: str | None
+    time_trusted: bool
+    received_at: str
+    alpha: float | None
+    u_1ma_v: float | None
+    u_0_1ma_v: float | None
+    constant_c: float | None
+    leakage_ua: float | None
+    online_leakage_ua: float | None
+    peak_current_ka: float | None
+    temperature_c: float | None
+    disconnected: bool | None
+    sweep_state: SweepState | None
+    sweep: SweepView | None
+    voided: Voided | None
+
+
+class Accepted(TypedDict):
+    measurement: ReadingView
+    forecast: Forecast
+
+
+class ItemResult(TypedDict):
+    status: int
+    measurement: NotRequired[ReadingView]
+    forecast: NotRequired[Forecast]
+    code: NotRequired[str]
+    detail: NotRequired[str]
+    errors: NotRequired[list[FieldError]]
+
+
+class BatchResults(TypedDict):
+    results: list[ItemResult]
