@@ -32,9 +32,7 @@ class Health(Collector):
             return 200, CONTENT_TYPE_PLAIN_0_0_4, generate_latest(metrics.REGISTRY) + generate_latest(self)
         if path != "/healthz":
             return 404, "text/plain", b"There are /healthz and /metrics.\n"
-        troubles = self.troubles()
-        with self._spool.reading() as session:
-            counts = session.counts()
+        counts, troubles = self._spool.counts(), self.troubles()
         document = {
             "status": "trouble" if any(troubles.values()) else "ok",
             "parts": {name: cause or "ok" for name, cause in troubles.items()},
@@ -44,8 +42,7 @@ class Health(Collector):
         return 503 if any(troubles.values()) else 200, "application/json", orjson.dumps(document)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        with self._spool.reading() as session:
-            counts = session.counts()
+        counts = self._spool.counts()
         rounds = {link.name: link.round_s for link in self._links if isinstance(link, ModbusLink)}
         in_trouble = {link.name: len(link.device_troubles) for link in self._links}
         for name, meaning, label, values in (

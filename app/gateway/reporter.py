@@ -6,7 +6,9 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import NamedTuple, get_args
 
+from app.gateway.entries import Entry, State
 from app.gateway.parts import Link, Part
 from app.gateway.sender import Sender
 from app.gateway.service import Service, ServiceAway
@@ -29,6 +31,13 @@ _SOONEST_S = 2  # after a change, where that is sooner than the next report
 _CLOCK_SLACK_S = 300
 
 
+class _Contents(NamedTuple):
+    counts: dict[State, int]
+    oldest_queued_at: int | None
+    aside: list[Entry]
+    trips: list[tuple[str | None, str | None]]
+
+
 class Reporter(Part):
     def __init__(
         self, settings: OwnSettings, service: Service, spool: Spool, links: Sequence[Link], sender: Sender
@@ -43,6 +52,7 @@ class Reporter(Part):
                 session.remember("name", self._name)
         self._devices_told: dict[str, bool] = {}  # and whether the service knew them
         self._told: object = None
+        self._contents = _Contents(dict.fromkeys(get_args(State), 0), None, [], [])  # as last read
         self._started = self._due = time.monotonic()
         self.clock_trouble: str | None = None
 
@@ -95,9 +105,10 @@ class Reporter(Part):
         return sorted(untold, key=self._devices_told.__contains__)
 
     def _current(self) -> GatewayReport:
-        with self._spool.reading() as session:
-            counts, oldest = session.counts(), session.since("queued")
+        with suppress(SpoolFull), self._spool.reading() as session:
             aside, trips = session.newest("aside", _SHOWN_ASIDE), session.trips_kept_back(MOST_LISTED)
+            self._contents = _Contents(session.counts(), session.since("queued"), aside, trips)
+        counts, oldest, aside, trips = self._contents
         room = MOST_NEW_DEVICES // len(self._links)
         return GatewayReport(
             name=self._name,

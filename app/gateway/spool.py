@@ -5,7 +5,7 @@ import secrets
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from operator import attrgetter
 from pathlib import Path
@@ -198,8 +198,9 @@ class Spool:
     @property
     def kept_back(self) -> object:
         """Changes when something is set aside, or a trip is held."""
-        with self.reading() as session:
+        with suppress(SpoolFull), self.reading() as session:
             return [each.id for each in session.newest("aside", 1)], session.trips_kept_back(100)
+        return None
 
     def next_time(self) -> int:
         """Always later than the last one, so that a clock that steps back a little cannot reorder readings."""
@@ -210,7 +211,16 @@ class Spool:
     @contextmanager
     def reading(self) -> Iterator[Session]:
         with self._lock:
-            yield Session(self._database)
+            try:
+                yield Session(self._database)
+            except sqlite3.DatabaseError as error:  # as when a write that failed cannot be rolled back yet
+                raise self._full(f"it cannot be written or read: {error}") from error
+
+    def counts(self) -> dict[State, int]:
+        """Empty while the spool cannot be read."""
+        with suppress(SpoolFull), self.reading() as session:
+            return session.counts()
+        return {}
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
@@ -219,11 +229,12 @@ class Spool:
                 self._database.execute("BEGIN IMMEDIATE")
                 yield Session(self._database)
                 self._database.execute("COMMIT")
-            except sqlite3.OperationalError as error:
+            except sqlite3.DatabaseError as error:
                 raise self._full(f"it cannot be written: {error}") from error
             finally:
                 if self._database.in_transaction:
-                    self._database.rollback()
+                    with suppress(sqlite3.DatabaseError):
+                        self._database.rollback()
 
     @contextmanager
     def adding(self) -> Iterator[Session]:
@@ -239,7 +250,7 @@ class Spool:
         self.has_news.set()
 
     def _full(self, cause: str) -> SpoolFull:
-        if cause != self.trouble:
+        if self.trouble is None:
             _log.error("trouble", part="spool", cause=cause)
         self.trouble = cause
         return SpoolFull(f"{self.path}: {cause}")

@@ -98,6 +98,7 @@ async function submit(form, button) {
     button.disabled = true;
     const answer = await call(options.method ?? "POST", options.api + (isPreview ? "?dry_run=true" : ""), bodyOf(options, fields));
     if (isPreview) showPreview(form, answer);
+    else if (nextPage(options, answer) === location.pathname + location.search) location.reload(); // keeps the place
     else location.assign(nextPage(options, answer));
   } catch (error) {
     say(form, error.message, true);

@@ -50,6 +50,9 @@ class MqttLink(Link):
                 connection.listen(0)
             if not self._save() and not connection.has_more:
                 self.rest(0.5)
+        except SpoolFull:
+            self.close()
+            self.rest(1)
         except OSError as error:
             self.close()
             self.trouble = f"no connection: {error}"

@@ -17,7 +17,7 @@ from app.schemas.base import DEVICE_ID_RULE, describe_invalid, is_device_id
 from app.schemas.readings import ReadingIn
 from app.times import iso, now
 
-MOST_BYTES, MOST_CAPTURE_BYTES = 2**19, 6 * 2**20  # parsed, JSON takes thirty times its size; a capture is not parsed
+MOST_BYTES, MOST_CAPTURE_BYTES = 2**19, 4 * 2**20  # parsed, JSON takes thirty times its size; a capture is not parsed
 _CAPTURE = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _BY_THEIR_OWN_NAMES = {str(name): FieldSource(path=name) for name in (*VALUE_NAMES, "sweep")}
 _LOOKS_TRIPPED = re.compile(rb'"disconnected"\s*:\s*"?(true|1)', re.IGNORECASE)

@@ -239,3 +239,25 @@ def test_a_cabinets_inspection_with_a_slip(page, api, token):
     page.keyboard.press("Enter")
     page.get_by_role("link", name="Q/1").click()
     expect(page.locator("main")).to_contain_text("/ 40")
+
+
+def test_tokens_are_made_and_revoked_and_an_unknown_device_is_adopted(page, server, api, token):
+    sign_in(page, token, "/tokens")
+    page.get_by_label("Names, one to a line").fill("north, line1\nsouth, line 2")
+    page.get_by_role("button", name="Create").click()
+    expect(page.locator("output")).to_contain_text("Line 2, devices: an id has")
+    page.get_by_label("Names, one to a line").fill("north, line1\nsouth")
+    page.get_by_role("button", name="Create").click()
+    north = server.client(page.locator("[data-made] td:last-child").first.inner_text())
+    assert north.post("/v1/devices/line1.a/measurements", json={"surge_count": 1}).status_code == 404
+    page.goto("/")
+    page.get_by_role("link", name="Adopt them").click()
+    page.get_by_role("button", name="Adopt", exact=True).click()
+    expect(page.get_by_text("Unknown devices")).to_have_count(0)
+    assert north.post("/v1/devices/line1.a/measurements", json={"surge_count": 1}).status_code == 201
+    page.goto("/tokens")
+    for name in ("north", "south"):
+        page.get_by_role("checkbox", name=name).check()
+    page.get_by_role("button", name="Revoke the ticked").click()
+    expect(page.locator("tr.voided")).to_have_count(2)
+    assert north.post("/v1/devices/line1.a/measurements", json={"surge_count": 2}).status_code == 401

@@ -1,0 +1,187 @@
+"""Messages, from their shapes into the spool."""
+
+import json
+
+import pytest
+
+from app.gateway.mqtt.arrivals import Arrival
+from app.gateway.mqtt.clocks import read_time
+from app.gateway.mqtt.link import MqttLink
+from app.gateway.mqtt.messages import read_message
+from app.times import SECOND, iso, now
+
+TABLE = '[[mqtt]]\nurl = "mqtt://127.0.0.1:9"\n'
+BY_TOPIC, ANY = TABLE + 'topic = "spd/{device_id}"\n', TABLE + 'topic = "#"\n'
+FIELDS = 'fields = { surge_count = "n", temperature_c = { path = "t", scale = 0.1, missing = [32767] } }\n'
+S, ISO = 1784000000, "2026-07-14T03:33:20+00:00"
+TIMED = {"surge_count": 3, "temperature_c": 21.5, "measured_at": ISO}
+N_T = {"n": 3, "t": 215}
+
+
+def encoded(payload):
+    return payload if isinstance(payload, bytes) else json.dumps(payload).encode()
+
+
+@pytest.mark.parametrize(
+    ("table", "payload", "expected"),
+    [
+        (BY_TOPIC, TIMED | {"measured_at": S}, [("a", TIMED)]),
+        (BY_TOPIC, b"\xef\xbb\xbf" + encoded(TIMED) + b"\r\n\0", [("a", TIMED)]),
+        (ANY, {"items": [TIMED | {"device_id": "x"}]}, [("x", TIMED)]),
+        (
+            ANY + 'fields = { device_id = "d.0", surge_count = "v.n.1" }',
+            {"d": [7], "v": {"n.1": "3"}},
+            [("7", {"surge_count": 3})],
+        ),
+        (
+            ANY + FIELDS + 'shape = "thingsboard"\ndevice_prefix = "l."\ndevices = { "Dev A" = "l.a" }',
+            {"Dev A": [{"ts": S * 1000, "values": N_T}, {"n": 4}], "B": [{"ts": S * 1000, "values": N_T}]},
+            [("l.a", TIMED), ("l.a", {"surge_count": 4}), ("l.B", TIMED)],
+        ),
+        (
+            BY_TOPIC + FIELDS + 'shape = "telegraf"',
+            {"name": "spd", "tags": {}, "fields": N_T, "timestamp": S},
+            [("a", TIMED)],
+        ),
+        (
+            ANY + 'shape = "telegraf"\nfields = { device_id = "tags.slot", surge_count = "fields.n" }',
+            {"metrics": [{"tags": {"slot": "x"}, "fields": N_T, "timestamp": S * 10**9}]},
+            [("x", {"surge_count": 3, "measured_at": ISO})],
+        ),
+        (
+            ANY + FIELDS + 'shape = "neuron"',
+            {"timestamp": S * 1000, "node": "x", "values": {"n": 3, "t": 0}, "errors": {"t": 3002}},
+            [("x", {"surge_count": 3, "measured_at": ISO})],
+        ),
+        (
+            ANY + FIELDS + 'shape = "usr"',
+            {
+                "params": {
+                    "id": "x",
+                    "r_data": [{"name": "n", "value": "0", "err": "1"}, {"name": "t", "value": "215", "err": "0"}],
+                }
+            },
+            [("x", {"temperature_c": 21.5})],
+        ),
+        (
+            ANY + FIELDS + 'shape = "things-stack"',
+            {
+                "end_device_ids": {"device_id": "x"},
+                "received_at": "2026-07-14T03:33:20.000000123Z",
+                "uplink_message": {"decoded_payload": N_T},
+            },
+            [("x", TIMED)],
+        ),
+        (BY_TOPIC + FIELDS, {"n": 3.0, "t": 32767}, [("a", {"surge_count": 3})]),
+        (
+            BY_TOPIC + 'fields = { disconnected = { path = "s", tripped = ["Alarm"] } }',
+            {"s": "ALARM"},
+            [("a", {"disconnected": True})],
+        ),
+        (
+            BY_TOPIC + 'fields = { disconnected = { path = "ok", invert = true } }',
+            {"ok": True},
+            [("a", {"disconnected": False})],
+        ),
+        (
+            "".join(ANY + f'device_id = "{name}"\nfields = {{ surge_count = "{name}" }}\n' for name in "xyz"),
+            {"x": 1, "y": 2},
+            [("x", {"surge_count": 1}), ("y", {"surge_count": 2})],
+        ),
+    ],
+)
+def test_the_shapes(load, table, payload, expected):
+    items = read_message(load(table).mqtt, "spd/a", encoded(payload))
+    assert [(item.device_id, item.problem or item.fields) for item in items] == expected
+
+
+@pytest.mark.parametrize(
+    ("table", "payload", "cause"),
+    [
+        (BY_TOPIC, b"\xff\xfe", "not valid JSON"),
+        (BY_TOPIC, b"[" * 5000, "not valid JSON"),
+        (BY_TOPIC, b'"%b"' % (b"x" * 2**19), "the limit is"),
+        (BY_TOPIC, 7, "a JSON object was expected"),
+        (BY_TOPIC, {}, "holds no value"),
+        (BY_TOPIC, {"surge_count": 1, "alfa": 3}, "alfa: unknown field"),
+        (BY_TOPIC, {"surge_count": 1, "device_id": "b"}, "names the device 'b', but came for a"),
+        (BY_TOPIC, {"surge_count": 1, "measured_at": "2026-07-14 03:12"}, "give this topic a timezone"),
+        (BY_TOPIC + FIELDS, {"count": 1}, "it has none of n, t; it has count"),
+        (BY_TOPIC + FIELDS, {"n": "many"}, "surge_count: 'many' is not a number"),
+        (BY_TOPIC + FIELDS, {"n": 1.5}, "not a whole number"),
+        (ANY, {"surge_count": 1}, "names no device"),
+        (ANY + 'shape = "thingsboard"', {"Dev A": [{"surge_count": 1}]}, "'Dev A' is no device id"),
+        (ANY + 'shape = "usr"', {"surge_count": 1}, "shape usr: it has no object params"),
+    ],
+    ids=lambda value: str(value)[-20:],
+)
+def test_what_cannot_be_read_has_a_cause(load, table, payload, cause):
+    (item,) = read_message(load(table).mqtt, "spd/a", encoded(payload))
+    assert cause in item.problem
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [S, S * 1000, S * 10**6, str(S), float(S), "2026-07-14 11:33:20", "20260714113320", "2026-07-14T05:33:20+02:00"],
+)
+def test_times(raw):
+    assert read_time(raw, None, "Asia/Shanghai").timestamp() == S
+
+
+class Inbox:
+    def __init__(self, loaded, spool):
+        self.spool, self.arrivals, self.at = spool, MqttLink(loaded.mqtt, spool).arrivals, now()
+
+    def take(self, payload, after_s=1, **flags):
+        """What the message put in the spool."""
+        self.at += after_s * SECOND
+        with self.spool.adding() as session:
+            self.arrivals.keep(session, Arrival("spd/a", encoded(payload), self.at, **flags))
+            session.remove(entries := session.oldest("queued", 99) + session.oldest("aside", 99))
+        return entries
+
+    def time_of(self, payload, after_s=1, **flags):
+        (entry,) = self.take(payload, after_s, **flags)
+        return json.loads(entry.body)["measured_at"]
+
+
+@pytest.fixture
+def inbox(load, spool):
+    return Inbox(load(BY_TOPIC), spool)
+
+
+def test_a_reading_gets_the_gateways_time_once(inbox):
+    five, six = {"surge_count": 5}, {"surge_count": 6}
+    first = inbox.time_of(five, packet_id=1)
+    assert first == iso(inbox.at)
+    assert inbox.take(five, 86_400, packet_id=1, is_duplicate=True) == []
+    heartbeat = inbox.time_of(five, packet_id=2)
+    assert heartbeat > first and inbox.time_of(five, packet_id=3) == heartbeat
+    assert inbox.time_of(six, packet_id=4) > heartbeat == inbox.time_of(five, packet_id=5)
+
+
+def test_a_reset_and_a_second_trip_are_no_resends(inbox):
+    trip, healthy = {"surge_count": 1, "disconnected": True}, {"surge_count": 1, "disconnected": False}
+    payloads = [{"surge_count": 0}, trip, healthy, trip, {"surge_count": 2}, {"surge_count": 0}]
+    times = [
+        inbox.time_of(each, packet_id=1, is_duplicate=place > 0) if place < 4 else inbox.time_of(each)
+        for place, each in enumerate(payloads)
+    ]
+    assert times == sorted(set(times))
+
+
+def test_a_retained_message_never_gets_the_gateways_time(inbox):
+    trip = {"surge_count": 5, "disconnected": True}
+    assert inbox.time_of(TIMED, is_retained=True) == ISO
+    assert inbox.take({"surge_count": 5}, is_retained=True) == []
+    (entry,) = inbox.take(trip, is_retained=True)
+    assert (entry.state, entry.shows_trip, entry.body) == ("aside", True, None)
+    assert inbox.take(trip, is_retained=True) == []
+    inbox.take(live := trip | {"surge_count": 6})
+    assert inbox.take(live, is_retained=True) == []
+
+
+def test_a_capture_gets_a_time_by_which_a_resend_is_known(inbox):
+    capture = {"sample_rate_hz": 800, "channels": {"u_ab": [1, 2.5]}}
+    (entry,) = inbox.take(capture | {"device_id": "a"})
+    assert entry.is_capture and json.loads(entry.body) == capture | {"captured_at": iso(inbox.at)}

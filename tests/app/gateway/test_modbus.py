@@ -1,0 +1,274 @@
+"""Real frames over sockets and a pseudo-terminal."""
+
+import asyncio
+import json
+import threading
+import time
+from contextlib import ExitStack
+
+import pytest
+from pymodbus import FramerType
+from pymodbus.server import ModbusTcpServer
+from pymodbus.simulator import DataType, SimData, SimDevice
+
+from app.gateway.modbus.changes import Changes
+from app.gateway.modbus.link import ModbusLink
+from app.gateway.modbus.profiles import Point, decode
+from app.gateway.probe import Probe
+from app.times import SECOND
+from benchmarks.rig import free_port
+from tests.support import eventually
+from training.units import SimulatedBus
+
+COUNT, TEMPERATURE, CONTACT = 0x69, 0x6C, 0x201
+
+
+class Station:
+    def __init__(self, bus, loaded, spool):
+        self.bus, self.loaded, self.spool = bus, loaded, spool
+        self.restart()
+
+    def restart(self):
+        self.link = ModbusLink(self.loaded.modbus[0], self.loaded.profiles, self.spool)
+
+    def kuanyong(self, unit=1, count=7, degrees=25, contact=1):
+        for address, word in {COUNT: count, TEMPERATURE: 1000 + round(10 * degrees), CONTACT: contact}.items():
+            self.bus.set(unit, "holding", address, word)
+
+    def poll(self, rounds=1, idle_s=0.0):
+        """The readings that these rounds put in the spool, without their times."""
+        for _ in range(rounds):
+            self.link.poll_round(time.monotonic() + idle_s)
+        with self.spool.writing() as session:
+            session.remove(entries := session.oldest("queued", 1000))
+        return [
+            {key: value for key, value in json.loads(each.body).items() if key != "measured_at"} for each in entries
+        ]
+
+
+@pytest.fixture
+def station(load, spool):
+    with ExitStack() as stack:
+
+        def make(framing="tcp", units=({"unit": 1},), more="timeout_s = 0.2", latency_s=0):
+            bus = stack.enter_context(SimulatedBus(framing, latency_s))
+            entries = [{"device_id": f"u{each['unit']}", "profile": "kuanyong"} | each for each in units]
+            listed = ", ".join("{%s}" % ", ".join(f"{k} = {v!r}" for k, v in each.items()) for each in entries)  # noqa: UP031
+            made = Station(
+                bus, load(f'[[modbus]]\nurl = "{bus.url}"\nevery_s = 0.001\nunits = [{listed}]\n{more}'), spool
+            )
+            stack.callback(lambda: made.link.close())
+            return made
+
+        yield make
+
+
+def reading(count=7, degrees=25.0, tripped=False, device="u1"):
+    return {"device_id": device, "surge_count": count, "temperature_c": degrees, "disconnected": tripped}
+
+
+@pytest.mark.parametrize(
+    ("name", "point", "words", "expected"),
+    [
+        ("alpha", {"type": "f32"}, [0x4226, 0x6666], 41.6),
+        ("alpha", {"type": "f32", "order": "CDAB"}, [0x6666, 0x4226], 41.6),
+        ("alpha", {"type": "f32", "order": "BADC"}, [0x2642, 0x6666], 41.6),
+        ("alpha", {"type": "f32", "order": "DCBA"}, [0x6666, 0x2642], 41.6),
+        ("alpha", {"type": "f64"}, [0x4044, 0xC000, 0, 0], 41.5),
+        ("surge_count", {"type": "u32"}, [1, 2], 65538),
+        ("surge_count", {"type": "u64", "order": "CDAB"}, [9, 0, 0, 0], 9),
+        ("surge_count", {"byte": "high"}, [0xFE01], 254),
+        ("surge_count", {"byte": "low", "missing": [0xFF]}, [0x01FF], None),
+        ("temperature_c", {"type": "s16", "scale": 0.1}, [0xFF85], -12.3),
+        ("temperature_c", {"type": "s32", "scale": 0.01}, [0xFFFF, 0xFF38], -2),
+        ("temperature_c", {"type": "s16", "missing": [0x8000]}, [0x8000], None),
+        ("temperature_c", {"type": "s16", "missing": [-1]}, [0xFFFF], None),
+        ("temperature_c", {"type": "f32"}, [0x7FC0, 0], None),
+        ("disconnected", {"bit": 1}, [0b10], True),
+        ("disconnected", {"bit": 0, "invert": True}, [0b11], False),
+        ("disconnected", {"bit": 0, "missing": [0xFFFF]}, [0xFFFF], None),
+        ("disconnected", {"tripped": [2, 3]}, [1], False),
+        ("disconnected", {}, [0xFF00], "neither 0 nor 1"),
+        ("surge_count", {"type": "f32"}, [0, 0x4041], "too small to be true"),
+        ("temperature_c", {}, [0x7FFF], "32767 is refused"),
+    ],
+)
+def test_registers_decode(name, point, words, expected):
+    point = Point(table="holding", address=0, **point)
+    found = decode({name: point}, dict(zip(point.cells, words, strict=True)))
+    if isinstance(expected, str):
+        assert expected in found.problems[name] and not found.values
+    else:
+        assert (found.values.get(name), found.problems) == (expected, {})
+
+
+@pytest.mark.parametrize("framing", ["tcp", "rtu-over-tcp", "serial"])
+def test_the_example_profiles_on_each_kind_of_link(station, framing):
+    modules = [{"unit": 3, "device_id": f"m{k}", "profile": "zhongpu-zhonghe", "address_offset": 2 * k} for k in (0, 1)]
+    others = [{"unit": 2, "profile": "leixun"}, {"unit": 4, "profile": "eaton-power-xpert"}]
+    each = station(framing, [{"unit": 1}, *modules, *others])
+    each.bus.echoes = framing == "serial"
+    each.kuanyong(degrees=-5.5, contact=0)
+    each.bus.set(3, "input", 0, 215, 0x0301, 0xFFCE, 0xFE00)
+    for address, words in {0: (0x0000, 0x803E), 6: (0x0000, 0xFC41), 12: (0x0000, 0x4041)}.items():
+        each.bus.set(2, "holding", address, *words)
+    each.bus.set(2, "discrete", 3, 0)
+    each.bus.set(4, "holding", 12269, 1, 5)
+    assert each.poll(2) == [
+        reading(7, -5.5, True),
+        reading(3, 21.5, False, "m0"),
+        reading(254, -5.0, True, "m1"),
+        reading(12, 31.5, False, "u2") | {"online_leakage_ua": 250.0},
+        {"device_id": "u4", "surge_count": 65541},
+    ]
+    assert {request.function for request in each.bus.requests} == {2, 3, 4}
+    assert {request[2:] for request in each.bus.requests if request.unit == 3} == {(0, 4)}
+
+
+@pytest.mark.parametrize(("scheme", "framer"), [("tcp", FramerType.SOCKET), ("rtu-over-tcp", FramerType.RTU)])
+def test_against_a_server_written_elsewhere(load, spool, scheme, framer):
+    port, loop = free_port(), asyncio.new_event_loop()
+    words = {COUNT: 7, TEMPERATURE: 1250, CONTACT: 1}
+    device = SimDevice(
+        1, [SimData(address, values=word, datatype=DataType.REGISTERS) for address, word in words.items()]
+    )
+
+    async def serve():
+        server = ModbusTcpServer(device, framer=framer, address=("127.0.0.1", port))
+        await server.serve_forever(background=True)
+        return server
+
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    server = asyncio.run_coroutine_threadsafe(serve(), loop).result(10)
+    units = 'units = [{ unit = 1, device_id = "u1", profile = "kuanyong" }]'
+    each = Station(None, load(f'[[modbus]]\nurl = "{scheme}://127.0.0.1:{port}"\n{units}'), spool)
+    assert each.poll() == [reading()]
+    asyncio.run_coroutine_threadsafe(server.shutdown(), loop).result(10)
+    loop.call_soon_threadsafe(loop.stop)
+    each.link.stopping.wait = lambda _: True
+    each.link.step()
+    assert "cannot be reached" in each.link.trouble
+
+
+def test_it_sends_on_news_alone_and_remembers_over_a_restart(station):
+    each = station()
+    each.kuanyong()
+    assert each.poll(3) == [reading()]
+    for change, expected in [
+        ({"degrees": 26}, []),
+        ({"count": 8}, [reading(8)]),
+        ({"count": 8, "degrees": 29}, [reading(8, 29.0)]),
+        ({"count": 8, "degrees": 29, "contact": 0}, [reading(8, 29.0, True)]),
+    ]:
+        each.kuanyong(**change)
+        assert each.poll(2) == expected
+    each.link.close()
+    each.restart()
+    assert each.poll(2) == []
+
+
+def test_a_heartbeat_carries_no_old_peak_and_noise_is_rationed():
+    point = Point(table="input", address=0)
+    changes = Changes(dict.fromkeys(("surge_count", "peak_current_ka", "temperature_c"), point), 3600, None)
+
+    def poll(second, **values):
+        return changes.confirm(values, values, (10**9 + second) * SECOND)
+
+    assert poll(0, surge_count=1, peak_current_ka=5) == {"surge_count": 1, "peak_current_ka": 5}
+    assert poll(3599, surge_count=1, peak_current_ka=5) is None
+    assert poll(3600, surge_count=1, peak_current_ka=5) == {"surge_count": 1}
+    assert poll(3601, surge_count=2, peak_current_ka=5) == {"surge_count": 2, "peak_current_ka": 5}
+    assert poll(3602, surge_count=2, peak_current_ka=9) == {"surge_count": 2, "peak_current_ka": 9}
+    assert sum(bool(poll(4000 + 5 * k, temperature_c=20 + 10 * (k % 2))) for k in range(720)) < 30
+
+
+@pytest.mark.parametrize("odd", [0, 3, 9, 0xFFFF])
+def test_one_odd_answer_is_no_reset_and_no_surge(station, odd):
+    each = station()
+    each.kuanyong()
+    each.poll()
+    once = [bytes([3, 2]) + odd.to_bytes(2)]
+    each.bus.meddle = lambda request, answer: once.pop() if once and request.address == COUNT else answer
+    assert each.poll(4) == [] and not once
+
+
+def test_zeros_from_a_restarting_unit_are_no_trip_but_a_lasting_reset_is_sent(station):
+    each = station()
+    each.kuanyong()
+    each.poll()
+    each.kuanyong(count=0, contact=0)
+    assert each.poll(2) == []
+    each.kuanyong()
+    assert each.poll(2) == []
+    each.kuanyong(count=0)
+    assert each.poll(3) == [reading(0)]
+
+
+def test_a_failed_read_is_no_value_and_does_not_hide_a_trip(station):
+    each = station()
+    each.kuanyong(contact=0)
+    del each.bus.cells[1]["holding", TEMPERATURE]
+    assert each.poll() == [{"device_id": "u1", "surge_count": 7, "disconnected": True}]
+    assert "temperature_c: the unit has no such address" in each.link.device_troubles["u1"]
+
+
+@pytest.mark.parametrize("address", [COUNT, TEMPERATURE])
+def test_silence_about_one_address_does_not_hide_a_trip(station, address):
+    each = station("rtu-over-tcp", more="timeout_s = 0.05")
+    each.kuanyong(contact=0)
+    each.bus.meddle = lambda request, answer: None if request.address == address else answer
+    (sent,) = eventually(lambda: each.poll(idle_s=1), 10)
+    assert sent["disconnected"] and len(sent) == 3
+
+
+def test_a_missing_module_does_not_cost_its_neighbour(station):
+    each = station(
+        units=[{"unit": 1, "device_id": f"m{k}", "profile": "zhongpu-zhonghe", "address_offset": 2 * k} for k in (0, 1)]
+    )
+    each.bus.set(1, "input", 0, 215, 0x0301)
+    assert each.poll() == [reading(3, 21.5, False, "m0")]
+    assert list(each.link.device_troubles) == ["m1"]
+
+
+@pytest.mark.parametrize("framing", ["tcp", "rtu-over-tcp", "serial"])
+def test_a_late_answer_is_not_taken_for_the_next_requests(station, framing):
+    each = station(framing, more="timeout_s = 0.1", latency_s=0.01)
+    each.kuanyong()
+    each.poll()
+    late = [0.15]
+    each.bus.meddle = lambda request, answer: (
+        time.sleep(late.pop() if late and request.address == TEMPERATURE else 0) or answer
+    )
+    assert each.poll(6, idle_s=1) == [] and not late
+    each.kuanyong(count=8)
+    assert eventually(lambda: each.poll(idle_s=1), 10) == [reading(8)]
+
+
+def test_a_short_answer_is_no_value(station):
+    each = station(units=[{"unit": 1, "profile": "eaton-power-xpert"}])
+    each.bus.set(1, "holding", 12269, 0, 5)
+    each.bus.meddle = lambda _, answer: bytes([3, 2]) + answer[2:4]
+    assert each.poll(2) == []
+    assert "2 bytes, not 4" in each.link.device_troubles["u1"]
+
+
+def test_dead_units_are_asked_seldom_and_come_back(station):
+    each = station(units=[{"unit": unit} for unit in range(1, 7)], more="timeout_s = 0.15")
+    for unit in (1, 3, 5):
+        each.kuanyong(unit)
+    assert len(each.poll(2)) == 3 and set(each.link.device_troubles) == {"u2", "u4", "u6"}
+    each.bus.requests.clear()
+    each.poll(20)
+    assert sum(request.unit % 2 == 0 for request in each.bus.requests) <= 3 and each.link.trouble is None
+    each.kuanyong(4)
+    assert eventually(lambda: each.poll(idle_s=1), 10) == [reading(device="u4")]
+    assert "u4" not in each.link.device_troubles
+
+
+def test_the_probe_shows_raw_and_decoded_and_counts_problems(station):
+    each, lines = station(units=[{"unit": 1, "profile": "eaton-power-xpert"}, {"unit": 2}], more="timeout_s = 0.1"), []
+    each.bus.set(1, "holding", 12269, 5, 0)
+    probe = Probe(lines.append)
+    probe.run(each.loaded, 0)
+    assert "0005 0000  327680  (raw in other orders: CDAB 5," in lines[2]
+    assert "unit 2, u2: no answer" in lines[3] and probe.problems == 1
