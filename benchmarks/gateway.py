@@ -96,7 +96,8 @@ def _capture(server: Server, broker: Broker, token: str) -> None:
         client.put("/v1/devices/inverter", json={"kind": "inverter"})
         wave = (500 * np.sin(np.arange(280_000) / 3000 + np.array([[0], [2.0944]]))).round(2)
         capture = {"sample_rate_hz": 1e6, "channels": dict(zip(("u_ab", "u_bc"), wave.tolist(), strict=True))}
-        broker.publish([("spd/inverter/up", capture)])
+        crowd = [{"surge_count": count, "temperature_c": 21.5, "online_leakage_ua": 310.5} for count in range(5000)]
+        broker.publish([("spd/unknown/up", crowd), ("spd/inverter/up", capture)])
         for _ in range(300):
             if client.get("/v1/devices/inverter/diagnoses").json()["items"]:
                 return
@@ -116,7 +117,7 @@ def measure_mqtt(folder: Path) -> Rows:
             yield from _rates(context, server, broker, terminals, ids, token)
             yield "the gateway's peak memory", f"{gateway.peak_mb():.0f} MB"
             _capture(server, broker, token)
-            yield "the same after a capture of 4 MB", f"{gateway.peak_mb():.0f} MB"
+            yield "the same after a capture of 4 MB and a message of 5,000 readings", f"{gateway.peak_mb():.0f} MB"
             yield from _kills(context, broker, gateway, ids[:50])
     context.database.close()
 

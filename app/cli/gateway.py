@@ -90,10 +90,17 @@ def resend(file: File, ids: Ids = None, every: All = False) -> None:
 
 
 @command.command()
-def discard(file: File, ids: Ids = None, every: All = False) -> None:
+def discard(
+    file: File,
+    ids: Ids = None,
+    every: All = False,
+    held_for: Annotated[str | None, typer.Option(help="All that is held for this device.")] = None,
+) -> None:
     """Delete entries for good: those named, or with --all every one that was set aside."""
+    spans = _spans(ids, every) if ids or every or not held_for else []
     with _spool(file).writing() as session:
-        count = sum(_some(session.discard(*span, held_too=not every), span) for span in _spans(ids, every))
+        count = sum(_some(session.discard(*span, held_too=not every), span) for span in spans)
+        count += session.discard_held(held_for or "")
     console.print(f"Discarded: {count}.")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-import orjson
+import msgspec
 
 # Held is for a device that the service does not take yet. Again is what a person wants read and sent once more.
 State = Literal["queued", "held", "aside", "again"]
@@ -36,5 +36,5 @@ class Entry:
 
 
 def reading_entry(device_id: str, reading: Mapping[str, object], source: str, received_at: int) -> Entry:
-    body = orjson.dumps({"device_id": device_id, **reading})
+    body = msgspec.json.encode({"device_id": device_id, **reading})  # orjson would hold kilobytes for each
     return Entry(source, received_at, device_id, body, shows_trip=reading.get("disconnected") is True)

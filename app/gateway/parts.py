@@ -85,6 +85,9 @@ class Link(Part):
         if len(self.devices) < self._MOST_DEVICES:
             self.devices[device_id] = None
 
+    def note_new_module(self, device_id: str) -> None:
+        """The service has heard nothing of the device since its module was replaced."""
+
     def note(self, device_id: str, cause: str | None) -> None:
         if cause is None:
             if self.device_troubles.pop(device_id, None):

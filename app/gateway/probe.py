@@ -122,7 +122,7 @@ def _in_words(item: Item, is_retained: bool) -> str:
         parts = [
             f"{name} {str(value).lower() if isinstance(value, bool) else value}" for name, value in item.fields.items()
         ]
-    parts += [f"no value at {path}" for path in item.lacks]
+    parts += [f"nothing at {path}" for path in item.lacks]
     if item.time_field not in item.fields:
         parts.append("no time, so it is not sent" if is_retained else "no time, so it gets the gateway's")
     return ", ".join(parts)[:600]

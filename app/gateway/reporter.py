@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import product
 from typing import NamedTuple, get_args
 
 from app.gateway.entries import Entry, State
@@ -18,6 +19,7 @@ from app.schemas.gateways import (
     MOST_LISTED,
     MOST_NEW_DEVICES,
     GatewayReport,
+    HeldDevice,
     HeldTrip,
     LinkReport,
     Order,
@@ -34,6 +36,7 @@ _CLOCK_SLACK_S = 300
 class _Contents(NamedTuple):
     counts: dict[State, int]
     oldest_queued_at: int | None
+    held: list[tuple[str, int, str | None]]
     aside: list[Entry]
     trips: list[tuple[str | None, str | None]]
 
@@ -52,7 +55,7 @@ class Reporter(Part):
                 session.remember("name", self._name)
         self._devices_told: dict[str, bool] = {}  # and whether the service knew them
         self._told: object = None
-        self._contents = _Contents(dict.fromkeys(get_args(State), 0), None, [], [])  # as last read
+        self._contents = _Contents(dict.fromkeys(get_args(State), 0), None, [], [], [])  # as last read
         self._started = self._due = time.monotonic()
         self.clock_trouble: str | None = None
 
@@ -85,7 +88,10 @@ class Reporter(Part):
         if answer.status != 200:
             raise ServiceAway(answer.cause)
         unknown = set(answer.document["unknown_devices"])
-        self._devices_told |= {key: key not in unknown for link in report.links for key in link.new_devices}
+        earlier = {} if answer.document["is_new"] else self._devices_told
+        self._devices_told = earlier | {key: key not in unknown for link in report.links for key in link.new_devices}
+        for key, link in product(answer.document["new_modules"], self._links):
+            link.note_new_module(key)
         ahead_s = (datetime.now(UTC) - datetime.fromisoformat(answer.document["at"])).total_seconds()
         is_off = abs(ahead_s) > _CLOCK_SLACK_S
         self.clock_trouble = f"it differs from the service's by {abs(ahead_s) / 60:,.0f} minutes" if is_off else None
@@ -93,10 +99,11 @@ class Reporter(Part):
             self._obey(order)
 
     def _obey(self, order: Order) -> None:
-        if order["id"] != self._order_done and order["spool_id"] == self._spool.id:
+        if order["id"] != self._order_done:
             with suppress(SpoolFull):
                 with self._spool.writing() as session:
                     (session.resend if order["action"] == "resend" else session.discard)(order["first"], order["last"])
+                    session.discard_held(order["held_for"] or "")
                     session.remember("order", order["id"])
                 self._order_done = order["id"]
 
@@ -107,8 +114,10 @@ class Reporter(Part):
     def _current(self) -> GatewayReport:
         with suppress(SpoolFull), self._spool.reading() as session:
             aside, trips = session.newest("aside", _SHOWN_ASIDE), session.trips_kept_back(MOST_LISTED)
-            self._contents = _Contents(session.counts(), session.since("queued"), aside, trips)
-        counts, oldest, aside, trips = self._contents
+            self._contents = _Contents(
+                session.counts(), session.since("queued"), session.held_devices(_SHOWN_ASIDE), aside, trips
+            )
+        counts, oldest, held, aside, trips = self._contents
         room = MOST_NEW_DEVICES // len(self._links)
         return GatewayReport(
             name=self._name,
@@ -131,6 +140,9 @@ class Reporter(Part):
             queued=counts["queued"] + counts["again"],
             behind_s=min(1e9, max(0, now() - oldest) / SECOND) if oldest else 0,
             held=counts["held"],
+            most_held=[
+                HeldDevice(device_id=key, entries=count, cause=_plain(cause or "")) for key, count, cause in held
+            ],
             aside=counts["aside"],
             newest_aside=[
                 SetAside(

@@ -4,6 +4,7 @@ import hashlib
 import secrets
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields
@@ -40,6 +41,7 @@ COMMIT;
 """
 # The journal is kept, and made large beforehand. So on a full disk entries can still be removed, which makes room.
 _PRAGMAS = ("journal_mode = PERSIST", "synchronous = FULL", "secure_delete = OFF", "cache_size = -2000")
+_TROUBLE_S = 30
 _JOURNAL_BYTES = 2**21
 _SIZES = ("page_count", "freelist_count", "page_size")
 _COLUMNS = [field.name for field in fields(Entry)]
@@ -95,6 +97,12 @@ class Session:
     def first_held(self) -> dict[str, int]:
         return dict(self._execute("SELECT device_id, min(id) FROM entries WHERE state = 'held' GROUP BY device_id"))
 
+    def held_devices(self, most: int) -> list[tuple[str, int, str | None]]:
+        """Those with the most entries, each with their number and the cause."""
+        counted = "SELECT device_id, count(*) AS n, min(id) AS id FROM entries WHERE state = 'held' GROUP BY device_id"
+        query = f"SELECT held.device_id, n, cause FROM ({counted}) AS held JOIN entries USING (id) ORDER BY n DESC, id"
+        return self._execute(f"{query} LIMIT ?", (most,)).fetchall()
+
     def trips_kept_back(self, most: int) -> list[tuple[str | None, str | None]]:
         """Each device once, with a cause."""
         query = "SELECT device_id, max(cause) FROM entries INDEXED BY trips WHERE shows_trip AND state != 'queued'"
@@ -136,6 +144,9 @@ class Session:
             f"DELETE FROM entries WHERE state IN {states} AND id BETWEEN ? AND ?", (first, last)
         ).rowcount
 
+    def discard_held(self, device_id: str) -> int:
+        return self._execute("DELETE FROM entries WHERE state = 'held' AND device_id = ?", (device_id,)).rowcount
+
     def recall(self, key: str) -> Any:
         row = self._execute("SELECT value, until FROM memory WHERE key = ?", (key,)).fetchone()
         return orjson.loads(row[0]) if row and (row[1] is None or row[1] > now()) else None
@@ -159,7 +170,8 @@ class Spool:
         self.path, self._most_mb = path, most_mb
         self._lock = threading.Lock()
         self.has_news = threading.Event()
-        self.trouble: str | None = None
+        self._trouble: str | None = None
+        self._failed_at = 0.0
         try:
             self._open()
         except (OSError, sqlite3.Error) as error:
@@ -237,20 +249,29 @@ class Spool:
                         self._database.rollback()
 
     @contextmanager
-    def adding(self) -> Iterator[Session]:
+    def adding(self, is_rationed: bool = False) -> Iterator[Session]:
+        """What is rationed at its source may pass the limit while nothing is queued: held entries must not stop it."""
         with self.writing() as session:
-            if session.size() > self._most_mb * 1e6:
-                raise self._full(f"it has reached most_spool_mb, {self._most_mb:g}")
+            if session.size() > self._most_mb * 1e6 and not (is_rationed and session.since("queued") is None):
+                hint = "" if session.since("queued") else ": adopt the unknown devices, or discard what is kept back"
+                raise self._full(
+                    f"it has reached most_spool_mb, {self._most_mb:g}, so messages wait at the broker{hint}"
+                )
             yield session
             session.remember("time", self._time)
             session.forget_the_old()
-        if self.trouble:
+        if self._trouble and not is_rationed:
             _log.info("working", part="spool")
-        self.trouble = None
+            self._trouble = None
         self.has_news.set()
+
+    @property
+    def trouble(self) -> str | None:
+        """Whoever has something to write tries again within seconds, so an old failure is a past one."""
+        return self._trouble if time.monotonic() < self._failed_at + _TROUBLE_S else None
 
     def _full(self, cause: str) -> SpoolFull:
         if self.trouble is None:
             _log.error("trouble", part="spool", cause=cause)
-        self.trouble = cause
+        self._trouble, self._failed_at = cause, time.monotonic()
         return SpoolFull(f"{self.path}: {cause}")

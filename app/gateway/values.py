@@ -1,9 +1,10 @@
 """From what a terminal gives to a field of a reading, for registers and messages alike."""
 
 import math
-from typing import Literal, get_args
+from contextlib import suppress
+from typing import Literal, Self, get_args
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from app.schemas.base import Strict
 
@@ -27,53 +28,71 @@ _TINY = 1e-20  # nothing measures this little, but a float with its bytes in the
 
 
 class Conversion(Strict):
-    """value = raw * scale + offset. A contact is tripped at 1, or at 0 with `invert`, or at the values of `tripped`."""
+    """value = raw * scale + offset. A contact is tripped at 1, or at 0 with `invert`, or as its two lists say."""
 
     bit: int | None = Field(None, ge=0, le=63)
     invert: bool = False
-    tripped: list[float | str] = []
+    tripped: list[bool | float | str] = []
+    healthy: list[bool | float | str] = []
     scale: float = 1
     offset: float = 0
     missing: list[int | float | str] = []
 
+    @model_validator(mode="after")
+    def _lists_are_whole(self) -> Self:
+        """Else a word such as ERR would pass for one or the other."""
+        if bool(self.tripped) != bool(self.healthy) or (self.tripped and self.invert):
+            raise ValueError("tripped and healthy go together, and in place of invert")
+        if set(map(_plain, self.tripped)) & set(map(_plain, self.healthy)):
+            raise ValueError("a value is in both tripped and healthy")
+        return self
+
     def misfit(self, name: str) -> str | None:
         """A key that this field would pass over."""
-        unused: tuple[str, ...] = ("scale", "offset") if name == "disconnected" else ("invert", "tripped")
+        unused: tuple[str, ...] = ("scale", "offset") if name == "disconnected" else ("invert", "tripped", "healthy")
         if name not in VALUE_NAMES:
             unused = tuple(Conversion.model_fields)
         return next((key for key in unused if key in self.model_fields_set), None)
 
     def convert(self, name: str, raw: object) -> Value | None:
         """None where the terminal says that it has no value. Raises ValueError for one that makes no sense."""
-        if raw is None or raw == "" or raw in self.missing:
-            return None
-        if isinstance(raw, str) and any(isinstance(each, str) for each in self.tripped):
-            return (raw.strip().lower() in [str(each).lower() for each in self.tripped]) != self.invert
-        number = _number(raw, name == "disconnected")
-        if number in self.missing or math.isnan(number):
+        given = _plain(raw)
+        if given in (None, "", "nan") or given in map(_plain, self.missing):
             return None
         if self.bit is not None:
-            number = _whole(number) >> self.bit & 1
+            given = _whole(_number(given)) >> self.bit & 1
         if name == "disconnected":
-            if not self.tripped and number not in (0, 1):
-                raise ValueError(f"{number:g} is neither 0 nor 1: give the contact's bit, or the values for tripped")
-            return (number in (self.tripped or [1])) != self.invert
-        if 0 < abs(number) < _TINY:
+            return self._is_tripped(given)
+        if 0 < abs(number := _number(str(raw) if isinstance(raw, bool) else given)) < _TINY:
             raise ValueError(f"{number:g} is too small to be true")
         value = float(f"{number * self.scale + self.offset:.12g}")
         return _whole(value) if name in ("surge_count", "counter_epoch") else value
 
+    def _is_tripped(self, given: object) -> bool:
+        if given in map(_plain, self.tripped or [1]):
+            return not self.invert
+        if given in map(_plain, self.healthy or [0]):
+            return self.invert
+        if self.tripped:
+            raise ValueError(f"{str(given)[:40]} is neither among tripped nor among healthy")
+        raise ValueError(f"{str(given)[:40]} is neither 0 nor 1: give the contact's bit, or tripped and healthy")
 
-def _number(raw: object, is_contact: bool) -> float:
-    if is_contact and str(raw).strip().lower() in _WORDS:
-        return _WORDS[str(raw).strip().lower()]
-    if isinstance(raw, str | int | float) and not isinstance(raw, bool):
-        try:
-            if not math.isinf(number := float(raw)):
-                return raw if isinstance(raw, int) else number
-        except (ValueError, OverflowError):
-            pass
-    raise ValueError(f"{str(raw)[:40]!r} is not a number")
+
+def _plain(raw: object) -> object:
+    """A number where it reads as one, and else a word in small letters: 1, "1.0" and "True" are the same."""
+    if not isinstance(raw, str | float):
+        return raw
+    word = str(raw).strip().lower()
+    with suppress(ValueError):
+        if math.isfinite(number := float(word)):
+            return int(number) if number.is_integer() else number
+    return _WORDS.get(word, word)
+
+
+def _number(given: object) -> float:
+    if not isinstance(given, int | float):
+        raise ValueError(f"{str(given)[:40]!r} is not a number; if it means no value, list it under missing")
+    return given
 
 
 def _whole(number: float) -> int:

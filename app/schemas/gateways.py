@@ -40,9 +40,14 @@ class HeldTrip(Strict):
     cause: Explanation
 
 
-class GatewayReport(Strict):
+class HeldDevice(Strict):
+    device_id: DeviceId
+    entries: _Count
+    cause: Explanation
+
+
+class GatewayState(Strict):
     name: GatewayName
-    spool_id: GatewayName
     site: Text | None = None
     report_every_s: _Seconds = 30
     quiet_after_s: _Seconds = 600
@@ -51,30 +56,50 @@ class GatewayReport(Strict):
     queued: _Count = 0
     behind_s: _Seconds = Field(0, description="The age of the oldest that is queued.")
     held: _Count = Field(0, description="For devices that the service does not take yet.")
+    most_held: list[HeldDevice] = Field([], max_length=MOST_LISTED)
     aside: _Count = 0
     newest_aside: list[SetAside] = Field([], max_length=MOST_LISTED)
     trips: list[HeldTrip] = Field([], max_length=MOST_LISTED, description="Shown by what is held or set aside.")
+
+
+class GatewayReport(GatewayState):
+    spool_id: GatewayName = Field(description="Tells it from another of its name. It is never shown.")
     order_done: Text | None = None
 
 
 class OrderIn(Strict):
+    """The entries set aside whose ids run from `first` to `last`."""
+
     first: _Count = 0
-    last: _Count = Field(description="The ids of the entries meant run from `first` to this.")
+    last: _Count
+
+
+class DiscardIn(Strict):
+    """The entries set aside whose ids run from `first` to `last`, and all that are held for a device."""
+
+    first: _Count = 0
+    last: _Count = 0
+    held_for: DeviceId | None = None
 
 
 class Order(TypedDict):
     id: str
-    spool_id: str
     action: OrderAction
     first: int
     last: int
+    held_for: str | None
 
 
 class ReportAnswer(TypedDict):
-    """Those of the `new_devices` that are unknown should be named again."""
+    """Devices that are unknown should be named again, and all of them if the gateway `is_new` to the service.
+
+    Those with `new_modules` have not been heard since a replacement.
+    """
 
     at: str
+    is_new: bool
     unknown_devices: list[str]
+    new_modules: list[str]
     order: Order | None
 
 
@@ -82,7 +107,7 @@ class GatewayView(TypedDict):
     id: str
     last_seen_at: str
     quiet: bool
-    report: GatewayReport
+    report: GatewayState
     order: Order | None
 
 

@@ -16,6 +16,8 @@ from app.storage.tables import carried, devices, gateway_links, gateways
 class Gateway:
     id: str
     token_id: str
+    spool_id: str
+    created_at: int
     site: str | None = None
     last_seen_at: int = 0
     late_at: int = 0  # when it will have missed three reports
@@ -29,6 +31,11 @@ class Gateway:
 
 
 _SELECT = sa.select(*(gateways.c[each.name] for each in fields(Gateway)))
+_OTHERS = gateways.alias()
+# Its spool has turned up since under another name or prefix.
+HAS_SUCCESSOR = sa.exists().where(
+    _OTHERS.c.spool_id == gateways.c.spool_id, _OTHERS.c.created_at > gateways.c.last_seen_at
+)
 _WITH_LINK = carried.join(
     gateway_links, (gateway_links.c.gateway_id == carried.c.gateway_id) & (gateway_links.c.name == carried.c.link)
 )
@@ -79,6 +86,16 @@ def with_entries_aside(connection: sa.Connection, prefix: str | None) -> int:
 def late(connection: sa.Connection, now: int, condition: sa.ColumnElement[bool]) -> list[str]:
     is_late = (gateways.c.late_at < now) | (gateways.c.quiet_at < now)
     return list(connection.scalars(sa.select(gateways.c.id).where(is_late, condition)))
+
+
+def has_successor(connection: sa.Connection, gateway: Gateway) -> bool:
+    return connection.scalar(sa.select(gateways.c.id).where(gateways.c.id == gateway.id, HAS_SUCCESSOR)) is not None
+
+
+def with_unheard_modules(connection: sa.Connection, gateway_id: str, limit: int) -> list[str]:
+    query = sa.select(devices.c.id).join(carried, carried.c.device_id == devices.c.id).filter_by(gateway_id=gateway_id)
+    is_unheard = (devices.c.kind == "varistor") & (devices.c.last_seen_at < devices.c.module_since)
+    return list(connection.scalars(query.where(is_unheard).limit(limit)))
 
 
 def save_links(connection: sa.Connection, gateway_id: str, heard_until: Mapping[str, int]) -> None:

@@ -271,9 +271,9 @@ gateways = sa.Table(
     "gateways",
     metadata,
     _key("id"),
-    _required("token_id", sa.Text),
+    *(_required(name, sa.Text) for name in ("token_id", "spool_id")),
     sa.Column("site", sa.Text),
-    *(_required(name, sa.BigInteger) for name in ("last_seen_at", "late_at", "quiet_at")),
+    *(_required(name, sa.BigInteger) for name in ("created_at", "last_seen_at", "late_at", "quiet_at")),
     *(_required(name, _JSON) for name in ("report", "troubled_since")),
     sa.Column("pending_order", _JSON),
 )

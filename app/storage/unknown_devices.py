@@ -34,10 +34,11 @@ def record(connection: sa.Connection, sightings: Sequence[Sighting], now: int) -
     again["shows_trip"] = table.c.shows_trip | statement.excluded.shows_trip
     rows = [vars(newest[key]) | {"first_seen_at": now, "last_seen_at": now} for key in sorted(newest)]
     connection.execute(statement.on_conflict_do_update(index_elements=["id"], set_=again), rows)
+    free = sa.select(table.c.id).with_for_update(skip_locked=True)  # waiting for another writer's could deadlock
     for token_id in {each.token_id for each in sightings}:
         order = (_IS_CREATED, table.c.shows_trip.desc(), table.c.last_seen_at.desc(), table.c.id)
         surplus = sa.select(table.c.id).filter_by(token_id=token_id).order_by(*order).offset(MOST_PER_TOKEN)
-        remove(connection, list(connection.scalars(surplus)))
+        remove(connection, list(connection.scalars(free.where(table.c.id.in_(surplus)))))
 
 
 def remove(connection: sa.Connection, ids: Sequence[str]) -> int:

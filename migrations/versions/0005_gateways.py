@@ -12,8 +12,8 @@ def upgrade() -> None:
     op.add_column("tokens", sa.Column("expires_at", time))
     seen = {"first_seen_at": time, "last_seen_at": time, "shows_trip": sa.Boolean}
     _create("unknown_devices", 1, id=text, kind=text, sent_by=text, token_id=text, **seen)
-    times = dict.fromkeys(("last_seen_at", "late_at", "quiet_at"), time)
-    _create("gateways", 1, id=text, token_id=text, **times, report=sa.JSON, troubled_since=sa.JSON)
+    times = dict.fromkeys(("created_at", "last_seen_at", "late_at", "quiet_at"), time)
+    _create("gateways", 1, id=text, token_id=text, spool_id=text, **times, report=sa.JSON, troubled_since=sa.JSON)
     op.add_column("gateways", sa.Column("site", text))
     op.add_column("gateways", sa.Column("pending_order", sa.JSON))
     _create("gateway_links", 2, gateway_id=text, name=text, heard_until=time)

@@ -168,7 +168,9 @@ def test_what_is_unknown_unreadable_or_undated_reaches_a_person_and_is_sent_agai
         assert command("gateway", "resend", mended.file, misread["id"]).returncode == 0
         eventually(lambda: counts(api, f"{line}.a") == [2, 1])
         assert api.history(f"{line}.a")[0]["measured_at"] == misread["received_at"]
-        api.post(f"gateways/{line}.@north/discard", {"last": 1000})
+        broker.publish([("spd/typo", {"n": 1, "disconnected": True})])
+        eventually(lambda: (".@north", "kept_back") in alerts(api, line))
+        api.post(f"gateways/{line}.@north/discard", {"last": 1000, "held_for": f"{line}.typo"})
         eventually(lambda: alerts(api, line) == [(".inv", "fault")] and mended.health()["entries"]["aside"] == 0)
 
 
@@ -217,6 +219,8 @@ def test_from_registers_to_a_forecast_and_one_alert_when_the_gateway_dies(api, l
             bus.set(1, "input", 1, 0x0400)
             eventually(lambda: alerts(api, line) == [(".u1", "life")])
             assert f'surgewatch_gateway_up{{part="{bus.url}"}} 1.0' in running.get("/metrics").text
+            api.post(f"devices/{line}.u1/replacements")  # while its contact still shows the trip
+            eventually(lambda: api.get(f"devices/{line}.u1")["status"] == "failed")
             bus.set(2, "input", 1, 0x0401)
             eventually(lambda: counts(api, f"{line}.u2") == [3, 4])
             running.stop()
@@ -224,7 +228,7 @@ def test_from_registers_to_a_forecast_and_one_alert_when_the_gateway_dies(api, l
     api.device(f"{line}.u2", silent_after_hours=0.0005)
     eventually(lambda: api.get(f"devices/{line}.u2")["silent"] and (".@north", "silent") in alerts(api, line))
     time.sleep(0.5)
-    assert alerts(api, line) == [(".@north", "silent"), (".u1", "life")] and counts(api, f"{line}.u1") == [3, 4]
+    assert alerts(api, line) == [(".@north", "silent"), (".u1", "life")] and set(counts(api, f"{line}.u1")) == {4}
 
 
 def test_only_the_services_own_answer_lets_a_reading_go(tmp_path):

@@ -8,7 +8,16 @@ from app.api.admission import Call, needs
 from app.api.bodies import LIST
 from app.api.routing import VaristorId, v1_router
 from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page, Text
-from app.schemas.gateways import Adopted, AdoptIn, GatewayReport, GatewayView, OrderIn, ReportAnswer, UnknownDevice
+from app.schemas.gateways import (
+    Adopted,
+    AdoptIn,
+    DiscardIn,
+    GatewayReport,
+    GatewayView,
+    OrderIn,
+    ReportAnswer,
+    UnknownDevice,
+)
 from app.services.fleet import adopting
 from app.services.gateways import handling, reports
 
@@ -38,8 +47,8 @@ def resend(call: Call, gateway_id: GatewayId, given: OrderIn) -> GatewayView:
 
 @router.post("/gateways/{gateway_id}/discard", status_code=202)
 @needs("maintain")
-def discard(call: Call, gateway_id: GatewayId, given: OrderIn) -> GatewayView:
-    """After its next report, the gateway deletes for good what it has set aside."""
+def discard(call: Call, gateway_id: GatewayId, given: DiscardIn) -> GatewayView:
+    """After its next report, the gateway deletes them for good."""
     return handling.give_order(call.context, call.who, gateway_id, "discard", given)
 
 

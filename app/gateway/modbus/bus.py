@@ -82,7 +82,7 @@ class _Serial:
 
 
 class Bus:
-    """Raises OSError while the link itself is down."""
+    """Raises OSError while the link cannot be opened."""
 
     def __init__(self, settings: ModbusSettings) -> None:
         self._settings, self._is_rtu = settings, settings.is_rtu
@@ -94,12 +94,13 @@ class Bus:
 
     def read(self, unit: int, block: Block) -> list[int]:
         was_open = self._wire is not None
+        wire = self._wire = self._wire or (_Serial if self._settings.serial_port else _Socket)(self._settings)
         try:
-            answer = self._exchange(unit, block)
-        except OSError:
+            answer = self._exchange(wire, unit, block)
+        except OSError as error:
             self.close()
-            if not was_open:
-                raise
+            if not was_open:  # some hang up over one unit, which must not cost the others their turn
+                raise NoAnswer(f"the link broke when it was asked: {error}") from error
             return self.read(unit, block)  # bridges hang up on a connection that has been idle
         return _contents(block, answer)
 
@@ -117,8 +118,7 @@ class Bus:
                 self._wire.close()
         self._wire = None
 
-    def _exchange(self, unit: int, block: Block) -> bytes:
-        wire = self._wire = self._wire or (_Serial if self._settings.serial_port else _Socket)(self._settings)
+    def _exchange(self, wire: _Socket | _Serial, unit: int, block: Block) -> bytes:
         function, self._transaction = _FUNCTIONS[block.table], self._transaction % 0xFFFF + 1
         request = self._framer.encode(struct.pack(">BHH", function, block.address, block.size), unit, self._transaction)
         if self._pause_s:

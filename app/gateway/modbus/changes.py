@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from app.gateway.modbus.profiles import Profile
+from app.gateway.modbus.profiles import Decoded, Profile
 from app.gateway.values import Values
 from app.times import SECOND
 
@@ -35,17 +35,20 @@ class Changes:
         self._change = {str(name): point.change for name, point in profile.items()}
         self._heartbeat = heartbeat_s * SECOND
         self.sent = sent or Sent({}, 0)
+        self.unconfirmed: Values = {}  # of a poll whose second read failed
         self._odd_counts: list[float] = []
+        self._blank_polls = 0
         self._allowance, self._allowance_at = float(_BURST), 0
 
-    def believed(self, values: Values) -> Values:
+    def believed(self, found: Decoded) -> Values:
         """Once for each poll. A unit that restarts may answer zeros for all, its contact included."""
+        values, self._blank_polls = found.values, (self._blank_polls + 1) * found.is_blank
         count, before = values.get("surge_count"), self.sent.values.get("surge_count")
         if count is None or before is None or _follows(before, count):
             self._odd_counts = []
-            return values
+            return {} if 0 < self._blank_polls < _POLLS_TO_BELIEVE else values
         odd = self._odd_counts = [*self._odd_counts, count][-_POLLS_TO_BELIEVE:]
-        if len(odd) < _POLLS_TO_BELIEVE:
+        if len(odd) < _POLLS_TO_BELIEVE or 0 < self._blank_polls < _POLLS_TO_BELIEVE:
             return {}
         if all(map(_follows, odd, odd[1:])):
             return values
@@ -60,13 +63,14 @@ class Changes:
         """The reading to send, if a second read bears the first out."""
         agreed: Values = {}
         for name, value in first.items():
-            if name not in second:
-                return None
             if name in _REAL_CHANGE:
-                last = self.sent.values.get(name, value)
-                agreed[name] = min(value, second[name], key=lambda each: abs(each - last))
-            elif value == second[name] or (name == "surge_count" and _follows(value, second[name])):
+                if name in second:
+                    last = self.sent.values.get(name, value)
+                    agreed[name] = min(value, second[name], key=lambda each: abs(each - last))
+            elif value == second.get(name):
                 agreed[name] = value
+            elif name == "surge_count" and "peak_current_ka" not in first and _follows(value, second.get(name, -1)):
+                agreed[name] = value  # it has counted on; with a peak, that might be the next surge's
             else:
                 return None
         if not self.is_due(agreed, now):
@@ -76,6 +80,10 @@ class Changes:
         reading = {name: value for name, value in agreed.items() if name != "peak_current_ka" or self._is_surge(agreed)}
         self.sent, self._odd_counts = Sent(self.sent.values | agreed, now), []
         return reading
+
+    def start_afresh(self) -> None:
+        """The next poll is sent as a heartbeat."""
+        self.sent = Sent(self.sent.values, 0)
 
     def _is_surge(self, values: Values) -> bool:
         """The peak is the last surge's. Sent with a heartbeat, it would count against a module fitted since."""

@@ -13,6 +13,7 @@ from app.gateway.modbus.settings import ModbusSettings
 from app.gateway.modbus.units import Unit, units_of
 from app.gateway.parts import Link
 from app.gateway.spool import Spool, SpoolFull
+from app.gateway.values import Values
 from app.times import iso, now
 
 _SHARE_FOR_THE_DEAD = 0.2  # of the time that the living take
@@ -107,23 +108,36 @@ class ModbusLink(Link):
             problems = "; ".join(f"{name}: {cause}" for name, cause in found.problems.items())
             self.note(device_id, problems or (None if found.values else "all its values are marked as missing"))
             self.hear(device_id)
-            if changes.is_due(values := changes.believed(found.values), now()):
-                due[device_id] = values
-        if not due or len(self._unsaved) >= _MOST_UNSAVED:  # a counter and a contact can still be read later
-            return
-        cells = unit.read(self._bus)
-        for device_id, first in due.items():
-            changes, moment = self._changes[device_id], self._spool.next_time()
-            if reading := changes.confirm(first, decode(unit.profiles[device_id], cells).values, moment):
-                entry = reading_entry(device_id, {"measured_at": iso(moment), **reading}, self.name, moment)
-                self._unsaved.append((entry, changes.sent))
+            values, earlier, changes.unconfirmed = changes.believed(found), changes.unconfirmed, {}
+            # While there is no room, nothing is taken: a counter and a contact can still be read later.
+            is_wanted = changes.is_due(values, now()) and len(self._unsaved) < _MOST_UNSAVED
+            if is_wanted and not (earlier and self._keep(device_id, earlier, values)):
+                due[device_id] = changes.unconfirmed = values
         self._save()
+        if due:
+            cells = unit.read(self._bus)
+            for device_id, first in due.items():
+                second = decode(unit.profiles[device_id], cells).values
+                if self._keep(device_id, first, second) or second.keys() >= first.keys():
+                    self._changes[device_id].unconfirmed = {}
+            self._save()
+
+    def _keep(self, device_id: str, first: Values, second: Values) -> bool:
+        changes, moment = self._changes[device_id], self._spool.next_time()
+        if reading := changes.confirm(first, second, moment):
+            entry = reading_entry(device_id, {"measured_at": iso(moment), **reading}, self.name, moment)
+            self._unsaved.append((entry, changes.sent))
+        return bool(reading)
+
+    def note_new_module(self, device_id: str) -> None:
+        if device_id in self._changes:
+            self._changes[device_id].start_afresh()
 
     def _save(self) -> None:
         """What was sent is remembered in the same commit, so that a restart neither repeats nor misses a change."""
         if self._unsaved:
             with suppress(SpoolFull):
-                with self._spool.adding() as session:
+                with self._spool.adding(is_rationed=True) as session:
                     for entry, sent in self._unsaved:
                         session.add(entry)
                         session.remember(f"sent {entry.device_id}", vars(sent))

@@ -91,11 +91,13 @@ def blocks_of(points: Iterable[Point], largest: int) -> list[Block]:
 class Decoded:
     values: Values = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
+    is_blank: bool = False  # all zeros or all ones, as from a unit that is starting
 
 
 def decode(profile: Profile, cells: Mapping[Cell, int | str]) -> Decoded:
     """A cell holds a number, or why it could not be read. One bad value does not cost the others."""
-    found = Decoded()
+    read = [word for point in profile.values() for cell in point.cells if isinstance(word := cells[cell], int)]
+    found = Decoded(is_blank=len(read) > 1 and set(read) in ({0}, {0xFFFF}))
     for name, point in profile.items():
         words = [cells[cell] for cell in point.cells]
         try:

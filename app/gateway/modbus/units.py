@@ -64,7 +64,8 @@ class Unit:
         if self._owes_an_answer and self._settings.is_rtu and len(self._blocks) > 1:
             with suppress(Refused):
                 bus.read(self.number, block)
-            bus.wait_out(2 * self._settings.timeout_s)
+            with suppress(OSError):
+                bus.wait_out(2 * self._settings.timeout_s)
         self._owes_an_answer = False
         return bus.read(self.number, block)
 

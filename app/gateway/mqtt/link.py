@@ -8,9 +8,10 @@ import structlog
 from paho.mqtt.client import MQTTMessage
 
 from app.gateway import metrics
-from app.gateway.mqtt.arrivals import Arrival, Arrivals
+from app.gateway.mqtt.arrivals import Arrivals
 from app.gateway.mqtt.connection import Connection, topic_of
 from app.gateway.mqtt.settings import MqttSettings
+from app.gateway.mqtt.stamps import Arrival
 from app.gateway.parts import Link
 from app.gateway.spool import Spool, SpoolFull
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -18,12 +19,13 @@ from app.schemas.readings import ReadingIn
 from app.times import iso, now
 
 MOST_BYTES, MOST_CAPTURE_BYTES = 2**19, 4 * 2**20  # parsed, JSON takes thirty times its size; a capture is not parsed
+_MOST_RECORDS = 5000
 _CAPTURE = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _BY_THEIR_OWN_NAMES = {str(name): FieldSource(path=name) for name in (*VALUE_NAMES, "sweep")}
 _LOOKS_TRIPPED = re.compile(rb'"disconnected"\s*:\s*"?(true|1)', re.IGNORECASE)
 
 
-@dataclass
+@dataclass(slots=True)
 class Item:
     """One reading or capture, or what stands in its way."""
 
@@ -33,7 +35,9 @@ class Item:
     is_capture: bool = False
     shows_trip: bool = False
     problem: str | None = None
-    lacks: list[str] = field(default_factory=list)  # the paths at which there was no value
+    is_foreign: bool = False  # it has nothing that its table names
+    lacks: tuple[str, ...] = ()  # the table's paths that it does not have
+    has: tuple[str, ...] = ()
 
     @property
     def time_field(self) -> str:
@@ -55,7 +59,7 @@ def read_message(tables: Sequence[MqttSettings], topic: str, payload: bytes) -> 
     except Exception as error:  # one message must not stop all those behind it
         return [Item(payload, problem=f"the gateway could not read it: {error!r}")]
     # A table that finds nothing of its own is not at fault where another one does.
-    found = [items for items in by_table if any(item.fields for item in items)] or by_table[:1]
+    found = [items for items in by_table if not all(item.is_foreign for item in items)] or by_table[:1]
     return [item for items in found for item in items]
 
 
@@ -66,16 +70,20 @@ def _read(table: MqttSettings, topic: str, payload: bytes) -> list[Item]:
             return [capture]
         if len(text) > MOST_BYTES:
             raise ValueError(f"it has {len(text):,} bytes, and the limit is {MOST_BYTES:,}")
-        records = list(RECORDS[table.shape](orjson.loads(text)))
+        records = list(islice(RECORDS[table.shape](orjson.loads(text)), _MOST_RECORDS + 1))
+        if len(records) > _MOST_RECORDS:
+            raise ValueError(f"the limit is {_MOST_RECORDS:,} readings in one message")
         return [
-            _reading(table, topic, each, orjson.dumps(each.message or each.whole) if len(records) > 1 else payload)
+            _reading(
+                table, topic, each, msgspec.json.encode(each.message or each.whole) if len(records) > 1 else payload
+            )
             for each in records
         ]
     except (orjson.JSONDecodeError, msgspec.DecodeError, RecursionError) as error:
         problem = f"not valid JSON: {error}"
-    except (ValueError, orjson.JSONEncodeError) as error:
+    except (ValueError, msgspec.EncodeError) as error:
         problem = f"not read as the shape {table.shape}: {error}"
-    item = Item(payload, problem=problem, shows_trip=bool(_LOOKS_TRIPPED.search(payload)))
+    item = Item(payload, is_foreign=True, shows_trip=bool(_LOOKS_TRIPPED.search(payload)))
     _name_device(item, table, table.device_in(topic))
     item.problem = problem
     return [item]
@@ -102,9 +110,11 @@ def _reading(table: MqttSettings, topic: str, record: Record, message: bytes) ->
         item.fields = {name: value for name, value in record.whole.items() if name not in ("device_id", "measured_at")}
         item.shows_trip = str(item.fields.get("disconnected")).lower() in ("true", "1")
     else:
-        _add_values(item, record, mapped or _BY_THEIR_OWN_NAMES, names_the_lacking=bool(mapped))
+        _add_values(item, record, mapped or _BY_THEIR_OWN_NAMES, are_named=bool(mapped))
     time = record.find(time_at.path) if time_at else record.time
-    item.lacks += [time_at.path] if time_at and time is None else []
+    expected = [source.path for source in table.fields.values() if not source.optional]
+    item.has = tuple(filter(record.has, expected))
+    item.lacks = tuple(path for path in expected if path not in item.has)
     _add_time(item, table, time)
     named = record.find(device_at.path) if device_at else table.device_in(topic) or record.device
     _name_device(item, table, named, record.device if is_as_rest_takes_it else None)
@@ -118,7 +128,7 @@ def _reading(table: MqttSettings, topic: str, record: Record, message: bytes) ->
     return item
 
 
-def _add_values(item: Item, record: Record, sources: dict[str, FieldSource], names_the_lacking: bool) -> None:
+def _add_values(item: Item, record: Record, sources: dict[str, FieldSource], are_named: bool) -> None:
     for name, source in sources.items():
         try:
             value = record.find(source.path) if name == "sweep" else source.convert(name, record.find(source.path))
@@ -127,11 +137,10 @@ def _add_values(item: Item, record: Record, sources: dict[str, FieldSource], nam
             continue
         if value is not None:
             item.fields[name] = value
-        elif names_the_lacking:
-            item.lacks.append(source.path)
     item.shows_trip = item.fields.get("disconnected") is True
     if not item.fields and not item.problem and not any(record.has(each.path) for each in sources.values()):
-        wanted = ", ".join(each.path for each in sources.values()) if names_the_lacking else "a reading's fields"
+        wanted = ", ".join(each.path for each in sources.values()) if are_named else "a reading's fields"
+        item.is_foreign = True
         item.problem = f"it has none of {wanted}; it has {', '.join(list(record.values)[:12]) or 'nothing'}"
 
 

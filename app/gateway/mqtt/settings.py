@@ -23,6 +23,7 @@ _DEVICE = "{device_id}"
 
 class FieldSource(Conversion):
     path: str = Field(min_length=1)
+    optional: bool = False  # so it is no trouble if it never comes
 
 
 def _path_alone(given: Any) -> Any:

@@ -7,9 +7,11 @@ import sqlalchemy as sa
 from app.findings import Finding, finding
 from app.schemas.alerts import Cause
 from app.schemas.gateways import GatewayReport, HeldTrip
+from app.services.access.principals import SERVICE, Principal
 from app.services.alerts.book import AlertBook
 from app.services.alerts.rules import DUE, FAILED
 from app.services.context import Context
+from app.services.events import Journal
 from app.storage import alerts, devices, gateways
 from app.storage.alerts import Standing, Subject
 from app.storage.gateways import Gateway
@@ -18,9 +20,13 @@ from app.times import SECOND, iso, now
 _NAMED = 3
 
 
-def follow_report(connection: sa.Connection, gateway: Gateway, report: GatewayReport) -> None:
-    """A trouble counts once it has lasted as long as the gateway itself may be quiet."""
+def follow_report(connection: sa.Connection, gateway: Gateway, report: GatewayReport, unsteady: Sequence[str]) -> None:
+    """A trouble counts once it has lasted as long as the gateway itself may be quiet.
+
+    A link that is up for one report only is `unsteady`, and not over its trouble.
+    """
     moment, causes = gateway.last_seen_at, {each.about: each.cause for each in report.troubles}
+    causes = {name: "it was down until just now" for name in unsteady if name in gateway.troubled_since} | causes
     gateway.troubled_since = {about: gateway.troubled_since.get(about, moment) for about in causes}
     lasting = [
         about for about, since in gateway.troubled_since.items() if moment - since >= report.quiet_after_s * SECOND
@@ -79,13 +85,26 @@ def is_quiet(connection: sa.Connection, context: Context, gateway: Gateway) -> b
     return devices.count(connection, cut_off) > 0
 
 
+def remove(connection: sa.Connection, who: Principal, gateway: Gateway) -> None:
+    follow_trips(connection, gateway, [])
+    book = AlertBook(connection, [gateway.id])
+    book.close_all(gateway, "the gateway was removed")
+    book.save()
+    alerts.remove_of(connection, gateway.id)
+    gateways.remove(connection, gateway.id)
+    with Journal(connection, who) as journal:
+        journal.add_for_fleet("gateway.removed", gateway.id, {"id": gateway.id})
+
+
 def follow_quiet(context: Context) -> None:
     with context.database.read() as connection:
-        ids = gateways.late(connection, now(), ~alerts.gateway_has_open("silent"))
+        ids = gateways.late(connection, now(), ~alerts.gateway_has_open("silent") | gateways.HAS_SUCCESSOR)
     for key in ids:
         with context.database.write() as connection:
             gateway = gateways.lock(connection, key)
-            if gateway and is_quiet(connection, context, gateway):
+            if gateway and gateways.has_successor(connection, gateway):
+                remove(connection, SERVICE, gateway)
+            elif gateway and is_quiet(connection, context, gateway):
                 book = AlertBook(connection, [key])
                 book.close(gateway, "link", "the gateway has gone quiet")
                 _settle(

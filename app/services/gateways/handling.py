@@ -4,15 +4,14 @@ import sqlalchemy as sa
 
 from app.errors import Conflict, NotFound
 from app.schemas.base import Page
-from app.schemas.gateways import GatewayReport, GatewayView, OrderAction, OrderIn
+from app.schemas.gateways import DiscardIn, GatewayState, GatewayView, OrderAction, OrderIn
 from app.services.access.principals import Principal
-from app.services.alerts.book import AlertBook
 from app.services.context import Context
 from app.services.events import Journal
-from app.services.gateways.alerting import follow_trips, is_quiet
+from app.services.gateways.alerting import is_quiet, remove
 from app.services.ids import new_id
 from app.services.paging import id_cursor, page_by_id
-from app.storage import alerts, gateways
+from app.storage import gateways
 from app.storage.gateways import Gateway
 from app.times import iso
 
@@ -28,35 +27,30 @@ def count_with_entries_aside(context: Context, who: Principal) -> int:
         return gateways.with_entries_aside(connection, who.prefix)
 
 
-def give_order(context: Context, who: Principal, gateway_id: str, action: OrderAction, given: OrderIn) -> GatewayView:
+def give_order(
+    context: Context, who: Principal, gateway_id: str, action: OrderAction, given: OrderIn | DiscardIn
+) -> GatewayView:
     """The gateway fetches it with its next report."""
     with context.database.write() as connection, Journal(connection, who) as journal:
         gateway = _lock(connection, who, gateway_id)
         if gateway.pending_order:
             raise Conflict("the gateway has not yet carried out the last order: try again once it has reported")
-        spool_id = gateway.report["spool_id"]
         gateway.pending_order = {
             "id": new_id(),
-            "spool_id": spool_id,
             "action": action,
             "first": given.first,
             "last": given.last,
+            "held_for": given.held_for if isinstance(given, DiscardIn) else None,
         }
         gateways.save(connection, gateway)
-        journal.add_for_fleet(f"gateway.told_to_{action}", gateway_id, after={"id": gateway_id, **given.model_dump()})
+        told = {"id": gateway_id, **given.model_dump(exclude_defaults=True)}
+        journal.add_for_fleet(f"gateway.told_to_{action}", gateway_id, after=told)
         return _view(connection, context, gateway)
 
 
 def forget(context: Context, who: Principal, gateway_id: str) -> None:
-    with context.database.write() as connection, Journal(connection, who) as journal:
-        gateway = _lock(connection, who, gateway_id)
-        follow_trips(connection, gateway, [])
-        book = AlertBook(connection, [gateway_id])
-        book.close_all(gateway, "the gateway was removed")
-        book.save()
-        alerts.remove_of(connection, gateway_id)
-        gateways.remove(connection, gateway_id)
-        journal.add_for_fleet("gateway.removed", gateway_id, {"id": gateway_id})
+    with context.database.write() as connection:
+        remove(connection, who, _lock(connection, who, gateway_id))
 
 
 def _lock(connection: sa.Connection, who: Principal, gateway_id: str) -> Gateway:
@@ -71,6 +65,6 @@ def _view(connection: sa.Connection, context: Context, gateway: Gateway) -> Gate
         "id": gateway.id,
         "last_seen_at": iso(gateway.last_seen_at),
         "quiet": is_quiet(connection, context, gateway),
-        "report": GatewayReport.model_validate(gateway.report),
+        "report": GatewayState.model_validate(gateway.report),
         "order": gateway.pending_order,
     }

@@ -1,7 +1,9 @@
 """Take a gateway's report."""
 
+from typing import Any
+
 from app.errors import Conflict
-from app.schemas.gateways import GatewayReport, ReportAnswer
+from app.schemas.gateways import MOST_LISTED, GatewayReport, ReportAnswer
 from app.services.access.principals import Principal
 from app.services.context import Context
 from app.services.events import Journal
@@ -17,22 +19,28 @@ _MISSED_REPORTS = 3
 def take_report(context: Context, who: Principal, report: GatewayReport) -> ReportAnswer:
     key = gateways.id_of(who.prefix, report.name)
     with context.database.write() as connection, Journal(connection, who) as journal:
-        if gateways.create_missing(connection, Gateway(key, who.token_id)):
+        new = Gateway(key, who.token_id, report.spool_id, now())
+        if is_new := gateways.create_missing(connection, new):
             if gateways.count_of_token(connection, who.token_id) > _MOST_PER_TOKEN:
                 raise Conflict(f"this token has {_MOST_PER_TOKEN} gateways already", "name")
             journal.add_for_fleet("gateway.added", who.prefix, after={"id": key})
-        gateway = gateways.lock(connection, key) or Gateway(key, who.token_id)
+        gateway = gateways.lock(connection, key) or new
         before, moment = gateway.report, now()
-        gateways.save_links(connection, key, _heard_until(gateway, report))
+        if gateway.spool_id != report.spool_id:
+            if moment <= gateway.late_at:  # or each would hide the other's silence and troubles
+                raise Conflict(f"another gateway is running as {report.name}: give this one a name of its own", "name")
+            gateway.spool_id, gateway.pending_order = report.spool_id, None
+        heard_until = _heard_until(gateway, report)
+        gateways.save_links(connection, key, heard_until)
         link_of = {each: link.name for link in report.links for each in link.new_devices if who.covers(each)}
         gateway.token_id, gateway.site, gateway.last_seen_at = who.token_id, report.site, moment
         gateway.late_at = moment + round(_MISSED_REPORTS * report.report_every_s * SECOND)
         gateway.quiet_at = moment + round(report.quiet_after_s * SECOND)
-        gateway.report = report.model_dump(mode="json", exclude={"links": {"__all__": {"new_devices"}}})
-        order = gateway.pending_order
-        if order and (order["id"] == report.order_done or order["spool_id"] != report.spool_id):
+        unshown: dict[str, Any] = {"spool_id": True, "order_done": True, "links": {"__all__": {"new_devices"}}}
+        gateway.report = report.model_dump(mode="json", exclude=unshown)
+        if gateway.pending_order and gateway.pending_order["id"] == report.order_done:
             gateway.pending_order = None
-        follow_report(connection, gateway, report)
+        follow_report(connection, gateway, report, [name for name, until in heard_until.items() if not until])
         if report.trips or before.get("trips"):
             # A token may not raise an alert at a device that it does not cover.
             own = [
@@ -42,7 +50,13 @@ def take_report(context: Context, who: Principal, report: GatewayReport) -> Repo
             follow_trips(connection, gateway, own)
         unknown = gateways.carry(connection, key, link_of)
         gateways.save(connection, gateway)
-    return {"at": iso(moment), "order": gateway.pending_order, "unknown_devices": unknown}
+        return {
+            "at": iso(moment),
+            "is_new": is_new,
+            "unknown_devices": unknown,
+            "new_modules": list(filter(who.covers, gateways.with_unheard_modules(connection, key, MOST_LISTED))),
+            "order": gateway.pending_order,
+        }
 
 
 def _heard_until(gateway: Gateway, report: GatewayReport) -> dict[str, int]:

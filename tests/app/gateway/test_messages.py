@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from app.gateway.mqtt.arrivals import Arrival
 from app.gateway.mqtt.clocks import read_time
 from app.gateway.mqtt.link import MqttLink
 from app.gateway.mqtt.messages import read_message
+from app.gateway.mqtt.stamps import Arrival
 from app.times import SECOND, iso, now
 
 TABLE = '[[mqtt]]\nurl = "mqtt://127.0.0.1:9"\n'
@@ -74,7 +74,7 @@ def encoded(payload):
         ),
         (BY_TOPIC + FIELDS, {"n": 3.0, "t": 32767}, [("a", {"surge_count": 3})]),
         (
-            BY_TOPIC + 'fields = { disconnected = { path = "s", tripped = ["Alarm"] } }',
+            BY_TOPIC + 'fields = { disconnected = { path = "s", tripped = ["Alarm"], healthy = ["ok"] } }',
             {"s": "ALARM"},
             [("a", {"disconnected": True})],
         ),
@@ -110,6 +110,12 @@ def test_the_shapes(load, table, payload, expected):
         (BY_TOPIC + FIELDS, {"n": "many"}, "surge_count: 'many' is not a number"),
         (BY_TOPIC + FIELDS, {"n": 1.5}, "not a whole number"),
         (ANY, {"surge_count": 1}, "names no device"),
+        (
+            BY_TOPIC + 'fields = { disconnected = { path = "s", tripped = [1], healthy = ["ok"] } }',
+            {"s": "ERR"},
+            "neither among",
+        ),
+        (BY_TOPIC, [{"surge_count": 1}] * 5001, "5,000 readings"),
         (ANY + 'shape = "thingsboard"', {"Dev A": [{"surge_count": 1}]}, "'Dev A' is no device id"),
         (ANY + 'shape = "usr"', {"surge_count": 1}, "shape usr: it has no object params"),
     ],
@@ -130,7 +136,8 @@ def test_times(raw):
 
 class Inbox:
     def __init__(self, loaded, spool):
-        self.spool, self.arrivals, self.at = spool, MqttLink(loaded.mqtt, spool).arrivals, now()
+        self.spool, self.link, self.at = spool, MqttLink(loaded.mqtt, spool), now()
+        self.arrivals = self.link.arrivals
 
     def take(self, payload, after_s=1, **flags):
         """What the message put in the spool."""
@@ -185,3 +192,34 @@ def test_a_capture_gets_a_time_by_which_a_resend_is_known(inbox):
     capture = {"sample_rate_hz": 800, "channels": {"u_ab": [1, 2.5]}}
     (entry,) = inbox.take(capture | {"device_id": "a"})
     assert entry.is_capture and json.loads(entry.body) == capture | {"captured_at": iso(inbox.at)}
+
+
+def test_a_broker_restored_much_later_makes_no_reset(inbox):
+    first = [inbox.time_of({"surge_count": count}, packet_id=count) for count in (5, 6, 7)]
+    with inbox.spool.writing() as session:
+        session._execute("DELETE FROM memory WHERE key LIKE 'stamp %'")  # as after an hour
+    assert [inbox.time_of({"surge_count": count}, 9000, packet_id=count) for count in (5, 6)] == first[:2]
+
+
+def test_a_repeated_trip_is_sent_for_the_module_may_be_new(inbox):
+    assert inbox.time_of({"disconnected": True}) < inbox.time_of({"disconnected": True})
+
+
+def test_one_message_of_three_modules(load, spool):
+    inbox = Inbox(
+        load("".join(ANY + f'device_id = "{name}"\nfields = {{ disconnected = "{name}" }}\n' for name in "xyz")), spool
+    )
+    entries = inbox.take({"x": 0, "y": "TRIP", "z": 0})
+    assert [(each.device_id, each.state) for each in entries] == [("x", "queued"), ("z", "queued"), ("y", "aside")]
+    with spool.writing() as session:
+        assert inbox.arrivals.read_again(session, entries[0])[0].body == entries[0].body
+        assert len(inbox.arrivals.read_again(session, entries[0])) == 1
+
+
+def test_a_path_that_never_comes_and_a_clock_that_is_ahead_are_troubles(load, spool):
+    inbox = Inbox(load(BY_TOPIC + 'fields = { surge_count = "n", disconnected = "trip", measured_at = "ts" }'), spool)
+    inbox.take({"n": 1, "tripped": 1, "ts": now() // SECOND + 4 * 3600})
+    assert set(inbox.link.device_troubles) == {"path trip", "a"}
+    inbox.take({"n": 1, "trip": 0})
+    inbox.take({"n": 2})
+    assert inbox.link.device_troubles == {}

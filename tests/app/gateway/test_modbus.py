@@ -87,7 +87,9 @@ def reading(count=7, degrees=25.0, tripped=False, device="u1"):
         ("disconnected", {"bit": 1}, [0b10], True),
         ("disconnected", {"bit": 0, "invert": True}, [0b11], False),
         ("disconnected", {"bit": 0, "missing": [0xFFFF]}, [0xFFFF], None),
-        ("disconnected", {"tripped": [2, 3]}, [1], False),
+        ("disconnected", {"tripped": [2, 3], "healthy": [1]}, [1], False),
+        ("disconnected", {"tripped": ["2"], "healthy": [1]}, [2], True),
+        ("disconnected", {"tripped": [2], "healthy": [1]}, [0], "neither among"),
         ("disconnected", {}, [0xFF00], "neither 0 nor 1"),
         ("surge_count", {"type": "f32"}, [0, 0x4041], "too small to be true"),
         ("temperature_c", {}, [0x7FFF], "32767 is refused"),
@@ -272,3 +274,38 @@ def test_the_probe_shows_raw_and_decoded_and_counts_problems(station):
     probe.run(each.loaded, 0)
     assert "0005 0000  327680  (raw in other orders: CDAB 5," in lines[2]
     assert "unit 2, u2: no answer" in lines[3] and probe.problems == 1
+
+
+def test_a_new_units_zeros_are_no_trip_at_once(station):
+    each = station()
+    each.kuanyong(count=0)
+    each.poll()
+    each.kuanyong(count=0, degrees=-100, contact=0)
+    assert each.poll(2) == []
+
+
+def test_a_bridge_that_hangs_up_over_one_unit_costs_no_other(station):
+    def hang_up(request, answer):
+        if request.unit == 1:
+            raise ConnectionResetError
+        return answer
+
+    each = station(units=[{"unit": 1}, {"unit": 2}])
+    each.kuanyong(1)
+    each.kuanyong(2)
+    each.bus.meddle = hang_up
+    assert each.poll(2) == [reading(device="u2")] and "the link broke" in each.link.device_troubles["u1"]
+
+
+def test_the_next_poll_confirms_where_a_second_read_fails(station):
+    each = station(units=[{"unit": 1, "profile": "zhongpu-zhonghe"}], more="timeout_s = 0.05")
+    each.bus.set(1, "input", 0, 215, 0x0300)
+    each.bus.meddle = lambda _, answer: answer if len(each.bus.requests) % 2 else None
+    assert each.poll(2) == [reading(3, 21.5, True)]
+
+
+def test_a_peak_is_not_paired_with_the_count_before_it():
+    changes = Changes({}, 3600, None)
+    assert (
+        changes.confirm({"surge_count": 7, "peak_current_ka": 30}, {"surge_count": 8, "peak_current_ka": 30}, 1) is None
+    )

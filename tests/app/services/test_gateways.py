@@ -79,6 +79,8 @@ def test_lasting_troubles_are_one_alert_that_a_new_one_raises_again(api, context
         (f"{BROKER}: no connection; b: no answer", None)
     ]
     report(api)
+    assert len(api.alerts()) == 1  # up for one report may be a link that flaps
+    report(api)
     assert api.alerts() == []
 
 
@@ -102,13 +104,22 @@ def test_a_trip_that_is_kept_back_reaches_a_person_within_the_tokens_prefix(api,
     assert api.alerts() == []
 
 
-def test_an_order_waits_for_its_own_spool(api):
+def test_an_order_waits_for_its_own_spool(api, later):
     report(api)
     order = api.post("gateways/@north/resend", {"last": 7})["order"]
     assert api.http.post("/v1/gateways/@north/discard", json={"last": 7}).status_code == 409
     assert report(api)["order"] == order and report(api, order_done=order["id"])["order"] is None
     api.post("gateways/@north/discard", {"last": 7})
+    assert api.http.post("/v1/gateway-reports", json={"name": "north", "spool_id": "s2"}).status_code == 409
+    later(100)
     assert report(api, spool_id="s2")["order"] is None
+
+
+def test_a_gateway_under_a_new_name_leaves_no_alert_behind(api, context, later):
+    report(api, trips=[{"device_id": "a", "cause": "held"}])
+    later(700)
+    assert report(api, name="renamed")["is_new"] and "s1" not in api.http.get("/v1/gateways").text
+    assert open_alerts(api, context) == [] and [each["id"] for each in api.get("gateways")["items"]] == ["@renamed"]
 
 
 def test_unknown_ids_are_listed_within_bounds_and_adopted(api, client, context, monkeypatch):
