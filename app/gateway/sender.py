@@ -15,7 +15,7 @@ from app.gateway.parts import Part
 from app.gateway.service import Answer, Service, ServiceAway
 from app.gateway.spool import Session, Spool, SpoolFull
 
-_BATCH, _BATCH_BYTES = 500, 2**19
+_BATCH, _BATCH_BYTES = 250, 2**19
 _LONGEST_WAIT_S = 15
 _LONGEST_HOLD_S, _LONGEST_CAPTURE_HOLD_S = 20, 300
 _log = structlog.get_logger()
