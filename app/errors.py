@@ -7,8 +7,9 @@ class Refusal(Exception):
     status = 400
     code = "bad_request"
 
-    def __init__(self, message: str, field: str | None = None) -> None:
-        super().__init__(f"{field}: {message}" if field else message)
+    def __init__(self, message: str, field: str | None = None, hint: str = "") -> None:
+        """The hint says how to mend it in a program or a command, and is left out on pages."""
+        super().__init__((f"{field}: {message}" if field else message) + f" ({hint})" * bool(hint))
         self.message = message
         self.field = field
 

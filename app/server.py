@@ -14,6 +14,7 @@ from fastapi_offline import FastAPIOffline
 
 from app.api.authentication import Authenticator
 from app.api.bodies import BodyReader
+from app.api.gauges import Gauges
 from app.api.load import LoadLimit
 from app.api.observe import Observe
 from app.api.openapi import describe_admission
@@ -22,24 +23,27 @@ from app.api.routes import (
     alerts,
     desk,
     devices,
+    exports,
     gateways,
     imports,
+    jobs,
     measurements,
+    notify,
     operations,
     parts,
     tokens,
     waveforms,
-    webhooks,
     work,
 )
-from app.dashboard import device_pages, link_pages, pages, part_pages, sign_in
+from app.dashboard import device_pages, link_pages, pages, part_pages, round_pages, sign_in
 from app.dashboard.rendering import STATIC_FILES
+from app.dashboard.routing import refusal_page
 from app.inference.bundle import shipped_bundle
 from app.logs import configure_logging
 from app.services.bundles.cache import KINDS
 from app.services.context import Context
+from app.services.jobs import schedule
 from app.services.jobs.runner import Runner
-from app.services.jobs.schedule import jobs
 from app.services.varistors.queue import IngestQueue
 from app.settings import Settings
 
@@ -49,7 +53,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     context = app.state.context
     for kind in KINDS:
         shipped_bundle(kind)
-    app.state.queue, background = IngestQueue(context), Runner(context, jobs(context))
+    app.state.queue, background = IngestQueue(context), Runner(context, schedule.jobs(context))
     background.start()
     yield
     await app.state.queue.close()
@@ -68,9 +72,24 @@ def create_app(context: Context) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.context, app.state.authenticator = context, Authenticator(context)
+    app.state.gauges, app.state.refusal_page = Gauges(context), refusal_page
     app.state.bodies = BodyReader(context.settings.body_timeout_s)
-    routes = (measurements, waveforms, devices, work, alerts, webhooks, imports, desk, parts, gateways, tokens)
-    for module in (*routes, operations, pages, part_pages, link_pages, device_pages, sign_in):
+    routes = (
+        measurements,
+        waveforms,
+        devices,
+        work,
+        alerts,
+        notify,
+        jobs,
+        exports,
+        imports,
+        desk,
+        parts,
+        gateways,
+        tokens,
+    )
+    for module in (*routes, operations, pages, part_pages, round_pages, link_pages, device_pages, sign_in):
         app.include_router(module.router)
     app.mount("/static", STATIC_FILES)
     install_handlers(app)

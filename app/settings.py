@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, HttpUrl
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app.schemas.devices import Hours, LimitFields
@@ -23,6 +23,8 @@ class Settings(BaseSettings, LimitFields):
     body_timeout_s: float = Field(60, gt=0)
     background_interval_s: float = Field(2, gt=0, le=60)
     keep_waveforms_days: float | None = Field(None, gt=0, le=100_000)
+    public_url: HttpUrl | None = None
+    inspect_every_days: float = Field(365, ge=0, le=100_000)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     @cached_property

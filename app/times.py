@@ -1,13 +1,16 @@
 """Times are whole microseconds since 1970 inside, and ISO 8601 in UTC outside."""
 
+import re
 import time
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from zoneinfo import ZoneInfo
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
+_TIME = re.compile(r"\b\d{4}-(0[1-9]|1[0-2])-[0-3]\dT[0-2]\d:[0-5]\d(:[0-5]\d(\.\d+)?)?Z", re.ASCII)
 _TICK = timedelta(microseconds=1)
 
 
@@ -22,6 +25,18 @@ def to_micros(moment: datetime) -> int:
 @lru_cache(maxsize=4096)  # a batch shares its time of receipt, and a forecast its reading's time
 def iso(micros: int) -> str:
     return (_NAIVE_EPOCH + _TICK * micros).isoformat() + "Z"
+
+
+def in_zone(time: str, zone: str) -> str:
+    """An ISO time as people read it, to the minute."""
+    try:
+        return datetime.fromisoformat(time).astimezone(ZoneInfo(zone)).replace(tzinfo=None).isoformat(" ", "minutes")
+    except (OverflowError, ValueError):  # a terminal's clock may say the year 1, and a note anything
+        return f"{time[:10]} {time[11:16]}"
+
+
+def with_times_in(zone: str, sentence: str) -> str:
+    return _TIME.sub(lambda time: in_zone(time[0], zone), sentence)
 
 
 def iso_or_none(micros: int | None) -> str | None:

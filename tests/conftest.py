@@ -2,14 +2,21 @@ import os
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the test processes already fill the cores
 
+import email.policy
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
 import pytest
+from aiosmtpd.controller import Controller
 from fastapi.testclient import TestClient
 
 from app.server import create_app
 from app.services.access import tokens
 from app.services.operations import database
 from app.settings import Settings
-from benchmarks.rig import Server, postgres_answers, scratch_database
+from benchmarks.rig import Server, free_port, postgres_answers, scratch_database
 from tests.support import Api, require
 
 
@@ -83,3 +90,55 @@ def pytest_collection_modifyitems(items):
         )
 
     items[:] = filter(applies, items)
+
+
+@pytest.fixture
+def later(monkeypatch):
+    """Moves this process's clock on by so many seconds."""
+    real, skipped = time.time_ns, [0]
+    monkeypatch.setattr(time, "time_ns", lambda: real() + 10**9 * sum(skipped))
+    return skipped.append
+
+
+@pytest.fixture
+def receiver():
+    """An HTTP server that notes what is posted to it, and answers as its `status`, `headers` and `body` say."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.seen.append((self.path, dict(self.headers), self.rfile.read(int(self.headers["content-length"]))))
+            with suppress(OSError):
+                while self.path == "/slow" and not server.is_over.wait(0.05):
+                    self.wfile.write(b"HTTP/1.1 102 Processing\r\n\r\n")
+                self.send_response(server.status)
+                for name, value in server.headers.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(server.body)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.seen, server.status, server.headers, server.body, server.is_over = [], 200, {}, b"", threading.Event()
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield server
+        server.is_over.set()
+        server.shutdown()
+
+
+@pytest.fixture
+def relay():
+    """A real SMTP server, not yet started, whose `mails` are those it took."""
+
+    class Handler:
+        async def handle_DATA(self, _server, _session, envelope):
+            server.mails.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+            return "250 OK"
+
+    server = Controller(Handler(), "127.0.0.1", free_port(), server_hostname="relay")
+    server.mails = []
+    server.address = lambda to: f"mailto://127.0.0.1:{server.port}?from=surgewatch@example.org&to={to}@example.org"
+    yield server
+    server.stop(no_assert=True)

@@ -26,6 +26,8 @@ class Authenticator:
         if header is not None:
             return await self._by_token(header)
         secret = HTTPConnection(scope).cookies.get(COOKIE)
+        if not secret and b"x-csrf-token" in scope["header_map"]:
+            raise Unauthenticated(tokens.SIGN_IN_ENDED)
         if not secret:
             raise Unauthenticated("send the header Authorization: Bearer TOKEN")
         # Another site can make a browser send the cookie, but cannot read the page that holds this value.

@@ -27,7 +27,7 @@ class BodyLimit:
 
 
 JSON = BodyLimit()
-FORM = BodyLimit(4096, is_json=False)
+FORM = BodyLimit(8192, is_json=False)
 LIST = BodyLimit(2 * _MIB, 20_000, 20_000)
 BATCH = BodyLimit(8 * _MIB, 1_000_000, 50_000)
 CAPTURE = BodyLimit(64 * _MIB, 6 * MAX_SAMPLES + 100)

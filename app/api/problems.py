@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import Scope
 from typing_extensions import TypedDict
 
-from app.errors import InvalidFields, Refusal
+from app.errors import InvalidFields, NotFound, Refusal
 from app.schemas.base import FieldError, as_refusal
 
 MEDIA_TYPE = "application/problem+json"
@@ -60,20 +60,29 @@ def refuse(scope: Scope, refusal: Refusal) -> Response:
     return respond(refusal_problem(refusal))
 
 
+def _for_a_person(request: Request, refusal: Refusal) -> Response | None:
+    """A browser that follows a link, as to an export, gets a page."""
+    headers = request.headers
+    is_a_visit = request.method == "GET" and headers.get("accept", "").startswith("text/html,application/xhtml+xml")
+    return request.app.state.refusal_page(request, refusal) if is_a_visit and "authorization" not in headers else None
+
+
 def install_handlers(app: FastAPI) -> None:
     @app.exception_handler(Refusal)
     async def on_refusal(request: Request, refusal: Refusal) -> Response:
-        return refuse(request.scope, refusal)
+        return _for_a_person(request, refusal) or refuse(request.scope, refusal)
 
     @app.exception_handler(RequestValidationError)
-    async def on_invalid(_request: Request, error: RequestValidationError) -> Response:
+    async def on_invalid(request: Request, error: RequestValidationError) -> Response:
         # The first part of a location says only that it is in the body, the path or the query.
         errors = [each | {"loc": each["loc"][1:] or each["loc"]} for each in error.errors()[:20]]
-        return respond(refusal_problem(as_refusal(errors)))
+        return await on_refusal(request, as_refusal(errors))
 
     @app.exception_handler(HTTPException)
-    async def on_http_error(_request: Request, error: HTTPException) -> Response:
+    async def on_http_error(request: Request, error: HTTPException) -> Response:
         if isinstance(error.__cause__, OSError):  # no room to spool an upload
             return respond(problem(503, "unavailable", "the upload could not be held; try again"))
+        if page := _for_a_person(request, NotFound("there is no page at this address")):
+            return page
         code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
         return respond(problem(error.status_code, code, error.detail), error.headers)

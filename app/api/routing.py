@@ -18,7 +18,7 @@ InverterId = Annotated[DeviceId, device_id_schema("line1.inv1"), Path()]
 PartNumber = Annotated[Text, Path(min_length=1, examples=["SPD-20"])]
 RecordId = Annotated[str, Path(pattern=r"^[0-9a-f]{1,32}$")]
 DryRun = Annotated[bool, Query(description="Say what would change, and change nothing.", examples=[False])]
-CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
+CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
 
 
 class _Route(GuardedRoute):

@@ -75,11 +75,11 @@ def indicator_charts(
             end = places[-1]
         ends = (min(measured), max(end, min(measured) + 1))
         series += [("limit", "limit", dict.fromkeys(ends, bound)) for bound in bounds.get(name, ())]
-        charts[name] = _chart("time" if by_time else "surges", label, series, time=by_time)
+        charts[name] = _chart("time" if by_time else "surges", label, series, time=by_time, wholeX=not by_time)
     if by_time and (
         counts := {k: count for k, count in _points(listed, "surge_count", True).items() if count != NO_COUNT}
     ):
-        charts["surge_count"] = _chart("time", "surge counter", [("counted", "points", counts)], time=True)
+        charts["surge_count"] = _chart("time", "surge counter", [("counted", "points", counts)], time=True, wholeY=True)
     return charts
 
 

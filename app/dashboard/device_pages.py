@@ -12,17 +12,16 @@ from app.dashboard.rendering import render
 from app.dashboard.routing import PAGE_SIZE, page_router
 from app.inverter.conditions import CLASSES
 from app.schemas.alerts import AlertQuery, AlertState
-from app.schemas.base import Cursor
+from app.schemas.base import Cursor, ListQuery
 from app.schemas.devices import DeviceView
 from app.schemas.events import EventQuery
 from app.services import events
 from app.services.alerts import handling
-from app.services.fleet import devices, merging
+from app.services.fleet import devices, merging, rounds
 from app.services.ids import new_id
 from app.services.inverters import captures, repairs
 from app.services.outcomes.tables import EVIDENCE
 from app.services.varistors import modules, readings, replacements
-from app.times import iso, now
 from app.varistor.reading import NO_COUNT, Limits
 
 router = page_router()
@@ -57,7 +56,7 @@ def device_page(
         timeline=events.list_events(context, who, EventQuery(device_id=device_id, limit=_TIMELINE)),
         merges=merging.list_merges(context, who, device_id),
         event_id=new_id(),  # a second press of a button is a retry, and a second visit is not
-        today=iso(now())[:10],
+        job=rounds.open_jobs_of(context, [device_id]).get(device_id),
         **values,
     )
 
@@ -81,6 +80,9 @@ def _varistor(call: Call, device: DeviceView, module: int | None, skip: int, axi
         "evidence": EVIDENCE,
         "sweep_chart": charts.sweep_chart(swept[0].stored.sweep if swept else None),
         "readings": [readings.reading_view(each.stored, each.module) for each in listed[::-1][skip : skip + PAGE_SIZE]],
+        "newer": max(0, skip - PAGE_SIZE) if skip else None,
+        "count": len(listed),
+        "skip": skip,
         "older": skip + PAGE_SIZE if skip + PAGE_SIZE < len(listed) else None,
         "modules": modules.list_modules(call.context, call.who, device["id"]),
         "replacements": replacements.list_replacements(call.context, call.who, device["id"]),
@@ -88,13 +90,14 @@ def _varistor(call: Call, device: DeviceView, module: int | None, skip: int, axi
 
 
 def _inverter(call: Call, device: DeviceView, capture_id: str | None, cursor: str | None) -> dict[str, Any]:
-    page = captures.list_diagnoses(call.context, call.who, device["id"], PAGE_SIZE, cursor)
+    page = captures.list_diagnoses(call.context, call.who, device["id"], ListQuery(limit=PAGE_SIZE, cursor=cursor))
     capture_id = capture_id or next((each["id"] for each in page["items"] if not each["voided"]), None)
     shown, capture = (
         captures.get_capture(call.context, call.who, device["id"], capture_id) if capture_id else (None, None)
     )
     return {
         "page": page,
+        "cursor": cursor,
         "shown": shown,
         "labels": CLASSES,
         "capture_charts": capture_charts(capture, shown) if capture and shown else [],

@@ -1,4 +1,4 @@
-"""The pages of what connects to the service: gateways and tokens."""
+"""The pages of what connects to the service: gateways, tokens, and those who are told."""
 
 from typing import get_args
 
@@ -12,6 +12,7 @@ from app.schemas.tokens import Role
 from app.services.access import tokens
 from app.services.fleet import adopting, worklist
 from app.services.gateways import handling
+from app.services.notify import subscriptions, webhooks
 from app.times import DAY, iso, now
 
 router = page_router()
@@ -38,3 +39,15 @@ def tokens_page(call: Call) -> Response:
         tokens.list_tokens(call.context), key=lambda each: (each["state"] != "valid", each["name"].casefold())
     )
     return render(call, "tokens.html", items=items, roles=get_args(Role), soon=iso(now() + _WARNING_DAYS * DAY))
+
+
+@router.get("/subscriptions")
+@needs("administer")
+def subscriptions_page(call: Call) -> Response:
+    return render(
+        call,
+        "subscriptions.html",
+        items=subscriptions.list_subscriptions(call.context),
+        hooks=webhooks.list_webhooks(call.context),
+        sites=worklist.list_sites(call.context, call.who),
+    )

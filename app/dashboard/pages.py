@@ -1,88 +1,91 @@
 """The pages of the fleet as a whole."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Query, Response
 
 from app.api.admission import Call, needs
 from app.dashboard import charts
 from app.dashboard.rendering import render
-from app.dashboard.routing import PAGE_SIZE, filters_of, page_router
-from app.schemas.alerts import AlertQuery
-from app.schemas.base import Cursor
+from app.dashboard.routing import PAGE_SIZE, PageNumber, Paging, filters_of, page_router
+from app.schemas.alerts import AlertFilter, AlertQuery
+from app.schemas.base import Cursor, ListQuery
 from app.schemas.devices import DeviceFilter
-from app.schemas.events import EventQuery
+from app.schemas.events import EventFilter, EventQuery
 from app.services import events
 from app.services.alerts import handling
 from app.services.bundles import catalogue
-from app.services.fleet import adopting, planning, worklist
+from app.services.fleet import adopting, planning, rounds, worklist
 from app.services.gateways.handling import count_with_entries_aside
 from app.services.imports import undoing
-from app.services.varistors import modules
-from app.times import iso, now
+from app.services.notify.subscriptions import count_failing
+from app.varistor.planning import HORIZONS_DAYS
 
 router = page_router()
-_MOST_INSPECTED = 200
 _UNKNOWN_NAMED = 5
 
 
 @router.get("/")
 @needs("read")
-def fleet_page(call: Call, cursor: Cursor = None) -> Response:
+def fleet_page(
+    call: Call, page: PageNumber = 1, within: Annotated[int, Query(ge=1, le=HORIZONS_DAYS[-1])] = 365
+) -> Response:
+    """`within` is the horizon of a planning figure that was opened."""
     context, who = call.context, call.who
     filters, wanted = filters_of(call, DeviceFilter)
+    counts = worklist.count_by_status(context, who, wanted.model_copy(update={"status": None}))
+    paging = Paging.of(page, counts[wanted.status] if wanted.status else sum(counts.values()))
+    items = worklist.list_devices(context, who, wanted, PAGE_SIZE, skip=paging.skip)["items"] if paging.total else []
+    ids = [each["id"] for each in items]
     return render(
         call,
         "fleet.html",
-        counts=worklist.count_by_status(context, who),
-        open_alerts=handling.count_open(context, who),
+        counts=counts,
+        open_alerts=handling.count_alerts(context, who, AlertFilter(site=wanted.site)),
         sites=worklist.list_sites(context, who),
-        page=worklist.list_devices(context, who, wanted, PAGE_SIZE, cursor),
+        items=items,
+        paging=paging,
+        within=within,
+        chances=planning.chances_within(context, ids, within),
+        jobs=rounds.open_jobs_of(context, ids),
         unknown=adopting.list_unknown(context, who, _UNKNOWN_NAMED, None),
         setting_aside=count_with_entries_aside(context, who),
+        failing=count_failing(context) if who.may("administer") else 0,
         filters=filters,
-        cursor=cursor,
-        base_url=str(call.base_url),
     )
 
 
 @router.get("/alerts")
 @needs("read")
-def alerts_page(call: Call, query: Annotated[AlertQuery, Query()]) -> Response:
-    page, sites = handling.list_alerts(call.context, call.who, query), worklist.list_sites(call.context, call.who)
-    return render(call, "alerts.html", state=query.state, site=query.site, sites=sites, page=page)
+def alerts_page(call: Call, page: PageNumber = 1) -> Response:
+    context, who = call.context, call.who
+    filters, wanted = filters_of(call, AlertFilter, state="open")
+    paging = Paging.of(page, handling.count_alerts(context, who, wanted))
+    return render(
+        call,
+        "alerts.html",
+        items=handling.list_alerts(context, who, AlertQuery(limit=PAGE_SIZE, **dict(wanted)), paging.skip)["items"],
+        paging=paging,
+        sites=worklist.list_sites(context, who),
+        filters=filters,
+        exported=_as_query(wanted),
+    )
 
 
 @router.get("/planning")
 @needs("read")
 def planning_page(call: Call) -> Response:
+    context, who = call.context, call.who
     filters, wanted = filters_of(call, DeviceFilter)
-    sites = worklist.list_sites(call.context, call.who)
-    plan = planning.plan(call.context, call.who, wanted)
-    return render(call, "planning.html", plan=plan, chart=charts.plan_chart(plan), filters=filters, sites=sites)
-
-
-@router.get("/inspection")
-@needs("maintain")
-def inspection_page(call: Call) -> Response:
-    filters, wanted = filters_of(call, DeviceFilter)
-    wanted = wanted.model_copy(update={"kind": "varistor"})
-    page = worklist.list_devices(call.context, call.who, wanted, _MOST_INSPECTED, None) if filters else None
-    items = (
-        sorted(page["items"], key=lambda each: (each["cabinet"] or "", (each["slot"] or "").zfill(9), each["id"]))
-        if page
-        else []
-    )
-    sites = worklist.list_sites(call.context, call.who)
+    plan = planning.plan(context, who, wanted)
     return render(
         call,
-        "inspection.html",
-        page=page,
-        items=items,
-        since=modules.installed_since(call.context, [each["id"] for each in items]),
+        "planning.html",
+        plan=plan,
+        chart=charts.plan_chart(plan),
         filters=filters,
-        sites=sites,
-        moment=iso(now()),
+        sites=worklist.list_sites(context, who),
+        part_numbers=worklist.list_part_numbers(context, who),
     )
 
 
@@ -94,12 +97,21 @@ def models_page(call: Call) -> Response:
 
 @router.get("/audit")
 @needs("read")
-def audit_page(call: Call) -> Response:
-    filters, query = filters_of(call, EventQuery)
-    return render(call, "audit.html", page=events.list_events(call.context, call.who, query), filters=filters)
+def audit_page(call: Call, page: PageNumber = 1) -> Response:
+    filters, wanted = filters_of(call, EventFilter)
+    paging = Paging.of(page, events.count_events(call.context, call.who, wanted))
+    items = events.list_events(call.context, call.who, EventQuery(limit=PAGE_SIZE, **dict(wanted)), paging.skip)[
+        "items"
+    ]
+    return render(call, "audit.html", items=items, paging=paging, filters=filters, exported=_as_query(wanted))
 
 
 @router.get("/import")
 @needs("maintain")
 def import_page(call: Call, cursor: Cursor = None) -> Response:
-    return render(call, "import.html", page=undoing.list_imports(call.context, call.who, PAGE_SIZE, cursor))
+    page = undoing.list_imports(call.context, call.who, ListQuery(limit=PAGE_SIZE, cursor=cursor))
+    return render(call, "import.html", page=page, cursor=cursor)
+
+
+def _as_query(wanted: AlertFilter | EventFilter) -> dict[str, Any]:
+    return wanted.model_dump(mode="json", exclude_none=True)

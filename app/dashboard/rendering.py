@@ -1,8 +1,12 @@
 """Templates, their filters, and the headers that every page is sent with."""
 
+import math
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, unquote, urlencode
+from zoneinfo import available_timezones
 
 import jinja2
 from fastapi import Request
@@ -11,21 +15,37 @@ from fastapi.staticfiles import StaticFiles
 
 from app.api.authentication import COOKIE
 from app.services.access.tokens import csrf_token
+from app.times import in_zone, iso, now, with_times_in
 from app.varistor.forecast import Forecast
 from app.varistor.rules import CALLS_FOR
-from app.wording import events
+from app.wording import events, scores
 
 _HERE = Path(__file__).parent
 STATIC_FILES = StaticFiles(directory=_HERE / "static")
+_zone = ContextVar("zone", default="UTC")  # macros do not see a page's values
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
 }
 
 
+@cache
+def _zones() -> set[str]:
+    return available_timezones()
+
+
+def zone_of(request: Request) -> str:
+    """As the reader has chosen it, in the footer."""
+    chosen = unquote(request.cookies.get("surgewatch_zone", "UTC"))
+    return chosen if chosen == "UTC" or chosen in _zones() else "UTC"
+
+
 def _number(value: float | None, digits: int = 1) -> str:
+    """With decimals, what is small keeps two digits, and never reads as 0."""
     if value is None:
         return "\N{EN DASH}"
+    if digits and 0 < abs(value) < 1:
+        digits = min(9, max(digits, 1 - math.floor(math.log10(abs(value)))))
     text = f"{value:,.{digits}f}"
     return text.rstrip("0").rstrip(".") if digits else text
 
@@ -38,7 +58,7 @@ def _chance(value: float | None) -> str:
 
 
 def _moment(text: str | None) -> str:
-    return f"{text[:10]} {text[11:16]}" if text else "never"
+    return in_zone(text, _zone.get()) if text else "never"
 
 
 def _query(values: dict[str, Any], **changes: Any) -> str:
@@ -62,15 +82,19 @@ _templates.filters |= {
     "number": _number,
     "chance": _chance,
     "moment": _moment,
+    "with_times": lambda text: with_times_in(_zone.get(), text),
     "query": _query,
+    "scores": scores.rows,
     "event_title": events.title,
-    "event_details": lambda event: events.details(event["before"], event["after"]),
+    "event_details": lambda event: events.details(event["before"], event["after"], _zone.get()),
     "segment": lambda text: quote(text, safe=""),
 }
+_templates.globals |= {"zone": _zone.get, "now": lambda: iso(now())}
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
     secret = request.cookies.get(COOKIE)
+    _zone.set(zone_of(request))
     values |= {
         "who": request.scope.get("principal"),
         "csrf": csrf_token(secret) if secret else "",

@@ -1,19 +1,55 @@
 """What the pages share. They only read: their buttons call the REST API, so the roles hold in one place."""
 
-from typing import TypeVar
+from datetime import date, datetime, time
+from typing import Annotated, NamedTuple, TypeVar
 from urllib.parse import quote
+from zoneinfo import ZoneInfo
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 
 from app.api.admission import Call, GuardedRoute, Handler
-from app.dashboard.rendering import render
-from app.errors import Refusal, Unauthenticated
+from app.dashboard.rendering import render, zone_of
+from app.errors import Invalid, InvalidFields, Refusal, Unauthenticated
 from app.schemas.base import as_refusal
 
 PAGE_SIZE = 50
 Filter = TypeVar("Filter", bound=BaseModel)
+PageNumber = Annotated[int, Query(ge=1, le=10**6)]
+_ADVICE = {
+    403: "If you need it, ask an admin for a token that allows it.",
+    404: "The link may be old or mistyped. A device may have been renamed or removed: search for it in the fleet.",
+    422: "Check what you typed, or the link that you followed.",
+    503: "Try again in a minute. If it goes on, tell whoever runs Surgewatch.",
+}
+
+
+class Paging(NamedTuple):
+    number: int
+    total: int
+
+    @classmethod
+    def of(cls, number: int, total: int) -> "Paging":
+        """A list may have shrunk since its link was made."""
+        return cls(max(1, min(number, -(-total // PAGE_SIZE))), total)
+
+    @property
+    def skip(self) -> int:
+        return (self.number - 1) * PAGE_SIZE
+
+    @property
+    def last(self) -> int:
+        return min(self.total, self.skip + PAGE_SIZE)
+
+
+def refusal_page(request: Request, refusal: Refusal) -> Response:
+    if isinstance(refusal, Unauthenticated):
+        query = quote(request.scope["query_string"], safe="=&%+")
+        target = quote(request.scope["path"]) + f"?{query}" * bool(query)
+        return render(request, "sign_in.html", 200 if request.url.path == "/" else 401, target=target)
+    message = refusal.message.replace("_", " ") if isinstance(refusal, InvalidFields) else refusal.message
+    return render(request, "error.html", refusal.status, message=message, advice=_ADVICE.get(refusal.status))
 
 
 class _Page(GuardedRoute):
@@ -25,13 +61,10 @@ class _Page(GuardedRoute):
         async def show(request: Request) -> Response:
             try:
                 return await handle(request)
-            except Unauthenticated:
-                status = 200 if request.url.path == "/" else 401
-                return render(request, "sign_in.html", status, target=quote(request.scope["path"]))
             except RequestValidationError as error:
-                return render(request, "error.html", 422, message=str(as_refusal(error.errors())))
+                return refusal_page(request, as_refusal([each | {"loc": each["loc"][1:]} for each in error.errors()]))
             except Refusal as refusal:
-                return render(request, "error.html", refusal.status, message=str(refusal))
+                return refusal_page(request, refusal)
 
         return show
 
@@ -40,10 +73,18 @@ def page_router() -> APIRouter:
     return APIRouter(include_in_schema=False, route_class=_Page)
 
 
-def filters_of(call: Call, schema: type[Filter]) -> tuple[dict[str, str], Filter]:
-    """A form sends its empty fields too."""
-    given = {name: value for name, value in call.query_params.items() if value and name in schema.model_fields}
+def filters_of(call: Call, schema: type[Filter], **defaults: str) -> tuple[dict[str, str], Filter]:
+    """As typed, and as the services take them. A form sends its empty fields too, and its days are the reader's."""
+    typed = {name: value.strip() for name, value in call.query_params.items() if name in schema.model_fields}
+    given = defaults | {name: value for name, value in typed.items() if value and name not in ("limit", "cursor")}
     try:
-        return given, schema.model_validate(given)
+        days = {
+            name: datetime.combine(date.fromisoformat(given[name]), hour, ZoneInfo(zone_of(call)))
+            for name, hour in (("since", time.min), ("until", time.max))
+            if name in given
+        }
+        return given, schema.model_validate(given | days)
     except ValidationError as error:
         raise as_refusal(error.errors()) from error
+    except ValueError as error:
+        raise Invalid("a day must be written like 2026-07-14") from error

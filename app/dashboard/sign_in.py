@@ -31,7 +31,7 @@ def _require_own_page(request: Request) -> None:
 @router.post("/sign-in")
 @needs("nothing", FORM)
 def sign_in(request: Request, token: Annotated[str, Form()] = "", target: Annotated[str, Form()] = "/") -> Response:
-    target = target if re.fullmatch(r"/(\w[\w./%:-]*)?", target, re.ASCII) else "/"
+    target = target if re.fullmatch(r"/(\w[\w./%:~-]*)?(\?[\w.%=&+~-]*)?", target, re.ASCII) else "/"
     try:
         _require_own_page(request)
         secret = tokens.sign_in(request.app.state.context, token.strip())

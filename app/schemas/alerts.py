@@ -1,12 +1,12 @@
-"""Alerts, and the webhooks that tell of them."""
+"""Alerts."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import Field, HttpUrl
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from app.findings import Finding
-from app.schemas.base import DeviceId, PageQuery, Strict, Text, Time
+from app.schemas.base import DeviceId, PageQuery, Period, Strict, Text, Time
 
 Cause = Literal["life", "fault", "silent", "link", "kept_back"]
 Severity = Literal["replace", "failed", "silent"]
@@ -46,10 +46,16 @@ class AlertView(TypedDict):
     closed_because: str | None
 
 
-class AlertQuery(PageQuery):
+class AlertFilter(Period):
+    """The period is that in which they opened."""
+
     state: AlertState = "open"
     device_id: DeviceId | None = None
     site: Text | None = None
+
+
+class AlertQuery(AlertFilter, PageQuery):
+    pass
 
 
 class AcknowledgeIn(Strict):
@@ -63,26 +69,3 @@ class NoteIn(Strict):
 
 class ShelveIn(AcknowledgeIn):
     days: float = Field(ge=0, le=365, examples=[14], description="0 takes the alert off the shelf.")
-
-
-class WebhookIn(Strict):
-    url: Annotated[HttpUrl, Field(strict=False, examples=["http://127.0.0.1:9/surgewatch"])]
-
-
-class WebhookView(TypedDict):
-    id: str
-    url: str
-    created_at: str
-
-
-class NewWebhook(WebhookView):
-    secret: str
-
-
-class DeliveryView(TypedDict):
-    id: str
-    created_at: str
-    attempts: int
-    last_result: str | None
-    delivered_at: str | None
-    next_attempt_at: str | None

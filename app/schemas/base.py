@@ -1,7 +1,8 @@
 """Field types shared by everything that comes in."""
 
-from datetime import UTC, datetime
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from datetime import UTC, date, datetime, time
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
@@ -13,11 +14,12 @@ from pydantic import (
     TypeAdapter,
     ValidationError,
     WithJsonSchema,
+    model_validator,
 )
 from typing_extensions import TypedDict
 
 from app.errors import InvalidFields
-from app.times import iso
+from app.times import iso, to_micros
 
 Item = TypeVar("Item")
 Kind = Literal["varistor", "inverter"]
@@ -52,6 +54,14 @@ def _in_utc(moment: datetime) -> datetime:
         raise ValueError("must lie between the years 1 and 9999") from None
 
 
+def _is_a_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError("must be a zone like Asia/Shanghai or UTC") from None
+    return name
+
+
 def device_id_schema(example: str) -> WithJsonSchema:
     return WithJsonSchema(
         {"type": "string", "minLength": 1, "maxLength": 128, "description": DEVICE_ID_RULE, "examples": [example]}
@@ -64,6 +74,7 @@ DeviceId = Annotated[
     Field(pattern=_DEVICE_ID_PATTERN, max_length=_LONGEST_ID),
     device_id_schema("line1.spd7"),
 ]
+Zone = Annotated[str, Field(max_length=64, examples=["Asia/Shanghai"]), AfterValidator(_is_a_zone)]
 Text = Annotated[str, Field(max_length=200, pattern=PRINTABLE_PATTERN)]
 _DEVICE_ID = TypeAdapter(DeviceId)
 
@@ -90,6 +101,39 @@ Cursor = Annotated[str | None, Field(max_length=1000, description="The next_curs
 class PageQuery(BaseModel):
     limit: Limit = DEFAULT_LIMIT
     cursor: Cursor = None
+
+
+def _as_bound(hour: time) -> BeforeValidator:
+    def widen(value: Any) -> Any:
+        is_a_date = isinstance(value, str) and len(value) == len("2026-07-14")
+        return datetime.combine(date.fromisoformat(value), hour, UTC) if is_a_date else value
+
+    return BeforeValidator(widen)
+
+
+class Period(BaseModel):
+    """Both ends are included. A date alone is that whole day, in UTC."""
+
+    since: Annotated[Time, _as_bound(time.min)] | None = None
+    until: Annotated[Time, _as_bound(time.max)] | None = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.since and self.until and self.until < self.since:
+            raise ValueError("the period ends before it begins")
+        return self
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return to_micros(self.since) if self.since else -(2**62), to_micros(self.until) if self.until else 2**62
+
+    def holds(self, micros: int) -> bool:
+        first, last = self.span
+        return first <= micros <= last
+
+
+class ListQuery(PageQuery, Period):
+    pass
 
 
 class FieldError(TypedDict):

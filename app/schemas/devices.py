@@ -81,6 +81,8 @@ class DeviceView(TypedDict):
     silent: bool
     silent_after_hours: float
     module: int | None
+    tested_at: str | None
+    test_due_at: str | None
     alpha_end_of_life: float | None
     alpha_new: float | None
     u_1ma_new_v: float | None
@@ -90,6 +92,8 @@ class DeviceView(TypedDict):
 
 
 class DeviceFilter(BaseModel):
+    """Case, accents and spaces matter only where they tell two stored names apart."""
+
     model_config = ConfigDict(extra="forbid")
 
     status: Status | None = None
@@ -98,8 +102,15 @@ class DeviceFilter(BaseModel):
     cabinet: Text | None = None
     part_number: Text | None = None
     silent: bool | None = None
+    due: bool | None = Field(None, description="True for those that are failed or to replace.")
+    overdue: bool | None = Field(None, description="True for the modules whose test is overdue.")
+    no_site: bool | None = None
+    no_cabinet: bool | None = None
+    no_part: bool | None = None
     retired: bool | None = Field(None, description="True for the retired devices, in place of those in service.")
-    q: Text | None = Field(None, description="Words to find in the id, site, cabinet, slot or part number.")
+    q: Text | None = Field(
+        None, description="Words to find in the id, site, cabinet, slot, part, batch or serial number."
+    )
 
 
 class MergeIn(Strict):

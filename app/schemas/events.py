@@ -5,13 +5,17 @@ from typing import Any
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from app.schemas.base import DeviceId, PageQuery, Text
+from app.schemas.base import DeviceId, PageQuery, Period, Text
 
 
-class EventQuery(PageQuery):
+class EventFilter(Period):
     device_id: DeviceId | None = None
     kind: Text | None = Field(None, description="Like reading.voided, or reading for all of that sort.")
     by: Text | None = None
+
+
+class EventQuery(EventFilter, PageQuery):
+    pass
 
 
 class EventView(TypedDict):

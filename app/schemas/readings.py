@@ -97,7 +97,7 @@ class Batch(Strict):
     )
 
     # Each item is validated on its own, so that a bad one does not stop the others.
-    items: list[SkipValidation[BatchItem]] = Field(max_length=MAX_BATCH)
+    items: list[SkipValidation[BatchItem]] = Field(json_schema_extra={"maxItems": MAX_BATCH})
 
 
 class CorrectionIn(Strict):

@@ -1,12 +1,13 @@
 """The timeline of each device, and the fleet's audit trail. An event is stored with the change that it tells of."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+import orjson
 import sqlalchemy as sa
 
 from app.schemas.base import Page
-from app.schemas.events import EventQuery, EventView
+from app.schemas.events import EventFilter, EventQuery, EventView
 from app.services.access.principals import Principal
 from app.services.context import Context
 from app.services.ids import new_id
@@ -17,6 +18,7 @@ from app.storage.imports import Change
 from app.times import iso, now
 
 Values = dict[str, Any]
+EVENT_COLUMNS = ("id", "at", "by", "kind", "device_id", "before", "after", "import_id", "token_id")
 _NAME_TWO_DEVICES = ("device.renamed", "device.merged", "device.unmerged")
 
 
@@ -65,20 +67,40 @@ def filled(values: Mapping[str, Any]) -> Values:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def list_events(context: Context, who: Principal, query: EventQuery) -> Page[EventView]:
-    if query.device_id:
-        who.require_device(query.device_id)
+def _condition(who: Principal, wanted: EventFilter) -> sa.ColumnElement[bool]:
+    if wanted.device_id:
+        who.require_device(wanted.device_id)
+    return events.matching(who.prefix, wanted.device_id, wanted.kind or None, wanted.by, wanted.span)
+
+
+def list_events(context: Context, who: Principal, query: EventQuery, skip: int = 0) -> Page[EventView]:
     with context.database.read() as connection:
-        rows = events.newest(
-            connection,
-            query.limit + 1,
-            who.prefix,
-            query.device_id,
-            query.kind or None,
-            query.by,
-            id_cursor(query.cursor),
-        )
+        rows = events.newest(connection, _condition(who, query), query.limit + 1, id_cursor(query.cursor), skip)
     return page_by_id(rows, query.limit, lambda event: _view(who, event))
+
+
+def count_events(context: Context, who: Principal, wanted: EventFilter) -> int:
+    with context.database.read() as connection:
+        return events.count(connection, _condition(who, wanted))
+
+
+def export_events(context: Context, who: Principal, wanted: EventFilter) -> Iterator[list[dict[str, Any]]]:
+    condition = _condition(who, wanted)  # a refusal must come before the first byte
+
+    def row(view: EventView) -> dict[str, Any]:
+        sides = {"before": view["before"], "after": view["after"]}
+        return {**view, **{name: orjson.dumps(values).decode() if values else None for name, values in sides.items()}}
+
+    def pages(before: str | None = None) -> Iterator[list[dict[str, Any]]]:
+        while True:
+            with context.database.read() as connection:
+                page = events.newest(connection, condition, 1000, before)
+            if not page:
+                return
+            yield [row(_view(who, each)) for each in page]
+            before = page[-1].id
+
+    return pages()
 
 
 def _view(who: Principal, event: Event) -> EventView:

@@ -3,10 +3,12 @@
 import base64
 import re
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Any, TypeVar
 
 from app.errors import Invalid
-from app.schemas.base import Page
+from app.schemas.base import ListQuery, Page
+from app.times import to_micros
 
 Row = TypeVar("Row")
 View = TypeVar("View")
@@ -49,3 +51,8 @@ def page_of_list(items: Sequence[View], limit: int, cursor: str | None) -> Page[
     start = (read_cursor(cursor) or (0, ""))[0]
     following = write_cursor((start + limit, "")) if start + limit < len(items) else None
     return {"items": list(items[start : start + limit]), "next_cursor": following}
+
+
+def page_of_period(items: Sequence[View], time_of: Callable[[View], str], query: ListQuery) -> Page[View]:
+    held = [each for each in items if query.holds(to_micros(datetime.fromisoformat(time_of(each))))]
+    return page_of_list(held, query.limit, query.cursor)

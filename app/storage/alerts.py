@@ -100,6 +100,9 @@ _PLACED = alerts.outerjoin(devices, devices.c.id == alerts.c.device_id).outerjoi
     gateways, gateways.c.id == alerts.c.device_id
 )
 _SITE = sa.func.coalesce(devices.c.site, gateways.c.site)
+_LISTED = _SELECT.add_columns(
+    _SITE.label("site"), devices.c.cabinet, devices.c.slot, _URGENCY.label("urgency")
+).select_from(_PLACED)
 _OF_DEVICES = _SELECT.where(alerts.c.device_id.in_(sa.bindparam("ids", expanding=True)))
 _OPEN_OF, _CLOSED_OF = _OF_DEVICES.where(_IS_OPEN), _OF_DEVICES.where(~_IS_OPEN)
 
@@ -150,22 +153,51 @@ def matching(state: AlertState, prefix: str | None, device_id: str | None, now: 
 
 
 def most_urgent(
-    connection: sa.Connection, condition: sa.ColumnElement[bool], before: Sequence[Any] | None, limit: int
+    connection: sa.Connection,
+    condition: sa.ColumnElement[bool],
+    before: Sequence[Any] | None = None,
+    limit: int | None = None,
+    skip: int = 0,
 ) -> list[Listed]:
     order = (_URGENCY, alerts.c.id)
-    query = _SELECT.add_columns(_SITE.label("site"), devices.c.cabinet, devices.c.slot, _URGENCY.label("urgency"))
-    query = query.select_from(_PLACED)
-    query = query.where(condition, sa.tuple_(*order) < tuple(before) if before else sa.true())
-    rows = connection.execute(query.order_by(*map(sa.desc, order)).limit(limit))
+    query = _LISTED.where(condition, sa.tuple_(*order) < tuple(before) if before else sa.true())
+    return _listed(connection, query.order_by(*map(sa.desc, order)).limit(limit).offset(skip))
+
+
+def newest(
+    connection: sa.Connection, condition: sa.ColumnElement[bool], before: str | None, limit: int
+) -> list[Listed]:
+    query = _LISTED.where(condition, alerts.c.id < before if before else sa.true())
+    return _listed(connection, query.order_by(alerts.c.id.desc()).limit(limit))
+
+
+def _listed(connection: sa.Connection, query: sa.Select[Any]) -> list[Listed]:
+    rows = connection.execute(query)
     return [Listed(_alert(row), Place(row.site, row.cabinet, row.slot), row.urgency) for row in rows]
 
 
-def at_site(site: str | None) -> sa.ColumnElement[bool]:
-    return sa.literal(site) == _SITE if site else sa.true()
+def open_among(connection: sa.Connection, ids: Sequence[str], now: int) -> list[Listed]:
+    is_open = matching("open", None, None, now)
+    return [
+        each for some in chunks(sorted(set(ids))) for each in most_urgent(connection, is_open & alerts.c.id.in_(some))
+    ]
+
+
+def all_open(connection: sa.Connection, now: int, only_failed: bool) -> list[Listed]:
+    severity = alerts.c.severity == "failed" if only_failed else sa.true()
+    return most_urgent(connection, matching("open", None, None, now) & severity)
+
+
+def at_sites(sites: Sequence[str] | None) -> sa.ColumnElement[bool]:
+    return sa.true() if sites is None else _SITE.in_(sites)
+
+
+def opened_in(span: tuple[int, int]) -> sa.ColumnElement[bool]:
+    return alerts.c.opened_at.between(*span)
 
 
 def count(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> int:
-    return connection.scalar(sa.select(sa.func.count()).select_from(alerts).where(condition)) or 0
+    return connection.scalar(sa.select(sa.func.count()).select_from(_PLACED).where(condition)) or 0
 
 
 def device_has_open(cause: Cause) -> sa.ColumnElement[bool]:

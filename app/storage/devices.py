@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from operator import attrgetter
-from typing import Any
+from typing import Any, Literal, get_args
 
 import sqlalchemy as sa
 
 from app.findings import STATUSES, Status
+from app.folding import fold
 from app.schemas.base import Kind
 from app.schemas.devices import DETAILS, DeviceFilter
 from app.storage.database import chunks, execute_many, upsertable
@@ -15,6 +16,7 @@ from app.storage.tables import devices
 from app.times import SECOND
 from app.varistor.reading import is_trusted
 
+Named = Literal["site", "cabinet", "part_number"]
 _URGENCY_BAND = 10**12
 _BY_RISK = STATUSES.index("watch")
 _LEAST_RISK = {"watch": 0.1, "unknown": 0.0001}  # a finding counts for something, whatever the model makes of it
@@ -50,6 +52,7 @@ class Device:
     highest_count: int = -1
     module: int = 1
     module_since: int | None = None
+    tested_at: int | None = None
     status: Status = "unknown"
     urgency: int = urgency_of("unknown")
     judged_by: str | None = None
@@ -62,6 +65,10 @@ class Device:
     @property
     def module_installed_at(self) -> int | None:
         return self.module_since or self.installed_at
+
+    @property
+    def search(self) -> str:
+        return fold(" ".join(filter(None, (self.id, *(getattr(self, name) for name in DETAILS)))))
 
     def place_in_time(self, stated: int | None, received_at: int) -> int:
         """The time that sets a reading or capture before or after a replacement or repair.
@@ -107,12 +114,15 @@ def lock(connection: sa.Connection, ids: Iterable[str], wait: bool = True) -> di
 def create_missing(connection: sa.Connection, new: Sequence[Device]) -> set[str]:
     """Returns the ids that were created."""
     statement = upsertable(connection, devices).on_conflict_do_nothing().returning(devices.c.id)
-    rows = [{name: getattr(device, name) for name in _COLUMNS} for device in sorted(new, key=lambda device: device.id)]
+    rows = [
+        {name: getattr(device, name) for name in (*_COLUMNS, "search")}
+        for device in sorted(new, key=lambda device: device.id)
+    ]
     return set(connection.scalars(statement, rows)) if rows else set()
 
 
 def save_details(connection: sa.Connection, changed: Sequence[Device]) -> None:
-    _save(connection, changed, _DETAILS)
+    _save(connection, changed, [*_DETAILS, "search"])
 
 
 def save_state(connection: sa.Connection, changed: Sequence[Device]) -> None:
@@ -159,31 +169,60 @@ def _longer_than_allowed(
     return IN_SERVICE & (hours > 0) & (since + hours * (3600.0 * SECOND) < now)
 
 
+def fitted_with(part_number: str) -> sa.ColumnElement[bool]:
+    return known_to(None) & (devices.c.kind == "varistor") & (devices.c.part_number == part_number)
+
+
+def untested_since(time: int) -> sa.ColumnElement[bool]:
+    """A module that was never tested counts from its installation, or else from when its device was added."""
+    last = sa.func.coalesce(devices.c.tested_at, devices.c.module_since, devices.c.installed_at, devices.c.created_at)
+    return IN_SERVICE & (devices.c.kind == "varistor") & (last < time)
+
+
+def spellings(connection: sa.Connection, name: Named, typed: str) -> list[str]:
+    """The stored values that differ from this in case, accents or spaces alone; but only itself, if it is one."""
+    column = devices.c[name]
+    if connection.execute(sa.select(column).where(column == typed).limit(1)).first():
+        return [typed]
+    stored = connection.scalars(sa.select(column).distinct().where(column.is_not(None)))
+    return [typed, *(each for each in stored if fold(each) == fold(typed))]
+
+
 def matching(
-    wanted: DeviceFilter, prefix: str | None, silent: sa.ColumnElement[bool], retired_too: bool = False
+    connection: sa.Connection,
+    wanted: DeviceFilter,
+    prefix: str | None,
+    silent: sa.ColumnElement[bool],
+    overdue: sa.ColumnElement[bool],
+    retired_too: bool = False,
 ) -> sa.ColumnElement[bool]:
     conditions = [known_to(prefix)]
     if wanted.retired is not None or not retired_too:
         conditions.append(~IN_SERVICE if wanted.retired else IN_SERVICE)
-    conditions += [
-        devices.c[name] == value
-        for name in ("status", "kind", "site", "cabinet", "part_number")
-        if (value := getattr(wanted, name))
-    ]
-    if wanted.silent is not None:
-        conditions.append(silent if wanted.silent else ~silent)
-    searched = [devices.c[name] for name in ("id", "site", "cabinet", "slot", "part_number")]
-    for word in (wanted.q or "").split()[:8]:
-        conditions.append(sa.or_(*(column.icontains(word, autoescape=True) for column in searched)))
+    conditions += [devices.c[name] == value for name in ("status", "kind") if (value := getattr(wanted, name))]
+    for name in get_args(Named):
+        if typed := (getattr(wanted, name) or "").strip():
+            conditions.append(devices.c[name].in_(spellings(connection, name, typed)))
+    for flag, condition in (
+        (wanted.silent, silent),
+        (wanted.overdue, overdue),
+        (wanted.due, devices.c.status.in_(["failed", "replace"])),
+        (wanted.no_site, devices.c.site.is_(None)),
+        (wanted.no_cabinet, devices.c.cabinet.is_(None)),
+        (wanted.no_part, devices.c.part_number.is_(None)),
+    ):
+        conditions += [] if flag is None else [condition if flag else ~condition]
+    position = sa.func.instr if connection.dialect.name == "sqlite" else sa.func.strpos
+    conditions += [position(devices.c.search, word) > 0 for word in fold(wanted.q or "").split()[:8]]
     return sa.and_(*conditions)
 
 
 def by_urgency(
-    connection: sa.Connection, condition: sa.ColumnElement[bool], after: Sequence[Any] | None, limit: int
+    connection: sa.Connection, condition: sa.ColumnElement[bool], after: Sequence[Any] | None, limit: int, skip: int = 0
 ) -> list[Device]:
     order = (devices.c.urgency, devices.c.id)
     query = _SELECT.where(condition, sa.tuple_(*order) > tuple(after) if after else sa.true())
-    return [Device(*row) for row in connection.execute(query.order_by(*order).limit(limit))]
+    return [Device(*row) for row in connection.execute(query.order_by(*order).limit(limit).offset(skip))]
 
 
 def ids_by_urgency(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> list[str]:
@@ -208,9 +247,10 @@ def own_limits(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> 
     }
 
 
-def count_by_status(connection: sa.Connection, prefix: str | None) -> dict[Status, int]:
-    query = sa.select(devices.c.status, sa.func.count()).where(IN_SERVICE, within(devices.c.id, prefix))
-    return dict.fromkeys(STATUSES, 0) | {row[0]: row[1] for row in connection.execute(query.group_by(devices.c.status))}
+def count_by(connection: sa.Connection, condition: sa.ColumnElement[bool], *names: str) -> dict[tuple[Any, ...], int]:
+    columns = [devices.c[name] for name in names]
+    query = sa.select(*columns, sa.func.count()).where(condition).group_by(*columns)
+    return {tuple(row[:-1]): row[-1] for row in connection.execute(query)}
 
 
 def sites(connection: sa.Connection, prefix: str | None) -> list[str]:

@@ -85,10 +85,13 @@ def newest(
     since: int | None = None,
     statuses: Sequence[Status] | None = None,
     voided_too: bool = False,
+    span: tuple[int, int] | None = None,
 ) -> list[DiagnosisRow]:
     query = _SELECT.where(diagnoses.c.device_id == device_id)
     if not voided_too:
         query = query.where(diagnoses.c.voided_at.is_(None))
+    if span:
+        query = query.where(diagnoses.c.placed_at.between(*span))
     if before:
         query = query.where(sa.tuple_(*_ORDER) < tuple(before))
     if since is not None:

@@ -42,21 +42,33 @@ def successors(connection: sa.Connection) -> dict[str, str]:
     return {before["id"]: device_id for before, device_id in connection.execute(moves.order_by(events.c.id))}
 
 
-def newest(
-    connection: sa.Connection,
-    limit: int,
+def matching(
     prefix: str | None = None,
     device_id: str | None = None,
     kind: str | None = None,
     actor: str | None = None,
-    before_id: str | None = None,
-) -> list[Event]:
+    span: tuple[int, int] | None = None,
+) -> sa.ColumnElement[bool]:
     """`kind` may also be the part before a kind's dot."""
-    query = _SELECT.where(within(events.c.scope, prefix) | (events.c.scope == EVERYONE), within(events.c.kind, kind))
-    if device_id is not None:
-        query = query.filter_by(device_id=device_id)
-    if actor:
-        query = query.filter_by(actor=actor)
-    if before_id:
-        query = query.where(events.c.id < before_id)
-    return [Event(*row) for row in connection.execute(query.order_by(events.c.id.desc()).limit(limit))]
+    return sa.and_(
+        within(events.c.scope, prefix) | (events.c.scope == EVERYONE),
+        within(events.c.kind, kind),
+        sa.true() if device_id is None else events.c.device_id == device_id,
+        events.c.actor == actor if actor else sa.true(),
+        events.c.at.between(*span) if span else sa.true(),
+    )
+
+
+def newest(
+    connection: sa.Connection,
+    condition: sa.ColumnElement[bool],
+    limit: int,
+    before_id: str | None = None,
+    skip: int = 0,
+) -> list[Event]:
+    query = _SELECT.where(condition, events.c.id < before_id if before_id else sa.true())
+    return [Event(*row) for row in connection.execute(query.order_by(events.c.id.desc()).limit(limit).offset(skip))]
+
+
+def count(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> int:
+    return connection.scalar(sa.select(sa.func.count()).select_from(events).where(condition)) or 0

@@ -92,6 +92,11 @@ def has_successor(connection: sa.Connection, gateway: Gateway) -> bool:
     return connection.scalar(sa.select(gateways.c.id).where(gateways.c.id == gateway.id, HAS_SUCCESSOR)) is not None
 
 
+def sites_behind(connection: sa.Connection, gateway_id: str) -> list[str]:
+    query = sa.select(devices.c.site).distinct().join(carried, carried.c.device_id == devices.c.id)
+    return list(connection.scalars(query.where(carried.c.gateway_id == gateway_id, devices.c.site.is_not(None))))
+
+
 def with_unheard_modules(connection: sa.Connection, gateway_id: str, limit: int) -> list[str]:
     query = sa.select(devices.c.id).join(carried, carried.c.device_id == devices.c.id).filter_by(gateway_id=gateway_id)
     is_unheard = (devices.c.kind == "varistor") & (devices.c.last_seen_at < devices.c.module_since)

@@ -61,8 +61,11 @@ def lock(connection: sa.Connection, import_id: str, prefix: str | None) -> Impor
     return Import(*row) if row else None
 
 
-def newest(connection: sa.Connection, prefix: str | None, before_id: str | None, limit: int) -> list[Import]:
+def newest(
+    connection: sa.Connection, prefix: str | None, span: tuple[int, int], before_id: str | None, limit: int
+) -> list[Import]:
     query = _SELECT.where(within(imports.c.scope, prefix), imports.c.id < before_id if before_id else sa.true())
+    query = query.where(imports.c.imported_at.between(*span))
     return [Import(*row) for row in connection.execute(query.order_by(imports.c.id.desc()).limit(limit))]
 
 

@@ -33,13 +33,14 @@ devices = sa.Table(
     sa.Column("retired_at", sa.BigInteger),
     sa.Column("merged_into", sa.Text),  # the row then waits, under an id that no request can name, for an undo
     sa.Column("silent_after_hours", sa.Double),
+    _required("search", sa.Text, server_default=""),  # its words, folded
     _required("created_at", sa.BigInteger),
     sa.Column("last_seen_at", sa.BigInteger),
     _required("last_reading_id", sa.BigInteger),
     _required("highest_count", sa.BigInteger),  # a reading above it is new without a look at the history
     # The rest can be rebuilt from the readings, modules, repairs and diagnoses.
     _required("module", sa.Integer),
-    sa.Column("module_since", sa.BigInteger),
+    *_optional(sa.BigInteger, "module_since", "tested_at"),
     _required("status", sa.Text, server_default="unknown"),
     _required("urgency", sa.BigInteger),  # the worklist's order, and nothing else
     sa.Column("judged_by", sa.Text),  # the bundle and settings behind `latest`; null while that is stale
@@ -221,6 +222,25 @@ import_parts = sa.Table(
     sa.Index(None, "import_id"),
 )
 
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    _key("id"),
+    *(_required(name, sa.Text) for name in ("reference", "created_by")),
+    _required("created_at", sa.BigInteger),
+    sa.Column("note", sa.Text),
+)
+
+# An item is done while its device has a replacement later than `after`, wherever that was recorded.
+job_items = sa.Table(
+    "job_items",
+    metadata,
+    _key("device_id"),
+    _key("job_id"),
+    _required("after", sa.BigInteger),
+    sa.Index(None, "job_id"),
+)
+
 merges = sa.Table("merges", metadata, _key("device_id"), _key("id"), _required("moved", _JSON))
 
 webhooks = sa.Table(
@@ -229,19 +249,34 @@ webhooks = sa.Table(
     _key("id"),
     *(_required(name, sa.Text) for name in ("url", "secret")),
     _required("created_at", sa.BigInteger),
+    *_optional(sa.BigInteger, "paused_until", "disabled_at"),
 )
 
+subscriptions = sa.Table(
+    "subscriptions",
+    metadata,
+    _key("id"),
+    *(_required(name, sa.Text) for name in ("url", "name", "service", "min_severity", "timezone", "base_url")),
+    _required("room", sa.Integer),
+    _required("digest", sa.Boolean),
+    _required("remind_after_hours", sa.Double),
+    *(_required(name, sa.BigInteger) for name in ("created_at", "paused_until", "pause", "digest_at", "reminded_at")),
+    *_optional(sa.Text, "site", "problem"),
+    sa.Column("last_sent_at", sa.BigInteger),
+)
+
+# The outbox. A receiver is a webhook or a subscription.
 deliveries = sa.Table(
     "deliveries",
     metadata,
     _key("id"),
-    *(_required(name, sa.Text) for name in ("webhook_id", "payload")),
+    *(_required(name, sa.Text) for name in ("receiver_id", "payload")),
     _required("created_at", sa.BigInteger),
     _required("attempts", sa.Integer),
     sa.Column("next_attempt_at", sa.BigInteger, index=True),  # null once delivered or given up
     sa.Column("delivered_at", sa.BigInteger),
     sa.Column("last_result", sa.Text),
-    sa.Index(None, "webhook_id", "created_at"),
+    sa.Index(None, "receiver_id", "created_at"),
 )
 
 tokens = sa.Table(

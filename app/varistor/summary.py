@@ -19,7 +19,7 @@ from app.varistor.series import Point, Series
 SUMMARY_VERSION = 4
 BASELINE = 3  # first values, which give the value when new
 MID_LIFE_COUNT = 5
-_LONGEST_STEP = 200  # counts between two readings that are no cause for doubt
+LONGEST_STEP = 200  # counts between two readings that are no cause for doubt
 DOSE_EXPONENT = 2.8  # rated pulse counts fall with peak current to this power
 ROOM_TEMPERATURE_C = 25.0
 
@@ -117,6 +117,11 @@ class Summary(Struct, omit_defaults=True, gc=False):
     @property
     def counter(self) -> Counter:
         return self.epoch, self.last_rank.surge_count
+
+    @property
+    def tested_at(self) -> int | None:
+        tests: tuple[IndicatorName, ...] = ("alpha", "u_1ma_v", "leakage_ua")
+        return max((self.indicators[name].newest.known_at for name in tests if name in self.indicators), default=None)
 
     @property
     def is_broken(self) -> bool:
@@ -241,7 +246,7 @@ def _absorb(summary: Summary, reading: Reading, position: int) -> None:
 
 def _absorb_count(summary: Summary, reading: Reading) -> None:
     own, last = rank(reading), summary.last_rank
-    if summary.counted and not 0 <= own.surge_count - last.surge_count <= _LONGEST_STEP:
+    if summary.counted and not 0 <= own.surge_count - last.surge_count <= LONGEST_STEP:
         _absorb_break(summary, reading)
     same_count = summary.counted > 0 and own.surge_count == last.surge_count
     summary.mixed_clocks = same_count and (summary.mixed_clocks or own.clock != last.clock)

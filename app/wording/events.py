@@ -1,8 +1,9 @@
 """Events in words."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
+
+from app.times import with_times_in
 
 _TITLES = {
     "alert.noted": "Note on an alert",
@@ -11,29 +12,29 @@ _TITLES = {
     "device.unmerged": "Merge undone",
     "diagnosis.unlabelled": "Label taken back",
     "import.done": "File imported",
+    "job.module_added": "Put in a job",
+    "job.module_taken_out": "Taken out of a job",
     "limits.changed": "The fleet's limits changed",
 }
 _UNSHOWN = ("alert", "capture", "merge")  # ids, which mean nothing to a reader
-_TIME = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d):[\d.]+Z")
 
 
 def title(kind: str) -> str:
-    return _TITLES.get(kind) or kind.replace(".", " ").capitalize()
+    return _TITLES.get(kind) or kind.replace(".", " ").replace("_", " ").capitalize()
 
 
-def details(before: Mapping[str, Any] | None, after: Mapping[str, Any] | None) -> list[str]:
+def details(before: Mapping[str, Any] | None, after: Mapping[str, Any] | None, zone: str = "UTC") -> list[str]:
     sides = [side for side in (before, after) if side]
     return [
-        f"{name.replace('_', ' ')}: " + " → ".join(_value(side[name]) for side in sides if name in side)
+        f"{name.replace('_', ' ')}: " + " → ".join(_value(side[name], zone) for side in sides if name in side)
         for name in dict.fromkeys(name for side in reversed(sides) for name in side)
         if name not in _UNSHOWN
     ]
 
 
-def _value(value: Any) -> str:
+def _value(value: Any, zone: str) -> str:
     if isinstance(value, dict):
-        return ", ".join(details(None, {name: each for name, each in value.items() if each is not None}))
+        return ", ".join(details(None, {name: each for name, each in value.items() if each is not None}, zone))
     if isinstance(value, float):
         return f"{value:g}"
-    time = _TIME.fullmatch(str(value))
-    return "none" if value is None else f"{time[1]} {time[2]}" if time else str(value)
+    return "none" if value is None else with_times_in(zone, str(value))

@@ -80,7 +80,7 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "same_file_before": "this file was diagnosed before in another way, as capture {id}: void whichever is wrong",
     "before_repair": (
         "this capture is dated before the repair of {repaired_at:.16}Z, so it changes no status: "
-        "if that date is wrong, send it again with captured_at"
+        "if that date is wrong, send it again with the time of its capture"
     ),
     "clock_in_doubt": (
         "this capture is dated before the repair of {repaired_at:.16}Z, but its clock is in doubt, so the fault counts"

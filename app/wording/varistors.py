@@ -19,11 +19,11 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "few_days_left": "it may fail within {p05:g} days; the best estimate is {p50:g}",
     "alpha_near_limit": "alpha has fallen from {new:.1f} to {alpha:.1f}, close to the limit of {limit:g}",
     "u_1ma_near_limit": _drift,
-    "leakage_over_limit": "leakage is {leakage_ua:.1f} uA, over the limit of {limit:g} uA",
+    "leakage_over_limit": "leakage is {leakage_ua:.4g} uA, over the limit of {limit:g} uA",
     "too_hot": "the temperature is {temperature_c:.1f} °C, over the limit of {limit:g} °C",
     "alpha_fallen": "alpha has fallen from {new:.1f} to {alpha:.1f}",
     "u_1ma_drifting": _drift,
-    "leakage_doubled": "leakage has at least doubled, from {new:.1f} to {leakage_ua:.1f} uA",
+    "leakage_doubled": "leakage has at least doubled, from {new:.3g} to {leakage_ua:.4g} uA",
     "online_leakage_risen": "the leakage in service is {rise:.1f} times what it was at first, at like temperatures",
     "surge_above_max": "a surge of {peak_ka:g} kA was above the part's Imax of {limit:g} kA: test the module",
     "surges_in_doubt": "it probably has about {p50} surges left, but the readings so far allow as few as {p05}",
@@ -42,7 +42,7 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
         "a reading shows a failure, and no trusted time says that the good ones came after it: "
         "test the module, then record its replacement or void that reading"
     ),
-    "began_below_limit": "the first readings were below the limit of {limit:g}: void them, or set alpha_new",
+    "began_below_limit": "the first readings were below the limit of {limit:g}: void them, or enter its alpha when new",
     "fell_after_first": lambda indicator: (
         f"{_NAMES[indicator]} fell sharply after the first reading: test the module, or void that reading"
     ),
@@ -51,7 +51,7 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     ),
     "first_seen_in_mid_life": (
         "first seen in mid-life, at surge {surge_count}: its values when new are taken from then; "
-        "set alpha_new and u_1ma_new_v if they are known"
+        "enter its alpha and U_1mA when new, if they are known"
     ),
     "counter_leapt": "the counter leapt from {before} to {after}: if that is wrong, void the reading",
     "no_readings": "no readings from this module yet",

@@ -1,32 +1,15 @@
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from datetime import UTC, datetime
 
 import pytest
 from standardwebhooks import Webhook
 
+from app.services.notify import webhooks
+from app.services.notify.dispatch import Dispatcher
 from tests.support import Api, eventually
 
 
-@pytest.fixture
-def receiver():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.seen.append((self.path, dict(self.headers), self.rfile.read(int(self.headers["content-length"]))))
-            self.send_response(server.status)
-            self.send_header("Location", "/elsewhere")
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    server = HTTPServer(("127.0.0.1", 0), Handler)
-    server.seen, server.status = [], 307
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    yield server
-    server.shutdown()
-
-
 def test_a_signed_webhook_is_retried_across_a_restart_and_not_redirected(start, token, receiver):
+    receiver.status, receiver.headers = 307, {"Location": "/elsewhere"}
     with start(background_interval_s=0.1) as server:
         api = Api(server.client(token))
         hook = api.post("webhooks", {"url": f"http://127.0.0.1:{receiver.server_port}/hook"})
@@ -51,3 +34,51 @@ def test_a_signed_webhook_is_retried_across_a_restart_and_not_redirected(start, 
 @pytest.mark.parametrize("address", ["file:///tmp/x", "nonsense", "http://169.254.7.7/", "http://[fe80::7]/"])
 def test_addresses_that_are_refused(client, address):
     assert client.post("/v1/webhooks", json={"url": address}).status_code == 422
+
+
+def results(api, context, hook):
+    """After one turn of the dispatcher."""
+    dispatch = Dispatcher(context)
+    dispatch()
+    for thread in dispatch._posting.values():
+        thread.join()
+    return api.get(f"webhooks/{hook['id']}/deliveries")["items"][::-1]
+
+
+def test_retry_after_pauses_a_receiver_and_410_switches_it_off(api, context, receiver, later):
+    hook = api.post("webhooks", {"url": receiver.url})
+    for name in "ab":
+        api.device(name)
+        api.feed(name, [{"surge_count": 0, "alpha": 10}])
+    receiver.status, receiver.headers = 429, {"Retry-After": "1000"}
+    first, second = results(api, context, hook)
+    wait_s = (datetime.fromisoformat(first["next_attempt_at"]) - datetime.now(UTC)).total_seconds()
+    assert 990 < wait_s <= 1200 and second["attempts"] == 0
+    later(900)
+    assert [each["attempts"] for each in results(api, context, hook)] == [1, 0]
+    later(400)
+    receiver.status = 410
+    assert [each["next_attempt_at"] for each in results(api, context, hook)] == [None, None] and len(receiver.seen) == 2
+    api.post("devices/a/replacements")
+    assert api.get("webhooks")["items"][0]["disabled_at"] and len(results(api, context, hook)) == 2
+    assert "surgewatch_failing_receivers 1.0" in api.http.get("/metrics").text
+    receiver.status = 204
+    api.post(f"webhooks/{hook['id']}/enable")
+    api.post("devices/b/replacements")
+    assert results(api, context, hook)[-1]["delivered_at"]
+
+
+@pytest.mark.only("sqlite")
+def test_a_receiver_that_spins_out_its_answer_meets_a_deadline_and_holds_up_no_other(
+    api, context, receiver, monkeypatch
+):
+    monkeypatch.setattr(webhooks, "DEADLINE_S", 1)
+    slow, sound = (api.post("webhooks", {"url": receiver.url + path}) for path in ("/slow", "/sound"))
+    api.device("a")
+    api.feed("a", [{"surge_count": 0, "alpha": 10}])
+    Dispatcher(context)()
+    eventually(lambda: api.get(f"webhooks/{sound['id']}/deliveries")["items"][0]["delivered_at"])
+    assert (
+        eventually(lambda: api.get(f"webhooks/{slow['id']}/deliveries")["items"][0]["last_result"])
+        == "no answer within 1 s"
+    )

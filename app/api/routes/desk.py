@@ -1,28 +1,23 @@
-"""Planning, exports, events and the models."""
+"""Planning, the report, events and the models."""
 
 from typing import Annotated
 
-from fastapi import Query, Response
+from fastapi import Query
 
 from app.api.admission import Call, needs
-from app.api.routing import CSV, csv_response, download, v1_router
-from app.schemas.base import DEFAULT_LIMIT, Cursor, DeviceId, Limit, Page
+from app.api.routing import v1_router
+from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page
 from app.schemas.devices import DeviceFilter
 from app.schemas.events import EventQuery, EventView
 from app.schemas.models import ModelView
 from app.schemas.planning import Plan
+from app.schemas.reports import Report, ReportQuery
 from app.services import events
 from app.services.bundles import catalogue
-from app.services.fleet import planning, worklist
-from app.services.inverters.exporting import export_labelled
+from app.services.fleet import planning, reporting
 from app.services.paging import page_of_list
-from app.services.varistors import exporting
 
 router = v1_router("Planning")
-
-
-class HistoryQuery(DeviceFilter):
-    device_id: DeviceId | None = None
 
 
 @router.get("/planning")
@@ -32,24 +27,11 @@ def get_plan(call: Call, wanted: Annotated[DeviceFilter, Query()]) -> Plan:
     return planning.plan(call.context, call.who, wanted)
 
 
-@router.get("/exports/worklist.csv", response_class=Response, responses=CSV)
+@router.get("/report")
 @needs("read")
-def export_worklist(call: Call, wanted: Annotated[DeviceFilter, Query()]) -> Response:
-    return csv_response("worklist", worklist.WORKLIST_COLUMNS, worklist.export_worklist(call.context, call.who, wanted))
-
-
-@router.get("/exports/history.csv", response_class=Response, responses=CSV)
-@needs("read")
-def export_history(call: Call, wanted: Annotated[HistoryQuery, Query()]) -> Response:
-    """Module by module and without voided readings, ready for training or import."""
-    return csv_response("history", *exporting.export_history(call.context, call.who, wanted, wanted.device_id))
-
-
-@router.get("/exports/captures.zip", response_class=Response, responses={200: {"content": {"application/zip": {}}}})
-@needs("read")
-def export_captures(call: Call) -> Response:
-    """The captures with a confirmed label. Unpacked, its captures.csv is for `surgewatch-train faults --captures`."""
-    return download("captures.zip", "application/zip", export_labelled(call.context, call.who))
+def get_report(call: Call, query: Annotated[ReportQuery, Query()]) -> Report:
+    """A period's failures, replacements and surges by site, and how long alerts waited to be acknowledged."""
+    return reporting.report(call.context, call.who, query)
 
 
 @router.get("/events", tags=["Events"])

@@ -12,6 +12,7 @@ from app.services.fleet import devices, editing, merging, retiring, worklist
 from app.services.paging import page_of_list
 
 router = v1_router("Devices")
+OnlyNew = Annotated[bool, Query(description="Answer 409 if the id is in use.", examples=[False])]
 
 
 class FleetQuery(DeviceFilter, PageQuery):
@@ -27,8 +28,8 @@ def list_devices(call: Call, query: Annotated[FleetQuery, Query()]) -> Response:
 
 @router.put("/devices/{device_id}", status_code=201, response_model=DeviceView, responses=repeated(DeviceView))
 @needs("maintain")
-def put_device(call: Call, device_id: VaristorId, device: DeviceIn) -> Response:
-    return created_or_repeated(*editing.put_device(call.context, call.who, device_id, device))
+def put_device(call: Call, device_id: VaristorId, device: DeviceIn, only_new: OnlyNew = False) -> Response:
+    return created_or_repeated(*editing.put_device(call.context, call.who, device_id, device, only_new))
 
 
 @router.get("/devices/{device_id}", response_model=DeviceView)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import Form, UploadFile
+from fastapi import Form, Query, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.api.admission import Call, needs
@@ -11,7 +11,7 @@ from app.api.routing import DryRun, RecordId, v1_router
 from app.formats.dates import DateOrder
 from app.formats.tables.history import read_fleet_file
 from app.formats.tables.table import TableOptions
-from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page, Text
+from app.schemas.base import ListQuery, Page, Text
 from app.schemas.imports import ImportResult, ImportView, UndoneImport
 from app.services.imports import importing, undoing
 
@@ -44,9 +44,9 @@ def import_table(
 
 @router.get("/imports")
 @needs("read")
-def list_imports(call: Call, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None) -> Page[ImportView]:
+def list_imports(call: Call, query: Annotated[ListQuery, Query()]) -> Page[ImportView]:
     """Newest first."""
-    return undoing.list_imports(call.context, call.who, limit, cursor)
+    return undoing.list_imports(call.context, call.who, query)
 
 
 @router.delete("/imports/{import_id}")

@@ -10,10 +10,10 @@ from app.api.admission import Call, needs
 from app.api.bodies import BATCH
 from app.api.problems import refusal_problem
 from app.api.routing import VaristorId, created_or_repeated, json_response, repeated, v1_router
-from app.errors import Refusal
-from app.schemas.base import Cursor, Limit, Page, VoidIn
+from app.errors import Refusal, TooLarge
+from app.schemas.base import Limit, ListQuery, Page, VoidIn
 from app.schemas.reading_views import Accepted, BatchResults, ReadingView
-from app.schemas.readings import Batch, CorrectionIn, ReadingIn
+from app.schemas.readings import MAX_BATCH, Batch, CorrectionIn, ReadingIn
 from app.services.fleet import devices
 from app.services.varistors import readings, voiding
 from app.services.varistors.intake import take_in
@@ -23,9 +23,13 @@ from app.varistor.forecast import Forecast
 router = v1_router("Varistors")
 ReadingId = Annotated[int, Path(ge=1, le=2**62, examples=[1])]
 RawReading = Annotated[ReadingIn, WrapValidator(lambda raw, _: raw), Body()]  # documented here, validated by the intake
-Module = Annotated[
-    Annotated[int, Field(ge=1)] | Literal["all"] | None, Query(description="From 1; the installed one if left out.")
-]
+
+
+class HistoryQuery(ListQuery):
+    limit: Limit = 1000
+    module: Annotated[int, Field(ge=1)] | Literal["all"] | None = Field(
+        None, description="From 1; the installed one if left out."
+    )
 
 
 def _accepted(taken: Taken) -> dict[str, Any]:
@@ -51,6 +55,8 @@ async def post_measurement(call: Call, device_id: VaristorId, reading: RawReadin
 @needs("post", BATCH)
 async def post_measurements(call: Call, batch: Batch) -> Response:
     """Readings of any devices. Each has a result of its own, in order."""
+    if len(batch.items) > MAX_BATCH:
+        raise TooLarge(f"the limit is {MAX_BATCH:,} items: split the batch", "items")
     results = [
         refusal_problem(each)
         if isinstance(each, Refusal)
@@ -62,11 +68,9 @@ async def post_measurements(call: Call, batch: Batch) -> Response:
 
 @router.get("/devices/{device_id}/measurements", response_model=Page[ReadingView])
 @needs("read")
-def list_measurements(
-    call: Call, device_id: VaristorId, module: Module = None, limit: Limit = 1000, cursor: Cursor = None
-) -> Response:
+def list_measurements(call: Call, device_id: VaristorId, query: Annotated[HistoryQuery, Query()]) -> Response:
     """In surge order. Voided readings are listed, and marked."""
-    return json_response(readings.list_readings(call.context, call.who, device_id, module, limit, cursor))
+    return json_response(readings.list_readings(call.context, call.who, device_id, query.module, query))
 
 
 @router.post("/devices/{device_id}/measurements/{reading_id}/void")

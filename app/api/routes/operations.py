@@ -1,4 +1,4 @@
-"""For the operator. No token, and no device data."""
+"""For the operator. No token, and no single device's data."""
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
@@ -27,5 +27,5 @@ async def ready(request: Request) -> dict[str, str]:
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 @needs("nothing")
-async def prometheus_metrics() -> Response:
-    return Response(exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+async def prometheus_metrics(request: Request) -> Response:
+    return Response(exposition() + await request.app.state.gauges.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import Form, Response, UploadFile
+from fastapi import Form, Query, Response, UploadFile
 from pydantic import ConfigDict, Field
 
 from app.api.admission import Call, needs
@@ -13,7 +13,7 @@ from app.formats.recordings.channel_names import obvious_mapping, parse_mapping
 from app.formats.recordings.files import read_recording
 from app.formats.recordings.own_format import write_csv
 from app.inverter.capture import Capture
-from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page, VoidIn
+from app.schemas.base import ListQuery, Page, VoidIn
 from app.schemas.waveforms import (
     CaptureDetails,
     Diagnosed,
@@ -103,11 +103,9 @@ def download_waveform(call: Call, device_id: InverterId, capture_id: RecordId) -
 
 @router.get("/devices/{device_id}/diagnoses")
 @needs("read")
-def list_diagnoses(
-    call: Call, device_id: InverterId, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None
-) -> Page[StoredDiagnosis]:
+def list_diagnoses(call: Call, device_id: InverterId, query: Annotated[ListQuery, Query()]) -> Page[StoredDiagnosis]:
     """Newest first. Voided ones are listed, and marked."""
-    return captures.list_diagnoses(call.context, call.who, device_id, limit, cursor)
+    return captures.list_diagnoses(call.context, call.who, device_id, query)
 
 
 @router.post("/devices/{device_id}/diagnoses/{capture_id}/void")

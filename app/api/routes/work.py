@@ -1,12 +1,13 @@
 """Modules, replacements and repairs."""
 
+from operator import itemgetter
 from typing import Annotated
 
-from fastapi import Path, Response
+from fastapi import Path, Query, Response
 
 from app.api.admission import Call, needs
 from app.api.routing import DryRun, InverterId, RecordId, VaristorId, created_or_repeated, repeated, v1_router
-from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page
+from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, ListQuery, Page
 from app.schemas.modules import (
     ModuleIn,
     ModuleView,
@@ -17,7 +18,7 @@ from app.schemas.modules import (
     ReplacementView,
 )
 from app.services.inverters import repairs
-from app.services.paging import page_of_list
+from app.services.paging import page_of_list, page_of_period
 from app.services.varistors import modules, replacements
 
 router = v1_router("Work")
@@ -57,10 +58,10 @@ def post_replacement(
 
 @router.get("/devices/{device_id}/replacements")
 @needs("read")
-def list_replacements(
-    call: Call, device_id: VaristorId, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None
-) -> Page[ReplacementView]:
-    return page_of_list(replacements.list_replacements(call.context, call.who, device_id), limit, cursor)
+def list_replacements(call: Call, device_id: VaristorId, query: Annotated[ListQuery, Query()]) -> Page[ReplacementView]:
+    return page_of_period(
+        replacements.list_replacements(call.context, call.who, device_id), itemgetter("replaced_at"), query
+    )
 
 
 @router.delete("/devices/{device_id}/replacements/{replacement_id}", status_code=204)
@@ -79,10 +80,8 @@ def post_repair(call: Call, device_id: InverterId, given: RepairIn | None = None
 
 @router.get("/devices/{device_id}/repairs")
 @needs("read")
-def list_repairs(
-    call: Call, device_id: InverterId, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None
-) -> Page[RepairView]:
-    return page_of_list(repairs.list_repairs(call.context, call.who, device_id), limit, cursor)
+def list_repairs(call: Call, device_id: InverterId, query: Annotated[ListQuery, Query()]) -> Page[RepairView]:
+    return page_of_period(repairs.list_repairs(call.context, call.who, device_id), itemgetter("repaired_at"), query)
 
 
 @router.delete("/devices/{device_id}/repairs/{repair_id}", status_code=204)

@@ -9,12 +9,48 @@ function say(form, text, isError) {
   message.textContent = text;
 }
 
+class Refusal extends Error {
+  constructor(problem) {
+    super(problem.detail);
+    this.errors = problem.errors ?? [];
+  }
+}
+
 async function call(method, url, body) {
   const headers = { "X-CSRF-Token": document.querySelector("meta[name=csrf-token]").content };
-  const response = await fetch(url, { method, headers, body });
-  const answer = response.status === 204 ? {} : await response.json();
-  if (!response.ok) throw new Error(answer.detail);
+  let response, answer;
+  try {
+    response = await fetch(url, { method, headers, body });
+    answer = response.status === 204 ? {} : await response.json();
+  } catch {
+    if (response?.status === 413) throw new Error("The file is too large for this server.");
+    throw new Error("Surgewatch did not answer, so this may not have been saved. Check your connection, and press again.");
+  }
+  if (!response.ok) throw new Refusal(answer);
   return answer;
+}
+
+// Names each field as the form does.
+function inWords(form, error) {
+  const named = ({ field, message }) => {
+    const label = form.elements[field]?.labels?.[0]?.firstChild.textContent.trim();
+    if (field === "file" || !field || field.endsWith("_id") && !label) return message;
+    return `${label ?? field.replaceAll("_", " ")}: ${message}`;
+  };
+  return error.errors?.length ? error.errors.map(named).join("\n") : error.message;
+}
+
+// A browser cannot read a file that was saved again after it was chosen.
+async function requireUnchangedFiles(form) {
+  for (const field of form.querySelectorAll("[type=file]")) {
+    try {
+      for (const file of field.files) await file.slice(0, 1).arrayBuffer();
+    } catch {
+      field.value = "";
+      form.querySelector("[data-preview]")?.setAttribute("hidden", "");
+      throw new Error("The file has changed since you chose it. Choose it again.");
+    }
+  }
 }
 
 function ticked(form, name) {
@@ -30,7 +66,7 @@ function filledFields(form) {
     if (!field.value) return [[field.name, null]];
     if ("json" in field.dataset) return [[field.name, JSON.parse(field.value)]];
     if (field.type === "file") return [...field.files].map((file) => [field.name, file]);
-    if (field.type === "datetime-local") return [[field.name, `${field.value}Z`]];
+    if (field.type === "datetime-local") return [[field.name, instantOf(field.value)]];
     if ("list" in field.dataset) return field.value.split(",").map((part) => [field.name, part.trim()]);
     return [[field.name, "number" in field.dataset ? Number(field.value) : field.value]];
   });
@@ -78,10 +114,28 @@ function showPreview(form, answer) {
   form.querySelector("[data-preview]").hidden = !answer.changes.length;
 }
 
+// Takes the fields that the address names, like {device_id}, out of the body.
+function addressOf(options, fields) {
+  return options.api.replace(/{(\w+)}/g, (_, name) => {
+    const [[, value]] = fields.splice(fields.findIndex(([each]) => each === name), 1);
+    return encodeURIComponent(value.trim());
+  });
+}
+
+async function check(form, fields) {
+  const box = [...form.elements].find((field) => field.type === "checkbox");
+  if (box && !ticked(form, box.name).length) throw new Error("Tick at least one first.");
+  await requireUnchangedFiles(form);
+  if (form.querySelector("[data-mapping] select") && !fields.some(([name]) => name === "channel")) {
+    throw new Error("No channel is in use. Say which of the file's channels is which voltage or current.");
+  }
+}
+
 function nextPage(options, answer) {
   if (options.then) return options.then + encodeURIComponent(answer.id);
-  const isGone = options.method === "DELETE" && !("stay" in options); // what the address names may be no more
-  return options.goto ?? location.pathname + (isGone ? "" : location.search);
+  const query = new URLSearchParams(location.search);
+  if (options.method === "DELETE" && options.api.includes("/replacements/")) query.delete("module"); // which may be no more
+  return options.goto ?? location.pathname + (query.size ? `?${query}` : "");
 }
 
 async function submit(form, button) {
@@ -90,18 +144,18 @@ async function submit(form, button) {
   const isPreview = "previews" in options && button.name !== "confirmed";
   let ticker;
   try {
-    const box = [...form.elements].find((field) => field.type === "checkbox");
-    if (box && !ticked(form, box.name).length) throw new Error("Tick at least one first.");
+    await check(form, fields);
     if (!(await agreed(options, fields))) return;
     const started = Date.now();
     ticker = setInterval(() => say(form, `Working, ${Math.round((Date.now() - started) / 1000)} s so far`), 1000);
     button.disabled = true;
-    const answer = await call(options.method ?? "POST", options.api + (isPreview ? "?dry_run=true" : ""), bodyOf(options, fields));
+    const address = addressOf(options, fields) + (isPreview ? "?dry_run=true" : "");
+    const answer = await call(options.method ?? "POST", address, bodyOf(options, fields));
     if (isPreview) showPreview(form, answer);
-    else if (nextPage(options, answer) === location.pathname + location.search) location.reload(); // keeps the place
-    else location.assign(nextPage(options, answer));
+    else if ("tests" in options) say(form, answer.delivered ? "Sent. See that it has arrived." : `It did not go: ${answer.problem}.`, !answer.delivered);
+    else goTo(nextPage(options, answer));
   } catch (error) {
-    say(form, error.message, true);
+    say(form, inWords(form, error), true);
   } finally {
     clearInterval(ticker);
     button.disabled = false;
@@ -130,7 +184,7 @@ async function listChannels(form) {
     const start = recording.started_at ? `, from ${recording.started_at.replace("T", " ")}` : "";
     say(form, [`${recording.samples} samples at ${recording.sample_rate_hz} S/s${start}`, ...(recording.notes ?? [])].join("\n"));
   } catch (error) {
-    say(form, error.message, true);
+    say(form, inWords(form, error), true);
   }
 }
 
@@ -143,4 +197,11 @@ document.addEventListener("submit", (event) => {
 document.addEventListener("change", ({ target }) => {
   if ("listsChannels" in target.dataset || target.name === "sample_rate_hz") listChannels(target.form);
   target.form?.querySelector("[data-preview]")?.setAttribute("hidden", "");
+});
+
+// Or choosing a mended file of the same name would count as no change.
+document.addEventListener("click", ({ target }) => {
+  if (target.type !== "file") return;
+  target.value = "";
+  target.form.querySelector("[data-preview]")?.setAttribute("hidden", "");
 });

@@ -13,7 +13,9 @@ const STYLES = {
 
 const MARKERS = { dashed: "dashed", phase1: "dashed", limit: "dotted", phase2: "dotted" };
 
-const short = (_plot, value) => (value == null ? "–" : String(Number(value.toPrecision(4))));
+const WHOLE = { incrs: [...Array(10).keys()].flatMap((power) => [1, 2, 5].map((step) => step * 10 ** power)) };
+
+const short = (_plot, value) => (value == null ? "–" : String(Number(value.toPrecision(5))));
 
 // Behind the lines: the periods that decided a diagnosis, and its onset.
 function drawMarks(plot, { shade, onset }) {
@@ -36,8 +38,11 @@ for (const element of document.querySelectorAll("[data-chart]")) {
   const plot = new uPlot({
     ...size(),
     scales: { x: { time: Boolean(chart.time), distr: chart.logX ? 3 : 1 } },
-    axes: [{ label: chart.xLabel, size: 32, ...(chart.logX && { values: decades }), ...(chart.time && { values: "{YYYY}-{MM}-{DD}", space: 90 }) }, { label: chart.yLabel }],
-    tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
+    axes: [
+      { label: chart.xLabel, size: 32, ...(chart.logX && { values: decades }), ...(chart.time && { values: "{YYYY}-{MM}-{DD}", space: 90 }), ...(chart.wholeX && WHOLE) },
+      { label: chart.yLabel, size: 60, ...(chart.wholeY ? WHOLE : { values: (plot, ticks) => ticks.map((tick) => short(plot, tick)) }) },
+    ],
+    tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), ZONE),
     legend: { markers: { dash: (_plot, index) => MARKERS[chart.series[index - 1].style] ?? "solid" } },
     hooks: { drawAxes: [(plot) => drawMarks(plot, chart)] },
     bands: edges.length ? [{ series: edges, fill: "#1660a822" }] : [],

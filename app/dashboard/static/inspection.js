@@ -19,7 +19,11 @@ function lock(row, isLocked) {
 async function showResult(row, result) {
   const cell = row.querySelector("[data-result]");
   cell.className = "error";
-  cell.textContent = result.detail;
+  const named = ({ field, message }) => {
+    const label = row.querySelector(`[data-field="${CSS.escape(field)}"]`)?.closest("td").dataset.label;
+    return label ? `${label}: ${message}` : message;
+  };
+  cell.textContent = result.errors?.map(named).join("; ") || result.detail;
   if (!result.forecast) return;
   const device = `/v1/devices/${encodeURIComponent(row.dataset.device)}`;
   saved.set(row, `${device}/measurements/${result.measurement.id}/void`);
@@ -51,10 +55,10 @@ takeBack.addEventListener("click", async () => {
 inspection.addEventListener("submit", async (event) => {
   event.preventDefault();
   const { measured_at: time, temperature_c: degrees } = inspection.elements;
-  const shared = { measured_at: `${time.value}Z`, ...(degrees.value && { temperature_c: Number(degrees.value) }) };
+  const shared = { measured_at: instantOf(time.value), ...(degrees.value && { temperature_c: Number(degrees.value) }) };
   const rows = [...inspection.querySelectorAll("[data-device]")].filter((row) => measuredIn(row).length && !row.querySelector(":disabled"));
   const items = rows.map((row) => ({ device_id: row.dataset.device, ...shared, ...Object.fromEntries(measuredIn(row)) }));
-  const early = rows.filter((row) => time.value < row.dataset.since.slice(0, 16)).map((row) => row.dataset.device);
+  const early = rows.filter((row) => shared.measured_at.slice(0, 16) < row.dataset.since.slice(0, 16)).map((row) => row.dataset.device);
   if (early.length && !confirm(`That date is before the present module was installed in ${early.join(", ")}. Save all the same?`)) return;
   try {
     const { results } = await call("POST", "/v1/measurements", JSON.stringify({ items }));

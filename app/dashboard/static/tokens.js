@@ -5,7 +5,7 @@ document.getElementById("new-tokens").addEventListener("submit", async (event) =
   event.preventDefault();
   const form = event.target;
   const { lines, role, until } = form.elements;
-  const expires_at = until.value ? new Date(`${until.value}T23:59:59`).toISOString() : null;
+  const expires_at = until.value ? instantOf(`${until.value}T23:59:59`) : null;
   const rows = lines.value.split("\n").filter((line) => line.trim()).map((line) => line.split(/[,;\t]/).map((part) => part.trim()));
   const crowded = rows.find((parts) => parts.slice(2).some(Boolean));
   if (crowded) return say(form, `"${crowded.join(", ")}" has more than a name and one prefix.`, true);

@@ -140,7 +140,8 @@ def _ask_for_mapping(recording: Recording) -> Invalid:
     pairs = zip(LINE_VOLTAGES[:2], recording.channels, strict=False)
     example = " ".join(f'--channel "{channel}={name}"' for channel, name in pairs)
     return Invalid(
-        f"cannot tell which channel is which; the file has {', '.join(recording.channels)}. Map them to "
-        f"{', '.join(CHANNELS)}, like {example} (in an upload, one form field named channel for each)",
+        f"cannot tell which channel is which; the file has {', '.join(recording.channels)}. "
+        f"Map them to {', '.join(CHANNELS)}",
         "channel",
+        f"like {example}; in an upload, one form field named channel for each",
     )

@@ -26,7 +26,9 @@ def squeeze(title: Any) -> str:
 
 def near_miss(title: str, name: str) -> Invalid:
     return Invalid(
-        f"unknown column {title!r}; did you mean {name}? Rename it, or leave it out with --ignore-column", "file"
+        f"unknown column {title!r}; did you mean {name}? Rename it, or name it as a column to leave out",
+        "file",
+        "--ignore-column",
     )
 
 

@@ -95,7 +95,7 @@ def read_fleet_file(data: bytes, options: TableOptions) -> FleetFile:
         try:
             _add_row(file, number, values, is_history)
         except ValidationError as error:
-            hint = ", or leave a column out with --ignore-column" * ("only one" in str(error))
+            hint = ", or name one as a column to leave out" * ("only one" in str(error))
             errors.add(number, describe_invalid(error) + hint)
         except Invalid as refusal:
             errors.add(number, str(refusal))

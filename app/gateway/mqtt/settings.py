@@ -4,7 +4,6 @@ import os
 import re
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo
 
 from paho.mqtt.client import topic_matches_sub
 from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
@@ -12,7 +11,7 @@ from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_v
 from app.errors import Invalid
 from app.gateway.addresses import Address, TlsSettings, parse_address
 from app.gateway.values import Conversion, ValueName
-from app.schemas.base import PRINTABLE_PATTERN, DeviceId
+from app.schemas.base import PRINTABLE_PATTERN, DeviceId, Zone
 
 Shape = Literal["json", "thingsboard", "telegraf", "neuron", "usr", "things-stack"]
 TimeUnit = Literal["s", "ms", "us", "ns"]
@@ -78,7 +77,7 @@ class MqttSettings(BrokerSettings):
     device_prefix: str = ""
     devices: dict[str, DeviceId] = {}
     time_unit: TimeUnit | None = None
-    timezone: str | None = None
+    timezone: Zone | None = None
 
     @field_validator("topic")
     @classmethod
@@ -91,15 +90,6 @@ class MqttSettings(BrokerSettings):
         if levels.count(_DEVICE) > 1 or levels[0] == "$share":
             raise ValueError(f"may hold {_DEVICE} once, and cannot be a shared subscription, which keeps no order")
         return topic
-
-    @field_validator("timezone")
-    @classmethod
-    def _is_a_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
-            raise ValueError("must be a zone like Asia/Shanghai or UTC") from None
-        return name
 
     @model_validator(mode="after")
     def _fields_fit(self) -> Self:

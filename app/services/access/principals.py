@@ -58,7 +58,7 @@ SERVICE = Principal("", "Surgewatch", "admin")  # what follows from the record b
 
 def require_kind(device: Device | None, device_id: str, kind: Kind | None) -> Device:
     if device is None:
-        raise NotFound(f"there is no device {device_id}; create it with PUT /v1/devices/{device_id}", "device_id")
+        raise NotFound(f"there is no device {device_id}", "device_id", f"create it with PUT /v1/devices/{device_id}")
     if kind and device.kind != kind:
         raise Invalid(f"{device_id} is of the wrong kind: it is {_TAKES[device.kind]}", "device_id")
     return device

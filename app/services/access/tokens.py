@@ -20,6 +20,7 @@ from app.times import SECOND, iso, iso_or_none, now, to_micros
 
 REMEMBERED_S = 1.0  # how long a worker may go on trusting a token without asking the database again
 SIGN_IN_S = 12 * 3600
+SIGN_IN_ENDED = "your sign-in has ended: reload the page, and sign in again"
 
 
 def digest(secret: str) -> str:
@@ -133,7 +134,7 @@ def sign_in(context: Context, token: str) -> str:
 
 def signed_in(context: Context, secret: str) -> Principal:
     with context.database.read() as connection:
-        return _principal(tokens.by_sign_in(connection, digest(secret), now()), "the sign-in has ended: sign in again")
+        return _principal(tokens.by_sign_in(connection, digest(secret), now()), SIGN_IN_ENDED)
 
 
 def sign_out(context: Context, secret: str) -> None:

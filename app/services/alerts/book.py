@@ -20,6 +20,8 @@ from app.storage.alerts import Action, Alert, Standing, Subject
 from app.times import now
 
 CORRECTED = "the record was corrected"
+REJUDGED = "a new model or setting puts it clear of the limits"
+RELEARNT = "the fleet's own failures put it clear of the limits"
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 
 

@@ -1,7 +1,12 @@
 """Alerts as people list and handle them."""
 
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+
 from app.errors import Conflict, NotFound
-from app.schemas.alerts import AcknowledgeIn, AlertQuery, AlertView, ShelveIn
+from app.schemas.alerts import AcknowledgeIn, AlertFilter, AlertQuery, AlertView, ShelveIn
 from app.schemas.base import Page
 from app.services.access.principals import Principal, lock_device
 from app.services.alerts.rules import handling_of, shelving
@@ -9,23 +14,68 @@ from app.services.alerts.views import alert_view, place_of
 from app.services.context import Context
 from app.services.events import Journal, filled
 from app.services.paging import page_of, read_cursor
-from app.storage import alerts, gateways
-from app.storage.alerts import Action
+from app.storage import alerts, devices, gateways
+from app.storage.alerts import Action, Listed
 from app.times import DAY, iso_or_none, now, to_micros
 
+ALERT_COLUMNS = (
+    *(
+        "id",
+        "device_id",
+        "site",
+        "cabinet",
+        "slot",
+        "cause",
+        "severity",
+        "message",
+        "trained_on",
+        "opened_at",
+        "raised_at",
+    ),
+    *("acknowledged_at", "acknowledged_by", "shelved_until", "shelved_by", "closed_at", "closed_because", "notes"),
+)
 
-def list_alerts(context: Context, who: Principal, query: AlertQuery) -> Page[AlertView]:
-    condition = alerts.matching(query.state, who.prefix, query.device_id, now()) & alerts.at_site(query.site)
+
+def condition_for(connection: sa.Connection, who: Principal, wanted: AlertFilter) -> sa.ColumnElement[bool]:
+    sites = devices.spellings(connection, "site", wanted.site) if wanted.site else None
+    state = alerts.matching(wanted.state, who.prefix, wanted.device_id, now())
+    return state & alerts.at_sites(sites) & alerts.opened_in(wanted.span)
+
+
+def list_alerts(context: Context, who: Principal, query: AlertQuery, skip: int = 0) -> Page[AlertView]:
     with context.database.read() as connection:
-        rows = alerts.most_urgent(connection, condition, read_cursor(query.cursor), query.limit + 1)
+        condition = condition_for(connection, who, query)
+        rows = alerts.most_urgent(connection, condition, read_cursor(query.cursor), query.limit + 1, skip)
     return page_of(
         rows, query.limit, lambda row: (row.urgency, row.alert.id), lambda row: alert_view(row.alert, row.place)
     )
 
 
-def count_open(context: Context, who: Principal) -> int:
+def count_alerts(context: Context, who: Principal, wanted: AlertFilter) -> int:
     with context.database.read() as connection:
-        return alerts.count(connection, alerts.matching("open", who.prefix, None, now()))
+        return alerts.count(connection, condition_for(connection, who, wanted))
+
+
+def pages_of_alerts(context: Context, who: Principal, wanted: AlertFilter) -> Iterator[list[Listed]]:
+    """Newest first, in an order that a worsening cannot change on the way."""
+    before = None
+    while True:
+        with context.database.read() as connection:
+            page = alerts.newest(connection, condition_for(connection, who, wanted), before, 1000)
+        if not page:
+            return
+        yield page
+        before = page[-1].alert.id
+
+
+def export_alerts(context: Context, who: Principal, wanted: AlertFilter) -> Iterator[list[dict[str, Any]]]:
+    def row(view: AlertView) -> dict[str, Any]:
+        notes = " / ".join(f"{each['by']}: {each['text']}" for each in view["notes"])
+        return {**view, "notes": notes, "trained_on": (view["model"] or {}).get("trained_on")}
+
+    return (
+        [row(alert_view(each.alert, each.place)) for each in page] for page in pages_of_alerts(context, who, wanted)
+    )
 
 
 def acknowledge(context: Context, who: Principal, alert_id: str, given: AcknowledgeIn) -> AlertView:

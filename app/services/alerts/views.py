@@ -5,7 +5,7 @@ from app.schemas.alerts import AlertView, Note
 from app.services.alerts.rules import CLEAR, acknowledgement, shelving
 from app.storage.alerts import Alert, Place, Subject
 from app.storage.gateways import is_gateway
-from app.times import iso, iso_or_none
+from app.times import iso, iso_or_none, now
 from app.wording import in_words
 
 
@@ -15,6 +15,7 @@ def place_of(device: Subject) -> Place:
 
 def alert_view(alert: Alert, place: Place) -> AlertView:
     standing, acknowledged, shelved = alert.standing, acknowledgement(alert), shelving(alert)
+    shelved = shelved if shelved and (shelved.until or 0) > (alert.closed_at or now()) else None
     notes = [Note(at=iso(each.at), by=each.by, text=each.note) for each in alert.handlings if each.note]
     told = finding("clear_since", earlier=standing.finding) if standing.level == CLEAR else standing.finding
     return {

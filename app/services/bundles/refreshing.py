@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 
 from app.services.access.principals import SERVICE
+from app.services.alerts.book import REJUDGED, RELEARNT
 from app.services.context import Context
 from app.services.events import Journal, difference
 from app.services.fleet.judging import rejudge
@@ -29,7 +30,7 @@ def stale_devices(context: Context) -> list[str]:
 def refresh(context: Context, ids: Sequence[str]) -> None:
     with context.database.write() as connection:
         locked = list(devices.lock(connection, ids).values())
-        rejudge(connection, context, locked, "a new model or setting puts it clear of the limits")
+        rejudge(connection, context, locked, REJUDGED)
 
 
 def outdated_devices(context: Context) -> list[str]:
@@ -46,7 +47,7 @@ def move_on(context: Context, ids: Sequence[str]) -> None:
         # What the model said before it had seen this fleet, as during the first import, must leave no alerts behind.
         untaught = [each for each in current if standards.is_first_lesson(each)]
         varistors.move_on(connection, context, [each for each in current if not standards.is_first_lesson(each)])
-        rejudge(connection, context, untaught, "the fleet's own failures put it clear of the limits")
+        rejudge(connection, context, untaught, RELEARNT)
 
 
 def refresh_all(context: Context, track: Callable[[range, int, str], Iterable[int]] = lambda steps, *_: steps) -> int:
@@ -65,7 +66,9 @@ def record_fleet_limits(context: Context) -> None:
     """Settings are changed outside the service, so their event is written when it first runs with them."""
     with context.database.write() as connection, Journal(connection, SERVICE) as journal:
         known = asdict(Limits())
-        for event in reversed(events.newest(connection, 1000, device_id=NO_DEVICE, kind="limits.changed")):
+        for event in reversed(
+            events.newest(connection, events.matching(device_id=NO_DEVICE, kind="limits.changed"), 1000)
+        ):
             known |= event.after or {}
         if change := difference(known, asdict(context.settings.limits)):
             journal.add_for_fleet("limits.changed", EVERYONE, *change)

@@ -14,7 +14,7 @@ from app.services.varistors.standards import Standards, case_of, limits_in_force
 from app.services.varistors.summaries import current_summary
 from app.storage import devices
 from app.storage.devices import Device
-from app.times import iso_or_none
+from app.times import DAY, iso_or_none
 from app.varistor.field import drivers
 from app.varistor.field_features import Evidence
 from app.varistor.forecast import Forecast
@@ -31,6 +31,8 @@ def _view(context: Context, device: Device, silent: bool, in_force: Limits) -> D
     latest = orjson.loads(device.latest) if device.latest else None
     is_varistor = device.kind == "varistor"
     limits = asdict(in_force) if is_varistor else {}
+    last_sure_at = device.tested_at or device.module_installed_at or device.created_at
+    every_days = context.settings.inspect_every_days
     return {
         "id": device.id,
         "kind": device.kind,
@@ -47,6 +49,8 @@ def _view(context: Context, device: Device, silent: bool, in_force: Limits) -> D
         "silent": silent,
         "silent_after_hours": silent_hours(context, device),
         "module": device.module if is_varistor else None,
+        "tested_at": iso_or_none(device.tested_at),
+        "test_due_at": iso_or_none(last_sure_at + round(every_days * DAY) if is_varistor and every_days else None),
         "alpha_end_of_life": limits.pop("alpha_end_of_life", None),
         "alpha_new": limits.pop("alpha_new", None),
         "u_1ma_new_v": limits.pop("u_1ma_new_v", None),

@@ -29,13 +29,19 @@ _OF_MODULES = {"kind", "installed_at", *PART_FIELDS}
 _JUDGED_BY = {"kind", "part_number", "batch", "site", "installed_at", "silent_after_hours", *LIMITS}
 
 
-def put_device(context: Context, who: Principal, device_id: str, given: DeviceIn) -> tuple[bool, DeviceView]:
+def put_device(
+    context: Context, who: Principal, device_id: str, given: DeviceIn, only_new: bool = False
+) -> tuple[bool, DeviceView]:
     """Returns whether the device is new."""
     who.require_device(device_id)
     with context.database.write() as connection, Journal(connection, who) as journal:
         locked, created = lock_or_create(connection, {device_id: given.kind})
         if device_id not in locked:
             raise Invalid("a new device needs it: varistor or inverter", "kind")
+        if only_new and not created:
+            raise Conflict(
+                f"there is a {'retired ' * bool(locked[device_id].retired_at)}device {device_id} already", "device_id"
+            )
         after = edited(connection, context, locked[device_id], given.model_dump(exclude_unset=True))
         save_edits(connection, context, journal, [(locked[device_id], after)], created)
         return bool(created), device_views(connection, context, [after])[0]

@@ -40,6 +40,7 @@ def merge(context: Context, who: Principal, device_id: str, into: str) -> Merged
         if is_free:
             journal.add("device.renamed", into, {"id": device_id}, {"id": into})
             belongings.rename(connection, device_id, into)
+            devices.save_details(connection, [replace(source, id=into)])  # so that it is found by its new id
             return {**device_views(connection, context, [replace(source, id=into)])[0], "merge_id": None}
         target = locked[into]
         if target.kind != source.kind or target.retired_at:

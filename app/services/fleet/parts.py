@@ -7,7 +7,7 @@ import orjson
 import sqlalchemy as sa
 
 from app.errors import Forbidden, Invalid, NotFound
-from app.schemas.devices import LIMITS, DeviceFilter
+from app.schemas.devices import LIMITS
 from app.schemas.parts import PartIn, PartView
 from app.services.access.principals import Principal
 from app.services.alerts.book import CORRECTED
@@ -53,9 +53,7 @@ def put_part(context: Context, who: Principal, part_number: str, given: PartIn) 
     if part_number != part_number.strip():
         raise Invalid("must not begin or end with a space", "part_number")
     with context.database.write() as connection, Journal(connection, who) as journal:
-        fitted = devices.matching(
-            DeviceFilter(kind="varistor", part_number=part_number), None, sa.false(), retired_too=True
-        )
+        fitted = devices.fitted_with(part_number)
         locked = list(devices.lock(connection, devices.ids_where(connection, fitted)).values())
         stored = parts.limits_of(connection, [part_number]).get(part_number)
         before = orjson.loads(stored or "{}")

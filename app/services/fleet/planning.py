@@ -5,18 +5,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import sqlalchemy as sa
 
 from app.arrays import Array
 from app.schemas.devices import DeviceFilter
 from app.schemas.planning import Count, Horizon, Plan, PlanLine
-from app.services.access.principals import Principal
+from app.services.access.principals import SERVICE, Principal
 from app.services.bundles.catalogue import list_models
 from app.services.context import Context
 from app.services.fleet.worklist import condition_for
 from app.services.varistors.standards import Standards
 from app.storage import devices
-from app.varistor.curves import DAYS
+from app.varistor.curves import DAYS, chance_by
 from app.varistor.field import Case
 from app.varistor.outcomes import Groups
 from app.varistor.planning import HORIZONS_DAYS, PLAN_DAYS, Counts, plan_counts
@@ -28,10 +27,12 @@ _NO_CURVE = bytes(4 * len(DAYS))
 
 def plan(context: Context, who: Principal, wanted: DeviceFilter) -> Plan:
     with context.database.read() as connection:
-        rows = devices.outlooks(connection, condition_for(context, who, wanted))
+        rows = devices.outlooks(connection, condition_for(connection, context, who, wanted))
         standards = Standards(connection, context)
         successors = _successors(context, standards, rows)
-        fleet_size = devices.count(connection, devices.matching(DeviceFilter(kind="varistor"), None, sa.false()))
+        fleet_size = devices.count(
+            connection, condition_for(connection, context, SERVICE, DeviceFilter(kind="varistor"))
+        )
     curves = np.frombuffer(b"".join(row.curve or _NO_CURVE for row in rows), "<f4").reshape(-1, len(DAYS)).astype(float)
     statuses = np.array([row.status for row in rows], dtype=str)
     has_failed, is_due = statuses == "failed", np.isin(statuses, ("failed", "replace"))
@@ -64,6 +65,15 @@ def plan(context: Context, who: Principal, wanted: DeviceFilter) -> Plan:
         "failures_learnt_from": standards.lessons.failures,
         "models": [{"id": model.id, "trained_on": model.trained_on} for model in live],
     }
+
+
+def chances_within(context: Context, ids: Sequence[str], days: int) -> dict[str, float]:
+    """What each of these modules adds to the failures of a horizon."""
+    with context.database.read() as connection:
+        found = devices.get_many(connection, ids)
+    curves = {key: np.frombuffer(each.curve, "<f4")[None].astype(float) for key, each in found.items() if each.curve}
+    failed = {key: 1.0 for key, each in found.items() if each.status == "failed" and each.kind == "varistor"}
+    return {key: float(chance_by(curve, days)[0]) for key, curve in curves.items()} | failed
 
 
 def _successors(context: Context, standards: Standards, rows: Sequence[Any]) -> Array:

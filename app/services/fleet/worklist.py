@@ -1,11 +1,13 @@
 """The fleet, most urgent first: in pages, in counts and as a table."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
-from app.findings import Status
+from app.findings import STATUSES, Status
+from app.folding import fold
 from app.schemas.base import Page
 from app.schemas.devices import DeviceFilter, DeviceView
 from app.services.access.principals import Principal
@@ -15,6 +17,7 @@ from app.services.fleet.devices import device_views
 from app.services.paging import page_of, read_cursor
 from app.storage import devices
 from app.storage.database import chunks
+from app.times import DAY, now
 
 _QUANTILE_COLUMNS = [
     (what, level) for what in ("remaining_surges", "remaining_days") for level in ("p05", "p50", "p95")
@@ -27,22 +30,38 @@ WORKLIST_COLUMNS = (
 )
 
 
-def condition_for(context: Context, who: Principal, wanted: DeviceFilter) -> sa.ColumnElement[bool]:
-    return devices.matching(wanted, who.prefix, silent_condition(context))
+def condition_for(
+    connection: sa.Connection, context: Context, who: Principal, wanted: DeviceFilter, retired_too: bool = False
+) -> sa.ColumnElement[bool]:
+    days = context.settings.inspect_every_days
+    overdue = devices.untested_since(now() - round(days * DAY)) if days else sa.false()
+    return devices.matching(connection, wanted, who.prefix, silent_condition(context), overdue, retired_too)
 
 
 def list_devices(
-    context: Context, who: Principal, wanted: DeviceFilter, limit: int, cursor: str | None
+    context: Context, who: Principal, wanted: DeviceFilter, limit: int, cursor: str | None = None, skip: int = 0
 ) -> Page[DeviceView]:
     with context.database.read() as connection:
-        found = devices.by_urgency(connection, condition_for(context, who, wanted), read_cursor(cursor), limit + 1)
+        condition = condition_for(connection, context, who, wanted)
+        found = devices.by_urgency(connection, condition, read_cursor(cursor), limit + 1, skip)
         views = {view["id"]: view for view in device_views(connection, context, found)}
     return page_of(found, limit, lambda device: (device.urgency, device.id), lambda device: views[device.id])
 
 
-def count_by_status(context: Context, who: Principal) -> dict[Status, int]:
+def count_by(context: Context, who: Principal, wanted: DeviceFilter, *names: str) -> dict[tuple[Any, ...], int]:
     with context.database.read() as connection:
-        return devices.count_by_status(connection, who.prefix)
+        return devices.count_by(connection, condition_for(connection, context, who, wanted), *names)
+
+
+def count_by_status(context: Context, who: Principal, wanted: DeviceFilter) -> dict[Status, int]:
+    counts = count_by(context, who, wanted, "status")
+    return {status: counts.get((status,), 0) for status in STATUSES}
+
+
+def in_walking_order(item: Mapping[str, Any]) -> list[list[str]]:
+    """A key by site, cabinet and slot, in which C2 comes before C10."""
+    names = (item.get(name) or "" for name in ("site", "cabinet", "slot", "device_id", "id"))
+    return [[part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", fold(name))] for name in names]
 
 
 def list_sites(context: Context, who: Principal) -> list[str]:
@@ -50,10 +69,15 @@ def list_sites(context: Context, who: Principal) -> list[str]:
         return devices.sites(connection, who.prefix)
 
 
+def list_part_numbers(context: Context, who: Principal) -> list[str]:
+    with context.database.read() as connection:
+        return sorted(filter(None, devices.part_numbers(connection, who.prefix)))
+
+
 def export_worklist(context: Context, who: Principal, wanted: DeviceFilter) -> Iterator[list[dict[str, Any]]]:
     """The devices are fixed first: paging by urgency would skip one that gets worse during the export."""
     with context.database.read() as connection:
-        ids = devices.ids_by_urgency(connection, condition_for(context, who, wanted))
+        ids = devices.ids_by_urgency(connection, condition_for(connection, context, who, wanted))
     return (_worklist_page(context, some) for some in chunks(ids))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from app.errors import Conflict, NotFound, Refusal
-from app.schemas.base import Page
+from app.schemas.base import ListQuery, Page
 from app.schemas.imports import ImportView, UndoneImport
 from app.schemas.modules import PART_FIELDS
 from app.services.access.principals import Principal
@@ -25,7 +25,7 @@ from app.storage.imports import Import, Part
 from app.times import iso, iso_or_none, now
 
 
-def list_imports(context: Context, who: Principal, limit: int, cursor: str | None) -> Page[ImportView]:
+def list_imports(context: Context, who: Principal, query: ListQuery) -> Page[ImportView]:
     def view(record: Import) -> ImportView:
         return {
             "id": record.id,
@@ -38,7 +38,8 @@ def list_imports(context: Context, who: Principal, limit: int, cursor: str | Non
         }
 
     with context.database.read() as connection:
-        return page_by_id(imports.newest(connection, who.prefix, id_cursor(cursor), limit + 1), limit, view)
+        found = imports.newest(connection, who.prefix, query.span, id_cursor(query.cursor), query.limit + 1)
+    return page_by_id(found, query.limit, view)
 
 
 def undo_import(context: Context, who: Principal, import_id: str) -> UndoneImport:

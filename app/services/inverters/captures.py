@@ -11,7 +11,7 @@ from app.errors import Conflict, NotFound
 from app.findings import Finding, finding
 from app.inverter.capture import Capture
 from app.inverter.clock import latest_possible
-from app.schemas.base import Page
+from app.schemas.base import ListQuery, Page
 from app.schemas.waveforms import Diagnosed, StoredDiagnosis
 from app.services.access.principals import Principal, lock_device, read_device
 from app.services.alerts.book import CORRECTED, AlertBook
@@ -123,13 +123,12 @@ def _against_repair(connection: sa.Connection, device: Device, row: DiagnosisRow
     return [finding("clock_in_doubt", repaired_at=iso(repaired_at))] * (row.placed_at < repaired_at <= row.latest_at)
 
 
-def list_diagnoses(
-    context: Context, who: Principal, device_id: str, limit: int, cursor: str | None
-) -> Page[StoredDiagnosis]:
+def list_diagnoses(context: Context, who: Principal, device_id: str, query: ListQuery) -> Page[StoredDiagnosis]:
     with context.database.read() as connection:
         read_device(connection, who, device_id, "inverter")
-        rows = diagnoses.newest(connection, device_id, limit + 1, read_cursor(cursor), voided_too=True)
-    return page_of(rows, limit, lambda row: (row.placed_at, row.id), stored_view)
+        before = read_cursor(query.cursor)
+        rows = diagnoses.newest(connection, device_id, query.limit + 1, before, voided_too=True, span=query.span)
+    return page_of(rows, query.limit, lambda row: (row.placed_at, row.id), stored_view)
 
 
 def require_diagnosis(connection: sa.Connection, device_id: str, capture_id: str) -> DiagnosisRow:

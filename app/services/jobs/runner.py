@@ -39,11 +39,11 @@ class Runner:
         renew_at = 0.0
         while not self._stopping.wait(self._context.settings.background_interval_s):
             if time.monotonic() >= renew_at:
-                renew_at = time.monotonic() + _LEASE_S / 2 if _guarded(name, lambda: self._acquire(name)) else 0.0
+                renew_at = time.monotonic() + _LEASE_S / 2 if guarded(name, lambda: self._acquire(name)) else 0.0
             if renew_at:
-                _guarded(name, job)
+                guarded(name, job)
         if renew_at:
-            _guarded(name, lambda: self._release(name))
+            guarded(name, lambda: self._release(name))
 
     def _acquire(self, name: str) -> bool:
         seconds = _LEASE_S + 2 * self._context.settings.background_interval_s
@@ -55,7 +55,7 @@ class Runner:
             leases.release(connection, name, self._holder)
 
 
-def _guarded(name: str, step: Callable[[], Result]) -> Result | None:
+def guarded(name: str, step: Callable[[], Result]) -> Result | None:
     try:
         return step()
     except Refusal as refusal:

@@ -10,7 +10,9 @@ from app.services.context import Context
 from app.services.gateways.alerting import follow_quiet
 from app.services.inverters.captures import prune_captures
 from app.services.jobs.runner import Job
-from app.services.notify.webhooks import send_due
+from app.services.notify.dispatch import Dispatcher
+from app.services.notify.outbox import prune_deliveries
+from app.services.notify.telling import plan_messages
 from app.services.outcomes.learning import learn_if_due
 
 _REST_PER_WORK = 50  # a look over the whole fleet may take this share of the time, and no more
@@ -50,6 +52,18 @@ def _once(step: Job) -> Job:
     return job
 
 
+def _sparingly(step: Job, least_s: float = 0) -> Job:
+    next_time = 0.0
+
+    def job() -> None:
+        nonlocal next_time
+        if (start := time.monotonic()) >= next_time:
+            step()
+            next_time = time.monotonic() + max(least_s, min(60, _REST_PER_WORK * (time.monotonic() - start)))
+
+    return job
+
+
 def jobs(context: Context) -> dict[str, Job]:
     scheduled: dict[str, Job] = {
         "silence": _Survey(context, silence.changed_devices, silence.follow_silence),
@@ -57,7 +71,9 @@ def jobs(context: Context) -> dict[str, Job]:
         "refresh": _Survey(context, refreshing.stale_devices, refreshing.refresh),
         "calendar": _Survey(context, refreshing.outdated_devices, refreshing.move_on),
         "learning": partial(learn_if_due, context),
-        "webhooks": partial(send_due, context),
+        "deliveries": Dispatcher(context),
+        "reminders": _sparingly(partial(plan_messages, context)),
+        "old deliveries": _sparingly(partial(prune_deliveries, context), least_s=3600),
         "settings": _once(partial(refreshing.record_fleet_limits, context)),
     }
     return scheduled | ({"pruning": partial(prune_captures, context)} if context.settings.keep_waveforms_days else {})

@@ -1,1 +1,1 @@
-"""Telling other systems."""
+"""Telling programs and people."""

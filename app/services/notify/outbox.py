@@ -1,24 +1,85 @@
 """News is stored for each receiver in the transaction that made it, and sent later."""
 
+import random
 from collections.abc import Sequence
+from typing import Any
 
 import orjson
 import sqlalchemy as sa
 
-from app.schemas.alerts import AlertView
+from app.folding import fold
+from app.schemas.alerts import AlertView, Severity
+from app.schemas.base import ListQuery, Page
+from app.schemas.notify import DeliveryView
+from app.services.context import Context
 from app.services.ids import new_id
-from app.storage import webhooks
-from app.times import iso, now
+from app.services.paging import page_of, read_cursor
+from app.storage import deliveries, gateways, subscriptions, webhooks
+from app.storage.subscriptions import Subscription
+from app.times import DAY, SECOND, iso, iso_or_none, now
+
+SEVERITIES: tuple[Severity, ...] = ("silent", "replace", "failed")
+RETRY_AFTER_S = (5, 30, 120, 600, 1800, 3600, *[6 * 3600] * 16)  # a little over four days in all
+GATHER = 5 * SECOND  # so that what happens together is told together
+_KEPT = 90 * DAY
+_PRUNE_CHUNK = 1000
 
 
 def announce(connection: sa.Connection, news: Sequence[tuple[str, AlertView]]) -> None:
     if not news:
         return
-    moment = now()
-    common = {"created_at": moment, "attempts": 0, "next_attempt_at": moment}
-    payloads = [orjson.dumps({"type": kind, "timestamp": iso(moment), "data": view}).decode() for kind, view in news]
-    hooks = webhooks.every(connection)
-    webhooks.enqueue(
-        connection,
-        [common | {"id": new_id(), "webhook_id": hook.id, "payload": each} for hook in hooks for each in payloads],
-    )
+    moment, rows = now(), []
+    if hooks := [hook for hook in webhooks.every(connection) if hook.disabled_at is None]:
+        payloads = [{"type": kind, "timestamp": iso(moment), "data": view} for kind, view in news]
+        rows += [delivery(hook.id, each, moment) for hook in hooks for each in payloads]
+    for subscription in subscriptions.every(connection):
+        rows += [
+            delivery(subscription.id, {"type": kind, "alert": view["id"]}, moment + GATHER)
+            for kind, view in news
+            if kind != "alert.closed" and concerns(connection, subscription, view)
+        ]
+    deliveries.enqueue(connection, rows)
+
+
+def concerns(connection: sa.Connection, subscription: Subscription, alert: AlertView) -> bool:
+    """A gateway concerns the site of each device behind it, and all if no site is known."""
+    if SEVERITIES.index(alert["severity"]) < SEVERITIES.index(subscription.min_severity):
+        return False
+    if subscription.site is None:
+        return True
+    sites = [alert["site"]] if alert["site"] else []
+    if alert["about"] == "gateway":
+        sites += gateways.sites_behind(connection, alert["device_id"])
+    return fold(subscription.site) in map(fold, sites) or (alert["about"] == "gateway" and not sites)
+
+
+def delivery(receiver_id: str, payload: object, due_at: int) -> dict[str, Any]:
+    row = {"id": new_id(), "receiver_id": receiver_id, "payload": orjson.dumps(payload).decode()}
+    return row | {"created_at": now(), "attempts": 0, "next_attempt_at": due_at}
+
+
+def with_jitter(seconds: float) -> int:
+    """Or all that failed together would come back together."""
+    return round(seconds * random.uniform(1, 1.2) * SECOND)
+
+
+def page_of_deliveries(connection: sa.Connection, receiver_id: str, query: ListQuery) -> Page[DeliveryView]:
+    def view(row: Any) -> DeliveryView:
+        return {
+            "id": row.id,
+            "created_at": iso(row.created_at),
+            "attempts": row.attempts,
+            "last_result": row.last_result,
+            "delivered_at": iso_or_none(row.delivered_at),
+            "next_attempt_at": iso_or_none(row.next_attempt_at),
+        }
+
+    rows = deliveries.newest(connection, receiver_id, query.span, read_cursor(query.cursor), query.limit + 1)
+    return page_of(rows, query.limit, lambda row: (row.created_at, row.id), view)
+
+
+def prune_deliveries(context: Context) -> None:
+    while True:
+        with context.database.write() as connection:
+            if deliveries.prune(connection, now() - _KEPT, _PRUNE_CHUNK) < _PRUNE_CHUNK:
+                return

@@ -1,51 +1,66 @@
-"""Webhooks: set by an admin, signed as in Standard Webhooks, and sent from the deliveries table."""
+"""Webhooks: set by an admin, and signed and sent as Standard Webhooks advises."""
 
+import asyncio
 import base64
-import ipaddress
 import secrets
-import time
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from email.utils import parsedate_to_datetime
+from typing import Any, NamedTuple
 
 import httpx
 import structlog
 from standardwebhooks import Webhook
 
 from app.errors import Invalid, NotFound
-from app.schemas.alerts import DeliveryView, NewWebhook, WebhookIn, WebhookView
-from app.schemas.base import Page
-from app.services.access.principals import Principal
+from app.schemas.base import ListQuery, Page
+from app.schemas.notify import DeliveryView, NewWebhook, WebhookIn, WebhookView
+from app.services.access.principals import SERVICE, Principal
 from app.services.context import Context
 from app.services.events import Journal
 from app.services.ids import new_id
-from app.services.paging import page_of, read_cursor
-from app.storage import webhooks
+from app.services.notify.addresses import is_link_local
+from app.services.notify.outbox import RETRY_AFTER_S, page_of_deliveries, with_jitter
+from app.storage import deliveries, webhooks
 from app.times import SECOND, iso, iso_or_none, now
 
-RETRY_AFTER_S = (5, 30, 120, 600, 1800, 3600, *[6 * 3600] * 16)  # a little over four days in all
-_TIMEOUT_S = 4
-_TURN_S = 2  # for each webhook in a round, so that a slow receiver cannot hold up the others
+DEADLINE_S = 15  # for the whole call, however the receiver spins it out
+_PER_TURN = 500
+_GONE, _OVERLOADED = 410, (429, 502, 503, 504)
+_LONGEST_PAUSE_S = 24 * 3600
 _log = structlog.get_logger()
 
 
 def add_webhook(context: Context, who: Principal, given: WebhookIn) -> NewWebhook:
-    """Private addresses are allowed, as railway networks are private; link-local ones serve cloud credentials."""
-    with suppress(ValueError):
-        address = ipaddress.ip_address((given.url.host or "").strip("[]"))
-        if (getattr(address, "ipv4_mapped", None) or address).is_link_local:
-            raise Invalid("must not be a link-local address", "url")
+    if is_link_local(given.url.host):
+        raise Invalid("must not be a link-local address", "url")
     webhook_id, moment = new_id(), now()
     secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
     with context.database.write() as connection, Journal(connection, who) as journal:
         journal.add_for_fleet("webhook.added", None, after={"id": webhook_id})  # its address may hold a secret
         webhooks.add(connection, id=webhook_id, url=str(given.url), secret=secret, created_at=moment)
-    return {"id": webhook_id, "url": str(given.url), "created_at": iso(moment), "secret": secret}
+    return {"id": webhook_id, "url": str(given.url), "created_at": iso(moment), "disabled_at": None, "secret": secret}
 
 
 def list_webhooks(context: Context) -> list[WebhookView]:
     with context.database.read() as connection:
-        return [{"id": row.id, "url": row.url, "created_at": iso(row.created_at)} for row in webhooks.every(connection)]
+        return [
+            {
+                "id": row.id,
+                "url": row.url,
+                "created_at": iso(row.created_at),
+                "disabled_at": iso_or_none(row.disabled_at),
+            }
+            for row in webhooks.every(connection)
+        ]
+
+
+def enable_webhook(context: Context, who: Principal, webhook_id: str) -> None:
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        journal.add_for_fleet("webhook.enabled", None, after={"id": webhook_id})
+        if not webhooks.change(connection, webhook_id, disabled_at=None, paused_until=None):
+            raise NotFound("there is no such webhook", "webhook_id")
 
 
 def remove_webhook(context: Context, who: Principal, webhook_id: str) -> None:
@@ -53,45 +68,43 @@ def remove_webhook(context: Context, who: Principal, webhook_id: str) -> None:
         journal.add_for_fleet("webhook.removed", None, {"id": webhook_id})
         if not webhooks.remove(connection, webhook_id):
             raise NotFound("there is no such webhook", "webhook_id")
+        deliveries.remove_of(connection, webhook_id)
 
 
-def list_deliveries(context: Context, webhook_id: str, limit: int, cursor: str | None) -> Page[DeliveryView]:
-    def view(row: Any) -> DeliveryView:
-        return {
-            "id": row.id,
-            "created_at": iso(row.created_at),
-            "attempts": row.attempts,
-            "last_result": row.last_result,
-            "delivered_at": iso_or_none(row.delivered_at),
-            "next_attempt_at": iso_or_none(row.next_attempt_at),
-        }
-
+def list_deliveries(context: Context, webhook_id: str, query: ListQuery) -> Page[DeliveryView]:
     with context.database.read() as connection:
         if all(hook.id != webhook_id for hook in webhooks.every(connection)):
             raise NotFound("there is no such webhook", "webhook_id")
-        rows = webhooks.latest_deliveries(connection, webhook_id, read_cursor(cursor), limit + 1)
-    return page_of(rows, limit, lambda row: (row.created_at, row.id), view)
+        return page_of_deliveries(connection, webhook_id, query)
 
 
-def send_due(context: Context) -> None:
+class _Result(NamedTuple):
+    words: str
+    status: int = 0  # if there was no answer
+    retry_after_s: float = 0
+
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
+
+
+def send_to(context: Context, hook: Any) -> None:
+    """In a thread of this webhook's own, until it asks for a pause."""
     with context.database.read() as connection:
-        waiting = [
-            (hook, due) for hook in webhooks.every(connection) if (due := webhooks.due(connection, hook.id, now(), 500))
-        ]
-    for hook, due in waiting:
-        deadline = time.monotonic() + _TURN_S
-        with httpx.Client(timeout=_TIMEOUT_S, follow_redirects=False) as client:
-            for delivery in due:
-                _attempt(context, client, hook, delivery)
-                if time.monotonic() > deadline:
-                    break
+        due = deliveries.due(connection, hook.id, now(), _PER_TURN)
+    asyncio.run(_send_each(context, hook, due))
 
 
-def _attempt(context: Context, client: httpx.Client, hook: Any, delivery: Any) -> None:
-    waits = RETRY_AFTER_S[delivery.attempts :]
-    with context.database.write() as connection:
-        if not webhooks.claim(connection, delivery, now() + waits[0] * SECOND if waits else None):
-            return
+async def _send_each(context: Context, hook: Any, due: Sequence[Any]) -> None:
+    async with httpx.AsyncClient(timeout=None, follow_redirects=False) as client:
+        for delivery in due:
+            with context.database.write() as connection:
+                is_mine = deliveries.claim(connection, delivery, now() + 2 * DEADLINE_S * SECOND)
+            if is_mine and not _record(context, hook, delivery, await _post(client, hook, delivery)):
+                return
+
+
+async def _post(client: httpx.AsyncClient, hook: Any, delivery: Any) -> _Result:
     moment = datetime.now(UTC)
     headers = {
         "content-type": "application/json",
@@ -101,12 +114,49 @@ def _attempt(context: Context, client: httpx.Client, hook: Any, delivery: Any) -
     }
     try:
         # Streamed, so that the answer's body is never read.
-        with client.stream("POST", hook.url, content=delivery.payload, headers=headers) as answer:
-            delivered, result = answer.is_success, f"HTTP {answer.status_code}"
+        request = client.stream("POST", hook.url, content=delivery.payload, headers=headers)
+        async with asyncio.timeout(DEADLINE_S), request as answer:
+            return _Result(
+                f"HTTP {answer.status_code}", answer.status_code, _seconds(answer.headers.get("retry-after", ""))
+            )
+    except TimeoutError:
+        return _Result(f"no answer within {DEADLINE_S} s")
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-        delivered, result = False, type(error).__name__
-    if not delivered:
-        _log.warning("webhook not delivered", webhook=hook.id, delivery=delivery.id, result=result, gave_up=not waits)
-    with context.database.write() as connection:
-        done = {"delivered_at": now(), "next_attempt_at": None} if delivered else {}
-        webhooks.record(connection, delivery.id, last_result=result, **done)
+        return _Result(type(error).__name__)
+
+
+def _seconds(retry_after: str) -> float:
+    with suppress(ValueError, TypeError, OverflowError):
+        asked = (
+            int(retry_after)
+            if retry_after.isdecimal()
+            else parsedate_to_datetime(retry_after).timestamp() - now() / SECOND
+        )
+        return min(max(asked, 0), _LONGEST_PAUSE_S)
+    return 0
+
+
+def _record(context: Context, hook: Any, delivery: Any, result: _Result) -> bool:
+    """Returns whether the next may follow at once."""
+    waits = RETRY_AFTER_S[delivery.attempts :]
+    with context.database.write() as connection, Journal(connection, SERVICE) as journal:
+        if result.is_success:
+            deliveries.record(
+                connection, [delivery.id], last_result=result.words, delivered_at=now(), next_attempt_at=None
+            )
+            return True
+        _log.warning(
+            "webhook not delivered", webhook=hook.id, delivery=delivery.id, result=result.words, gave_up=not waits
+        )
+        retry_at = now() + with_jitter(max(waits[0], result.retry_after_s)) if waits else None
+        deliveries.record(connection, [delivery.id], last_result=result.words, next_attempt_at=retry_at)
+        if result.status == _GONE:
+            webhooks.change(connection, hook.id, disabled_at=now())
+            deliveries.give_up(connection, hook.id)
+            journal.add_for_fleet("webhook.disabled", None, after={"id": hook.id, "because": "it answered 410 Gone"})
+        elif result.retry_after_s or result.status in (0, *_OVERLOADED):
+            pause = round(max(result.retry_after_s, RETRY_AFTER_S[0]) * SECOND)
+            webhooks.change(connection, hook.id, paused_until=now() + pause)
+        else:
+            return True
+    return False

@@ -123,6 +123,7 @@ def _forecast(connection: sa.Connection, context: Context, modules: Sequence[tup
 def _set_state(device: Device, summary: Summary, outlook: Outlook) -> None:
     forecast, curve = outlook
     device.summary, device.latest, device.status = pack(summary), orjson.dumps(forecast), forecast["status"]
+    device.tested_at = summary.tested_at
     device.curve = None if curve is None else curve.astype(np.dtype("<f4")).tobytes()
     chances, days = forecast["failure_chance"], forecast["remaining_days"]
     device.urgency = urgency_of(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from app.errors import Invalid, NotFound
-from app.schemas.base import Page, voided_view
+from app.schemas.base import ListQuery, Page, voided_view
 from app.schemas.reading_views import ReadingView
 from app.services.access.principals import Principal, read_device
 from app.services.context import Context
@@ -104,11 +104,12 @@ def list_readings(
     who: Principal,
     device_id: str,
     module: int | Literal["all"] | None,
-    limit: int,
-    cursor: str | None,
+    query: ListQuery,
 ) -> Page[ReadingView]:
-    after = read_cursor(cursor)
-    listed = module_readings(context, who, device_id, module)
+    after, limit, (first, last) = read_cursor(query.cursor), query.limit, query.span
+    listed = [
+        each for each in module_readings(context, who, device_id, module) if first <= each.stored.placed_at <= last
+    ]
     if after:
         ids = [stored.id for _, _, stored in listed]
         if after[0] not in ids:

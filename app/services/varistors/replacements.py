@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import sqlalchemy as sa
+
 from app.errors import Invalid, NotFound
 from app.schemas.modules import RecordedReplacement, ReplacementIn, ReplacementView
 from app.services.access.principals import Principal, lock_device, read_device
@@ -11,6 +13,7 @@ from app.services.ids import new_id
 from app.services.varistors.modules import follow_modules
 from app.services.work import NewWork, new_or_earlier, tidy
 from app.storage import modules, readings
+from app.storage.devices import Device
 from app.storage.modules import FIRST, Module
 from app.times import iso, now
 
@@ -22,19 +25,24 @@ def record_replacement(
 ) -> tuple[bool, RecordedReplacement]:
     """Returns whether it is new."""
     with context.database.write(rehearse=dry_run) as connection, Journal(connection, who) as journal:
-        device = lock_device(connection, who, device_id, "varistor")
-        rows = modules.of_device(connection, device_id)
-        work = new_or_earlier(
-            device, who, given, "replaced_at", rows[1:], lambda time: readings.count(connection, device_id, time)
-        )
-        if not isinstance(work, NewWork):
-            return False, {**_view(work, rows.index(work) + 1), "readings_moved": 0}
-        new = add_module(journal, rows, work, given.model_dump(exclude={"replaced_at", "event_id"}))
-        modules.save(connection, [new])
-        follow_modules(connection, context, [device], REPLACED)
-        number = rows.index(new) + 1
-        moved = readings.count(connection, device_id, new.done_at, rows[number].done_at if rows[number:] else None)
-        return True, {**_view(new, number), "readings_moved": moved}
+        return replace_module(connection, context, journal, lock_device(connection, who, device_id, "varistor"), given)
+
+
+def replace_module(
+    connection: sa.Connection, context: Context, journal: Journal, locked: Device, given: ReplacementIn
+) -> tuple[bool, RecordedReplacement]:
+    rows = modules.of_device(connection, locked.id)
+    work = new_or_earlier(
+        locked, journal.who, given, "replaced_at", rows[1:], lambda time: readings.count(connection, locked.id, time)
+    )
+    if not isinstance(work, NewWork):
+        return False, {**_view(work, rows.index(work) + 1), "readings_moved": 0}
+    new = add_module(journal, rows, work, given.model_dump(exclude={"replaced_at", "event_id"}))
+    modules.save(connection, [new])
+    follow_modules(connection, context, [locked], REPLACED)
+    number = rows.index(new) + 1
+    moved = readings.count(connection, locked.id, new.done_at, rows[number].done_at if rows[number:] else None)
+    return True, {**_view(new, number), "readings_moved": moved}
 
 
 def add_module(

@@ -110,7 +110,7 @@ def test_a_bad_item_does_not_stop_a_batch(api, client):
     assert [each["status"] for each in results] == [201, 422, 422, 404, 200, 201, 409]
     assert results[1]["errors"][0]["field"] == "alpha"
     assert [each["surge_count"] for each in api.history("a")] == [1, 2]
-    assert client.post("/v1/measurements", json={"items": [good] * 1001}).status_code == 422
+    assert client.post("/v1/measurements", json={"items": [good] * 1001}).status_code == 413
 
 
 def test_history_pages(api, client):

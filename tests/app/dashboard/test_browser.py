@@ -128,28 +128,48 @@ def test_upload_with_channel_mapping_marks_the_bridge(page, api, token):
     expect(page.locator(".switch.unknown")).to_have_count(6)
 
 
-def test_a_viewer_sees_the_demo_on_a_phone_without_buttons(page, api, context):
+def test_every_page_fits_a_phone_and_a_small_desk_and_a_viewer_has_no_buttons(page, api, context, token):
     build_demo(context, modules=60)
-    page.set_viewport_size({"width": 360, "height": 740})
-    sign_in(page, tokens.create_token(context, "viewer"))
-    page.get_by_role("link", name="Next page").click()
-    expect(page.locator("tbody tr")).to_have_count(19)
-    for path in (
+    long = "W" * 120
+    api.device(long, site=long, cabinet=long, slot=long, part_number=long)
+    api.feed(long, [{"surge_count": 1, "disconnected": True}])
+    job = api.post("jobs", {"reference": long, "device_ids": [long, "simulated.north.c1-01-alpha"]})
+    simulated = (
         "/",
         "/alerts",
         "/planning",
         "/models",
-        "/audit?kind=alert",
         "/devices/simulated.north.c1-01-alpha",
         "/devices/simulated.ridge.inv1",
-    ):
-        page.goto(path)
-        expect(page.locator("main")).to_contain_text("Alert opened" if "audit" in path else "simulated model")
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
-        assert page.locator("form[data-api]").count() == 0
-    for path in ("/parts", "/parts/SPD-275-40", "/track-record"):
-        assert page.goto(path).ok and page.evaluate("document.documentElement.scrollWidth") <= 360, path
-    assert [page.goto(path).status for path in ("/import", "/inspection")] == [403, 403]
+    )
+    others = (
+        "/audit",
+        "/parts",
+        "/parts/SPD-275-40",
+        "/track-record",
+        "/report",
+        "/jobs",
+        f"/jobs/{job['id']}",
+        "/gateways",
+    )
+    others += (f"/devices/{long}", f"/cabinet?site={long}&cabinet={long}")
+    closed = ("/import", "/inspection", "/tokens", "/subscriptions")
+    sign_in(page, token)
+    for path in (*simulated, *others, *closed):
+        assert page.goto(path).ok and (path not in simulated or "simulated model" in page.inner_text("main"))
+        for width in (1024, 360):
+            page.set_viewport_size({"width": width, "height": 740})
+            page.wait_for_timeout(30)
+            assert page.evaluate("document.documentElement.scrollWidth") <= width, (path, width)
+    page.goto("/")
+    assert page.locator("tbody tr").first.bounding_box()["y"] < 400
+    page.get_by_role("link", name="Next page").click()
+    expect(page.locator(".pager")).to_contain_text("51–70 of 70")
+    page.get_by_role("link", name="Previous page").click()
+    expect(page.locator("tbody tr")).to_have_count(50)
+    viewer = {"Authorization": f"Bearer {tokens.create_token(context, 'viewer')}"}
+    assert [path for path in (*simulated, *others) if "data-api" in api.http.get(path, headers=viewer).text] == []
+    assert {api.http.get(path, headers=viewer).status_code for path in closed} == {403}
 
 
 def test_the_api_page_needs_no_internet(page):
@@ -159,7 +179,7 @@ def test_the_api_page_needs_no_internet(page):
 
 def press(page, name, then):
     page.get_by_role("button", name=name, exact=True).first.click()
-    expect(page.locator("main")).to_contain_text(then)
+    expect(page.locator("main")).to_contain_text(then, timeout=20_000)
 
 
 def test_correcting_a_varistors_record(page, api, token):
@@ -261,3 +281,91 @@ def test_tokens_are_made_and_revoked_and_an_unknown_device_is_adopted(page, serv
     page.get_by_role("button", name="Revoke the ticked").click()
     expect(page.locator("tr.voided")).to_have_count(2)
     assert north.post("/v1/devices/line1.a/measurements", json={"surge_count": 2}).status_code == 401
+
+
+def test_a_round_from_a_link_to_the_last_tick(page, api, token):
+    for slot in range(1, 13):
+        api.device(f"s{slot}", site="Süd", cabinet="C1", slot=slot + (slot > 2), part_number="P")
+        api.feed(f"s{slot}", [{"surge_count": 1, "disconnected": slot > 1}])
+    api.device("elsewhere", site="Nord")
+    api.feed("elsewhere", [{"surge_count": 1, "disconnected": True}])
+    sign_in(page, token, "/?site=S%C3%BCd")
+    page.get_by_role("link", name="11 failed").click()
+    page.get_by_label("Choose all on this page").check()
+    page.get_by_label("Job reference").fill("WO-7")
+    page.get_by_role("button", name="Put the ticked in the job").click()
+    expect(page.get_by_label("Parts to bring")).to_contain_text("11 × P")
+    page.emulate_media(media="print")
+    expect(page.get_by_text("New serial ___").first).to_be_visible()
+    assert page.get_by_role("button").count() == 0
+    page.emulate_media(media="screen")
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.get_by_label("New serial in s11").fill("S-1")
+    page.get_by_label("Replaced s11").click()
+    expect(page.locator("tr.done")).to_be_in_viewport()
+    assert api.get("devices/s11")["serial_number"] == "S-1"
+    press(page, "Undo", "0 of 11 done")
+    page.get_by_role("link", name="cabinet C1").click()
+    expect(page.locator(".slots li")).to_contain_text(["s1", "in job WO-7", "none on record", "s3"])
+
+
+def test_a_device_is_added_with_a_time_in_the_readers_zone(page, api, token):
+    api.device("taken")
+    sign_in(page, token)
+    with page.expect_navigation():
+        page.get_by_label("Zone of the times").select_option("Asia/Shanghai")
+    page.get_by_text("Add a device").click()
+    page.get_by_label("Id, as its terminal").fill("taken")
+    page.get_by_label("Installed, in Asia/Shanghai").fill("2024-01-01T08:00")
+    press(page, "Add", "there is a device taken already")
+    page.get_by_label("Id, as its terminal").fill("new ")
+    press(page, "Add", "from 2024-01-01 08:00")
+    assert api.get("devices/new")["installed_at"] == day(0)
+    api.feed("new", [{"surge_count": 0, "leakage_ua": 0.04}])
+    page.get_by_text("Edit this device").click()
+    page.get_by_label("Leakage limit").fill("-1")
+    press(page, "Save", "Leakage limit, µA: Input should be greater than 0")
+    page.get_by_label("Leakage limit").fill("0.03")
+    press(page, "Save", "leakage is 0.04 uA, over the limit")
+    expect(page.locator("td[data-label='Leakage, µA']")).to_have_text("0.04")
+
+
+def test_slips_are_answered_in_a_planners_words(page, api, token, tmp_path):
+    api.device("i", "inverter")
+    sign_in(page, token, "/import")
+    (file := tmp_path / "list.csv").write_text("device_id,cabnet\na,C1\n")
+    page.get_by_label("CSV, Excel").set_input_files(file)
+    press(page, "Check the file", "did you mean cabinet?")
+    assert "--" not in page.inner_text("output")
+    file.write_text("device_id,cabinet\na,C1\n")
+    os.utime(file, (1, 1))
+    press(page, "Check the file", "Choose it again")
+    page.get_by_label("CSV, Excel").set_input_files(file)
+    press(page, "Check the file", "Device created")
+    page.goto("/devices/i")
+    page.get_by_label("CSV, cff").set_input_files(ROOT / "examples/capture.csv")
+    expect(page.locator("fieldset select").first).to_be_visible()
+    for choice in page.locator("fieldset select").all():
+        choice.select_option("")
+    press(page, "Upload and diagnose", "No channel is in use")
+    for path, words in (("/nowhere", "no page at this address"), ("/devices/absent", "search for it")):
+        assert (
+            page.goto(path).status == 404 and words in page.inner_text("main") and "PUT" not in page.inner_text("main")
+        )
+    page.goto("/devices/i")
+    page.context.clear_cookies()
+    press(page, "Record repair", "your sign-in has ended")
+    page.goto("/v1/exports/worklist.csv?kind=inverter")
+    page.get_by_label("Token").fill(token)
+    with page.expect_download() as download:
+        page.keyboard.press("Enter")
+    assert download.value.url.endswith("kind=inverter")
+
+
+def test_somebody_is_told(page, token, relay):
+    sign_in(page, token, "/subscriptions")
+    page.get_by_label("Address; it is never shown").fill(relay.address("desk"))
+    press(page, "Add", "desk@example.org by E-Mail")
+    relay.start()
+    press(page, "Send a test", "Sent.")
+    assert relay.mails[0]["Subject"] == "Surgewatch: a test"

@@ -2,23 +2,13 @@
 
 import time
 
-import pytest
-
 from app.services.access import tokens
 from app.services.alerts import silence
 from app.services.gateways.alerting import follow_quiet
 from app.storage import unknown_devices
-from app.times import SECOND
 from tests.support import waveform
 
 BROKER = "mqtt://broker"
-
-
-@pytest.fixture
-def later(monkeypatch):
-    real, skipped = time.time_ns, [0]
-    monkeypatch.setattr(time, "time_ns", lambda: real() + 1000 * SECOND * sum(skipped))
-    return skipped.append
 
 
 def report(api, devices=(), is_up=True, **fields):

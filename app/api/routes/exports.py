@@ -1,0 +1,63 @@
+"""Files to take away."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from app.api.admission import Call, needs
+from app.api.routing import CSV, csv_response, download, v1_router
+from app.schemas.alerts import AlertFilter, AlertState
+from app.schemas.base import DeviceId, Period
+from app.schemas.devices import DeviceFilter
+from app.schemas.events import EventFilter
+from app.services import events
+from app.services.alerts import handling
+from app.services.fleet import worklist
+from app.services.inverters.exporting import export_labelled
+from app.services.varistors import exporting
+
+router = v1_router("Exports")
+
+
+class HistoryFilter(DeviceFilter, Period):
+    device_id: DeviceId | None = None
+
+
+class AllAlertsFilter(AlertFilter):
+    state: AlertState = "all"
+
+
+@router.get("/exports/worklist.csv", response_class=Response, responses=CSV)
+@needs("read")
+def export_worklist(call: Call, wanted: Annotated[DeviceFilter, Query()]) -> Response:
+    return csv_response("worklist", worklist.WORKLIST_COLUMNS, worklist.export_worklist(call.context, call.who, wanted))
+
+
+@router.get("/exports/history.csv", response_class=Response, responses=CSV)
+@needs("read")
+def export_history(call: Call, wanted: Annotated[HistoryFilter, Query()]) -> Response:
+    """Module by module and without voided readings, ready for training or import."""
+    return csv_response("history", *exporting.export_history(call.context, call.who, wanted, wanted.device_id, wanted))
+
+
+@router.get(
+    "/exports/captures.zip",
+    response_class=Response,
+    responses={200: {"content": {"application/zip": {"schema": {"type": "string", "format": "binary"}}}}},
+)
+@needs("read")
+def export_captures(call: Call) -> Response:
+    """The captures with a confirmed label. Unpacked, its captures.csv is for `surgewatch-train faults --captures`."""
+    return download("captures.zip", "application/zip", export_labelled(call.context, call.who))
+
+
+@router.get("/exports/alerts.csv", response_class=Response, responses=CSV)
+@needs("read")
+def export_alerts(call: Call, wanted: Annotated[AllAlertsFilter, Query()]) -> Response:
+    return csv_response("alerts", handling.ALERT_COLUMNS, handling.export_alerts(call.context, call.who, wanted))
+
+
+@router.get("/exports/events.csv", response_class=Response, responses=CSV)
+@needs("read")
+def export_events(call: Call, wanted: Annotated[EventFilter, Query()]) -> Response:
+    return csv_response("events", events.EVENT_COLUMNS, events.export_events(call.context, call.who, wanted))

@@ -1,0 +1,61 @@
+"""A job: modules to replace on one round."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+from typing_extensions import TypedDict
+
+from app.findings import Status
+from app.schemas.base import DeviceId, Strict, Text
+
+MOST_ITEMS = 1000
+
+
+class JobIn(Strict):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"reference": "WO-1042", "device_ids": ["line1.spd7"]}]})
+
+    reference: Text = Field(description="That of an open job adds to it.")
+    device_ids: list[DeviceId] = Field(min_length=1, max_length=MOST_ITEMS)
+    note: Text | None = None
+
+
+class JobItem(TypedDict):
+    """It is `done` once a replacement is recorded, here or anywhere; and `gone` if its device was retired or merged.
+
+    The part and the serial number are of the module that is in it now.
+    """
+
+    device_id: str
+    site: str | None
+    cabinet: str | None
+    slot: str | None
+    part_number: str | None
+    serial_number: str | None
+    status: Status
+    state: Literal["open", "done", "gone"]
+    replacement_id: str | None
+    done_at: str | None
+    done_by: str | None
+
+
+class PartToBring(TypedDict):
+    part_number: str | None
+    count: int
+
+
+class JobSummary(TypedDict):
+    id: str
+    reference: str
+    note: str | None
+    created_at: str
+    created_by: str
+    open: int
+    done: int
+    sites: list[str]
+
+
+class JobView(JobSummary):
+    """Items are by site, cabinet and slot. The parts are for those still open."""
+
+    parts: list[PartToBring]
+    items: list[JobItem]

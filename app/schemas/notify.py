@@ -1,0 +1,75 @@
+"""Who is told: programs through webhooks, and people through subscriptions."""
+
+from typing import Annotated
+
+from pydantic import Field, HttpUrl
+from typing_extensions import TypedDict
+
+from app.schemas.alerts import Severity
+from app.schemas.base import Strict, Text, Zone
+
+
+class WebhookIn(Strict):
+    url: Annotated[HttpUrl, Field(strict=False, examples=["http://127.0.0.1:9/surgewatch"])]
+
+
+class WebhookView(TypedDict):
+    id: str
+    url: str
+    created_at: str
+    disabled_at: str | None
+
+
+class NewWebhook(WebhookView):
+    secret: str
+
+
+class DeliveryView(TypedDict):
+    id: str
+    created_at: str
+    attempts: int
+    last_result: str | None
+    delivered_at: str | None
+    next_attempt_at: str | None
+
+
+class SubscriptionChange(Strict):
+    """A field that is left out keeps its value."""
+
+    url: str = Field(
+        "", min_length=1, max_length=4000, repr=False, description="An Apprise address. It is never shown."
+    )
+    name: Text | None = None
+    site: Text | None = Field(None, description="All sites if null.")
+    min_severity: Severity = Field("silent", description="The least that is told: silent, then replace, then failed.")
+    digest: bool = Field(True, description="A summary each Monday morning.")
+    remind_after_hours: float = Field(
+        24, ge=0, le=10_000, description="Of a failure that nobody has acknowledged; 0 for never."
+    )
+    timezone: Zone = "UTC"
+
+
+class SubscriptionIn(SubscriptionChange):
+    url: str = Field(min_length=1, max_length=4000, repr=False, description="An Apprise address. It is never shown.")
+
+
+class SubscriptionView(TypedDict):
+    """`problem` is why the last message did not go. `devices` are those in service at its site."""
+
+    id: str
+    name: str
+    service: str
+    site: str | None
+    devices: int
+    min_severity: Severity
+    digest: bool
+    remind_after_hours: float
+    timezone: str
+    created_at: str
+    last_sent_at: str | None
+    problem: str | None
+
+
+class TestResult(TypedDict):
+    delivered: bool
+    problem: str | None

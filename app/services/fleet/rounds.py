@@ -1,0 +1,174 @@
+"""Jobs: modules chosen for one round, and ticked off as they are replaced."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.errors import Conflict, Invalid, NotFound
+from app.folding import fold
+from app.schemas.base import ListQuery, Page
+from app.schemas.jobs import MOST_ITEMS, JobIn, JobItem, JobSummary, JobView
+from app.schemas.modules import ReplacementIn
+from app.services.access.principals import Principal, lock_device, require_kind
+from app.services.context import Context
+from app.services.events import Journal
+from app.services.fleet.worklist import in_walking_order
+from app.services.ids import new_id
+from app.services.paging import id_cursor, page_by_id
+from app.services.varistors.replacements import replace_module
+from app.services.work import tidy
+from app.storage import devices, jobs, modules
+from app.storage.jobs import Job
+from app.storage.modules import Module
+from app.times import DAY, iso, now, to_micros
+
+# Work that is recorded late may be dated this long before the job. Anything older is history, and ticks nothing.
+_BACKDATED = 30 * DAY
+
+
+def add_to_job(context: Context, who: Principal, given: JobIn) -> tuple[bool, JobView]:
+    """Returns whether the job is new. A module is in one open job at most, so that it is not replaced twice."""
+    if not (reference := tidy(given.reference)):
+        raise Invalid("must not be empty", "reference")
+    for key in given.device_ids:
+        who.require_device(key)
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        locked = devices.lock(connection, given.device_ids)
+        same = [each for each in jobs.newest(connection, who.prefix, True) if fold(each.reference) == fold(reference)]
+        job = same[0] if same else Job(new_id(), reference, who.name, now(), None)
+        taken, after = jobs.open_jobs_of(connection, list(locked)), {}
+        for key in given.device_ids:
+            device = require_kind(locked.get(key), key, "varistor")
+            if device.retired_at or taken.get(key, job).id != job.id:
+                raise Conflict(
+                    f"{key} is " + ("retired" if device.retired_at else f"in the job {taken[key].reference} already")
+                )
+            if key not in taken and key not in after:
+                after[key] = max(device.module_since or 0, now() - _BACKDATED)
+                journal.add("job.module_added", key, after={"reference": job.reference})
+        if len({*after, *(each.id for each in jobs.items(connection, job.id, None))}) > MOST_ITEMS:
+            raise Conflict(f"a job holds {MOST_ITEMS:,} modules at most")
+        jobs.save(connection, job := replace(job, note=tidy(given.note) or job.note))
+        jobs.add_items(connection, job.id, after)
+        return not same, _view(connection, who, job)
+
+
+def list_jobs(context: Context, who: Principal, query: ListQuery, is_open: bool | None) -> Page[JobSummary]:
+    with context.database.read() as connection:
+        found = jobs.newest(connection, who.prefix, is_open, query.span, id_cursor(query.cursor), query.limit + 1)
+        return page_by_id(found, query.limit, lambda job: _summary(job, _items(connection, who, job)))
+
+
+def get_job(context: Context, who: Principal, job_id: str) -> JobView:
+    with context.database.read() as connection:
+        return _view(connection, who, _require(connection, who, job_id))
+
+
+def open_jobs_of(context: Context, ids: Sequence[str]) -> dict[str, Job]:
+    with context.database.read() as connection:
+        return jobs.open_jobs_of(connection, ids)
+
+
+def tick(context: Context, who: Principal, job_id: str, device_id: str, given: ReplacementIn) -> tuple[bool, JobItem]:
+    """Records the replacement, unless there is one: a second tap, or a second phone, must not make another."""
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        device = lock_device(connection, who, device_id, "varistor")
+        job = _require(connection, who, job_id)
+        row = _row_of(connection, who, job, device_id)
+        if (before := _item(row, modules.of_device(connection, device_id)))["state"] == "gone":
+            raise Conflict(f"{device_id} is retired")
+        if before["state"] == "done":
+            _require_nothing_new(before, given, modules.get(connection, device_id, before["replacement_id"] or ""))
+            return False, before
+        if given.replaced_at and to_micros(given.replaced_at) <= row.after:
+            raise Invalid(f"must be after {iso(row.after)[:16]}Z to count for this job", "replaced_at")
+        defaults = {
+            "reason": given.reason or ("failed" if device.status == "failed" else "preventive"),
+            "note": given.note or f"job {job.reference}"[:200],
+            "event_id": new_id(),
+        }
+        replace_module(connection, context, journal, device, given.model_copy(update=defaults))
+        return True, _item(_row_of(connection, who, job, device_id), modules.of_device(connection, device_id))
+
+
+def _require_nothing_new(item: JobItem, given: ReplacementIn, module: Module | None) -> None:
+    details = given.model_dump(exclude={"replaced_at", "event_id"}, exclude_none=True)
+    if any(tidy(value) != getattr(module, name) for name, value in details.items()):
+        raise Conflict(
+            f"{item['done_by']} has recorded this replacement with other details: mend them on the device's page"
+        )
+
+
+def take_out(context: Context, who: Principal, job_id: str, device_id: str | None) -> None:
+    """One module, or all that are not done. Replacements stay on record."""
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        job = _require(connection, who, job_id)
+        rows = [_row_of(connection, who, job, device_id)] if device_id else jobs.items(connection, job_id, who.prefix)
+        rows = [row for row in rows if device_id or (row.module_since or 0) <= row.after]
+        devices.lock(connection, [row.id for row in rows])
+        jobs.remove_items(connection, job_id, [row.id for row in rows])
+        for row in rows:
+            journal.add("job.module_taken_out", row.shown_id, {"reference": job.reference})
+
+
+def _require(connection: sa.Connection, who: Principal, job_id: str) -> Job:
+    if (job := jobs.get(connection, job_id, who.prefix)) is None:
+        raise NotFound("there is no such job", "job_id")
+    return job
+
+
+def _row_of(connection: sa.Connection, who: Principal, job: Job, device_id: str) -> Any:
+    rows = [row for row in jobs.items(connection, job.id, who.prefix) if row.shown_id == device_id]
+    if not rows:
+        raise NotFound(f"{device_id} is not in the job {job.reference}", "device_id")
+    return min(rows, key=lambda row: row.id != device_id)  # itself, before one that was merged into it
+
+
+def _item(row: Any, of_device: Sequence[Module]) -> JobItem:
+    new = next((each for each in of_device[1:] if each.done_at > row.after), None)
+    return {
+        "device_id": row.shown_id,
+        "site": row.site,
+        "cabinet": row.cabinet,
+        "slot": row.slot,
+        "part_number": row.part_number,
+        "serial_number": row.serial_number,
+        "status": row.status,
+        "state": "done" if new else "gone" if row.retired_at else "open",
+        "replacement_id": new.id if new else None,
+        "done_at": iso(new.done_at) if new else None,
+        "done_by": new.recorded_by if new else None,
+    }
+
+
+def _items(connection: sa.Connection, who: Principal, job: Job) -> list[JobItem]:
+    rows = jobs.items(connection, job.id, who.prefix)
+    of_devices = modules.of_devices(connection, [row.id for row in rows])
+    return sorted((_item(row, of_devices[row.id]) for row in rows), key=in_walking_order)
+
+
+def _summary(job: Job, items: Sequence[JobItem]) -> JobSummary:
+    states = Counter(each["state"] for each in items)
+    return {
+        "id": job.id,
+        "reference": job.reference,
+        "note": job.note,
+        "created_at": iso(job.created_at),
+        "created_by": job.created_by,
+        "open": states["open"],
+        "done": states["done"],
+        "sites": list(dict.fromkeys(each["site"] for each in items if each["site"])),
+    }
+
+
+def _view(connection: sa.Connection, who: Principal, job: Job) -> JobView:
+    items = _items(connection, who, job)
+    parts = Counter(each["part_number"] for each in items if each["state"] == "open")
+    return {
+        **_summary(job, items),
+        "parts": [{"part_number": name, "count": parts[name]} for name in sorted(parts, key=lambda name: name or "")],
+        "items": items,
+    }

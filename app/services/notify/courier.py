@@ -1,0 +1,47 @@
+"""Hands a message to Apprise, which runs in `apprise_process`."""
+
+import json
+import subprocess
+import sys
+from typing import Any, Literal, NamedTuple
+
+from app.errors import Invalid
+
+DEADLINE_S = 45
+
+
+class Message(NamedTuple):
+    title: str
+    body: str
+    type: Literal["info", "warning", "failure"] = "info"
+
+
+class Address(NamedTuple):
+    service: str
+    recipients: str
+    room: int
+
+
+def check(url: str) -> Address:
+    """Opens no connection."""
+    answer = _ask({"url": url})
+    if answer["problem"]:
+        raise Invalid(answer["problem"], "url")
+    return Address(answer["service"], answer["recipients"], answer["room"])
+
+
+def send(url: str, message: Message) -> str | None:
+    """Returns why it did not go."""
+    problem: str | None = _ask({"url": url, **message._asdict()})["problem"]
+    return problem
+
+
+def _ask(request: dict[str, str]) -> Any:
+    command = [sys.executable, "-P", "-m", "app.services.notify.apprise_process"]
+    try:
+        done = subprocess.run(command, input=json.dumps(request), capture_output=True, text=True, timeout=DEADLINE_S)
+        return json.loads(done.stdout)
+    except subprocess.TimeoutExpired:
+        return {"problem": f"no answer within {DEADLINE_S} s"}
+    except ValueError:  # what it printed may quote the address
+        return {"problem": "Apprise failed on this address"}

@@ -1,0 +1,48 @@
+"""Each receiver that has news gets a thread of its own, so that a slow one holds up no other."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+
+from app.services.context import Context
+from app.services.jobs.runner import guarded
+from app.services.notify import telling
+from app.services.notify import webhooks as posting
+from app.storage import deliveries, subscriptions, webhooks
+from app.times import now
+
+_COURIERS = 8  # each is a process
+
+
+class Dispatcher:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._posting: dict[str, threading.Thread] = {}
+        self._telling: dict[str, threading.Thread] = {}
+
+    def __call__(self) -> None:
+        context, moment = self._context, now()
+        with context.database.read() as connection:
+            if not (due := deliveries.receivers_with_due(connection, moment)):
+                return
+            hooks, people = webhooks.every(connection), subscriptions.every(connection)
+        for hook in hooks:
+            if hook.id in due and not hook.disabled_at and (hook.paused_until or 0) <= moment:
+                _start(self._posting, hook.id, partial(posting.send_to, context, hook), len(hooks))
+        for each in sorted(people, key=lambda each: (each.problem is not None, each.paused_until)):
+            if each.id in due and each.paused_until <= moment:
+                # Those that fail must leave couriers for those that work.
+                _start(
+                    self._telling,
+                    each.id,
+                    partial(telling.send_to, context, each),
+                    _COURIERS // (1 + bool(each.problem)),
+                )
+
+
+def _start(running: dict[str, threading.Thread], key: str, work: Callable[[], None], most: int) -> None:
+    for ended in [each for each, thread in running.items() if not thread.is_alive()]:
+        del running[ended]
+    if key not in running and len(running) < most:
+        running[key] = threading.Thread(target=guarded, args=("deliveries", work), name="deliveries", daemon=True)
+        running[key].start()

@@ -1,0 +1,131 @@
+"""Subscriptions, as an admin sets and tests them. An address holds secrets, so it is never shown or logged."""
+
+from dataclasses import replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.errors import Conflict, NotFound
+from app.schemas.base import ListQuery, Page
+from app.schemas.devices import DeviceFilter
+from app.schemas.notify import DeliveryView, SubscriptionChange, SubscriptionIn, SubscriptionView, TestResult
+from app.services.access.principals import SERVICE, Principal
+from app.services.context import Context
+from app.services.events import Journal, difference, filled
+from app.services.fleet import worklist
+from app.services.ids import new_id
+from app.services.notify import courier
+from app.services.notify.messages import Writer
+from app.services.notify.outbox import page_of_deliveries
+from app.services.notify.telling import digest_for, next_digest_at
+from app.services.work import tidy
+from app.storage import deliveries, subscriptions
+from app.storage.subscriptions import Subscription
+from app.times import iso, iso_or_none, now
+
+_MOST = 200
+_SETTINGS = ("id", "service", "site", "min_severity", "digest", "remind_after_hours", "timezone")
+
+
+def add_subscription(context: Context, who: Principal, given: SubscriptionIn, base_url: str) -> SubscriptionView:
+    values: dict[str, Any] = _values(given.model_dump()) | {"base_url": base_url, "created_at": now()}
+    new = Subscription(id=new_id(), digest_at=next_digest_at(given.timezone), **values)
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        others = subscriptions.every(connection)
+        if any((each.url, each.site) == (new.url, new.site) for each in others):
+            raise Conflict("that address has a subscription to this site already", "url")
+        if len(others) >= _MOST:
+            raise Conflict(f"there are {_MOST} subscriptions already")
+        subscriptions.add(connection, new)
+        journal.add_for_fleet("subscription.added", None, after=filled(_settings(new)))
+    return _view(context, new)
+
+
+def change_subscription(context: Context, who: Principal, key: str, given: SubscriptionChange) -> SubscriptionView:
+    """With a new address, what has not gone yet is tried at once."""
+    values = _values(given.model_dump(exclude_unset=True))
+    values |= {"problem": None, "paused_until": 0} if "url" in values else {}
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        before = _require(connection, key)
+        values["name"] = values.get("name") or before.name
+        after = replace(before, **values)
+        after = replace(after, digest_at=next_digest_at(after.timezone))
+        subscriptions.change(connection, key, **{name: getattr(after, name) for name in (*values, "digest_at")})
+        old, new = difference(_settings(before), _settings(after)) or ({}, {})
+        told = {"id": key} | new | ({"address": "changed"} if before.url != after.url else {})
+        journal.add_for_fleet("subscription.changed", None, old, told)
+    return _view(context, after)
+
+
+def _values(given: dict[str, Any]) -> dict[str, Any]:
+    values = given | {name: tidy(given[name]) for name in ("name", "site", "url") if name in given}
+    if "url" in values:
+        address = courier.check(values["url"] or "")
+        values |= {"service": address.service, "room": address.room}
+        values["name"] = values.get("name") or address.recipients[:200] or ("name" in given and address.service)
+    return values
+
+
+def remove_subscription(context: Context, who: Principal, key: str) -> None:
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        journal.add_for_fleet("subscription.removed", None, filled(_settings(_require(connection, key))))
+        subscriptions.remove(connection, key)
+        deliveries.remove_of(connection, key)
+
+
+def list_subscriptions(context: Context) -> list[SubscriptionView]:
+    with context.database.read() as connection:
+        found = subscriptions.every(connection)
+    return [_view(context, each) for each in found]
+
+
+def count_failing(context: Context) -> int:
+    with context.database.read() as connection:
+        return sum(each.problem is not None for each in subscriptions.every(connection))
+
+
+def list_deliveries(context: Context, key: str, query: ListQuery) -> Page[DeliveryView]:
+    with context.database.read() as connection:
+        return page_of_deliveries(connection, _require(connection, key).id, query)
+
+
+def send_test(context: Context, key: str, as_digest: bool) -> TestResult:
+    """If it goes, what waited for the address to work follows at once."""
+    with context.database.read() as connection:
+        subscription = _require(connection, key)
+    message = digest_for(context, subscription) if as_digest else Writer(context, subscription).test()
+    problem = courier.send(subscription.url, message)
+    recovered = {"paused_until": 0} if subscription.problem else {}
+    with context.database.write() as connection:
+        subscriptions.change(
+            connection, key, problem=problem, **({} if problem else recovered | {"last_sent_at": now()})
+        )
+    return {"delivered": problem is None, "problem": problem}
+
+
+def _require(connection: sa.Connection, key: str) -> Subscription:
+    if (found := subscriptions.get(connection, key)) is None:
+        raise NotFound("there is no such subscription", "subscription_id")
+    return found
+
+
+def _settings(subscription: Subscription) -> dict[str, Any]:
+    """For the events, which more people read than may see who is told."""
+    return {name: getattr(subscription, name) for name in _SETTINGS}
+
+
+def _view(context: Context, each: Subscription) -> SubscriptionView:
+    return {
+        "id": each.id,
+        "name": each.name,
+        "service": each.service,
+        "site": each.site,
+        "devices": sum(worklist.count_by_status(context, SERVICE, DeviceFilter(site=each.site)).values()),
+        "min_severity": each.min_severity,
+        "digest": each.digest,
+        "remind_after_hours": each.remind_after_hours,
+        "timezone": each.timezone,
+        "created_at": iso(each.created_at),
+        "last_sent_at": iso_or_none(each.last_sent_at),
+        "problem": each.problem,
+    }

@@ -1,0 +1,78 @@
+"""Queries on jobs. Whoever changes an item holds its device's lock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.storage.database import chunks, upsert
+from app.storage.devices import IN_SERVICE, within
+from app.storage.tables import devices, job_items, jobs
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    reference: str
+    created_by: str
+    created_at: int
+    note: str | None
+
+
+_ITEMS = job_items.join(devices, devices.c.id == job_items.c.device_id)
+_SHOWN_ID = sa.func.coalesce(devices.c.merged_into, devices.c.id)
+_IS_OPEN = IN_SERVICE & (sa.func.coalesce(devices.c.module_since, 0) <= job_items.c.after)
+
+
+def save(connection: sa.Connection, job: Job) -> None:
+    upsert(connection, jobs, [vars(job)])
+
+
+def _has_item(prefix: str | None, *more: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    return sa.exists().select_from(_ITEMS).where(job_items.c.job_id == jobs.c.id, within(_SHOWN_ID, prefix), *more)
+
+
+def get(connection: sa.Connection, job_id: str, prefix: str | None) -> Job | None:
+    row = connection.execute(sa.select(jobs).where(jobs.c.id == job_id, _has_item(prefix))).first()
+    return Job(*row) if row else None
+
+
+def newest(
+    connection: sa.Connection,
+    prefix: str | None,
+    is_open: bool | None,
+    span: tuple[int, int] | None = None,
+    before_id: str | None = None,
+    limit: int | None = None,
+) -> list[Job]:
+    """A job is seen by whoever may see one of its items, and is open while one of those is."""
+    query = sa.select(jobs).where(_has_item(prefix), jobs.c.id < before_id if before_id else sa.true())
+    if is_open is not None:
+        query = query.where(_has_item(prefix, _IS_OPEN) if is_open else ~_has_item(prefix, _IS_OPEN))
+    if span:
+        query = query.where(jobs.c.created_at.between(*span))
+    return [Job(*row) for row in connection.execute(query.order_by(jobs.c.id.desc()).limit(limit))]
+
+
+def items(connection: sa.Connection, job_id: str, prefix: str | None) -> Sequence[Any]:
+    names = ("id", "site", "cabinet", "slot", "part_number", "serial_number", "status", "retired_at", "module_since")
+    query = sa.select(_SHOWN_ID.label("shown_id"), job_items.c.after, *(devices.c[name] for name in names))
+    return connection.execute(
+        query.select_from(_ITEMS).where(job_items.c.job_id == job_id, within(_SHOWN_ID, prefix))
+    ).all()
+
+
+def open_jobs_of(connection: sa.Connection, ids: Sequence[str]) -> dict[str, Job]:
+    query = sa.select(job_items.c.device_id, jobs).select_from(_ITEMS.join(jobs, jobs.c.id == job_items.c.job_id))
+    found = (row for some in chunks(ids) for row in connection.execute(query.where(_IS_OPEN, devices.c.id.in_(some))))
+    return {row[0]: Job(*row[1:]) for row in found}
+
+
+def add_items(connection: sa.Connection, job_id: str, after: dict[str, int]) -> None:
+    upsert(connection, job_items, [{"device_id": key, "job_id": job_id, "after": time} for key, time in after.items()])
+
+
+def remove_items(connection: sa.Connection, job_id: str, ids: Sequence[str]) -> None:
+    connection.execute(job_items.delete().where(job_items.c.job_id == job_id, job_items.c.device_id.in_(ids)))
+    connection.execute(jobs.delete().where(jobs.c.id == job_id, ~sa.exists().where(job_items.c.job_id == job_id)))

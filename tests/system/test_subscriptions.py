@@ -1,0 +1,137 @@
+"""People are told, through a real SMTP server."""
+
+import json
+import re
+
+import pytest
+
+from app.services.notify import apprise_process, courier, telling
+from app.services.notify.dispatch import Dispatcher
+from tests.support import Api, eventually
+
+TRIP = {"surge_count": 0, "disconnected": True}
+
+
+def text_of(mail):
+    return mail.get_body(("plain",)).get_content().replace("\r\n", "\n")
+
+
+@pytest.fixture
+def turn(context, later, monkeypatch):
+    """So many seconds on, the background jobs run once. Apprise runs in this process, which is quicker."""
+    monkeypatch.setattr(apprise_process.requests.Session, "send", apprise_process.requests.Session.send)
+    monkeypatch.setattr(courier, "_ask", apprise_process.answer)
+
+    def run(seconds):
+        later(seconds)
+        telling.plan_messages(context)
+        (dispatch := Dispatcher(context))()
+        for thread in dispatch._telling.values():
+            thread.join()
+
+    return run
+
+
+def trip(api, names, site="North", **reading):
+    api.upload("device_id,site,cabinet,slot\n" + "".join(f"{name},{site},C2,{k}\n" for k, name in enumerate(names, 1)))
+    api.post("measurements", {"items": [{"device_id": name, **(reading or TRIP)} for name in names]})
+
+
+@pytest.mark.only("sqlite")
+def test_a_trip_is_mailed_by_a_running_server_and_the_address_is_never_shown(start, token, relay):
+    relay.start()
+    with start(background_interval_s=0.1, log_level="debug") as server:
+        api = Api(server.client(token))
+        made = api.post("subscriptions", {"url": relay.address("desk") + "&name=hunter2", "timezone": "Asia/Shanghai"})
+        trip(api, ["line1.a"], "Süd <b>")
+        (mail,) = eventually(lambda: relay.mails)
+        shown = "".join(
+            api.http.get(path).text for path in ("/v1/subscriptions", "/subscriptions", "/v1/events", "/audit")
+        )
+        refused = api.http.post("/v1/subscriptions", json={"url": "nonsense://hunter2"})
+    assert mail["Subject"] == "Surgewatch: 1 failed at Süd <b>" and mail.get_content_type() == "text/plain"
+    assert re.fullmatch(
+        rf"FAILED: Süd <b>, cabinet C2, slot 1, line1.a\nthe disconnector has opened. Raised .* Asia/Shanghai.\n{server.address}/devices/line1.a\n?",
+        text_of(mail),
+    )
+    assert made["name"] == "desk@example.org" and refused.status_code == 422
+    assert "hunter2" not in shown + refused.text + server.log.read_text()
+
+
+def test_a_storm_becomes_a_few_messages_by_site_and_severity(api, relay, turn):
+    relay.start()
+    api.post("subscriptions", {"url": relay.address("all")})
+    api.post("subscriptions", {"url": relay.address("south"), "site": "south ", "min_severity": "failed"})
+    for wave in range(30):
+        trip(api, [f"n{wave}.{k}" for k in range(3)])
+        turn(10)
+    trip(api, ["s.failed"], "South")
+    trip(api, ["s.hot"], "South", surge_count=0, temperature_c=99)
+    trip(api, ["s.slip"], "South")
+    api.post("devices/s.slip/measurements/1/void")
+    turn(600)
+    (south,) = (mail for mail in relay.mails if mail["To"] == "south@example.org")
+    every = [text_of(mail) for mail in relay.mails if mail is not south]
+    assert south["Subject"] == "Surgewatch: 1 failed at South"
+    assert len(every) == 5 and "".join(every).count("/devices/") == 92 and "s.slip" not in "".join(every)
+
+
+def test_what_could_not_go_is_kept_and_goes_to_the_mended_address(api, relay, turn):
+    made = api.post("subscriptions", {"url": relay.address("desk")})
+    trip(api, ["a"])
+    turn(6)
+    assert (
+        "ConnectionRefused" in api.get("subscriptions")["items"][0]["problem"]
+        and "not getting through" in api.http.get("/").text
+    )
+    assert not api.post(f"subscriptions/{made['id']}/test")["delivered"]
+    relay.start()
+    api.call("PUT", f"subscriptions/{made['id']}", {"url": relay.address("other")})
+    turn(1)
+    assert [mail["To"] for mail in relay.mails] == ["other@example.org"] and api.get("subscriptions")["items"][0][
+        "problem"
+    ] is None
+
+
+def test_reminders_until_somebody_has_it_and_a_weekly_digest(api, relay, turn):
+    relay.start()
+    api.post("subscriptions", {"url": relay.address("desk"), "digest": False})
+    trip(api, ["a", "b"])
+    turn(6)
+    api.post(f"alerts/{api.alerts(device_id='a')[0]['id']}/acknowledge")
+    for hours, mails in ((23, 1), (2, 2), (7, 2), (18, 3)):
+        turn(3600 * hours)
+        assert len(relay.mails) == mails
+    assert "nobody has acknowledged" in relay.mails[-1]["Subject"] and "/devices/a" not in text_of(relay.mails[-1])
+    api.post(f"alerts/{api.alerts(device_id='b')[0]['id']}/shelve", {"days": 30})
+    api.call("PUT", f"subscriptions/{api.get('subscriptions')['items'][0]['id']}", {"digest": True})
+    for _ in range(14):
+        turn(86_400)
+    assert [mail["Subject"] for mail in relay.mails[3:]] == ["Surgewatch: the week at all sites"] * 2
+    assert "Now: 2 failed" in text_of(relay.mails[-1]) and "about 2 (2 to" in text_of(relay.mails[-1])
+
+
+@pytest.mark.only("sqlite")
+def test_a_chat_gets_what_fits_and_its_refusal_in_a_200_is_no_success(api, receiver, turn, monkeypatch):
+    from apprise.plugins.wecombot import NotifyWeComBot
+
+    monkeypatch.setattr(NotifyWeComBot, "notify_url", receiver.url + "/?key={key}")
+    api.post("subscriptions", {"url": "wecombot://secret"})
+    trip(api, [f"a{k}" for k in range(40)], "@all 北京")
+    receiver.body = b'{"errcode": 93000, "errmsg": "invalid webhook url"}'
+    turn(6)
+    assert api.get("subscriptions")["items"][0]["problem"] == "the service refuses it with errcode 93000"
+    receiver.body = b'{"errcode": 0}'
+    turn(10)
+    text = json.loads(receiver.seen[-1][2])["text"]["content"]
+    assert len(receiver.seen) == 2 and len(text.encode()) <= 2048 and "@" not in text
+    assert text.count("FAILED") + int(re.search(r"And (\d+) more: http", text)[1]) == 40
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["dbus://", "SYSLOG://", "rsyslog://127.0.0.1", "gnome://", "file:///etc/passwd", "json://169.254.7.7", "json://127.0.0.1?optional=yes",
+     "mailto://relay?to=a@example.org&pgppub=/etc/passwd", "workflows://127.0.0.1/a/b?Template=/etc/passwd", "mailto://relay?to=nobody"],
+)  # fmt: skip
+def test_addresses_that_are_refused(url):
+    assert apprise_process.answer({"url": url})["problem"]
