@@ -133,6 +133,10 @@ def relay():
     """A real SMTP server, not yet started, whose `mails` are those it took."""
 
     class Handler:
+        async def handle_RCPT(self, _server, _session, envelope, address, _options):
+            envelope.rcpt_tos.append(address)
+            return "550 No such user" if address.startswith("left@") else "250 OK"
+
         async def handle_DATA(self, _server, _session, envelope):
             server.mails.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
             return "250 OK"

@@ -43,6 +43,7 @@ def fleet_page(
         counts=counts,
         open_alerts=handling.count_alerts(context, who, AlertFilter(site=wanted.site)),
         sites=worklist.list_sites(context, who),
+        part_numbers=worklist.list_part_numbers(context, who),
         items=items,
         paging=paging,
         within=within,

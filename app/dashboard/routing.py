@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from app.api.admission import Call, GuardedRoute, Handler
 from app.dashboard.rendering import render, zone_of
-from app.errors import Invalid, InvalidFields, Refusal, Unauthenticated
+from app.errors import Invalid, InvalidFields, NotFound, Refusal, Unauthenticated
 from app.schemas.base import as_refusal
 
 PAGE_SIZE = 50
@@ -62,6 +62,8 @@ class _Page(GuardedRoute):
             try:
                 return await handle(request)
             except RequestValidationError as error:
+                if error.errors()[0]["loc"][0] == "path":
+                    return refusal_page(request, NotFound("there is no page at this address"))
                 return refusal_page(request, as_refusal([each | {"loc": each["loc"][1:]} for each in error.errors()]))
             except Refusal as refusal:
                 return refusal_page(request, refusal)

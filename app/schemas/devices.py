@@ -92,7 +92,7 @@ class DeviceView(TypedDict):
 
 
 class DeviceFilter(BaseModel):
-    """Case, accents and spaces matter only where they tell two stored names apart."""
+    """In a site, a cabinet and a part, case, accents and spare spaces do not matter."""
 
     model_config = ConfigDict(extra="forbid")
 

@@ -16,7 +16,7 @@ class JobIn(Strict):
 
     reference: Text = Field(description="That of an open job adds to it.")
     device_ids: list[DeviceId] = Field(min_length=1, max_length=MOST_ITEMS)
-    note: Text | None = None
+    note: Text | None = Field(None, description="Of a new job.")
 
 
 class JobItem(TypedDict):

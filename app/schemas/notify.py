@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field, HttpUrl
+from pydantic import Field, HttpUrl, field_validator
 from typing_extensions import TypedDict
 
 from app.schemas.alerts import Severity
@@ -47,6 +47,13 @@ class SubscriptionChange(Strict):
         24, ge=0, le=10_000, description="Of a failure that nobody has acknowledged; 0 for never."
     )
     timezone: Zone = "UTC"
+
+    @field_validator("remind_after_hours")
+    @classmethod
+    def _is_no_flood(cls, hours: float) -> float:
+        if 0 < hours < 1:
+            raise ValueError("must be 1 or more, or 0 for never")
+        return hours
 
 
 class SubscriptionIn(SubscriptionChange):

@@ -35,7 +35,7 @@ class SiteFigures(TypedDict):
 
 
 class Waiting(TypedDict):
-    """Of the alerts that opened in the period. The hours are of those that were acknowledged."""
+    """Of the alerts that reached this severity in the period. The hours are of those that were acknowledged."""
 
     severity: Severity
     alerts: int

@@ -30,7 +30,7 @@ def present_for(device: Device) -> int:
 def require_past(time: int, field: str) -> None:
     moment = now()
     if not (is_trusted(time, moment) and time <= moment + _CLOCK_SLACK):
-        raise Invalid(f"must lie between the year 2000 and now, which is {iso(moment)[:16]} in UTC", field)
+        raise Invalid(f"must lie between the year 2000 and now, which is {iso(moment)[:16]}Z", field)
 
 
 def new_or_earlier(

@@ -11,7 +11,7 @@ from app.findings import Finding
 from app.schemas.alerts import AlertState, Cause, Severity
 from app.storage.database import chunks, upsert
 from app.storage.devices import within
-from app.storage.tables import alerts, devices, gateways
+from app.storage.tables import alerts, carried, devices, gateways
 
 Action = Literal["acknowledge", "unacknowledge", "shelve", "note"]
 
@@ -176,10 +176,9 @@ def _listed(connection: sa.Connection, query: sa.Select[Any]) -> list[Listed]:
     return [Listed(_alert(row), Place(row.site, row.cabinet, row.slot), row.urgency) for row in rows]
 
 
-def open_among(connection: sa.Connection, ids: Sequence[str], now: int) -> list[Listed]:
-    is_open = matching("open", None, None, now)
+def among(connection: sa.Connection, ids: Sequence[str], condition: sa.ColumnElement[bool]) -> list[Listed]:
     return [
-        each for some in chunks(sorted(set(ids))) for each in most_urgent(connection, is_open & alerts.c.id.in_(some))
+        each for some in chunks(sorted(set(ids))) for each in most_urgent(connection, condition & alerts.c.id.in_(some))
     ]
 
 
@@ -189,7 +188,12 @@ def all_open(connection: sa.Connection, now: int, only_failed: bool) -> list[Lis
 
 
 def at_sites(sites: Sequence[str] | None) -> sa.ColumnElement[bool]:
-    return sa.true() if sites is None else _SITE.in_(sites)
+    """A gateway is also at the sites of the devices behind it."""
+    if sites is None:
+        return sa.true()
+    behind = devices.alias()
+    gateway_ids = sa.select(carried.c.gateway_id).join(behind, behind.c.id == carried.c.device_id)
+    return _SITE.in_(sites) | alerts.c.device_id.in_(gateway_ids.where(behind.c.site.in_(sites)))
 
 
 def opened_in(span: tuple[int, int]) -> sa.ColumnElement[bool]:

@@ -180,10 +180,8 @@ def untested_since(time: int) -> sa.ColumnElement[bool]:
 
 
 def spellings(connection: sa.Connection, name: Named, typed: str) -> list[str]:
-    """The stored values that differ from this in case, accents or spaces alone; but only itself, if it is one."""
+    """The stored values that differ from this in case, accents or spaces alone. A plan must miss none of them."""
     column = devices.c[name]
-    if connection.execute(sa.select(column).where(column == typed).limit(1)).first():
-        return [typed]
     stored = connection.scalars(sa.select(column).distinct().where(column.is_not(None)))
     return [typed, *(each for each in stored if fold(each) == fold(typed))]
 

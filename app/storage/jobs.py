@@ -8,7 +8,8 @@ import sqlalchemy as sa
 
 from app.storage.database import chunks, upsert
 from app.storage.devices import IN_SERVICE, within
-from app.storage.tables import devices, job_items, jobs
+from app.storage.modules import FIRST
+from app.storage.tables import devices, job_items, jobs, modules
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,20 @@ class Job:
 
 _ITEMS = job_items.join(devices, devices.c.id == job_items.c.device_id)
 _SHOWN_ID = sa.func.coalesce(devices.c.merged_into, devices.c.id)
-_IS_OPEN = IN_SERVICE & (sa.func.coalesce(devices.c.module_since, 0) <= job_items.c.after)
+_REPLACEMENT_ID = (
+    sa.select(modules.c.id)
+    .where(
+        modules.c.device_id == job_items.c.device_id,
+        modules.c.undone_at.is_(None),
+        modules.c.installed_at > job_items.c.after,
+    )
+    .where(modules.c.id != FIRST, modules.c.id != job_items.c.module_id)
+    .order_by(modules.c.installed_at)
+    .limit(1)
+    .correlate(job_items)
+    .scalar_subquery()
+)
+_IS_OPEN = IN_SERVICE & _REPLACEMENT_ID.is_(None)
 
 
 def save(connection: sa.Connection, job: Job) -> None:
@@ -56,8 +70,13 @@ def newest(
 
 
 def items(connection: sa.Connection, job_id: str, prefix: str | None) -> Sequence[Any]:
-    names = ("id", "site", "cabinet", "slot", "part_number", "serial_number", "status", "retired_at", "module_since")
-    query = sa.select(_SHOWN_ID.label("shown_id"), job_items.c.after, *(devices.c[name] for name in names))
+    names = ("id", "site", "cabinet", "slot", "part_number", "serial_number", "status", "retired_at")
+    query = sa.select(
+        _SHOWN_ID.label("shown_id"),
+        _REPLACEMENT_ID.label("replacement_id"),
+        job_items.c.after,
+        *(devices.c[name] for name in names),
+    )
     return connection.execute(
         query.select_from(_ITEMS).where(job_items.c.job_id == job_id, within(_SHOWN_ID, prefix))
     ).all()
@@ -69,8 +88,16 @@ def open_jobs_of(connection: sa.Connection, ids: Sequence[str]) -> dict[str, Job
     return {row[0]: Job(*row[1:]) for row in found}
 
 
-def add_items(connection: sa.Connection, job_id: str, after: dict[str, int]) -> None:
-    upsert(connection, job_items, [{"device_id": key, "job_id": job_id, "after": time} for key, time in after.items()])
+def add_items(connection: sa.Connection, job_id: str, marks: dict[str, tuple[str, int]]) -> None:
+    """For each device, its module and the time after which a replacement counts."""
+    upsert(
+        connection,
+        job_items,
+        [
+            {"device_id": key, "job_id": job_id, "module_id": module, "after": time}
+            for key, (module, time) in marks.items()
+        ],
+    )
 
 
 def remove_items(connection: sa.Connection, job_id: str, ids: Sequence[str]) -> None:

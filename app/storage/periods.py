@@ -5,8 +5,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from app.schemas.alerts import Severity
 from app.storage.modules import FIRST
-from app.storage.tables import devices, diagnoses, modules, readings, repairs
+from app.storage.tables import devices, diagnoses, events, modules, readings, repairs
 
 Span = tuple[int, int]
 _PLACE = [devices.c[name] for name in ("id", "kind", "site", "cabinet", "slot", "part_number")]
@@ -57,3 +58,11 @@ def counter_steps(
     is_odd = sa.func.max(sa.case((steps.c.step.between(0, longest) | steps.c.step.is_(None), 0), else_=1))
     query = sa.select(steps.c.device_id, risen, is_odd).group_by(steps.c.device_id)
     return {key: (int(total or 0), bool(odd)) for key, total, odd in connection.execute(query)}
+
+
+def severities_reached(connection: sa.Connection) -> dict[tuple[str, Severity], int]:
+    """When each alert first had each severity."""
+    query = sa.select(events.c.after, events.c.at).where(events.c.kind.in_(["alert.opened", "alert.worsened"]))
+    return {
+        (told["alert"], told["severity"]): at for told, at in connection.execute(query.order_by(events.c.at.desc()))
+    }

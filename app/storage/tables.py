@@ -231,12 +231,13 @@ jobs = sa.Table(
     sa.Column("note", sa.Text),
 )
 
-# An item is done while its device has a replacement later than `after`, wherever that was recorded.
+# An item is done while its device has another module than this, put in later than `after`, wherever that was recorded.
 job_items = sa.Table(
     "job_items",
     metadata,
     _key("device_id"),
     _key("job_id"),
+    _required("module_id", sa.Text),
     _required("after", sa.BigInteger),
     sa.Index(None, "job_id"),
 )

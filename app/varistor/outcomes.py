@@ -76,10 +76,8 @@ def life_of(record: ModuleRecord, now: int, logs: dict[str | None, int] | None =
     entered_at = min((each for each in starts if each is not None), default=now)
     if record.installed_at and (record.number > 1 or record.installed_at > entered_at):
         entered_at = min([record.installed_at, *times])
-    failed_at = _failed_at(record)
+    failed_at = failure_found_at(record)
     is_first_news = bool(times) and failed_at == min(times) and entered_at != record.installed_at
-    if failed_at is None and "failed" in (record.removal_reason, record.bench_verdict):
-        failed_at = record.removed_at
     if failed_at is not None and (is_first_news or failed_at <= entered_at):
         return Life(min(entered_at, failed_at), min(entered_at, failed_at), False, True)
     if failed_at is not None:
@@ -98,6 +96,15 @@ def last_sound_at(record: ModuleRecord, life: Life) -> int:
 
 def _only_counts(reading: Reading) -> bool:
     return reading.surge_count != NO_COUNT and all(getattr(reading, name) is None for name in WEARING)
+
+
+def failure_found_at(record: ModuleRecord) -> int | None:
+    by_readings = _failed_at(record)
+    return (
+        record.removed_at
+        if by_readings is None and "failed" in (record.removal_reason, record.bench_verdict)
+        else by_readings
+    )
 
 
 def _failed_at(record: ModuleRecord) -> int | None:

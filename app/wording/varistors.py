@@ -16,7 +16,7 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "alpha_at_limit": "alpha is {alpha:.1f}, at or below the limit of {limit:g}",
     "u_1ma_past_limit": _drift,
     "few_surges_left": lambda p05, p50: f"it may fail within {p05} surge{'s' * (p05 > 1)}; the best estimate is {p50}",
-    "few_days_left": "it may fail within {p05:g} days; the best estimate is {p50:g}",
+    "few_days_left": lambda p05, p50: f"it may fail within {p05:g} day{'s' * (p05 != 1)}; the best estimate is {p50:g}",
     "alpha_near_limit": "alpha has fallen from {new:.1f} to {alpha:.1f}, close to the limit of {limit:g}",
     "u_1ma_near_limit": _drift,
     "leakage_over_limit": "leakage is {leakage_ua:.4g} uA, over the limit of {limit:g} uA",

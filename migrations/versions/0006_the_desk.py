@@ -55,7 +55,9 @@ def _add_jobs() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_jobs"),
     )
     key = sa.PrimaryKeyConstraint("device_id", "job_id", name="pk_job_items")
-    op.create_table("job_items", *_required(sa.Text, "device_id", "job_id"), *_required(sa.BigInteger, "after"), key)
+    op.create_table(
+        "job_items", *_required(sa.Text, "device_id", "job_id", "module_id"), *_required(sa.BigInteger, "after"), key
+    )
     op.create_index("ix_job_items_job_id", "job_items", ["job_id"])
 
 

@@ -20,6 +20,7 @@ def text_of(mail):
 def turn(context, later, monkeypatch):
     """So many seconds on, the background jobs run once. Apprise runs in this process, which is quicker."""
     monkeypatch.setattr(apprise_process.requests.Session, "send", apprise_process.requests.Session.send)
+    monkeypatch.setattr(apprise_process.SMTP, "sendmail", apprise_process.SMTP.sendmail)
     monkeypatch.setattr(courier, "_ask", apprise_process.answer)
 
     def run(seconds):
@@ -93,6 +94,34 @@ def test_what_could_not_go_is_kept_and_goes_to_the_mended_address(api, relay, tu
     ] is None
 
 
+@pytest.mark.only("sqlite")
+def test_one_bad_mailbox_repeats_nothing_and_a_new_site_hears_of_what_is_open(api, relay, turn):
+    relay.start()
+    made = api.post("subscriptions", {"url": relay.address("left@example.org,desk"), "site": "South", "name": "Night"})
+    trip(api, ["a"])
+    api.device("a", site="South")
+    for _ in range(3):
+        turn(700)
+    assert len(relay.mails) == 1 and "refuses a recipient" in api.get("subscriptions")["items"][0]["problem"]
+    assert api.call("PUT", f"subscriptions/{made['id']}", {"url": relay.address("desk")})["name"] == "Night"
+    assert "hunter2" not in str(
+        api.post("subscriptions", {"url": "mailto://u:12/hunter2@example.org?from=a@example.org"})
+    )
+
+
+@pytest.mark.only("sqlite")
+def test_markdown_keeps_links_whole_and_names_inert(api, receiver, turn):
+    api.post("subscriptions", {"url": f"json://127.0.0.1:{receiver.server_port}?format=markdown"})
+    trip(api, ["line_1.a-b"], "[x](y) *z*")
+    turn(6)
+    sent = json.loads(receiver.seen[0][2])
+    assert (
+        "[" not in sent["title"] + sent["message"]
+        and "\\*z\\*" in sent["message"]
+        and sent["message"].endswith("/devices/line_1.a-b")
+    )
+
+
 def test_reminders_until_somebody_has_it_and_a_weekly_digest(api, relay, turn):
     relay.start()
     api.post("subscriptions", {"url": relay.address("desk"), "digest": False})
@@ -102,7 +131,7 @@ def test_reminders_until_somebody_has_it_and_a_weekly_digest(api, relay, turn):
     for hours, mails in ((23, 1), (2, 2), (7, 2), (18, 3)):
         turn(3600 * hours)
         assert len(relay.mails) == mails
-    assert "nobody has acknowledged" in relay.mails[-1]["Subject"] and "/devices/a" not in text_of(relay.mails[-1])
+    assert "not yet acknowledged" in relay.mails[-1]["Subject"] and "/devices/a" not in text_of(relay.mails[-1])
     api.post(f"alerts/{api.alerts(device_id='b')[0]['id']}/shelve", {"days": 30})
     api.call("PUT", f"subscriptions/{api.get('subscriptions')['items'][0]['id']}", {"digest": True})
     for _ in range(14):

@@ -33,11 +33,11 @@ async function call(method, url, body) {
 // Names each field as the form does.
 function inWords(form, error) {
   const named = ({ field, message }) => {
-    const label = form.elements[field]?.labels?.[0]?.firstChild.textContent.trim();
+    const label = form.elements[field]?.labels?.[0]?.firstChild.textContent.replace(/\(.*/, "").trim();
     if (field === "file" || !field || field.endsWith("_id") && !label) return message;
     return `${label ?? field.replaceAll("_", " ")}: ${message}`;
   };
-  return error.errors?.length ? error.errors.map(named).join("\n") : error.message;
+  return plainly(error.errors?.length ? error.errors.map(named).join("\n") : error.message);
 }
 
 // A browser cannot read a file that was saved again after it was chosen.
@@ -93,9 +93,9 @@ async function agreed(options, fields) {
     return reply !== null;
   }
   let question = options.confirm;
-  if ("countsReadings" in options) {
-    const moved = (await call("POST", `${options.api}?dry_run=true`, bodyOf(options, fields))).readings_moved;
-    if (moved) question += ` ${moved} reading${moved === 1 ? "" : "s"} from that time on will move to it.`;
+  if ("countsReadings" in options && fields.some(([name]) => name === "replaced_at")) {
+    const moved = (await call("POST", `${options.countsReadings || options.api}?dry_run=true`, bodyOf(options, fields))).readings_moved;
+    if (moved) question = `${question ?? "Record a new module?"} ${moved} reading${moved === 1 ? "" : "s"} from that time on will move to it.`;
   }
   return !question || confirm(question);
 }
@@ -141,6 +141,8 @@ function nextPage(options, answer) {
 async function submit(form, button) {
   const options = form.dataset;
   const fields = filledFields(form);
+  const note = "takesNote" in options && form.parentElement.querySelector("[name=note]");
+  if (note?.value) fields.push(["note", note.value]);
   const isPreview = "previews" in options && button.name !== "confirmed";
   let ticker;
   try {
@@ -153,7 +155,7 @@ async function submit(form, button) {
     const answer = await call(options.method ?? "POST", address, bodyOf(options, fields));
     if (isPreview) showPreview(form, answer);
     else if ("tests" in options) say(form, answer.delivered ? "Sent. See that it has arrived." : `It did not go: ${answer.problem}.`, !answer.delivered);
-    else goTo(nextPage(options, answer));
+    else goTo(nextPage(options, answer), note ? form.parentElement : form);
   } catch (error) {
     say(form, inWords(form, error), true);
   } finally {

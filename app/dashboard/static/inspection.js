@@ -8,6 +8,7 @@ function measuredIn(row) {
   return filled.map((field) => [field.dataset.field, field.type === "number" ? Number(field.value) : field.value === "true"]);
 }
 
+let firstSavedAt;
 const takeBack = inspection.querySelector("[data-take-back]");
 const saved = new Map(); // by row, the address that voids its reading
 
@@ -23,7 +24,7 @@ async function showResult(row, result) {
     const label = row.querySelector(`[data-field="${CSS.escape(field)}"]`)?.closest("td").dataset.label;
     return label ? `${label}: ${message}` : message;
   };
-  cell.textContent = result.errors?.map(named).join("; ") || result.detail;
+  cell.textContent = plainly(result.errors?.map(named).join("; ") || result.detail || "");
   if (!result.forecast) return;
   const device = `/v1/devices/${encodeURIComponent(row.dataset.device)}`;
   saved.set(row, `${device}/measurements/${result.measurement.id}/void`);
@@ -55,10 +56,12 @@ takeBack.addEventListener("click", async () => {
 inspection.addEventListener("submit", async (event) => {
   event.preventDefault();
   const { measured_at: time, temperature_c: degrees } = inspection.elements;
-  const shared = { measured_at: instantOf(time.value), ...(degrees.value && { temperature_c: Number(degrees.value) }) };
+  // Left as it is, the time is this very moment: a module fitted a minute ago is the one that was tested.
+  firstSavedAt ??= new Date().toISOString();
+  const shared = { measured_at: time.value === time.defaultValue ? firstSavedAt : instantOf(time.value), ...(degrees.value && { temperature_c: Number(degrees.value) }) };
   const rows = [...inspection.querySelectorAll("[data-device]")].filter((row) => measuredIn(row).length && !row.querySelector(":disabled"));
   const items = rows.map((row) => ({ device_id: row.dataset.device, ...shared, ...Object.fromEntries(measuredIn(row)) }));
-  const early = rows.filter((row) => shared.measured_at.slice(0, 16) < row.dataset.since.slice(0, 16)).map((row) => row.dataset.device);
+  const early = rows.filter((row) => Date.parse(shared.measured_at) < Date.parse(row.dataset.since)).map((row) => row.dataset.device);
   if (early.length && !confirm(`That date is before the present module was installed in ${early.join(", ")}. Save all the same?`)) return;
   try {
     const { results } = await call("POST", "/v1/measurements", JSON.stringify({ items }));

@@ -2,18 +2,30 @@
 "use strict";
 
 const ZONE = document.documentElement.dataset.zone;
+const CLOCK = new Intl.DateTimeFormat("sv", { timeZone: ZONE, dateStyle: "short", timeStyle: "medium" }); // Sweden writes as ISO does
 
 // From a date and time on the reader's clock, like 2026-07-14T03:12.
 function instantOf(local) {
-  const clock = new Intl.DateTimeFormat("sv", { timeZone: ZONE, dateStyle: "short", timeStyle: "medium" });
-  const ahead = (time) => Date.parse(`${clock.format(time).replace(" ", "T")}Z`) - time;
+  const ahead = (time) => Date.parse(`${CLOCK.format(time).replace(" ", "T")}Z`) - time;
   const asIfUtc = Date.parse(`${local}Z`);
   const time = asIfUtc - ahead(asIfUtc - ahead(asIfUtc));
   return Number.isNaN(time) ? `${local}Z` : new Date(time).toISOString();
 }
 
-function goTo(address) {
-  if (new URL(address, location).pathname === location.pathname) sessionStorage.setItem("place", scrollY);
+function plainly(message) {
+  const local = (time) => CLOCK.format(new Date(time)).slice(0, 16);
+  return message.replace(/\b20\d\d-\d\d-\d\dT[\d:.]+Z/g, local).replaceAll("Input should", "must");
+}
+
+// Each field that a row has of its own, such as a serial number or a note, by a name that outlasts a reload.
+function rowFields() {
+  return [...document.querySelectorAll("td form[data-api] input[placeholder]")].map((field) => [`${field.form.dataset.api} ${field.name}`, field]);
+}
+
+// On the same page, the reader keeps their place and what they typed in other rows.
+function goTo(address, sent) {
+  const typed = rowFields().filter(([, field]) => field.value && !sent?.contains(field)).map(([key, field]) => [key, field.value]);
+  if (new URL(address, location).pathname === location.pathname) sessionStorage.setItem("kept", JSON.stringify({ place: scrollY, typed }));
   location.assign(address);
 }
 
@@ -31,9 +43,20 @@ if (matchMedia("(max-width: 700px)").matches) {
 }
 
 addEventListener("load", () => {
-  const place = sessionStorage.getItem("place");
-  sessionStorage.removeItem("place");
-  if (place) requestAnimationFrame(() => scrollTo(0, Number(place))); // once the charts have their height
+  const kept = JSON.parse(sessionStorage.getItem("kept"));
+  sessionStorage.removeItem("kept");
+  if (!kept) return;
+  const typed = new Map(kept.typed);
+  for (const [key, field] of rowFields()) field.value ||= typed.get(key) ?? "";
+  requestAnimationFrame(() => scrollTo(0, kept.place)); // once the charts have their height
+});
+
+// A site or a part that is in use keeps its spelling.
+document.addEventListener("change", ({ target }) => {
+  const isSame = (option) => option.value.localeCompare(target.value.trim(), "en", { sensitivity: "base" }) === 0;
+  if (target.list && ![...target.list.options].some((option) => option.value === target.value)) {
+    target.value = [...target.list.options].find(isSame)?.value ?? target.value;
+  }
 });
 
 document.addEventListener("click", ({ target }) => {

@@ -14,14 +14,16 @@ from app.schemas.devices import DETAILS, LIMITS, DeviceIn, DeviceView
 from app.schemas.modules import PART_FIELDS
 from app.services.access.principals import Principal
 from app.services.alerts.book import CORRECTED
+from app.services.alerts.views import alert_view, place_of
 from app.services.context import Context
 from app.services.events import Journal, Values, difference, filled
 from app.services.fleet.devices import device_views
 from app.services.fleet.judging import rejudge
+from app.services.notify.outbox import announce_moves
 from app.services.varistors.modules import write_through
 from app.services.varistors.standards import limits_in_force, require_in_order
 from app.services.work import tidy
-from app.storage import belongings, devices
+from app.storage import alerts, belongings, devices
 from app.storage.devices import Device
 from app.times import DAY, iso_or_none, now, to_micros
 
@@ -120,5 +122,13 @@ def save_edits(
         if before.kind != after.kind:
             belongings.remove_modules(connection, after.id)
     devices.save_details(connection, [device for device, _ in changed])
+    moved = {
+        after.id: (before, after) for before, after in edits if before.site != after.site and after.id not in created
+    }
+    lying = alerts.open_of(connection, list(moved))
+    announce_moves(
+        connection,
+        [(alert_view(each, place_of(moved[key][1])), moved[key][0].site) for (key, _), each in lying.items()],
+    )
     write_through(connection, [each for each, names in changed if each.kind == "varistor" and _OF_MODULES & set(names)])
     rejudge(connection, context, [device for device, names in changed if _JUDGED_BY & set(names)], CORRECTED)

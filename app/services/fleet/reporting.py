@@ -13,17 +13,17 @@ from app.schemas.alerts import AlertFilter, Severity
 from app.schemas.devices import DeviceFilter
 from app.schemas.reports import Happening, Report, ReportQuery, SiteFigures, Waiting
 from app.services.access.principals import Principal
+from app.services.alerts import handling
 from app.services.alerts.book import CORRECTED, REJUDGED, RELEARNT
-from app.services.alerts.handling import pages_of_alerts
 from app.services.alerts.rules import FAILED
 from app.services.context import Context
 from app.services.fleet.worklist import condition_for
 from app.services.varistors.readings import in_surge_order
 from app.services.varistors.records import module_records
-from app.storage import modules, periods, readings
+from app.storage import alerts, modules, periods, readings
 from app.storage.database import chunks
-from app.times import SECOND, iso, now
-from app.varistor.outcomes import life_of
+from app.times import SECOND, iso
+from app.varistor.outcomes import failure_found_at
 from app.varistor.reading import NO_COUNT
 from app.varistor.summary import LONGEST_STEP
 
@@ -43,8 +43,8 @@ def report(context: Context, who: Principal, query: ReportQuery) -> Report:
 
     for records in module_records(context, condition & periods.may_have_failed_since(query.span[0])):
         for each, following in zip(records, [*records[1:], None], strict=False):
-            if (life := life_of(each, now())).failed or life.failed_before:
-                note("failures", life.ended_at, each.device_id, each.groups.part_number)
+            if found_at := failure_found_at(each):
+                note("failures", found_at, each.device_id, each.groups.part_number)
             if each.removed_at and following and following.device_id == each.device_id:
                 note("replacements", each.removed_at, each.device_id, each.groups.part_number, each.removal_reason)
     for key, time in repaired:
@@ -137,18 +137,24 @@ def _figures(site: str | None, counts: Counter[str]) -> SiteFigures:
 
 
 def _waiting(context: Context, who: Principal, query: ReportQuery) -> list[Waiting]:
-    """From when an alert got to its worst, until it was first acknowledged or shelved as that."""
+    """An alert counts once for each severity that it reached, from then until it was next acknowledged or shelved."""
     hours: dict[Severity, list[float]] = {"failed": [], "replace": [], "silent": []}
     unhandled = Counter[tuple[Severity, bool]]()
-    wanted = AlertFilter(state="all", site=query.site, since=query.since, until=query.until)
-    for alert in (each.alert for page in pages_of_alerts(context, who, wanted) for each in page):
-        if alert.closed_because in (CORRECTED, REJUDGED, RELEARNT):
+    with context.database.read() as connection:
+        reached = {key: time for key, time in periods.severities_reached(connection).items() if query.holds(time)}
+        visible = handling.condition_for(connection, who, AlertFilter(state="all", site=query.site))
+        found = {each.alert.id: each.alert for each in alerts.among(connection, [key for key, _ in reached], visible)}
+    for (key, severity), time in reached.items():
+        alert = found.get(key)
+        if alert is None or alert.closed_because in (CORRECTED, REJUDGED, RELEARNT):
             continue
-        severity = "failed" if alert.standing.peak == FAILED else alert.standing.severity
-        handled = (each for each in alert.handlings if each.action == "acknowledge" or each.until)
-        if first := next((each for each in handled if each.level >= alert.standing.peak), None):
-            raised_at = alert.raised_at if alert.raised_at <= first.at else alert.opened_at
-            hours[severity].append(max(0, first.at - raised_at) / _HOUR)
+        if severity == "failed" and alert.standing.peak < FAILED:  # what showed the failure was taken back
+            continue
+        handled = (
+            each.at for each in alert.handlings if (each.action == "acknowledge" or each.until) and each.at >= time
+        )
+        if first := next(handled, None):
+            hours[severity].append((first - time) / _HOUR)
         else:
             unhandled[severity, alert.closed_at is not None] += 1
     return [

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -20,10 +19,12 @@ from app.services.ids import new_id
 from app.services.paging import id_cursor, page_by_id
 from app.services.varistors.replacements import replace_module
 from app.services.work import tidy
-from app.storage import devices, jobs, modules
+from app.storage import devices, jobs, leases, modules
+from app.storage.devices import Device
 from app.storage.jobs import Job
 from app.storage.modules import Module
 from app.times import DAY, iso, now, to_micros
+from app.varistor.summary import unpack
 
 # Work that is recorded late may be dated this long before the job. Anything older is history, and ticks nothing.
 _BACKDATED = 30 * DAY
@@ -36,9 +37,11 @@ def add_to_job(context: Context, who: Principal, given: JobIn) -> tuple[bool, Jo
     for key in given.device_ids:
         who.require_device(key)
     with context.database.write() as connection, Journal(connection, who) as journal:
+        leases.acquire(connection, "adding to a job", "", now(), now())  # one at a time, or a reference gets two jobs
         locked = devices.lock(connection, given.device_ids)
+        fitted = modules.of_devices(connection, list(locked))
         same = [each for each in jobs.newest(connection, who.prefix, True) if fold(each.reference) == fold(reference)]
-        job = same[0] if same else Job(new_id(), reference, who.name, now(), None)
+        job = same[0] if same else Job(new_id(), reference, who.name, now(), tidy(given.note))
         taken, after = jobs.open_jobs_of(connection, list(locked)), {}
         for key in given.device_ids:
             device = require_kind(locked.get(key), key, "varistor")
@@ -47,13 +50,19 @@ def add_to_job(context: Context, who: Principal, given: JobIn) -> tuple[bool, Jo
                     f"{key} is " + ("retired" if device.retired_at else f"in the job {taken[key].reference} already")
                 )
             if key not in taken and key not in after:
-                after[key] = max(device.module_since or 0, now() - _BACKDATED)
+                after[key] = fitted[key][-1].id, _counts_after(device)
                 journal.add("job.module_added", key, after={"reference": job.reference})
         if len({*after, *(each.id for each in jobs.items(connection, job.id, None))}) > MOST_ITEMS:
             raise Conflict(f"a job holds {MOST_ITEMS:,} modules at most")
-        jobs.save(connection, job := replace(job, note=tidy(given.note) or job.note))
+        jobs.save(connection, job)
         jobs.add_items(connection, job.id, after)
         return not same, _view(connection, who, job)
+
+
+def _counts_after(device: Device) -> int:
+    """A replacement from before the reading that makes a module due has not mended it."""
+    summary = unpack(device.summary) if device.status in ("failed", "replace") else None
+    return max(device.module_since or 0, now() - _BACKDATED, summary.newest_at if summary else 0)
 
 
 def list_jobs(context: Context, who: Principal, query: ListQuery, is_open: bool | None) -> Page[JobSummary]:
@@ -84,10 +93,12 @@ def tick(context: Context, who: Principal, job_id: str, device_id: str, given: R
             _require_nothing_new(before, given, modules.get(connection, device_id, before["replacement_id"] or ""))
             return False, before
         if given.replaced_at and to_micros(given.replaced_at) <= row.after:
-            raise Invalid(f"must be after {iso(row.after)[:16]}Z to count for this job", "replaced_at")
+            raise Invalid(
+                f"must be after {iso(row.after)[:16]}Z for this job; record an earlier one at the device",
+                "replaced_at",
+            )
         defaults = {
             "reason": given.reason or ("failed" if device.status == "failed" else "preventive"),
-            "note": given.note or f"job {job.reference}"[:200],
             "event_id": new_id(),
         }
         replace_module(connection, context, journal, device, given.model_copy(update=defaults))
@@ -96,7 +107,8 @@ def tick(context: Context, who: Principal, job_id: str, device_id: str, given: R
 
 def _require_nothing_new(item: JobItem, given: ReplacementIn, module: Module | None) -> None:
     details = given.model_dump(exclude={"replaced_at", "event_id"}, exclude_none=True)
-    if any(tidy(value) != getattr(module, name) for name, value in details.items()):
+    is_at_another_time = module and given.replaced_at and abs(to_micros(given.replaced_at) - module.done_at) > DAY
+    if is_at_another_time or any(tidy(value) != getattr(module, name) for name, value in details.items()):
         raise Conflict(
             f"{item['done_by']} has recorded this replacement with other details: mend them on the device's page"
         )
@@ -107,7 +119,7 @@ def take_out(context: Context, who: Principal, job_id: str, device_id: str | Non
     with context.database.write() as connection, Journal(connection, who) as journal:
         job = _require(connection, who, job_id)
         rows = [_row_of(connection, who, job, device_id)] if device_id else jobs.items(connection, job_id, who.prefix)
-        rows = [row for row in rows if device_id or (row.module_since or 0) <= row.after]
+        rows = [row for row in rows if device_id or not row.replacement_id]
         devices.lock(connection, [row.id for row in rows])
         jobs.remove_items(connection, job_id, [row.id for row in rows])
         for row in rows:
@@ -128,7 +140,7 @@ def _row_of(connection: sa.Connection, who: Principal, job: Job, device_id: str)
 
 
 def _item(row: Any, of_device: Sequence[Module]) -> JobItem:
-    new = next((each for each in of_device[1:] if each.done_at > row.after), None)
+    new = next((each for each in of_device[1:] if each.id == row.replacement_id), None)
     return {
         "device_id": row.shown_id,
         "site": row.site,

@@ -5,11 +5,12 @@ A process can be given a deadline, and keeps Apprise's memory, and its logs with
 
 import json
 import logging
+import re
 import sys
 from contextlib import suppress
-from smtplib import SMTPRecipientsRefused, SMTPResponseException
+from smtplib import SMTP, SMTPNotSupportedError, SMTPRecipientsRefused, SMTPResponseException
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import apprise
 import requests
@@ -23,6 +24,9 @@ _LOCAL_SCHEMES = {
 }
 # These read the server's files, look keys up elsewhere, or let a failure pass for a success.
 _REFUSED_OPTIONS = {"template", "keyfile", "subfile", "pgp", "pgppub", "pgpprv", "wkd", "redirect", "optional"}
+_SEND, _SENDMAIL = requests.Session.send, SMTP.sendmail
+# In a chat, a site called @everyone or <!channel> would ring every phone, and [x](y) be a link. Wide forms do neither.
+_INERT = {ord(each): ord(each) + 0xFEE0 for each in "@<["}
 _MAIL_ROOM = 200_000
 
 
@@ -30,11 +34,21 @@ class _Witness(logging.Handler):
     """Apprise says only whether it thinks a message went. This sees why not, in words that hold no secret."""
 
     problem: str | None = None
+    mails_taken = 0
 
     def emit(self, record: logging.LogRecord) -> None:
-        error = sys.exception()  # Apprise logs from within its except clauses
+        self._note(sys.exception())  # Apprise logs from within its except clauses
+
+    def _note(self, error: BaseException | None) -> None:
         if isinstance(error, SMTPRecipientsRefused):
-            self.problem = "the mail server refuses the recipient"
+            self.problem = "the mail server refuses a recipient"
+        elif isinstance(error, SMTPNotSupportedError):
+            offer = (
+                "TLS, which mailtos:// asks for"
+                if "STARTTLS" in str(error)
+                else "login: leave the password out, or use mailtos://"
+            )
+            self.problem = f"the mail server offers no {offer}"
         elif isinstance(error, SMTPResponseException):
             self.problem = f"the mail server answers {error.smtp_code}" + ": check the password" * (
                 error.smtp_code == 535
@@ -42,13 +56,23 @@ class _Witness(logging.Handler):
         elif isinstance(error, OSError):
             self.problem = f"no connection ({type(error).__name__})"
 
-    def watch_http(self) -> None:
-        send = requests.Session.send
+    def watch_mail(self) -> None:
+        def watched(connection: SMTP, *arguments: Any, **options: Any) -> Any:
+            try:
+                refused = _SENDMAIL(connection, *arguments, **options)
+            except OSError as error:
+                self._note(error)
+                raise
+            self.mails_taken += 1
+            return refused
 
+        SMTP.sendmail = watched  # type: ignore[method-assign, assignment]
+
+    def watch_http(self) -> None:
         def watched(session: requests.Session, request: requests.PreparedRequest, **options: Any) -> requests.Response:
             if is_link_local(urlsplit(request.url or "").hostname):
                 raise requests.ConnectionError
-            answer = send(session, request, **options | {"allow_redirects": False})
+            answer = _SEND(session, request, **options | {"allow_redirects": False})
             self.problem = None if answer.status_code < 300 else f"the service answers HTTP {answer.status_code}"
             with suppress(ValueError, AttributeError):  # DingTalk and WeCom refuse with a 200, which Apprise believes
                 if isinstance(code := answer.json().get("errcode"), int) and code:
@@ -90,21 +114,33 @@ def answer(request: dict[str, str]) -> dict[str, Any]:
         return {"problem": str(error)}
     is_mail = hasattr(plugin, "smtp_host")
     if "body" not in request:
-        recipients = ", ".join(address for _, address in plugin.targets) if is_mail else ""
-        if is_mail and not recipients:
-            return {"problem": "it names no valid recipient: add to=name@example.org"}
-        room = _MAIL_ROOM if is_mail else plugin.body_maxlen
-        return {"problem": None, "service": str(plugin.service_name), "recipients": recipients, "room": room}
+        return _describe(plugin, request["url"], is_mail)
     witness.watch_http()
-    title, body = (request[name] if is_mail else _without_mentions(request[name]) for name in ("title", "body"))
-    went = apprise.Apprise(plugin).notify(body, title, request["type"], apprise.NotifyFormat.TEXT)
-    refusal = witness.problem if "errcode" in (witness.problem or "") else None
-    return {"problem": refusal if went else witness.problem or "the service did not take it"}
+    witness.watch_mail()
+    title, body, form = request["title"], request["body"], apprise.NotifyFormat.TEXT
+    if not is_mail:
+        title, body = title.translate(_INERT), body.translate(_INERT)
+        if plugin.resolve_format(form) == apprise.NotifyFormat.MARKDOWN:  # Apprise would escape the links too
+            body = re.sub(
+                r"(https?://\S+$)|([\\_*`~#|])", lambda found: found[1] or "\\" + found[2], body, flags=re.MULTILINE
+            )
+            body, form = body.replace("\n", "  \n"), apprise.NotifyFormat.MARKDOWN
+    went = bool(apprise.Apprise(plugin).notify(body, title, request["type"], form))
+    went = went and "errcode" not in (witness.problem or "")
+    problem = None if went else witness.problem or "the service did not take it"
+    return {"went": went or witness.mails_taken > 0, "problem": problem}
 
 
-def _without_mentions(text: str) -> str:
-    """In a chat, a site called @everyone or <!channel> would ring every phone."""
-    return text.replace("@", "\N{FULLWIDTH COMMERCIAL AT}").replace("<", "\N{FULLWIDTH LESS-THAN SIGN}")
+def _describe(plugin: Any, url: str, is_mail: bool) -> dict[str, Any]:
+    if is_mail and not plugin.targets:
+        return {"problem": "it names no valid recipient: add to=name@example.org"}
+    if not is_mail and len(plugin) > 1:  # or a retry for one would repeat it to all
+        return {"problem": "it names several receivers: give each a subscription of its own"}
+    # Only what was given as a recipient is shown: a slash in a password makes the rest of it look like one.
+    named = " ".join(parse_qs(url.partition("?")[2]).get("to", []))
+    recipients = ", ".join(address for _, address in plugin.targets if address in named) if is_mail else ""
+    room = _MAIL_ROOM if is_mail else plugin.body_maxlen
+    return {"problem": None, "service": str(plugin.service_name), "recipients": recipients, "room": room}
 
 
 if __name__ == "__main__":

@@ -30,10 +30,10 @@ def check(url: str) -> Address:
     return Address(answer["service"], answer["recipients"], answer["room"])
 
 
-def send(url: str, message: Message) -> str | None:
-    """Returns why it did not go."""
-    problem: str | None = _ask({"url": url, **message._asdict()})["problem"]
-    return problem
+def send(url: str, message: Message) -> tuple[bool, str | None]:
+    """Whether it went, and what was wrong. A mail that some recipients took went: they must not get it again."""
+    answer = _ask({"url": url, **message._asdict()})
+    return answer.get("went", False), answer["problem"]
 
 
 def _ask(request: dict[str, str]) -> Any:

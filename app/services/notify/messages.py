@@ -35,7 +35,7 @@ class Writer:
         counts, sites = Counter(each["severity"] for each in alerts), {each["site"] for each in alerts}
         summary = ", ".join(f"{counts[name]} {_COUNTED[name]}" for name in reversed(SEVERITIES) if counts[name])
         where = f" at {len(sites)} sites" if len(sites) > 1 else f" at {site[:60]}" if (site := sites.pop()) else ""
-        title = f"Surgewatch: {summary}{where}" + ", and nobody has acknowledged it" * is_reminder
+        title = f"Surgewatch: {summary}{where}" + ", not yet acknowledged" * is_reminder
         return Message(title, self._listed(alerts, title, ""), "failure" if counts["failed"] else "warning")
 
     def digest(self, unacknowledged: Sequence[AlertView]) -> Message:

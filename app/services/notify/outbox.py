@@ -41,6 +41,17 @@ def announce(connection: sa.Connection, news: Sequence[tuple[str, AlertView]]) -
     deliveries.enqueue(connection, rows)
 
 
+def announce_moves(connection: sa.Connection, moves: Sequence[tuple[AlertView, str | None]]) -> None:
+    """Open alerts, each with its device's former site: those who follow the new one have not heard of them."""
+    rows = [
+        delivery(subscription.id, {"type": "alert.moved", "alert": view["id"]}, now() + GATHER)
+        for subscription in (subscriptions.every(connection) if moves else ())
+        for view, site in moves
+        if concerns(connection, subscription, view) and not concerns(connection, subscription, view | {"site": site})
+    ]
+    deliveries.enqueue(connection, rows)
+
+
 def concerns(connection: sa.Connection, subscription: Subscription, alert: AlertView) -> bool:
     """A gateway concerns the site of each device behind it, and all if no site is known."""
     if SEVERITIES.index(alert["severity"]) < SEVERITIES.index(subscription.min_severity):

@@ -62,7 +62,7 @@ def _values(given: dict[str, Any]) -> dict[str, Any]:
     if "url" in values:
         address = courier.check(values["url"] or "")
         values |= {"service": address.service, "room": address.room}
-        values["name"] = values.get("name") or address.recipients[:200] or ("name" in given and address.service)
+        values["name"] = values.get("name") or ("name" in given and (address.recipients[:200] or address.service))
     return values
 
 
@@ -94,7 +94,7 @@ def send_test(context: Context, key: str, as_digest: bool) -> TestResult:
     with context.database.read() as connection:
         subscription = _require(connection, key)
     message = digest_for(context, subscription) if as_digest else Writer(context, subscription).test()
-    problem = courier.send(subscription.url, message)
+    _, problem = courier.send(subscription.url, message)
     recovered = {"paused_until": 0} if subscription.problem else {}
     with context.database.write() as connection:
         subscriptions.change(

@@ -39,14 +39,14 @@ def send_to(context: Context, subscription: Subscription) -> None:
     sort = min((each["type"].partition(".")[0] for each in payloads.values()), key=_SORTS.index, default="alert")
     taken = [each for each in waiting if payloads[each.id]["type"].startswith(sort)]
     message = _message(context, subscription, sort, [payloads[each.id].get("alert") for each in taken])
-    problem = courier.send(subscription.url, message) if message else None
+    went, problem = courier.send(subscription.url, message) if message else (True, None)
     with context.database.write() as connection:
-        if problem:
-            _record_failure(connection, subscription, taken, problem)
+        if not went:
+            _record_failure(connection, subscription, taken, problem or "")
         else:
             result = {"last_result": "sent", "delivered_at": now()} if message else {"last_result": "no longer news"}
             deliveries.record(connection, [each.id for each in taken], True, next_attempt_at=None, **result)
-            sent = {"last_sent_at": now(), "problem": None} if message else {}
+            sent = {"last_sent_at": now(), "problem": problem} if message else {}
             paced = (
                 _pacing(subscription) if message and sort == "alert" else {"paused_until": subscription.paused_until}
             )
@@ -61,7 +61,9 @@ def _message(context: Context, subscription: Subscription, sort: str, alert_ids:
         if sort == "reminder":
             told = _left_lying(connection, subscription, _unacknowledged(connection, only_failed=True))
         else:
-            told = [alert_view(each.alert, each.place) for each in alerts.open_among(connection, alert_ids, now())]
+            still_open = alerts.among(connection, alert_ids, alerts.matching("open", None, None, now()))
+            views = (alert_view(each.alert, each.place) for each in still_open)
+            told = [each for each in views if concerns(connection, subscription, each)]
     return Writer(context, subscription).alerts(told, sort == "reminder") if told else None
 
 
@@ -72,7 +74,7 @@ def digest_for(context: Context, subscription: Subscription) -> Message:
 
 
 def _pacing(subscription: Subscription) -> dict[str, int]:
-    is_storm = subscription.pause and not subscription.problem and now() < subscription.paused_until + _CALM
+    is_storm = subscription.pause and now() < subscription.paused_until + _CALM
     pause = min(_GROWTH * subscription.pause, _LONGEST_PAUSE) if is_storm else _FIRST_PAUSE
     return {"pause": pause, "paused_until": now() + pause}
 
@@ -84,7 +86,9 @@ def _record_failure(connection: sa.Connection, subscription: Subscription, taken
         connection, [each.id for each in taken if each.created_at < now() - _GIVE_UP_AFTER], next_attempt_at=None
     )
     wait_s = min((*RETRY_AFTER_S[max(each.attempts for each in taken) :], _LONGEST_RETRY_S))
-    subscriptions.change(connection, subscription.id, problem=problem, paused_until=now() + with_jitter(wait_s))
+    subscriptions.change(
+        connection, subscription.id, problem=problem, pause=0, paused_until=now() + with_jitter(wait_s)
+    )
 
 
 def _unacknowledged(connection: sa.Connection, only_failed: bool = False) -> list[AlertView]:

@@ -301,12 +301,17 @@ def test_a_round_from_a_link_to_the_last_tick(page, api, token):
     page.emulate_media(media="screen")
     page.set_viewport_size({"width": 360, "height": 740})
     page.get_by_label("New serial in s11").fill("S-1")
+    page.get_by_label("New serial in s12").fill("S-2")
     page.get_by_label("Replaced s11").click()
     expect(page.locator("tr.done")).to_be_in_viewport()
+    expect(page.get_by_label("New serial in s12")).to_have_value("S-2")
     assert api.get("devices/s11")["serial_number"] == "S-1"
     press(page, "Undo", "0 of 11 done")
     page.get_by_role("link", name="cabinet C1").click()
     expect(page.locator(".slots li")).to_contain_text(["s1", "in job WO-7", "none on record", "s3"])
+    page.goto("/alerts?site=Nord")
+    page.get_by_label("Note on the alert").fill("ordered")
+    press(page, "Acknowledge", ": ordered")
 
 
 def test_a_device_is_added_with_a_time_in_the_readers_zone(page, api, token):
@@ -324,7 +329,7 @@ def test_a_device_is_added_with_a_time_in_the_readers_zone(page, api, token):
     api.feed("new", [{"surge_count": 0, "leakage_ua": 0.04}])
     page.get_by_text("Edit this device").click()
     page.get_by_label("Leakage limit").fill("-1")
-    press(page, "Save", "Leakage limit, µA: Input should be greater than 0")
+    press(page, "Save", "Leakage limit, µA: must be greater than 0")
     page.get_by_label("Leakage limit").fill("0.03")
     press(page, "Save", "leakage is 0.04 uA, over the limit")
     expect(page.locator("td[data-label='Leakage, µA']")).to_have_text("0.04")
@@ -364,7 +369,7 @@ def test_slips_are_answered_in_a_planners_words(page, api, token, tmp_path):
 
 def test_somebody_is_told(page, token, relay):
     sign_in(page, token, "/subscriptions")
-    page.get_by_label("Address; it is never shown").fill(relay.address("desk"))
+    page.get_by_label("Address", exact=True).fill(relay.address("desk"))
     press(page, "Add", "desk@example.org by E-Mail")
     relay.start()
     press(page, "Send a test", "Sent.")

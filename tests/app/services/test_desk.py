@@ -42,7 +42,8 @@ def test_a_job_from_the_worklist_to_the_last_tick(api, client):
         client.post(tick % "a", json=body).status_code for body in ({"serial_number": "S"}, {}, {"serial_number": "T"})
     ] == [201, 200, 409]
     (replacement,) = api.get("devices/a/replacements")["items"]
-    assert (replacement["reason"], replacement["note"], api.alerts()) == ("failed", "job WO-1", [])
+    assert (replacement["reason"], api.alerts()) == ("failed", [])
+    assert api.post("devices/a/replacements", {"reason": "failed", "serial_number": "S"})["module"] == 2
     api.post("devices/b/replacements")
     api.post("devices/c/replacements", {"replaced_at": ago(400)})
     api.post("devices/d/merge", {"into": "e"})
@@ -134,7 +135,7 @@ def test_names_are_found_as_people_type_them(api, client):
     api.device("b", site="Nord", cabinet="c1")
     api.device("c", cabinet="C1")
     assert [ids(api, q=words) for words in ("SÜD", "sud x17", "%", "nord süd")] == [["a"], ["a"], [], []]
-    assert [ids(api, cabinet=typed) for typed in ("c1", "C1 ", "ｃ１")] == [["b"], ["c"], ["b", "c"]]
+    assert [ids(api, cabinet=typed) for typed in ("c1", "C1 ", "ｃ１")] == [["b", "c"]] * 3
     api.post("devices/a/merge", {"into": "Zäh"})
     assert ids(api, q="zah") == ids(api, part_number="spd-275-40 ") == ["Zäh"]
     assert api.get("planning", part_number="spd-275-40 ")["total"]["devices"] == 1
@@ -185,3 +186,36 @@ def test_lists_and_exports_take_days(api, client, later):
     metrics = client.get("/metrics").text
     assert 'surgewatch_devices{kind="varistor",status="failed"} 1.0' in metrics
     assert 'surgewatch_open_alerts{acknowledged="false",severity="failed"} 1.0' in metrics
+
+
+def test_only_work_that_mends_the_module_ticks_it(api):
+    api.device("a")
+    api.post("devices/a/replacements", {"replaced_at": ago(10)})
+    api.feed("a", [TRIP | {"measured_at": ago(1)}])
+    job = api.post("jobs", {"reference": "W", "device_ids": ["a"]})
+    api.call("PUT", "devices/a/modules/2", {"installed_at": ago(9)})
+    api.post("devices/a/replacements", {"replaced_at": ago(5)})
+    assert api.get("jobs", open=True)["items"][0]["open"] == 1
+    assert api.post(f"jobs/{job['id']}/items/a/done")["status"] == "unknown"
+
+
+def test_a_failure_counts_in_its_own_period_whatever_came_before(api, later):
+    api.device("worsens")
+    api.device("quiet")
+    api.feed("worsens", [{"surge_count": 0, "temperature_c": 99}])
+    later(3600)
+    api.post(f"alerts/{api.alerts()[0]['id']}/acknowledge")
+    later(60 * 86_400)
+    for name in ("worsens", "quiet"):
+        api.feed(name, [TRIP])
+    before, after = api.get("report", until=ago(-30)), api.get("report", since=ago(-30))
+    assert [(each["alerts"], each["acknowledged"]) for each in before["time_to_acknowledge"]] == [
+        (0, 0),
+        (1, 1),
+        (0, 0),
+    ]
+    assert (
+        before["total"]["failures"],
+        after["total"]["failures"],
+        after["time_to_acknowledge"][0]["still_unacknowledged"],
+    ) == (0, 2, 2)
