@@ -13,6 +13,10 @@ class Refusal(Exception):
         self.message = message
         self.field = field
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that it comes back whole from a helper process, whatever its class's constructor takes."""
+        return Exception.__new__, (type(self), *self.args), vars(self)
+
 
 class Unauthenticated(Refusal):
     status = 401

@@ -13,9 +13,7 @@ DURATION = Histogram(
 )
 READINGS = Counter("surgewatch_readings", "Readings posted, by what became of them.", ["result"])
 DIAGNOSES = Counter("surgewatch_diagnoses", "Captures diagnosed.", ["outcome"])
-STALE_FORECASTS = Counter(
-    "surgewatch_stale_forecasts", "Readings answered by the rules alone, as the life model failed."
-)
+STALE_FORECASTS = Counter("surgewatch_stale_forecasts", "Readings answered while a model failed or a long replay ran.")
 
 
 def exposition() -> bytes:

@@ -3,9 +3,11 @@
 import asyncio
 import gc
 import os
+import sys
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
+from dataclasses import replace
 from importlib.metadata import version
 
 import uvicorn
@@ -14,10 +16,11 @@ from fastapi_offline import FastAPIOffline
 
 from app.api.authentication import Authenticator
 from app.api.bodies import BodyReader
+from app.api.connections import BoundedConnection
 from app.api.gauges import Gauges
-from app.api.load import LoadLimit
 from app.api.observe import Observe
 from app.api.openapi import describe_admission
+from app.api.probes import Readiness
 from app.api.problems import install_handlers
 from app.api.routes import (
     alerts,
@@ -35,6 +38,7 @@ from app.api.routes import (
     waveforms,
     work,
 )
+from app.api.shares import Shares
 from app.dashboard import device_pages, link_pages, pages, part_pages, round_pages, sign_in
 from app.dashboard.rendering import STATIC_FILES
 from app.dashboard.routing import refusal_page
@@ -47,6 +51,8 @@ from app.services.jobs.runner import Runner
 from app.services.varistors.queue import IngestQueue
 from app.settings import Settings
 
+_SIGN_INS = 8  # at once; each takes one of the threads that all routes share
+
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -54,6 +60,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     for kind in KINDS:
         shipped_bundle(kind)
     app.state.queue, background = IngestQueue(context), Runner(context, schedule.jobs(context))
+    app.state.readiness = Readiness(context, app.state.queue)
     background.start()
     yield
     await app.state.queue.close()
@@ -71,9 +78,11 @@ def create_app(context: Context) -> FastAPI:
         redirect_slashes=False,
         swagger_ui_parameters={"validatorUrl": None},
     )
+    context, most = replace(context, is_serving=True), context.settings.max_requests
     app.state.context, app.state.authenticator = context, Authenticator(context)
     app.state.gauges, app.state.refusal_page = Gauges(context), refusal_page
-    app.state.bodies = BodyReader(context.settings.body_timeout_s)
+    app.state.bodies = BodyReader(context.settings.body_timeout_s, most)
+    app.state.seats, app.state.sign_in_seats = Shares("requests", most, most), Shares("sign-ins", _SIGN_INS, _SIGN_INS)
     routes = (
         measurements,
         waveforms,
@@ -94,7 +103,6 @@ def create_app(context: Context) -> FastAPI:
     app.mount("/static", STATIC_FILES)
     install_handlers(app)
     describe_admission(app)
-    app.add_middleware(LoadLimit, most_requests=context.settings.max_requests)
     app.add_middleware(Observe)
     return app
 
@@ -106,6 +114,8 @@ def create_worker() -> FastAPI:
     # A batch makes tens of thousands of short-lived objects; without this each would set off a walk over all of them.
     gc.freeze()
     gc.set_threshold(50_000)
+    # The writer gives way at each row that it reads, and would then wait 5 ms for any thread that computes.
+    sys.setswitchinterval(0.001)
     return app
 
 
@@ -120,6 +130,7 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
             host=host,
             port=port,
             workers=workers,
+            http=BoundedConnection,
             log_config=None,
             access_log=False,
             server_header=False,

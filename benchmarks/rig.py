@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
@@ -41,12 +42,15 @@ def administer_postgres(statement: str) -> None:
 
 
 @contextmanager
-def scratch_database(backend: str, folder: Path) -> Iterator[str]:
+def scratch_database(backend: str, folder: Path, copy_of: str | None = None) -> Iterator[str]:
+    original = copy_of and sa.make_url(copy_of).database
     name = f"surgewatch_scratch_{secrets.token_hex(6)}"
     if backend == "sqlite":
+        if original:
+            shutil.copy(original, folder / f"{name}.db")
         yield f"sqlite:///{folder / name}.db"
         return
-    administer_postgres(f"CREATE DATABASE {name}")
+    administer_postgres(f"CREATE DATABASE {name}" + f" TEMPLATE {original}" * bool(original))
     try:
         yield _postgres().url.set(database=name).render_as_string(hide_password=False)
     finally:

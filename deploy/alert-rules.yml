@@ -22,6 +22,10 @@ groups:
         for: 15m
         annotations:
           summary: A subscription or a webhook does not take its messages
+      - alert: SurgewatchJobStuck
+        expr: max by (name) (surgewatch_job_stuck) == 1
+        annotations:
+          summary: "The background job {{ $labels.name }} hangs or keeps failing"
       - alert: SurgewatchErrors
         expr: sum(rate(surgewatch_requests_total{status=~"5.."}[10m])) > 0.05 * sum(rate(surgewatch_requests_total[10m]))
         for: 10m

@@ -5,7 +5,8 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # the test processes already fill
 import email.policy
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -21,16 +22,35 @@ from tests.support import Api, require
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def empty_url(request, tmp_path):
+def backend(request):
     require(request.param == "sqlite" or postgres_answers(), "PostgreSQL")
-    with scratch_database(request.param, tmp_path) as url:
-        yield url
+    return request.param
 
 
 @pytest.fixture
-def url(empty_url):
-    database.migrate(Settings(database_url=empty_url))
-    return empty_url
+def empty_url(backend, tmp_path):
+    with scratch_database(backend, tmp_path) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """Gives a database of a backend that is migrated once, for tests to copy."""
+    with ExitStack() as databases:
+
+        @cache
+        def original(backend):
+            url = databases.enter_context(scratch_database(backend, tmp_path_factory.mktemp("original")))
+            database.migrate(Settings(database_url=url))
+            return url
+
+        yield original
+
+
+@pytest.fixture
+def url(backend, migrated, tmp_path):
+    with scratch_database(backend, tmp_path, migrated(backend)) as url:
+        yield url
 
 
 @pytest.fixture
@@ -86,7 +106,7 @@ def pytest_collection_modifyitems(items):
         return (
             not only
             or getattr(item, "callspec", None) is None
-            or item.callspec.params.get("empty_url", only.args[0]) == only.args[0]
+            or item.callspec.params.get("backend", only.args[0]) == only.args[0]
         )
 
     items[:] = filter(applies, items)

@@ -1,5 +1,6 @@
 """Each route declares who may call it. Token and role are checked before any of the body is read."""
 
+import math
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
@@ -8,7 +9,8 @@ from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from starlette.types import Message
 
-from app.api.bodies import JSON, BodyLimit, parse_json
+from app.api.bodies import Body
+from app.api.body_limits import JSON, BodyLimit, parse_json
 from app.errors import Forbidden
 from app.services.access.principals import Action, Principal, roles_for
 from app.services.context import Context
@@ -66,22 +68,41 @@ class GuardedRoute(APIRoute):
             scope, state = request.scope, request.app.state
             if need is None:
                 raise Forbidden("this route declares no role, so it is closed")
+            token_id = ""
             if need.action != "nothing":
                 who = scope["principal"] = await state.authenticator.identify(scope)
                 who.require(need.action)
                 if who.prefix and "device_id" in request.path_params:
                     who.require_device(request.path_params["device_id"])
+                token_id = who.token_id
             self.check(request)
-            async with state.bodies.holding(scope, request.receive, need.body) as body:
-                if body and need.body.is_json:
-                    scope["json"] = parse_json(body, need.body)
-                    # Terminals and curl often leave the type out, and these routes take nothing else.
-                    scope["headers"] = [(b"content-type", b"application/json"), *scope["headers"]]
-                messages: list[Message] = [{"type": "http.request", "body": body}]
-
-                async def replay() -> Message:
-                    return messages.pop() if messages else await request.receive()
-
-                return await handle(Call(scope, replay))
+            async with state.bodies.holding(scope, request.receive, need.body, token_id) as body:
+                # Only now, so that a slow sender keeps nobody out. Probes are always answered.
+                seats, count = (state.seats, 1) if token_id else (state.sign_in_seats, int(request.method == "POST"))
+                seats.take("", count)
+                try:
+                    return await handle(_call(request, body, need.body))
+                finally:
+                    seats.give_back("", count)
 
         return admit
+
+
+def _call(request: Request, body: Body, limit: BodyLimit) -> Call:
+    scope, whole = request.scope, None
+    if body.size and limit.is_json:
+        whole = body.file.read()
+        scope["json"] = whole if body.size >= (limit.unparsed_from or math.inf) else parse_json(whole, limit)
+        # Terminals and curl often leave the type out, and these routes take nothing else.
+        scope["headers"] = [(b"content-type", b"application/json"), *scope["headers"]]
+    has_more = True
+
+    async def replay() -> Message:
+        nonlocal has_more
+        if not has_more:
+            return await request.receive()
+        message = {"type": "http.request", "body": whole} if whole else await body.as_message()
+        has_more = bool(message.get("more_body"))
+        return message
+
+    return Call(scope, replay)

@@ -3,6 +3,8 @@
 import asyncio
 import hmac
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 from starlette.requests import HTTPConnection
 from starlette.types import Scope
@@ -20,6 +22,7 @@ class Authenticator:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._recent: dict[bytes, tuple[float, asyncio.Future[Principal]]] = {}
+        self._for_strangers = ThreadPoolExecutor(2, "strangers")  # so that wrong tokens cannot hold up known ones
 
     async def identify(self, scope: Scope) -> Principal:
         header = scope["header_map"].get(b"authorization")
@@ -36,7 +39,10 @@ class Authenticator:
             offered, tokens.csrf_token(secret).encode()
         ):
             raise Forbidden("the request did not come from the dashboard's own page: reload it")
-        return await self._context.in_thread(tokens.signed_in, secret)
+        return await self._look_up(tokens.signed_in, secret, is_known=False)
+
+    async def _look_up(self, find: Callable[[Context, str], Principal], secret: str, is_known: bool) -> Principal:
+        return await self._context.in_thread(find, secret, threads=None if is_known else self._for_strangers)
 
     async def _by_token(self, header: bytes) -> Principal:
         """Requests within a second of each other share one look at the database."""
@@ -47,7 +53,8 @@ class Authenticator:
                 raise Unauthenticated("send the header Authorization: Bearer TOKEN")
             if len(self._recent) >= _MOST_REMEMBERED:
                 self._recent.clear()
-            lookup = asyncio.ensure_future(self._context.in_thread(tokens.authenticate, token.strip()))
+            is_known = lookup is not None and lookup.done()  # one that failed is forgotten
+            lookup = asyncio.ensure_future(self._look_up(tokens.authenticate, token.strip(), is_known))
             self._recent[header] = (time.monotonic() + tokens.REMEMBERED_S, lookup)
         try:
             return lookup.result() if lookup.done() else await asyncio.shield(lookup)

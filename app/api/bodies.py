@@ -1,85 +1,93 @@
-"""Request bodies, read within limits of size, time and memory."""
+"""Request bodies, received within limits of size and time. A large one waits on disk until there is memory for it."""
 
 import asyncio
+import io
+import tempfile
+import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from contextlib import asynccontextmanager, nullcontext, suppress
+from typing import IO, get_args
 
-import pydantic_core
-from starlette.types import Receive, Scope
+from starlette.types import Message, Receive, Scope
 
-from app.errors import Invalid, TooLarge, TooSlow, Unavailable
-from app.inverter.capture import MAX_SAMPLES
+from app.api.body_limits import MIB, BodyLimit, Load
+from app.api.shares import Memory, Shares
+from app.errors import TooLarge, TooSlow, Unavailable
 
-_MIB = 2**20
-_HELD_BYTES = 96 * _MIB  # of all large bodies in one worker at once
-_SMALL = 16_384
-
-
-@dataclass(frozen=True)
-class BodyLimit:
-    """Parsed, JSON takes up to thirty times its size, so its values and containers are counted first."""
-
-    most_bytes: int = 256 * 1024
-    most_values: int = 10_000
-    most_containers: int = 1000
-    is_json: bool = True
+_SMALL = 128 * 1024
+_SLOWEST = 1000  # bytes a second, as over a serial modem
+_DISK: dict[Load, int] = {"large requests": 128 * MIB, "captures": 512 * MIB, "imports": 128 * MIB}
+_MEMORY = 512 * MIB  # for each load
 
 
-JSON = BodyLimit()
-FORM = BodyLimit(8192, is_json=False)
-LIST = BodyLimit(2 * _MIB, 20_000, 20_000)
-BATCH = BodyLimit(8 * _MIB, 1_000_000, 50_000)
-CAPTURE = BodyLimit(64 * _MIB, 6 * MAX_SAMPLES + 100)
-RECORDING = BodyLimit(64 * _MIB, is_json=False)
-TABLE = BodyLimit(16 * _MIB, is_json=False)
+class Body:
+    def __init__(self) -> None:
+        self.size = self.bytes_on_disk = 0
+        self.file: IO[bytes] = io.BytesIO()
+
+    async def as_message(self) -> Message:
+        """The next piece. Others have their turn between two, however hard a form is to parse."""
+        if self.size > _SMALL:
+            await asyncio.sleep(0)
+        piece = self.file.read(_SMALL)
+        return {"type": "http.request", "body": piece, "more_body": self.file.tell() < self.size}
 
 
 class BodyReader:
-    def __init__(self, timeout_s: float) -> None:
-        self._timeout_s, self._held = timeout_s, 0
+    def __init__(self, timeout_s: float, most_requests: int) -> None:
+        self._timeout_s = timeout_s
+        self._arriving = Shares("unfinished requests", 4 * most_requests, most_requests)
+        self._disk = {load: Shares(load, most, most // 2) for load, most in _DISK.items()}
+        self._memory = {load: Memory(load, _MEMORY) for load in get_args(Load)}
 
     @asynccontextmanager
-    async def holding(self, scope: Scope, receive: Receive, limit: BodyLimit) -> AsyncIterator[bytes]:
-        """The body counts against the worker's memory until the `with` ends."""
-        scope["held_bytes"] = 0
+    async def holding(self, scope: Scope, receive: Receive, limit: BodyLimit, token_id: str) -> AsyncIterator[Body]:
+        """Without a token it takes no share of anything: `connections` bounds how many of those there are."""
+        body, seats = Body(), int(bool(token_id))
         try:
+            self._arriving.take(token_id, seats)
             try:
-                async with asyncio.timeout(self._timeout_s) as deadline:
-                    body = await self._read(scope, receive, limit, deadline)
-            except TimeoutError:
-                raise TooSlow(f"no data came for {self._timeout_s:g} s; send the request again", "body") from None
-            yield body
+                await self._receive(body, scope, receive, limit, token_id)
+            finally:
+                self._arriving.give_back(token_id, seats)
+            memory = self._memory[limit.load]
+            async with memory.reserved(limit.growth * body.size) if body.size > _SMALL else nullcontext():
+                yield body
         finally:
-            self._held -= scope["held_bytes"]
+            self._disk[limit.load].give_back(token_id, body.bytes_on_disk)
+            with suppress(OSError):
+                body.file.close()
 
-    async def _read(self, scope: Scope, receive: Receive, limit: BodyLimit, deadline: asyncio.Timeout) -> bytes:
-        stated, size, parts = int(scope["header_map"].get(b"content-length", 0)), 0, []
-        while max(stated, size) <= limit.most_bytes:
-            message = await receive()
+    async def _receive(self, body: Body, scope: Scope, receive: Receive, limit: BodyLimit, token_id: str) -> None:
+        stated, start = int(scope["header_map"].get(b"content-length", 0)), time.monotonic()
+        timeout_s, is_whole = min(self._timeout_s, limit.seconds or self._timeout_s), False
+        while not is_whole and stated <= limit.most_bytes:
+            allowed_s = timeout_s + (0 if limit.seconds else body.size / _SLOWEST)
+            try:
+                async with asyncio.timeout(min(timeout_s, start + allowed_s - time.monotonic())):
+                    message = await receive()
+            except TimeoutError:
+                cause = f"it paused for {timeout_s:g} s, or came slower than {_SLOWEST:,} bytes a second"
+                raise TooSlow(f"{cause}; send the request again", "body") from None
             if message["type"] == "http.disconnect":
                 raise TooSlow("the connection closed before its end", "body")
-            parts.append(message.get("body", b""))
-            size += len(parts[-1])
-            if _SMALL < size <= limit.most_bytes:
-                self._held += size - scope["held_bytes"]
-                scope["held_bytes"] = size
-                if self._held > _HELD_BYTES:
-                    raise Unavailable("too many large requests are under way; try again")
-            if size <= limit.most_bytes and not message.get("more_body"):
-                return b"".join(parts)
-            deadline.reschedule(asyncio.get_running_loop().time() + self._timeout_s)
-        raise TooLarge(f"the limit on this route is {limit.most_bytes:,} bytes", "body")
+            piece, is_whole = message.get("body", b""), not message.get("more_body")
+            body.size += len(piece)
+            if (stated := max(stated, body.size)) <= limit.most_bytes:
+                self._keep(body, piece, is_whole, self._disk[limit.load], token_id)
+        if stated > limit.most_bytes:
+            raise TooLarge(f"the limit on this route is {limit.most_bytes:,} bytes", "body")
 
-
-def parse_json(body: bytes, limit: BodyLimit) -> object:
-    if len(body) > limit.most_containers:
-        if body.count(b",") > limit.most_values:
-            raise TooLarge(f"the limit on this route is {limit.most_values:,} values", "body")
-        if body.count(b"[") + body.count(b"{") > limit.most_containers or body.count(b'"') > 2 * limit.most_containers:
-            raise Invalid(f"too deeply nested, or over {limit.most_containers:,} arrays, objects or strings", "body")
-    try:
-        return pydantic_core.from_json(body.removeprefix(b"\xef\xbb\xbf"))  # lets NaN in, for its field to refuse
-    except ValueError as error:
-        cause = "nested more than 200 deep" if "recursion" in str(error) else f"not valid JSON: {error}"
-        raise Invalid(cause, "body") from error
+    def _keep(self, body: Body, piece: bytes, is_last: bool, disk: Shares, token_id: str) -> None:
+        try:
+            if body.size > _SMALL:
+                disk.take(token_id, body.size - body.bytes_on_disk)
+                was_small, body.bytes_on_disk = not body.bytes_on_disk, body.size
+                if was_small:
+                    body.file.seek(0)
+                    piece, body.file = body.file.read() + piece, tempfile.TemporaryFile()  # noqa: SIM115
+            body.file.write(piece)
+            if is_last:
+                body.file.seek(0)
+        except OSError as error:
+            raise Unavailable(f"the body could not be held: {error.strerror}; try again") from error

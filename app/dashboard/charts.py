@@ -16,6 +16,7 @@ from app.varistor.wear import limit_values
 
 Chart = dict[str, Any]
 _BESIDE = 1e-4
+_MOST_POINTS = 4000
 _INDICATORS = {
     "alpha": "alpha",
     "u_1ma_v": "U_1mA, V",
@@ -30,12 +31,26 @@ def _points(listed: Sequence[Listed], name: str, by_time: bool) -> dict[float, f
     """A re-measurement stands just beside the reading before it, since a chart has one value for each place."""
     points: dict[float, float] = {}
     taken: Counter[float] = Counter()
-    for _, position, stored in listed:
-        if stored.voided_at is None and (value := getattr(stored.reading, name)) is not None:
-            place = stored.reading.known_at // SECOND if by_time else position
-            points[place + _BESIDE * taken[place]] = value
-            taken[place] += 1
+    measured = [
+        (stored.reading.known_at // SECOND if by_time else position, value)
+        for _, position, stored in listed
+        if stored.voided_at is None and (value := getattr(stored.reading, name)) is not None
+    ]
+    for place, value in _thinned(measured):
+        points[place + _BESIDE * taken[place]] = value
+        taken[place] += 1
     return points
+
+
+def _thinned(points: list[tuple[int, float]]) -> list[tuple[int, float]]:
+    """Of very many: both ends, and the lowest and highest of each run, so that no outlier is hidden."""
+    if len(points) <= _MOST_POINTS:
+        return points
+    length, kept = 2 * len(points) // _MOST_POINTS + 1, {0, len(points) - 1}
+    for start in range(0, len(points), length):
+        run = range(start, min(start + length, len(points)))
+        kept.update(pick(run, key=lambda place: points[place][1]) for pick in (min, max))
+    return [points[place] for place in sorted(kept)]
 
 
 def _chart(x_label: str, y_label: str, series: list[tuple[str, str, dict[float, float]]], **more: Any) -> Chart:

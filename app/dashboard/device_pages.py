@@ -6,10 +6,10 @@ from fastapi import Query, Response
 
 from app.api.admission import Call, needs
 from app.api.routing import VaristorId
-from app.dashboard import charts
 from app.dashboard.capture_charts import capture_charts, vector_paths
 from app.dashboard.rendering import render
 from app.dashboard.routing import PAGE_SIZE, page_router
+from app.dashboard.varistor_values import varistor_values
 from app.inverter.conditions import CLASSES
 from app.schemas.alerts import AlertQuery, AlertState
 from app.schemas.base import Cursor, ListQuery
@@ -20,9 +20,7 @@ from app.services.alerts import handling
 from app.services.fleet import devices, merging, rounds
 from app.services.ids import new_id
 from app.services.inverters import captures, repairs
-from app.services.outcomes.tables import EVIDENCE
-from app.services.varistors import modules, readings, replacements
-from app.varistor.reading import NO_COUNT, Limits
+from app.services.weighing import weighed
 
 router = page_router()
 _TIMELINE = 15
@@ -42,7 +40,7 @@ def device_page(
     context, who = call.context, call.who
     device = devices.get_device(context, who, device_id)
     values = (
-        _varistor(call, device, module, skip, axis)
+        weighed(context, [device_id], varistor_values, who, device, module, skip, axis, PAGE_SIZE)
         if device["kind"] == "varistor"
         else _inverter(call, device, capture, cursor)
     )
@@ -59,34 +57,6 @@ def device_page(
         job=rounds.open_jobs_of(context, [device_id]).get(device_id),
         **values,
     )
-
-
-def _varistor(call: Call, device: DeviceView, module: int | None, skip: int, axis: str | None) -> dict[str, Any]:
-    listed = readings.module_readings(call.context, call.who, device["id"], module)
-    swept = [each for each in listed if each.stored.reading.sweep_state and each.stored.voided_at is None][-1:]
-    readings.with_sweeps(call.context, device["id"], swept)
-    installed = module in (None, device["module"])
-    forecast = device["forecast"] if installed else None
-    by_time = axis == "time" if axis else charts.suits_time(listed, forecast)
-    limits: dict[str, Any] = {"alpha_end_of_life": device["alpha_end_of_life"], "u_1ma_new_v": device["u_1ma_new_v"]}
-    limits |= device["limits"] or {}
-    return {
-        "module": module or device["module"],
-        "installed": installed,
-        "charts": charts.indicator_charts(listed, forecast, Limits(**limits), by_time),
-        "by_time": by_time,
-        "has_counts": any(each.stored.reading.surge_count != NO_COUNT for each in listed),
-        "drivers": devices.forecast_drivers(call.context, call.who, device["id"]),
-        "evidence": EVIDENCE,
-        "sweep_chart": charts.sweep_chart(swept[0].stored.sweep if swept else None),
-        "readings": [readings.reading_view(each.stored, each.module) for each in listed[::-1][skip : skip + PAGE_SIZE]],
-        "newer": max(0, skip - PAGE_SIZE) if skip else None,
-        "count": len(listed),
-        "skip": skip,
-        "older": skip + PAGE_SIZE if skip + PAGE_SIZE < len(listed) else None,
-        "modules": modules.list_modules(call.context, call.who, device["id"]),
-        "replacements": replacements.list_replacements(call.context, call.who, device["id"]),
-    }
 
 
 def _inverter(call: Call, device: DeviceView, capture_id: str | None, cursor: str | None) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from app.schemas.devices import DeviceFilter, DeviceView
 from app.schemas.reports import ReportQuery
 from app.services.fleet import reporting, rounds, worklist
 from app.services.varistors import modules
+from app.services.weighing import weighed
 
 router = page_router()
 _MOST_AT_ONCE = 200
@@ -97,5 +98,9 @@ def report_page(call: Call) -> Response:
     filters, query = filters_of(call, ReportQuery, since=str(today - _USUAL_PERIOD), until=str(today))
     sites = worklist.list_sites(call.context, call.who)
     return render(
-        call, "report.html", report=reporting.report(call.context, call.who, query), filters=filters, sites=sites
+        call,
+        "report.html",
+        report=weighed(call.context, None, reporting.report, call.who, query),
+        filters=filters,
+        sites=sites,
     )

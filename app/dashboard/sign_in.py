@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 
 from app.api.admission import GuardedRoute, needs
 from app.api.authentication import COOKIE
-from app.api.bodies import FORM
+from app.api.body_limits import FORM
 from app.dashboard.rendering import render
 from app.errors import Forbidden, Refusal
 from app.services.access import tokens

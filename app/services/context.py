@@ -2,9 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from app.apart.lanes import Lane
+from app.logs import configure_logging
 from app.schemas.base import Kind
 from app.services.bundles.cache import BundleCache
 from app.settings import Settings
@@ -18,14 +21,25 @@ class Context:
     settings: Settings
     database: Database
     bundles: BundleCache = field(default_factory=BundleCache)
+    is_serving: bool = False
 
     @classmethod
     def open(cls, settings: Settings) -> "Context":
         return cls(settings, Database(settings.database_url, settings.database_timeout_s))
 
-    async def in_thread(self, use_case: Callable[..., Result], *arguments: object) -> Result:
+    async def in_thread(
+        self, use_case: Callable[..., Result], *arguments: object, threads: Executor | None = None
+    ) -> Result:
         """Run a short use case off the event loop, giving up if the database does not answer."""
-        return await within_deadline(self.database, asyncio.to_thread(use_case, self, *arguments))
+        running = asyncio.get_running_loop().run_in_executor(threads, use_case, self, *arguments)
+        return await within_deadline(self.database, running)
+
+    def apart(self, lane: Lane, use_case: Callable[..., Result], *arguments: object) -> Result:
+        """Run a long use case in a helper process, if there are others to serve meanwhile."""
+        if not self.is_serving:
+            return use_case(self, *arguments)
+        result: Result = lane.run(_with_own_context, self.settings, use_case, arguments)
+        return result
 
     @property
     def silent_after_hours(self) -> dict[Kind, float]:
@@ -33,3 +47,12 @@ class Context:
             "varistor": self.settings.varistor_silent_after_hours,
             "inverter": self.settings.inverter_silent_after_hours,
         }
+
+
+def _with_own_context(settings: Settings, use_case: Callable[..., Result], arguments: tuple[object, ...]) -> Result:
+    configure_logging(settings.log_level)
+    context = Context.open(settings)
+    try:
+        return use_case(context, *arguments)
+    finally:
+        context.database.close()

@@ -61,6 +61,8 @@ class Device:
     curve: bytes | None = None
     latest: bytes | None = None
     summary: bytes | None = None
+    behind_since: int | None = None
+    behind_because: str | None = None
 
     @property
     def module_installed_at(self) -> int | None:
@@ -239,10 +241,9 @@ def count(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> int:
     return connection.scalar(sa.select(sa.func.count()).select_from(devices).where(condition)) or 0
 
 
-def own_limits(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> dict[str, str | None]:
-    return {
-        row.id: row.limits for row in connection.execute(sa.select(devices.c.id, devices.c.limits).where(condition))
-    }
+def own_limits(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> Sequence[str]:
+    query = sa.select(devices.c.limits).distinct().where(condition, devices.c.limits.is_not(None))
+    return connection.scalars(query).all()
 
 
 def count_by(connection: sa.Connection, condition: sa.ColumnElement[bool], *names: str) -> dict[tuple[Any, ...], int]:
@@ -269,7 +270,11 @@ def ids_not_judged_by(connection: sa.Connection, kind: Kind, fleet: str, by_part
         sa.case(by_part_number, value=devices.c.part_number, else_=fleet) if by_part_number else sa.literal(fleet)
     )
     return ids_where(
-        connection, known_to(None) & (devices.c.kind == kind) & devices.c.judged_by.is_distinct_from(expected)
+        connection,
+        known_to(None)
+        & (devices.c.kind == kind)
+        & devices.c.judged_by.is_distinct_from(expected)
+        & devices.c.behind_because.is_(None),
     )
 
 
@@ -277,6 +282,37 @@ def ids_not_dated_by(connection: sa.Connection, dated_by: str) -> list[str]:
     return ids_where(
         connection, IN_SERVICE & (devices.c.kind == "varistor") & devices.c.dated_by.is_distinct_from(dated_by)
     )
+
+
+def ids_behind(connection: sa.Connection, posted_before: int) -> list[str]:
+    """For a while, a post sees to its own replay."""
+    since = devices.c.behind_since
+    query = sa.select(devices.c.id).where(
+        since.is_not(None), (since < posted_before) | devices.c.behind_because.is_not(None)
+    )
+    return list(connection.scalars(query.order_by(since)))
+
+
+def weight(connection: sa.Connection, ids: Sequence[str] | None) -> int:
+    """The readings that these devices have ever had, or all devices; and one more for each."""
+    query = sa.select(sa.func.sum(devices.c.last_reading_id + 1))
+    queries = [query] if ids is None else [query.where(among(some)) for some in chunks(ids)]
+    return sum(int(connection.scalar(each) or 0) for each in queries)
+
+
+def portions(
+    connection: sa.Connection, condition: sa.ColumnElement[bool], most_readings: int, most_devices: int = 200
+) -> list[list[str]]:
+    """Ids in order, in groups. A device with more readings than a group may have is alone in its own."""
+    groups: list[list[str]] = []
+    held = 0
+    for key, count in sorted(connection.execute(sa.select(devices.c.id, devices.c.last_reading_id).where(condition))):
+        if not groups or held + count > most_readings or len(groups[-1]) == most_devices:
+            groups.append([])
+            held = 0
+        groups[-1].append(key)
+        held += count
+    return groups
 
 
 def outlooks(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> Sequence[Any]:

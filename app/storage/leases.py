@@ -17,3 +17,13 @@ def acquire(connection: sa.Connection, name: str, holder: str, now: int, expires
 
 def release(connection: sa.Connection, name: str, holder: str) -> None:
     connection.execute(leases.delete().filter_by(name=name, holder=holder))
+
+
+def note_success(connection: sa.Connection, name: str, time: int) -> None:
+    is_news = sa.func.coalesce(leases.c.succeeded_at, 0) < time
+    connection.execute(leases.update().where(leases.c.name == name, is_news).values(succeeded_at=time))
+
+
+def successes(connection: sa.Connection) -> dict[str, int]:
+    query = sa.select(leases.c.name, leases.c.succeeded_at).where(leases.c.succeeded_at.is_not(None))
+    return {row.name: row.succeeded_at for row in connection.execute(query)}

@@ -1,7 +1,8 @@
 """Queries on readings and their sweeps."""
 
+import math
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
@@ -11,7 +12,7 @@ import sqlalchemy as sa
 
 from app.schemas.reading_views import SweepView
 from app.storage.database import chunks, execute_many
-from app.storage.tables import readings, sweeps
+from app.storage.tables import AMONG_FIRST, AMONG_MANY, readings, sweeps
 from app.varistor.reading import Reading
 
 
@@ -34,12 +35,17 @@ _VOID = ("voided_at", "voided_by", "void_reason")
 _OWN = ("device_id", "id", "placed_at", "u_0_1ma_v", "constant_c", *_VOID, "imported")
 _NAMES = (*Reading._fields, *_OWN)
 _SELECT = sa.select(*(readings.c[name] for name in _NAMES))
+_AT_ONCE = 5000
 _WIDTH = len(Reading._fields)
 _AT_COUNTS = _SELECT.where(
-    readings.c.device_id == sa.bindparam("device"),
-    readings.c.surge_count.in_(sa.bindparam("counts", expanding=True)),
-    readings.c.measured_at.is_(None) | readings.c.measured_at.in_(sa.bindparam("times", expanding=True)),
+    readings.c.device_id == sa.bindparam("device"), readings.c.surge_count.in_(sa.bindparam("counts", expanding=True))
 )
+_TIMED = _AT_COUNTS.where(readings.c.measured_at.in_(sa.bindparam("times", expanding=True)))
+_UNTIMED = _AT_COUNTS.where(readings.c.measured_at.is_(None))
+_TIMED_BY_INDEX = sa.union_all(_TIMED.where(AMONG_FIRST), _TIMED.where(AMONG_MANY))
+_FIRST_UNTIMED = _UNTIMED.where(AMONG_FIRST)
+_LATEST_UNTIMED = _UNTIMED.where(AMONG_MANY).order_by(readings.c.id.desc()).limit(500)
+_FEW_COUNTS = 8  # the index is asked for every pair of a count and a time
 _INSERT = f"INSERT INTO readings ({', '.join(_NAMES)}) VALUES ({', '.join('?' * len(_NAMES))})"
 
 
@@ -60,16 +66,26 @@ def insert(connection: sa.Connection, new: Sequence[StoredReading]) -> None:
 
 
 def at_counts_and_times(
-    connection: sa.Connection, device_id: str, keys: Iterable[tuple[int, int | None]]
+    connection: sa.Connection, device_id: str, keys: Iterable[tuple[int, int | None]], every_untimed: bool = True
 ) -> list[StoredReading]:
-    """At least the readings with these (surge_count, measured_at)."""
-    found = {}
-    for some in chunks(list(keys), 400):
-        counts, times = {count for count, _ in some}, {time for _, time in some if time is not None}
-        for row in connection.execute(_AT_COUNTS, {"device": device_id, "counts": list(counts), "times": list(times)}):
+    """At least the readings with these (surge_count, measured_at), in the order of their ids.
+
+    Without `every_untimed`, only the first and the latest few hundred of a count's readings that have no time.
+    """
+    found, wanted = {}, set(keys)
+
+    def add(query: sa.Executable, counts: Iterable[int], **more: object) -> None:
+        for row in connection.execute(query, {"device": device_id, "counts": list(counts), **more}):
             found[row.id] = _stored(row)
+
+    for some in chunks(sorted(key for key in wanted if key[1] is not None), 400):
+        counts = {count for count, _ in some}
+        add(_TIMED_BY_INDEX if len(counts) <= _FEW_COUNTS else _TIMED, counts, times=[time for _, time in some])
+    for untimed in chunks([count for count, time in wanted if time is None]):
+        for query in [_UNTIMED] if every_untimed or len(untimed) > 1 else [_FIRST_UNTIMED, _LATEST_UNTIMED]:
+            add(query, untimed)
     attach_sweeps(connection, device_id, list(found.values()))
-    return list(found.values())
+    return [found[key] for key in sorted(found)]
 
 
 def _placed(device_id: str, since: int | None, until: int | None = None) -> sa.ColumnElement[bool]:
@@ -82,18 +98,36 @@ def _placed(device_id: str, since: int | None, until: int | None = None) -> sa.C
 
 def of_device(connection: sa.Connection, device_id: str, since: int | None = None) -> list[StoredReading]:
     query = _SELECT.where(_placed(device_id, since)).order_by(readings.c.id)
-    return [_stored(row) for row in connection.execute(query).all()]
+    return list(map(_stored, _rows(connection, query)))
 
 
-def valid(connection: sa.Connection, device_id: str, since: int | None, after_id: int = 0) -> list[Reading]:
-    """Those that are not voided, as they came."""
-    query = sa.select(*(readings.c[name] for name in Reading._fields)).where(
-        _placed(device_id, since), readings.c.voided_at.is_(None), readings.c.id > after_id
+def _valid(device_id: str, since: int | None, ids: range) -> sa.Select[Any]:
+    return sa.select(*(readings.c[name] for name in Reading._fields)).where(
+        _placed(device_id, since), readings.c.voided_at.is_(None), readings.c.id.between(ids.start, ids.stop - 1)
     )
-    return [Reading(*row) for row in connection.execute(query.order_by(readings.c.id)).all()]
 
 
-def count(connection: sa.Connection, device_id: str, since: int, until: int | None = None) -> int:
+def valid(connection: sa.Connection, device_id: str, since: int | None, ids: range) -> list[Reading]:
+    """Those that are not voided, as they came."""
+    query = _valid(device_id, since, ids).order_by(readings.c.id)
+    return list(map(Reading._make, _rows(connection, query, len(ids))))
+
+
+def valid_by_time(
+    connection: sa.Connection, device_id: str, since: int | None, ids: range
+) -> Generator[Reading, None, None]:
+    """The same, one after another and in the order that a sound terminal took them."""
+    order = (readings.c[name] for name in ("placed_at", "surge_count", "measured_at", "id"))
+    yield from map(Reading._make, _rows(connection, _valid(device_id, since, ids).order_by(*order), len(ids)))
+
+
+def _rows(connection: sa.Connection, query: sa.Select[Any], at_most: float = math.inf) -> Iterator[Any]:
+    with connection.execute(query.execution_options(yield_per=_AT_ONCE) if at_most > _AT_ONCE else query) as result:
+        for some in result.partitions(_AT_ONCE):
+            yield from some
+
+
+def count(connection: sa.Connection, device_id: str, since: int | None, until: int | None = None) -> int:
     return connection.scalar(sa.select(sa.func.count()).where(_placed(device_id, since, until))) or 0
 
 
@@ -105,7 +139,7 @@ def last_heard(connection: sa.Connection, device_id: str) -> int | None:
 
 def of_devices(connection: sa.Connection, ids: Sequence[str]) -> dict[str, list[StoredReading]]:
     found = defaultdict(list)
-    for row in connection.execute(_SELECT.where(readings.c.device_id.in_(ids)).order_by(readings.c.id)):
+    for row in _rows(connection, _SELECT.where(readings.c.device_id.in_(ids)).order_by(readings.c.id)):
         found[row.device_id].append(_stored(row))
     return found
 

@@ -11,8 +11,6 @@ from alembic.script import ScriptDirectory
 from app.errors import Unavailable
 from app.storage.database import Database
 
-_MIGRATION_LOCK = 0x53757267
-
 
 def _config() -> Config:
     config = Config()
@@ -40,9 +38,7 @@ def migrate(database: Database) -> None:
     with database.read() as connection:
         if _is_current(connection):
             return
-    with database.write() as connection:
-        if not database.is_sqlite:
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+    with database.migration() as connection:
         config = _config()
         config.attributes["connection"] = connection
         command.upgrade(config, "head")

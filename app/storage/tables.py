@@ -4,6 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+REVISION = "0007"  # of the latest migration
 metadata = sa.MetaData(naming_convention={"ix": "ix_%(table_name)s_%(column_0_N_name)s", "pk": "pk_%(table_name)s"})
 _JSON = sa.JSON(none_as_null=True)
 
@@ -20,7 +21,9 @@ def _key(name: str, kind: Any = sa.Text) -> sa.Column[Any]:
     return sa.Column(name, kind, primary_key=True, autoincrement=False)
 
 
-IN_SERVICE = sa.text("retired_at IS NULL")
+IN_SERVICE, _BEHIND = sa.text("retired_at IS NULL"), sa.text("behind_since IS NOT NULL")
+# Heartbeats pile up at one count. Only long histories pay for the index that finds one among them.
+AMONG_MANY, AMONG_FIRST = sa.text("id > 1000"), sa.text("id <= 1000")
 devices = sa.Table(
     "devices",
     metadata,
@@ -47,9 +50,12 @@ devices = sa.Table(
     sa.Column("dated_by", sa.Text),  # the day and the lessons behind it
     sa.Column("kept", sa.Text),  # the month, status and basis of its last row in `forecasts`
     *_optional(sa.LargeBinary, "latest", "summary", "curve"),
+    sa.Column("behind_since", sa.BigInteger),  # all of those await a long replay; a change to it outdates a replay
+    sa.Column("behind_because", sa.Text),  # unless it is only for new readings
     sa.Index("ix_devices_worklist", "urgency", "id", sqlite_where=IN_SERVICE, postgresql_where=IN_SERVICE),
     sa.Index("ix_devices_status", "status", "urgency", "id", sqlite_where=IN_SERVICE, postgresql_where=IN_SERVICE),
     sa.Index(None, "site", "cabinet"),
+    sa.Index("ix_devices_behind", "behind_since", sqlite_where=_BEHIND, postgresql_where=_BEHIND),
 )
 
 readings = sa.Table(
@@ -72,6 +78,12 @@ readings = sa.Table(
     *_optional(sa.Text, "voided_by", "void_reason"),
     sa.Column("lineage", sa.Text),  # shared by a reading and its corrections
     _required("imported", sa.Boolean, server_default=sa.false()),  # and never posted, so an undo may remove it
+    sa.Index(
+        "ix_readings_times",
+        *("device_id", "surge_count", "measured_at"),
+        sqlite_where=AMONG_MANY,
+        postgresql_where=AMONG_MANY,
+    ),
     sqlite_with_rowid=False,
 )
 
@@ -340,5 +352,10 @@ bundles = sa.Table(
 live_bundles = sa.Table("live_bundles", metadata, _key("kind"), _key("part_number"), _required("bundle_id", sa.Text))
 
 leases = sa.Table(
-    "leases", metadata, _key("name"), _required("holder", sa.Text), _required("expires_at", sa.BigInteger)
+    "leases",
+    metadata,
+    _key("name"),
+    _required("holder", sa.Text),
+    _required("expires_at", sa.BigInteger),
+    sa.Column("succeeded_at", sa.BigInteger),
 )

@@ -43,7 +43,7 @@ class Projection(TypedDict):
 
 
 class Forecast(TypedDict):
-    """What cannot be known yet is null, with a reason for each finding. `stale` marks one by the rules alone."""
+    """What cannot be known yet is null, with a reason for each finding. A `stale` one will soon be made again."""
 
     status: Status
     reasons: list[str]

@@ -4,7 +4,7 @@ from bisect import bisect_left, insort
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from heapq import merge
+from heapq import heappop, heappush, merge
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
@@ -157,20 +157,41 @@ def _stretches(readings: Sequence[Reading], members: list[int]) -> list[_Stretch
         insort(stretches[-1].timed_counts, count)
     if len(stretches) < 2:
         return [replace(stretches[0] if stretches else _Stretch(), members=members)]
-    contested = []
-    for index in members:
-        if not readings[index].time_trusted:
-            count = readings[index].surge_count
-            # Of two stretches that both span the count, one that lacks it is the likelier; then the later.
-            distance, _, nearest = min(
-                (max(seen[0] - count, count - seen[-1], 0), _holds(seen, count), -k)
-                for k, seen in enumerate(each.timed_counts for each in stretches)
-            )
-            stretches[-nearest].members.append(index)
-            if count > stretches[-1].timed_counts[-1]:
-                contested.append(count - distance)
+    contested, untimed = [], [index for index in members if not readings[index].time_trusted]
+    nearest = _nearest([each.timed_counts for each in stretches], {readings[index].surge_count for index in untimed})
+    for index in untimed:
+        count = readings[index].surge_count
+        distance, place = nearest[count]
+        stretches[place].members.append(index)
+        if count > stretches[-1].timed_counts[-1]:
+            contested.append(count - distance)
     stretches[-1].contested_from = min(contested, default=None)
     return stretches
+
+
+def _nearest(seen: Sequence[list[int]], counts: set[int]) -> dict[int, tuple[int, int]]:
+    """For each count, how far off the nearest stretch is, and which. `seen` has the sorted counts of each stretch.
+
+    Of two that both span the count, one that lacks it is the likelier; then the later.
+    """
+    coming = sorted(range(len(seen)), key=lambda place: (-seen[place][0], place))
+    ending: list[tuple[int, int]] = []
+    spanning: list[int] = []
+    passed, found = None, {}
+    for count in sorted(counts):
+        while coming and seen[coming[-1]][0] <= count:
+            heappush(ending, (seen[coming[-1]][-1], coming[-1]))
+            insort(spanning, coming.pop())
+        while ending and ending[0][0] < count:
+            passed = heappop(ending)
+            del spanning[bisect_left(spanning, passed[1])]
+        if spanning:
+            found[count] = 0, next((each for each in reversed(spanning) if not _holds(seen[each], count)), spanning[-1])
+        else:
+            sides = [(count - passed[0], passed[1])] if passed else []
+            sides += [(seen[place][0] - count, place) for place in coming[-1:]]
+            found[count] = min(sides, key=lambda side: (side[0], -side[1]))
+    return found
 
 
 def _holds(counts: list[int], count: int) -> bool:

@@ -4,6 +4,7 @@
 """
 
 import math
+import zlib
 from collections.abc import Iterator, Sequence
 from typing import Literal, get_args
 
@@ -16,7 +17,7 @@ from app.varistor.ordering import IMPOSSIBLE_PAUSE, Rank, order_readings, rank
 from app.varistor.reading import NO_COUNT, Reading, SweepState
 from app.varistor.series import Point, Series
 
-SUMMARY_VERSION = 4
+SUMMARY_VERSION = 5
 BASELINE = 3  # first values, which give the value when new
 MID_LIFE_COUNT = 5
 LONGEST_STEP = 200  # counts between two readings that are no cause for doubt
@@ -145,20 +146,28 @@ _ENCODER, _DECODER = msgspec.msgpack.Encoder(), msgspec.msgpack.Decoder(Summary)
 
 
 def pack(summary: Summary) -> bytes:
-    return _ENCODER.encode(summary)
+    data = _ENCODER.encode(summary)
+    return data + _checksum(data)
+
+
+def _checksum(data: bytes) -> bytes:
+    """A changed bit may still decode, to a wrong value."""
+    return zlib.crc32(data).to_bytes(4)
 
 
 def unpack(data: bytes | None) -> Summary | None:
     """None for one of another version, or a damaged one: it can always be built again."""
+    if not isinstance(data, bytes) or data[-4:] != _checksum(data[:-4]):
+        return None
     try:
-        summary = _DECODER.decode(data or b"")
+        summary = _DECODER.decode(data[:-4])
     except ValueError:
         return None
     return summary if summary.version == SUMMARY_VERSION else None
 
 
 def copy_of(summary: Summary) -> Summary:
-    return _DECODER.decode(pack(summary))
+    return _DECODER.decode(_ENCODER.encode(summary))
 
 
 def summarise(readings: Sequence[Reading], seen_from_new: bool = False) -> Summary:

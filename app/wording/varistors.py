@@ -59,6 +59,7 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "too_few_alphas": "no forecast in surges yet: it needs alpha at {needed} surge counts, and has {points}",
     "readings_in_doubt": "no forecast in surges until the readings are in order",
     "model_failed": "a model failed, so the rules alone judged this reading; the forecast will be refreshed",
+    "catching_up": "this is from before the latest readings or corrections, which are being worked in",
     "alpha_not_recent": "alpha was last measured {surges} surges ago",
     "no_surge_rate": "no surge rate yet: it needs timed surges on {surge_days} days over {span_days} or more",
     "outside_training_range": (

@@ -16,6 +16,7 @@ from app.services import events
 from app.services.bundles import catalogue
 from app.services.fleet import planning, reporting
 from app.services.paging import page_of_list
+from app.services.weighing import weighed
 
 router = v1_router("Planning")
 
@@ -31,7 +32,7 @@ def get_plan(call: Call, wanted: Annotated[DeviceFilter, Query()]) -> Plan:
 @needs("read")
 def get_report(call: Call, query: Annotated[ReportQuery, Query()]) -> Report:
     """A period's failures, replacements and surges by site, and how long alerts waited to be acknowledged."""
-    return reporting.report(call.context, call.who, query)
+    return weighed(call.context, None, reporting.report, call.who, query)
 
 
 @router.get("/events", tags=["Events"])

@@ -37,7 +37,9 @@ def export_worklist(call: Call, wanted: Annotated[DeviceFilter, Query()]) -> Res
 @needs("read")
 def export_history(call: Call, wanted: Annotated[HistoryFilter, Query()]) -> Response:
     """Module by module and without voided readings, ready for training or import."""
-    return csv_response("history", *exporting.export_history(call.context, call.who, wanted, wanted.device_id, wanted))
+    return download(
+        "history.csv", "text/csv", exporting.export_history(call.context, call.who, wanted, wanted.device_id, wanted)
+    )
 
 
 @router.get(

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Path
 
 from app.api.admission import Call, needs
-from app.api.bodies import LIST
+from app.api.body_limits import LIST
 from app.api.routing import VaristorId, v1_router
 from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page, Text
 from app.schemas.gateways import (

@@ -6,14 +6,14 @@ from fastapi import Form, Query, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.api.admission import Call, needs
-from app.api.bodies import TABLE
+from app.api.body_limits import TABLE
 from app.api.routing import DryRun, RecordId, v1_router
 from app.formats.dates import DateOrder
-from app.formats.tables.history import read_fleet_file
 from app.formats.tables.table import TableOptions
 from app.schemas.base import ListQuery, Page, Text
 from app.schemas.imports import ImportResult, ImportView, UndoneImport
-from app.services.imports import importing, undoing
+from app.services.imports import undoing
+from app.services.imports.uploading import import_upload
 
 router = v1_router("Imports")
 
@@ -38,8 +38,7 @@ def import_table(
     options = TableOptions(
         upload.date_order, upload.timezone, upload.encoding, upload.sheet, tuple(upload.ignore_column)
     )
-    file = read_fleet_file(upload.file.file.read(), options)
-    return importing.import_file(call.context, call.who, file, upload.file.filename, dry_run)
+    return import_upload(call.context, call.who, upload.file.file.read(), options, upload.file.filename, dry_run)
 
 
 @router.get("/imports")

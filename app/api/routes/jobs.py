@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from app.api.admission import Call, needs
-from app.api.bodies import LIST
+from app.api.body_limits import LIST
 from app.api.routing import RecordId, VaristorId, created_or_repeated, repeated, v1_router
 from app.schemas.base import ListQuery, Page
 from app.schemas.jobs import JobIn, JobItem, JobSummary, JobView

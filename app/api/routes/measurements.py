@@ -7,7 +7,7 @@ from fastapi import Body, Path, Query, Response
 from pydantic import Field, WrapValidator
 
 from app.api.admission import Call, needs
-from app.api.bodies import BATCH
+from app.api.body_limits import BATCH
 from app.api.problems import refusal_problem
 from app.api.routing import VaristorId, created_or_repeated, json_response, repeated, v1_router
 from app.errors import Refusal, TooLarge
@@ -18,6 +18,7 @@ from app.services.fleet import devices
 from app.services.varistors import readings, voiding
 from app.services.varistors.intake import take_in
 from app.services.varistors.storing import Taken
+from app.services.weighing import weighed
 from app.varistor.forecast import Forecast
 
 router = v1_router("Varistors")
@@ -70,7 +71,9 @@ async def post_measurements(call: Call, batch: Batch) -> Response:
 @needs("read")
 def list_measurements(call: Call, device_id: VaristorId, query: Annotated[HistoryQuery, Query()]) -> Response:
     """In surge order. Voided readings are listed, and marked."""
-    return json_response(readings.list_readings(call.context, call.who, device_id, query.module, query))
+    return json_response(
+        weighed(call.context, [device_id], readings.list_readings, call.who, device_id, query.module, query)
+    )
 
 
 @router.post("/devices/{device_id}/measurements/{reading_id}/void")

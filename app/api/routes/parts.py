@@ -11,6 +11,7 @@ from app.schemas.parts import PartIn, PartView, SurvivalView
 from app.services.fleet import parts
 from app.services.outcomes import checking, survival
 from app.services.paging import page_of_list
+from app.services.weighing import weighed
 from app.varistor.track_record import TrackRecord
 
 router = v1_router("Parts and outcomes")
@@ -46,11 +47,11 @@ def export_parts(call: Call) -> Response:
 @needs("read")
 def get_survival(call: Call, part_number: Annotated[Text, Query(examples=["SPD-20"])]) -> SurvivalView:
     """How a part's modules have lasted: the share left by age, a Weibull fit, and each batch against the rest."""
-    return survival.part_survival(call.context, call.who, part_number)
+    return weighed(call.context, None, survival.part_survival, call.who, part_number)
 
 
 @router.get("/track-record")
 @needs("read")
 def get_track_record(call: Call) -> TrackRecord:
     """The forecasts that were kept, against what happened."""
-    return checking.kept_record(call.context, call.who)
+    return weighed(call.context, None, checking.kept_record, call.who)

@@ -1,7 +1,7 @@
 """Tokens."""
 
 from app.api.admission import Call, needs
-from app.api.bodies import LIST
+from app.api.body_limits import LIST
 from app.api.routing import RecordId, v1_router
 from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page
 from app.schemas.tokens import NewToken, NewTokens, RevokeIn, TokenIn, TokensIn, TokenView

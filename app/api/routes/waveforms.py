@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import Form, Query, Response, UploadFile
-from pydantic import ConfigDict, Field
+from fastapi import Body, Form, Query, Response, UploadFile
+from pydantic import ConfigDict, Field, WrapValidator
 
 from app.api.admission import Call, needs
-from app.api.bodies import CAPTURE, RECORDING
+from app.api.body_limits import CAPTURE, RECORDING
+from app.api.capture_body import submission_of
 from app.api.routing import CSV, InverterId, RecordId, created_or_repeated, download, json_response, repeated, v1_router
 from app.errors import NotFound
 from app.formats.recordings.channel_names import obvious_mapping, parse_mapping
@@ -25,7 +26,7 @@ from app.schemas.waveforms import (
     WaveformView,
 )
 from app.services.inverters import captures, review
-from app.services.inverters.submissions import Submission, from_recording
+from app.services.inverters.submissions import from_recording
 
 router = v1_router("Inverters")
 
@@ -46,6 +47,7 @@ class RecordingUpload(CaptureDetails):
         return {each.filename or "": each.file.read() for each in (*self.file, self.dat) if each}
 
 
+Posted = Annotated[WaveformIn, WrapValidator(lambda raw, check: raw if isinstance(raw, bytes) else check(raw)), Body()]
 Upload = Annotated[RecordingUpload, Form(media_type="multipart/form-data")]
 
 
@@ -55,10 +57,9 @@ class MappedRecording(RecordingView):
 
 @router.post("/devices/{device_id}/waveforms", status_code=201, response_model=Diagnosed, responses=repeated(Diagnosed))
 @needs("post", CAPTURE)
-def post_waveform(call: Call, device_id: InverterId, waveform: WaveformIn) -> Response:
+def post_waveform(call: Call, device_id: InverterId, waveform: Posted) -> Response:
     """At least two periods, with twelve samples to a period."""
-    submission = Submission(waveform.capture(), waveform.captured_at, waveform.event_id)
-    return created_or_repeated(*captures.post_capture(call.context, call.who, device_id, submission))
+    return created_or_repeated(*captures.post_capture(call.context, call.who, device_id, submission_of(waveform)))
 
 
 @router.post(
@@ -98,7 +99,7 @@ def get_waveform(call: Call, device_id: InverterId, capture_id: RecordId) -> Res
 @router.get("/devices/{device_id}/waveforms/{capture_id}/csv", response_class=Response, responses=CSV)
 @needs("read")
 def download_waveform(call: Call, device_id: InverterId, capture_id: RecordId) -> Response:
-    return download(f"capture-{capture_id}.csv", "text/csv", [write_csv(*_samples(call, device_id, capture_id))])
+    return download(f"capture-{capture_id}.csv", "text/csv", write_csv(*_samples(call, device_id, capture_id)))
 
 
 @router.get("/devices/{device_id}/diagnoses")

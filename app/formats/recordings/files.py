@@ -4,6 +4,7 @@ import re
 from pathlib import Path, PurePath
 
 from app.errors import Invalid, TooLarge
+from app.formats.confined import RECORDINGS, confined
 from app.formats.recordings.comtrade import is_cff, read_cff, read_comtrade
 from app.formats.recordings.own_format import read_json
 from app.formats.recordings.recording import Recording
@@ -34,6 +35,10 @@ def open_recording(path: Path, sample_rate_hz: float | None = None) -> Recording
 
 def read_recording(files: dict[str, bytes], sample_rate_hz: float | None = None) -> Recording:
     """`sample_rate_hz` is for a file that does not tell its own. One that tells another is refused."""
+    return confined(RECORDINGS, sum(map(len, files.values())), _read, files, sample_rate_hz)
+
+
+def _read(files: dict[str, bytes], sample_rate_hz: float | None) -> Recording:
     by_suffix = {PurePath(name).suffix.lower(): data for name, data in files.items()}
     if ".cfg" in by_suffix:
         if ".dat" not in by_suffix:

@@ -1,8 +1,7 @@
 """Captures as Surgewatch hands them out: JSON as it is posted, and CSV that keeps the capture's settings."""
 
-import io
+from collections.abc import Iterator
 
-import numpy as np
 from pydantic import ValidationError
 
 from app.errors import Invalid
@@ -11,6 +10,8 @@ from app.formats.text import decode
 from app.inverter.capture import Capture
 from app.schemas.base import describe_invalid
 from app.schemas.waveforms import WaveformIn
+
+_ROWS_AT_ONCE = 5000
 
 
 def read_json(data: bytes) -> Recording:
@@ -25,7 +26,7 @@ def read_json(data: bytes) -> Recording:
     return Recording(posted.sample_rate_hz, channels, (), posted.captured_at, posted.rotation, posted.fundamental_hz)
 
 
-def write_csv(capture: Capture, captured_at: str | None = None) -> str:
+def write_csv(capture: Capture, captured_at: str | None = None) -> Iterator[str]:
     """Every digit is kept, so that it reads back as the same capture."""
     settings = {
         "Sample rate": capture.sample_rate_hz,
@@ -33,9 +34,8 @@ def write_csv(capture: Capture, captured_at: str | None = None) -> str:
         "Rotation": capture.rotation,
         "Captured at": captured_at,
     }
-    text = io.StringIO()
-    text.writelines(f"# {name}: {value}\n" for name, value in settings.items() if value)
-    text.write(",".join(["sample", *capture.channels]) + "\n")
-    for number, row in enumerate(np.array(list(capture.channels.values())).T):
-        text.write(f"{number},{','.join(map(repr, row.tolist()))}\n")
-    return text.getvalue()
+    yield "".join(f"# {name}: {value}\n" for name, value in settings.items() if value)
+    yield ",".join(["sample", *capture.channels]) + "\n"
+    for start in range(0, len(next(iter(capture.channels.values()))), _ROWS_AT_ONCE):
+        rows = zip(*(each[start : start + _ROWS_AT_ONCE].tolist() for each in capture.channels.values()), strict=True)
+        yield "".join(f"{number},{','.join(map(repr, row))}\n" for number, row in enumerate(rows, start))

@@ -38,13 +38,13 @@ def find_columns(
     known, ignored = {squeeze(name): name for name in names}, set(map(squeeze, ignore))
     absent = known.keys() - set(map(squeeze, header))
     columns = Columns({}, [])
+    untitled = {place for place, title in enumerate(header) if not str(title).strip()}
+    _require_unused(untitled, rows)
     for place, title in enumerate(header):
         short = squeeze(title)
-        if not str(title).strip():
-            _require_unused(place, rows)
-        elif short in ignored:
+        if place in untitled or short in ignored:
             continue
-        elif short in known:
+        if short in known:
             if columns.places.setdefault(known[short], place) != place:
                 raise Invalid(f"the column {known[short]} appears twice", "file")
         elif close := _resembled(short, known, absent):
@@ -61,13 +61,13 @@ def _resembled(title: str, known: Collection[str], absent: Collection[str]) -> s
     return next(iter(misspelt + partly * (len(title) > 2)), None)
 
 
-def _require_unused(place: int, rows: Sequence[NumberedRow]) -> None:
+def _require_unused(untitled: Collection[int], rows: Sequence[NumberedRow]) -> None:
     """A first column may number the rows without having a title."""
-    filled = [
-        (number, text) for number, cells in rows for cell in cells[place : place + 1] if (text := str(cell).strip())
-    ]
-    if filled and not (place == 0 and all(text.removesuffix(".0").isdigit() for _, text in filled)):
-        raise Invalid(f"row {filled[0][0]}: column {place + 1} has a value but no name in the header", "file")
+    for number, cells in rows if untitled else ():
+        for place, cell in enumerate(cells):
+            text = str(cell).strip() if place in untitled else ""
+            if text and not (place == 0 and text.removesuffix(".0").isdigit()):
+                raise Invalid(f"row {number}: column {place + 1} has a value but no name in the header", "file")
 
 
 def repeats_header(row: NumberedRow, header: list[Any], key_place: int) -> bool:

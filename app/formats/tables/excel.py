@@ -3,7 +3,7 @@
 import io
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 from zipfile import ZipFile
 
@@ -11,7 +11,6 @@ from python_calamine import CalamineWorkbook, CellError
 
 from app.formats.tables.cells import NO_RESULT, Shown, Unreadable
 
-_ADDRESS = re.compile(rb"""c [^>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^>/]*>""")
 _FORMULA = re.compile(rb"<(\w+:)?f[ >/]")
 _FORMAT_WITH_ZEROS = re.compile(rb"""numFmtId=["']2["']|formatCode=["'][^"']*0""")
 _FORMAT_PART = re.compile(r'"([^"]*)"|\\(.)|([-/:() ])|([0#])|\[[^]]*]|_.|(.)')
@@ -25,10 +24,8 @@ class _Detail(NamedTuple):
     has_formula: bool = False
 
 
-def sheets(
-    data: bytes, archive: ZipFile | None, require_modest: Callable[[int], None]
-) -> Iterator[tuple[str, list[list[Any]]]]:
-    has_details = archive is None or _survey(archive, require_modest)
+def sheets(data: bytes, archive: ZipFile | None) -> Iterator[tuple[str, list[list[Any]]]]:
+    has_details = archive is None or _has_details(archive)
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
     for name in workbook.sheet_names:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
@@ -48,19 +45,13 @@ def sheets(
         yield name, rows
 
 
-def _survey(archive: ZipFile, require_modest: Callable[[int], None]) -> bool:
-    """Check each sheet's span, and say whether a formula or a format is worth the slow second look."""
-    found = False
-    for name in archive.namelist():
-        if "worksheets/" in name and name.endswith(".xml"):
-            xml, width, height = archive.read(name), 0, 0
-            for cell in _ADDRESS.finditer(xml):
-                width, height = max(width, int(cell[1], 36) if cell[1][1:] else 26), max(height, int(cell[2]))
-            require_modest(width * height)
-            found = found or bool(_FORMULA.search(xml))
-        elif name.endswith("styles.xml"):
-            found = found or bool(_FORMAT_WITH_ZEROS.search(archive.read(name)))
-    return found
+def _has_details(archive: ZipFile) -> bool:
+    """Whether a formula or a format is worth the slow second look."""
+    return any(
+        (_FORMAT_WITH_ZEROS if name.endswith("styles.xml") else _FORMULA).search(archive.read(name))
+        for name in archive.namelist()
+        if name.endswith("styles.xml") or ("worksheets/" in name and name.endswith(".xml"))
+    )
 
 
 def _xlsx_details(data: bytes, name: str) -> Iterator[_Detail]:

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from app.errors import Invalid
+from app.formats.confined import TABLES, confined
 from app.formats.tables.cells import CellKind
 from app.formats.tables.columns import near_miss
 from app.formats.tables.table import RowErrors, Table, TableOptions, read_table
@@ -81,6 +82,10 @@ class FleetFile:
     columns_left_out: Sequence[str] = ()
 
     @property
+    def readings(self) -> int:
+        return sum(len(module.rows) for module in self.modules.values())
+
+    @property
     def is_export(self) -> bool:
         """Then what would be a slip in a typed file is the fleet as it stood."""
         return set(EXPORTED) <= set(self.columns)
@@ -88,6 +93,19 @@ class FleetFile:
 
 def read_fleet_file(data: bytes, options: TableOptions) -> FleetFile:
     """A table with `surge_count` or `measured_at` is a history; any other is a device list."""
+    return confined(TABLES, len(data), _read, data, options)
+
+
+def read_if_small(data: bytes, options: TableOptions, most_rows: int) -> FleetFile | None:
+    return confined(TABLES, len(data), _read_if_small, data, options, most_rows)
+
+
+def _read_if_small(data: bytes, options: TableOptions, most_rows: int) -> FleetFile | None:
+    file = _read(data, options)
+    return file if max(file.readings, len(file.modules), len(file.devices)) <= most_rows else None
+
+
+def _read(data: bytes, options: TableOptions) -> FleetFile:
     table = read_table(data, _COLUMNS, "device_id", options)
     is_history = _is_history(table)
     errors, file = RowErrors(), FleetFile({}, {}, table.columns, table.left_out)

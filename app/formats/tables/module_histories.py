@@ -98,7 +98,7 @@ def _distinct(rows: list[HistoryRow], received_at: int) -> list[Reading]:
     for row in rows:
         reading, _ = derive(row.reading, received_at)
         twins = ledger.twins(reading, 1)
-        if any(repeats(reading, twin) for _, twin in twins):
+        if any(repeats(reading, twin) for _, twin in ledger.alike(reading, 1)):
             continue
         if twins and not ledger.is_remeasurement(reading, 1):
             raise Invalid(

@@ -1,6 +1,6 @@
 """OpenDocument spreadsheets. Calamine gives neither their merged cells, their errors nor what a cell shows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 from xml.etree.ElementTree import Element, iterparse
@@ -14,38 +14,33 @@ _OFFICE, _TABLE, _TEXT = (
 _CALC = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}"
 
 
-def sheets(archive: ZipFile, require_modest: Callable[[int], None]) -> Iterator[tuple[str, list[list[Any]]]]:
+def sheets(archive: ZipFile) -> Iterator[tuple[str, list[list[Any]]]]:
     rows: list[list[Any]] = []
     merged: dict[int, tuple[int, Any]] = {}  # by column: the row before which a merged cell ends, and its value
-    height = width = 0
+    height = 0
     for _, element in iterparse(archive.open("content.xml")):
         if element.tag == f"{_TABLE}table-row":
-            cells = _row(element, height, merged, require_modest)
+            cells = _row(element, height, merged)
             start, height = height, height + _count(element, "rows-repeated")
             if cells:  # a sheet ends in a million empty rows
-                width = max(width, len(cells))
-                require_modest(height * width)
                 rows += [[]] * (start - len(rows)) + [cells] * (height - start)
             element.clear()
         elif element.tag == f"{_TABLE}table":
             yield element.get(f"{_TABLE}name", ""), rows
-            rows, merged, height, width = [], {}, 0, 0
+            rows, merged, height = [], {}, 0
 
 
 def _count(element: Element, what: str) -> int:
     return max(1, int(element.get(f"{_TABLE}number-{what}", 1)))
 
 
-def _row(
-    row: Element, number: int, merged: dict[int, tuple[int, Any]], require_modest: Callable[[int], None]
-) -> list[Any]:
+def _row(row: Element, number: int, merged: dict[int, tuple[int, Any]]) -> list[Any]:
     cells: list[Any] = []
     column = 0
     for cell in row:
         value = _value(cell) if cell.tag == f"{_TABLE}table-cell" else ""
         start, column = column, column + _count(cell, "columns-repeated")
         if value != "":
-            require_modest(column)
             cells += [""] * (start - len(cells)) + [value] * (column - start)
             if (spanned := _count(cell, "rows-spanned")) > 1:
                 merged[start] = (number + spanned, value)

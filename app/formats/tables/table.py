@@ -8,6 +8,7 @@ from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from app.errors import Invalid, TooLarge
+from app.formats.confined import TABLES, confined
 from app.formats.dates import DateOrder, date_orders
 from app.formats.tables.cells import CellKind, Conventions, Unreadable, convert, decimal_marks, texts
 from app.formats.tables.columns import cell_address, find_columns, repeats_header, squeeze
@@ -57,6 +58,10 @@ class RowErrors:
 
 def read_table(data: bytes, kinds: Mapping[str, CellKind], key: str, options: TableOptions) -> Table:
     """Read the table whose header has the column `key`. Columns like none of `kinds` are left out, and named."""
+    return confined(TABLES, len(data), _read_table, data, kinds, key, options)
+
+
+def _read_table(data: bytes, kinds: Mapping[str, CellKind], key: str, options: TableOptions) -> Table:
     grid, header, numbered = _find_header(data, kinds, key, options)
     key_place = list(map(squeeze, header)).index(squeeze(key))
     data_rows = (row for row in numbered if _is_data(row[1]) and not repeats_header(row, header, key_place))

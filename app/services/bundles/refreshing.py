@@ -3,6 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 
+import structlog
+
+from app.errors import Unavailable
 from app.services.access.principals import SERVICE
 from app.services.alerts.book import REJUDGED, RELEARNT
 from app.services.context import Context
@@ -11,11 +14,13 @@ from app.services.fleet.judging import rejudge
 from app.services.inverters import judging as inverters
 from app.services.varistors import judging as varistors
 from app.services.varistors.standards import Standards
+from app.services.varistors.summaries import stored_summary
 from app.storage import devices, events
 from app.storage.events import EVERYONE, NO_DEVICE
 from app.varistor.reading import Limits
 
 REFRESH_CHUNK = 50  # devices in one transaction, for which posts may have to wait
+_log = structlog.get_logger()
 
 
 def stale_devices(context: Context) -> list[str]:
@@ -43,11 +48,32 @@ def move_on(context: Context, ids: Sequence[str]) -> None:
     with context.database.write() as connection:
         locked, standards = devices.lock(connection, ids).values(), Standards(connection, context)
         # One that is stale is left to `refresh`, which settles its alert too.
-        current = [each for each in locked if each.judged_by == standards.judged_by(each.part_number)]
+        current = [
+            each for each in locked if each.judged_by == standards.judged_by(each.part_number) and not each.behind_since
+        ]
+        damaged = {each.id: each for each in current if not stored_summary(each)}
+        current = [each for each in current if each.id not in damaged]
+        rejudge(connection, context, list(damaged.values()), REJUDGED)
         # What the model said before it had seen this fleet, as during the first import, must leave no alerts behind.
         untaught = [each for each in current if standards.is_first_lesson(each)]
         varistors.move_on(connection, context, [each for each in current if not standards.is_first_lesson(each)])
         rejudge(connection, context, untaught, RELEARNT)
+
+
+def each_by_itself_if_need_be(
+    work: Callable[[Context, Sequence[str]], object], context: Context, ids: Sequence[str]
+) -> None:
+    """A device on which the work fails is logged, and does not keep it from the others."""
+    try:
+        work(context, ids)
+    except Unavailable:
+        raise
+    except Exception:
+        if len(ids) == 1:
+            _log.exception("device passed over", device_id=ids[0])
+            return
+        for device_id in ids:
+            each_by_itself_if_need_be(work, context, [device_id])
 
 
 def refresh_all(context: Context, track: Callable[[range, int, str], Iterable[int]] = lambda steps, *_: steps) -> int:
@@ -57,7 +83,7 @@ def refresh_all(context: Context, track: Callable[[range, int, str], Iterable[in
         ids = find(context)
         starts = range(0, len(ids), REFRESH_CHUNK)
         for start in track(starts, len(starts), "Refreshing forecasts"):
-            work(context, ids[start : start + REFRESH_CHUNK])
+            each_by_itself_if_need_be(work, context, ids[start : start + REFRESH_CHUNK])
         done.update(ids)
     return len(done)
 

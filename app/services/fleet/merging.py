@@ -122,11 +122,12 @@ def _readings_to_move(connection: sa.Connection, source: Device, target: Device)
     times = modules.replacement_times(modules.of_device(connection, target.id))
     ledger: Ledger[StoredReading] = Ledger()
     for each in readings.of_device(connection, target.id):
-        ledger.twins(each.reading, modules.number_at(times, each.placed_at)).append(each)
+        ledger.recall(each, each.reading, modules.number_at(times, each.placed_at))
     moving = []
     for each in readings.of_device(connection, source.id):
-        twins = ledger.twins(each.reading, modules.number_at(times, each.placed_at))
-        if any(repeats(each.reading, twin.reading) for twin in twins):
+        module = modules.number_at(times, each.placed_at)
+        twins = ledger.twins(each.reading, module)
+        if any(repeats(each.reading, twin.reading) for twin in ledger.alike(each.reading, module)):
             continue
         if each.reading.time_trusted and not each.voided_at and any(not twin.voided_at for twin in twins):
             raise Conflict(

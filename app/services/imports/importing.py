@@ -43,7 +43,7 @@ def import_file(
 ) -> ImportResult:
     """A device that is not known yet is created; without a kind, as a varistor. A dry run does it all, and drops it."""
     require_valid_ids(who, file)
-    size = sum(len(module.rows) for module in file.modules.values())
+    size = file.readings
     groups = list(chunks(sorted(file.devices), max(1, min(500, _READINGS_AT_ONCE * len(file.devices) // max(1, size)))))
     with context.database.write(rehearse=dry_run) as connection:
         run = _Run(connection, context, who, file)

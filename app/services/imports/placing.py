@@ -57,7 +57,7 @@ def _is_stored(connection: sa.Connection, module: FileModule) -> bool:
 
 def apply_modules(journal: Journal, device: Device, rows: list[Module], numbered: Numbered, part: Part) -> int:
     """Changes `rows` in place, and returns how many replacements are new."""
-    known = len(rows)
+    known, latest_starts = len(rows), _latest_starts(numbered) if max(numbered) > len(rows) else {}
     for number in range(1, max(numbered) + 1):
         module = numbered.get(number)
         fields = {name: value for name, value in module.fields.items() if name in PART_FIELDS} if module else {}
@@ -67,9 +67,8 @@ def apply_modules(journal: Journal, device: Device, rows: list[Module], numbered
         reason = before.fields.get("removal_reason") if before else None
         if number > known:
             details = fields | {"reason": reason, "note": "from an imported history"}
-            add_module(
-                journal, rows, NewWork(_start_of(number, numbered, rows[-1].done_at, device), None), details, True
-            )
+            start = _start(module, latest_starts.get(number) or present_for(device), rows[-1].done_at)
+            add_module(journal, rows, NewWork(start, None), details, True)
         elif module:
             fields |= {
                 name: module.fields[name] for name in module.fields.keys() & {"removal_reason"} if number < known
@@ -80,18 +79,24 @@ def apply_modules(journal: Journal, device: Device, rows: list[Module], numbered
     return len(rows) - known
 
 
-def _start_of(number: int, numbered: Numbered, previous: int, device: Device) -> int:
-    """As the file states; or just before the first timed reading of this or a later module; without one, now."""
-    moment = now()
-    if number in numbered and (stated := numbered[number].fields.get("installed_at")):
+def _start(module: FileModule | None, latest: int, previous: int) -> int:
+    """As the file states, or else as late as it can have been."""
+    if module and (stated := module.fields.get("installed_at")):
         require_past(time := to_micros(stated), "installed_at")
         if time <= previous:
             raise Invalid(f"must be after that of the module before, {iso(previous)[:16]}Z", "installed_at")
-        return min(time, moment)
-    starts = [
-        time - (later - number)
-        for later, module in numbered.items()
-        for each in (module.fields.get("installed_at"), *(row.reading.measured_at for row in module.rows))
-        if later >= number and each and is_trusted(time := to_micros(each), moment)
-    ]
-    return max(min(starts, default=present_for(device)), previous + 1)
+        return min(time, now())
+    return max(latest, previous + 1)
+
+
+def _latest_starts(numbered: Numbered) -> dict[int, int]:
+    """For each module, just before the first timed reading of it or of a later one, where there is any."""
+    moment, starts = now(), dict[int, int]()
+    for number in range(max(numbered), 0, -1):
+        times = [starts[number + 1] - 1] if number + 1 in starts else []
+        if module := numbered.get(number):
+            stated = (module.fields.get("installed_at"), *(row.reading.measured_at for row in module.rows))
+            times += [time for each in stated if each and is_trusted(time := to_micros(each), moment)]
+        if times:
+            starts[number] = min(times)
+    return starts

@@ -126,9 +126,9 @@ class _Undo:
             edit_module(
                 self._journal, rows, number, {name: before[name] for name in before if view.get(name) == after[name]}
             )
+        its_alone = set(part.modules).difference(*(other.modules for other in others))
         for row in rows:
-            is_vouched_for = row.bench_result or any(row.id in other.modules for other in others)
-            if row.id in part.modules and not is_vouched_for:
+            if row.id in its_alone and not row.bench_result:
                 withdraw_module(self._journal, row)
                 self.counts["replacements_undone"] += 1
         modules.save(self._connection, rows)

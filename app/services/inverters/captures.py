@@ -12,7 +12,7 @@ from app.findings import Finding, finding
 from app.inverter.capture import Capture
 from app.inverter.clock import latest_possible
 from app.schemas.base import ListQuery, Page
-from app.schemas.waveforms import Diagnosed, StoredDiagnosis
+from app.schemas.waveforms import Diagnosed, DiagnosisView, StoredDiagnosis
 from app.services.access.principals import Principal, lock_device, read_device
 from app.services.alerts.book import CORRECTED, AlertBook
 from app.services.context import Context
@@ -22,6 +22,7 @@ from app.services.inverters.judging import judge
 from app.services.inverters.submissions import Submission, diagnose_with
 from app.services.inverters.views import derive_status, effective_view, stored_view, with_findings
 from app.services.paging import page_of, read_cursor
+from app.services.weighing import CAPTURES
 from app.storage import diagnoses, unknown_devices
 from app.storage.devices import Device
 from app.storage.diagnoses import DiagnosisRow
@@ -30,15 +31,17 @@ from app.times import DAY, iso, iso_or_none, now, to_micros
 
 _CLOCKS_COMPARED = 20
 _PRUNE_CHUNK = 50
+_MANY_SAMPLES = 300_000
 
 
 def post_capture(context: Context, who: Principal, device_id: str, submission: Submission) -> tuple[bool, Diagnosed]:
     """Returns whether it is new. The diagnosis is made before the lock is taken, since it can take a second."""
     device = _inverter_for(context, who, device_id)
-    with context.database.read() as connection:
-        fleet, by_part_number = context.bundles.live_ids(connection, "faults")
-        bundle = context.bundles.load(connection, by_part_number.get(device.part_number or "", fleet))
-    view, packed = diagnose_with(bundle, submission), diagnoses.pack(submission.capture)
+    if sum(map(len, submission.capture.channels.values())) > _MANY_SAMPLES:
+        view = context.apart(CAPTURES, _diagnose, device.part_number, submission)
+    else:
+        view = _diagnose(context, device.part_number, submission)
+    packed = diagnoses.pack(submission.capture)
     digest = hashlib.sha256(packed[1])
 
     with context.database.write() as connection, Journal(connection, who) as journal:
@@ -69,6 +72,13 @@ def post_capture(context: Context, who: Principal, device_id: str, submission: S
     metrics.DIAGNOSES.labels(view["outcome"]).inc(earlier is None)
     answer = with_findings(effective_view(row), last=notes)
     return earlier is None, {"id": row.id, "captured_at": iso_or_none(row.captured_at), "diagnosis": answer}
+
+
+def _diagnose(context: Context, part_number: str | None, submission: Submission) -> DiagnosisView:
+    with context.database.read() as connection:
+        fleet, by_part_number = context.bundles.live_ids(connection, "faults")
+        bundle = context.bundles.load(connection, by_part_number.get(part_number or "", fleet))
+    return diagnose_with(bundle, submission)
 
 
 def _inverter_for(context: Context, who: Principal, device_id: str) -> Device:

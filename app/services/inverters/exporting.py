@@ -44,4 +44,4 @@ def _lesson(context: Context, row: DiagnosisRow) -> str:
         capture = diagnoses.capture(connection, row.device_id, row.id)
     if capture is None:
         raise Invalid("its samples were pruned")
-    return write_csv(steady_end(capture, shipped_bundle("faults").classifier))
+    return "".join(write_csv(steady_end(capture, shipped_bundle("faults").classifier)))

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
@@ -16,14 +17,19 @@ from app.times import SECOND, now
 Job = Callable[[], object]  # one round
 Result = TypeVar("Result")
 _LEASE_S = 10  # if it runs out mid-round no harm is done: each job locks or claims what it changes
+_STUCK_AFTER_S = defaultdict(lambda: 600, learning=4 * 3600)  # without a round that succeeded
 _log = structlog.get_logger()
 
 
 class Runner:
     def __init__(self, context: Context, jobs: Mapping[str, Job]) -> None:
-        self._context, self._holder = context, new_id()
+        self._context, self._holder, self._interval_s = context, new_id(), context.settings.background_interval_s
         self._stopping = threading.Event()
+        self._held: set[str] = set()
+        self._succeeded_at = dict.fromkeys(jobs, now())
+        self._running_since: dict[str, int] = {}
         self._threads = [threading.Thread(target=self._run, args=job, name=job[0], daemon=True) for job in jobs.items()]
+        self._threads.append(threading.Thread(target=self._keep_leases, name="leases", daemon=True))
 
     def start(self) -> None:
         for thread in self._threads:
@@ -36,23 +42,52 @@ class Runner:
             thread.join(timeout=max(0, deadline - time.monotonic()))
 
     def _run(self, name: str, job: Job) -> None:
-        renew_at = 0.0
-        while not self._stopping.wait(self._context.settings.background_interval_s):
-            if time.monotonic() >= renew_at:
-                renew_at = time.monotonic() + _LEASE_S / 2 if guarded(name, lambda: self._acquire(name)) else 0.0
-            if renew_at:
-                guarded(name, job)
-        if renew_at:
-            guarded(name, lambda: self._release(name))
+        def one_round() -> None:
+            self._running_since[name] = now()
+            try:
+                job()
+            finally:
+                del self._running_since[name]
+            self._succeeded_at[name] = now()
 
-    def _acquire(self, name: str) -> bool:
-        seconds = _LEASE_S + 2 * self._context.settings.background_interval_s
-        with self._context.database.write() as connection:
-            return leases.acquire(connection, name, self._holder, now(), now() + int(seconds * SECOND))
+        while not self._stopping.wait(self._interval_s):
+            if name in self._held:
+                guarded(name, one_round)
 
-    def _release(self, name: str) -> None:
+    def _keep_leases(self) -> None:
+        wait_s = self._interval_s / 2
+        while not self._stopping.wait(wait_s):
+            self._held = guarded("leases", self._renew) or set()
+            wait_s = _LEASE_S / 3 if self._held else min(self._interval_s, _LEASE_S / 3)
+        if self._held:
+            guarded("leases", self._release)
+
+    def _renew(self) -> set[str]:
+        """That of a round which never ends runs out, so that another worker can take the job."""
+        moment, held = now(), set()
         with self._context.database.write() as connection:
-            leases.release(connection, name, self._holder)
+            for name, succeeded_at in sorted(self._succeeded_at.items()):
+                is_stuck = moment - self._running_since.get(name, moment) > _STUCK_AFTER_S[name] * SECOND
+                if not is_stuck and leases.acquire(connection, name, self._holder, moment, moment + _LEASE_S * SECOND):
+                    leases.note_success(connection, name, succeeded_at)
+                    held.add(name)
+        return held
+
+    def _release(self) -> None:
+        with self._context.database.write() as connection:
+            for name in sorted(self._held):
+                leases.release(connection, name, self._holder)
+
+
+def job_health(context: Context) -> dict[str, bool]:
+    """Whether each job is stuck, in whichever worker."""
+    with context.database.read() as connection:
+        found = leases.successes(connection)
+    return {name: now() - found[name] > _STUCK_AFTER_S[name] * SECOND for name in sorted(found)}
+
+
+def stuck_jobs(context: Context) -> list[str]:
+    return [name for name, is_stuck in job_health(context).items() if is_stuck]
 
 
 def guarded(name: str, step: Callable[[], Result]) -> Result | None:

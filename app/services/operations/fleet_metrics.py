@@ -11,6 +11,7 @@ from app.schemas.base import Kind
 from app.services.alerts.rules import acknowledgement
 from app.services.alerts.silence import silent_condition
 from app.services.context import Context
+from app.services.jobs.runner import job_health
 from app.services.notify.outbox import SEVERITIES
 from app.storage import alerts, deliveries, devices, subscriptions, webhooks
 from app.times import SECOND, now
@@ -32,7 +33,11 @@ def fleet_gauges(context: Context) -> list[GaugeMetricFamily]:
     for pair in product(SEVERITIES, ("true", "false")):
         by_severity.add_metric(pair, handled[pair])
     waited_s = (now() - oldest) / SECOND if oldest else 0
+    stuck = GaugeMetricFamily("surgewatch_job_stuck", "1 if it has not succeeded for too long.", labels=["name"])
+    for name, is_stuck in job_health(context).items():
+        stuck.add_metric([name], is_stuck)
     return [
+        stuck,
         by_status,
         by_severity,
         GaugeMetricFamily("surgewatch_silent_devices", "Not heard for longer than allowed.", silent),

@@ -2,12 +2,13 @@
 
 from app.services.bundles.cache import KINDS
 from app.services.context import Context
+from app.services.jobs.runner import stuck_jobs
 from app.storage import leases, schema
 from app.times import now
 
 
-def require_ready(context: Context) -> None:
-    """Raises Unavailable. It writes too, since a full or read-only disk still answers reads."""
+def check_ready(context: Context) -> list[str]:
+    """Raises Unavailable, or returns the stuck jobs. It writes too, since a full disk still answers reads."""
     schema.require_current(context.database)
     with context.database.read() as connection:
         for kind in KINDS:
@@ -17,3 +18,4 @@ def require_ready(context: Context) -> None:
     context.database.require_recent_writes_succeeded()
     with context.database.write() as connection:
         leases.acquire(connection, "readiness", "", now(), now())
+    return stuck_jobs(context)

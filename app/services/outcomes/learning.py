@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from app.services.context import Context
 from app.services.varistors.records import logs_until, module_records
 from app.services.varistors.standards import Standards
+from app.services.weighing import LEARNING, weighed
 from app.storage import devices, forecasts, imports
 from app.storage.forecasts import StoredLessons
 from app.times import DAY
@@ -48,6 +49,13 @@ def _occasion(connection: sa.Connection, standards: Standards) -> str:
 
 
 def learn_now(context: Context) -> Lessons:
+    lessons, stored = weighed(context, None, _learn, lane=LEARNING)
+    with context.database.write() as connection:
+        forecasts.save_lessons(connection, stored)
+    return lessons
+
+
+def _learn(context: Context) -> tuple[Lessons, StoredLessons]:
     with context.database.read() as connection:
         standards = Standards(connection, context)
         occasion = _occasion(connection, standards)
@@ -55,9 +63,7 @@ def learn_now(context: Context) -> Lessons:
     logs = logs_until(context, standards.moment)
     lessons = lessons_until(context, standards.moment, logs, lambda part: models.get(part, models[None]))
     body = orjson.dumps(asdict(lessons)).decode() if lessons.failures else "{}"
-    with context.database.write() as connection:
-        forecasts.save_lessons(connection, StoredLessons(standards.field_bundles, occasion, body, standards.moment))
-    return lessons
+    return lessons, StoredLessons(standards.field_bundles, occasion, body, standards.moment)
 
 
 def learn_if_due(context: Context) -> None:

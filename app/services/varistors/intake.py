@@ -44,7 +44,7 @@ def _checked(who: Principal, raw: object, device_id: str | None) -> Incoming | R
 def _count(outcomes: list[Outcome]) -> None:
     taken = [outcome for outcome in outcomes if isinstance(outcome, Taken)]
     stored = sum(each.is_new for each in taken)
-    stale = sum(each.device.judged_by is None for each in taken)
+    stale = sum(each.device.judged_by is None or bool(each.device.behind_since) for each in taken)
     for counter, amount in zip(
         _COUNTERS, (stored, len(taken) - stored, len(outcomes) - len(taken), stale), strict=True
     ):

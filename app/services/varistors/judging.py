@@ -1,7 +1,7 @@
 """Keep each varistor's forecast, alert and place in the worklist up to date. Callers hold the devices' locks."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,22 +9,24 @@ import orjson
 import sqlalchemy as sa
 import structlog
 
-from app.errors import Unavailable
+from app.findings import finding
 from app.services.alerts.book import AlertBook
 from app.services.alerts.rules import LEVELS, standing_after
 from app.services.context import Context
-from app.services.varistors.observing import observation, past_observations
+from app.services.varistors.observing import Past, observation, past_of
 from app.services.varistors.standards import Standards, case_of, limits_in_force
-from app.services.varistors.summaries import current_summary, module_readings, rebuilt_summary
-from app.storage import checkpoints, devices, forecasts
+from app.services.varistors.summaries import current_summary, rebuilt_summary, stored_summary
+from app.services.weighing import MANY_READINGS
+from app.storage import checkpoints, devices, forecasts, readings
 from app.storage.database import chunks
 from app.storage.devices import Device, urgency_of
-from app.times import iso
+from app.times import iso, now
 from app.varistor.field import Case
 from app.varistor.forecast import Forecast
 from app.varistor.outlook import Models, Outlook, outlooks
 from app.varistor.summary import Summary, pack
 from app.varistor.track_record import strongest, told_of
+from app.wording import in_words
 
 _log = structlog.get_logger()
 
@@ -47,17 +49,60 @@ def judge_arrivals(
 def rejudge(
     connection: sa.Connection, context: Context, varistors: Sequence[Device], because: str, record_changed: bool = False
 ) -> None:
-    """After a correction, or with another model or limit: all stands as if it had always been so."""
-    summary_of = rebuilt_summary if record_changed else current_summary
+    """After a correction, or with another model or limit: all stands as if it had always been so.
+
+    While there are others to serve, the replay of a long history is left to `catching_up`.
+    """
+
+    def is_put_off(device: Device) -> bool:
+        is_long = context.is_serving and device.last_reading_id > MANY_READINGS
+        if is_long := is_long and readings.count(connection, device.id, device.module_since) > MANY_READINGS:
+            fall_behind(device, because)
+        return is_long
+
     for some in chunks(varistors):
         ids = [device.id for device in some]
         if record_changed:
             checkpoints.forget(connection, ids)
-        book = AlertBook(connection, ids)
-        for each in _forecast(connection, context, [(device, summary_of(connection, device)) for device in some]):
-            _settle_alert(connection, book, each, because)
+        book, stored = AlertBook(connection, ids), [None if record_changed else stored_summary(each) for each in some]
+        modules = [
+            (device, summary or rebuilt_summary(connection, device))
+            for device, summary in zip(some, stored, strict=True)
+            if summary or not is_put_off(device)
+        ]
+        for each in _forecast(connection, context, modules):
+            if _may_change_alert(book, each) and not is_put_off(each.device):
+                _settle_alert(book, each, past_of(connection, each.device, each.case, each.models), because)
         devices.save_state(connection, some)
         book.save()
+
+
+def fall_behind(device: Device, because: str | None = None) -> None:
+    """Its forecast is marked stale until its history has been replayed. A correction outdates a replay under way."""
+    if device.latest and not device.behind_since:
+        forecast = orjson.loads(device.latest)
+        note = finding("catching_up")
+        forecast |= {"stale": True, "findings": [*forecast.get("findings", ()), note]}
+        forecast["reasons"].append(in_words(note))
+        device.latest = orjson.dumps(forecast)
+    if because or not device.behind_since:
+        device.behind_since = max(now(), (device.behind_since or 0) + 1)
+    device.behind_because = because or device.behind_because
+
+
+def judge_replayed(
+    connection: sa.Connection, context: Context, modules: Sequence[tuple[Device, Summary]], pasts: Mapping[str, Past]
+) -> None:
+    """Devices that were behind. Those with a past had been corrected. The caller saves the devices."""
+    causes = {device.id: (device.behind_because, device.behind_since or 0) for device, _ in modules}
+    book = AlertBook(connection, list(causes))
+    for each in _forecast(connection, context, modules):
+        because, since = causes[each.device.id]
+        if not because:
+            book.observe(each.device, "life", observation(each.forecast, each.case, since))
+        elif _may_change_alert(book, each):
+            _settle_alert(book, each, pasts[each.device.id], because)
+    book.save()
 
 
 def move_on(connection: sa.Connection, context: Context, varistors: Sequence[Device]) -> None:
@@ -72,22 +117,24 @@ def move_on(connection: sa.Connection, context: Context, varistors: Sequence[Dev
     book.save()
 
 
-def _settle_alert(connection: sa.Connection, book: AlertBook, judged: _Judged, because: str) -> None:
-    device, is_due = judged.device, bool(LEVELS[judged.forecast["status"]])
-    if not is_due and not book.has_had(device, "life", device.module_since or 0):
-        return
+def _may_change_alert(book: AlertBook, judged: _Judged) -> bool:
+    device = judged.device
+    if LEVELS[judged.forecast["status"]]:
+        return True
     before = book.standing(device, "life")
-    if judged.models is None and before and before.model and judged.case.summary.indicators and not is_due:
-        return  # only the model can say that its alert is over, and the refresh will ask it
-    history = module_readings(connection, device)
-    try:
-        past = list(past_observations(history, judged.case, judged.models))
-    except Unavailable:
-        past, device.judged_by = list(past_observations(history, judged.case, None)), None
-    if past and (today := observation(judged.forecast, judged.case, past[-1].at)).level > past[-1].level:
-        past.append(today)  # the calendar has made it due since
-    first_heard = min((each.received_at for each in history), default=0) if device.module > 1 else 0
-    book.settle(device, "life", standing_after(past), because, may_open=is_due, first_heard=first_heard)
+    if judged.models is None and before and before.model and judged.case.summary.indicators:
+        return False  # only the model can say that its alert is over, and the refresh will ask it
+    return book.has_had(device, "life", device.module_since or 0)
+
+
+def _settle_alert(book: AlertBook, judged: _Judged, past: Past, because: str) -> None:
+    device, seen = judged.device, past.observations
+    if past.has_model_failed:
+        device.judged_by = None
+    if seen and (today := observation(judged.forecast, judged.case, seen[-1].at)).level > seen[-1].level:
+        seen = [*seen, today]  # the calendar has made it due since
+    is_due = bool(LEVELS[judged.forecast["status"]])
+    book.settle(device, "life", standing_after(seen), because, may_open=is_due, first_heard=past.first_heard)
 
 
 def _forecast(connection: sa.Connection, context: Context, modules: Sequence[tuple[Device, Summary]]) -> list[_Judged]:
@@ -123,7 +170,7 @@ def _forecast(connection: sa.Connection, context: Context, modules: Sequence[tup
 def _set_state(device: Device, summary: Summary, outlook: Outlook) -> None:
     forecast, curve = outlook
     device.summary, device.latest, device.status = pack(summary), orjson.dumps(forecast), forecast["status"]
-    device.tested_at = summary.tested_at
+    device.tested_at, device.behind_since, device.behind_because = summary.tested_at, None, None
     device.curve = None if curve is None else curve.astype(np.dtype("<f4")).tobytes()
     chances, days = forecast["failure_chance"], forecast["remaining_days"]
     device.urgency = urgency_of(

@@ -25,19 +25,21 @@ _OF_REMOVAL = {"removal_reason": "reason", "bench_result": "bench_result"}  # ke
 
 
 def module_views(rows: Sequence[Module]) -> list[ModuleView]:
-    return [
-        {
-            "module": number,
-            "part_number": row.part_number,
-            "batch": row.batch,
-            "serial_number": row.serial_number,
-            "installed_at": iso_or_none(row.installed_at),
-            "removed_at": iso_or_none(following.installed_at) if following else None,
-            "removal_reason": following.reason if following else None,
-            "bench_result": following.bench_result if following else None,
-        }
-        for number, (row, following) in enumerate(zip(rows, [*rows[1:], None], strict=False), start=1)
-    ]
+    return [_view(rows, number) for number in range(1, len(rows) + 1)]
+
+
+def _view(rows: Sequence[Module], number: int) -> ModuleView:
+    row, following = rows[number - 1], rows[number] if number < len(rows) else None
+    return {
+        "module": number,
+        "part_number": row.part_number,
+        "batch": row.batch,
+        "serial_number": row.serial_number,
+        "installed_at": iso_or_none(row.installed_at),
+        "removed_at": iso_or_none(following.installed_at) if following else None,
+        "removal_reason": following.reason if following else None,
+        "bench_result": following.bench_result if following else None,
+    }
 
 
 def list_modules(context: Context, who: Principal, device_id: str) -> list[ModuleView]:
@@ -56,12 +58,12 @@ def put_module(context: Context, who: Principal, device_id: str, number: int, gi
         if edit_module(journal, rows, number, values):
             modules.save(connection, rows)
             follow_modules(connection, context, [device])
-        return module_views(rows)[number - 1]
+        return _view(rows, number)
 
 
 def edit_module(journal: Journal, rows: list[Module], number: int, values: Mapping[str, Any]) -> Change | None:
     """Changes the rows in place; the caller saves them."""
-    before = module_views(rows)[number - 1]
+    before = _view(rows, number)
     for name, value in values.items():
         if name in PART_FIELDS:
             setattr(rows[number - 1], name, tidy(value))
@@ -71,7 +73,7 @@ def edit_module(journal: Journal, rows: list[Module], number: int, values: Mappi
             setattr(rows[number], _OF_REMOVAL[name], value)
         elif value is not None:
             raise Invalid(f"module {number} is still installed: record its replacement first", name)
-    change = difference(before, module_views(rows)[number - 1])
+    change = difference(before, _view(rows, number))
     if change:
         journal.add("module.edited", rows[0].device_id, change[0], {"module": number} | change[1])
     return change

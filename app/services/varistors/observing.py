@@ -2,8 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
+import sqlalchemy as sa
+
+from app.errors import Unavailable
 from app.services.alerts.rules import CALM_READINGS, FAILED, LEVELS, Observation
+from app.services.varistors.summaries import module_readings
+from app.storage.devices import Device
 from app.varistor.field import Case
 from app.varistor.forecast import Forecast
 from app.varistor.margins import nearly
@@ -29,7 +35,22 @@ def observation(forecast: Forecast, case: Case, at: int) -> Observation:
     return Observation(at, LEVELS[status], near, causes[0], marks, model)
 
 
-def past_observations(readings: Sequence[Reading], today: Case, models: Models | None) -> Iterator[Observation]:
+class Past(NamedTuple):
+    observations: list[Observation]
+    first_heard: int  # of a module that replaced another
+    has_model_failed: bool
+
+
+def past_of(connection: sa.Connection, device: Device, today: Case, models: Models | None) -> Past:
+    history = module_readings(connection, device)
+    first_heard = min((each.received_at for each in history), default=0) if device.module > 1 else 0
+    try:
+        return Past(list(_observations(history, today, models)), first_heard, models is None)
+    except Unavailable:
+        return Past(list(_observations(history, today, None)), first_heard, True)
+
+
+def _observations(readings: Sequence[Reading], today: Case, models: Models | None) -> Iterator[Observation]:
     """As they would have been made after each post, with today's record, limits and model."""
     # A late reading is counted with the post that overtook it.
     received = [readings[index].received_at for index in order_readings(readings).indices]

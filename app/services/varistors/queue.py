@@ -1,17 +1,24 @@
 """Requests that arrive while one transaction commits share the next. The queue is bounded: beyond it, 503."""
 
 import asyncio
+import math
 import random
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+import structlog
+
 from app.errors import Refusal, Unavailable
 from app.services.context import Context
-from app.services.varistors.storing import DeviceBusy, Incoming, Outcome, ingest
-from app.storage.database import within_deadline
+from app.services.varistors.catching_up import catch_up
+from app.services.varistors.storing import DeviceBusy, Incoming, Outcome, Taken, ingest
+from app.services.varistors.summaries import Allowance
+from app.storage.failures import DatabaseUnavailable
 
 _MOST_PER_TRANSACTION = 4000
+_REPLAYS = 3
+_log = structlog.get_logger()
 _Request = tuple[Sequence[Incoming], "asyncio.Future[list[Outcome]]"]
 
 
@@ -20,6 +27,8 @@ class IngestQueue:
         self._context = context
         self._waiting: list[_Request] = []
         self._writer = ThreadPoolExecutor(1, "ingest")
+        self._allowance, self._replaying = Allowance(), ThreadPoolExecutor(2, "catching up")
+        self._writing_since = math.inf
         self._task: asyncio.Task[None] | None = None
         self.depth = 0  # readings waiting or being written
 
@@ -38,9 +47,31 @@ class IngestQueue:
                 await asyncio.sleep(random.uniform(0.005, 0.05))
                 for place, outcome in zip(busy, await self._enqueue([items[place] for place in busy]), strict=True):
                     outcomes[place] = outcome
-            return outcomes
         finally:
             self.depth -= len(items)
+        return await self._caught_up(outcomes)
+
+    async def _caught_up(self, outcomes: list[Outcome]) -> list[Outcome]:
+        """Who sent a late reading waits for its replay, and nobody else. If that takes long, the forecast is stale."""
+        if not any(isinstance(each, Taken) and each.device.behind_since for each in outcomes):
+            return outcomes
+        standing = {each.device.id: each.device for each in outcomes if isinstance(each, Taken) and each.is_new}
+        try:
+            async with asyncio.timeout(self._context.database.timeout_s):
+                for _ in range(_REPLAYS):
+                    if behind := [key for key, device in standing.items() if device.behind_since]:
+                        standing |= await self._context.in_thread(catch_up, behind, threads=self._replaying)
+        except Exception as error:  # the readings are stored, and a background job will try again
+            _log.warning("forecast left stale", cause=repr(error))
+        return [
+            each._replace(device=standing.get(each.device.id, each.device)) if isinstance(each, Taken) else each
+            for each in outcomes
+        ]
+
+    def require_moving(self) -> None:
+        """One frozen connection holds up every post, while any other may still work."""
+        if time.monotonic() - self._writing_since > self._context.database.timeout_s / 2:
+            raise DatabaseUnavailable("a write of readings does not end")
 
     def _enqueue(self, items: Sequence[Incoming]) -> asyncio.Future[list[Outcome]]:
         answer: asyncio.Future[list[Outcome]] = asyncio.get_running_loop().create_future()
@@ -53,6 +84,7 @@ class IngestQueue:
         if self._task:
             await self._task
         self._writer.shutdown()
+        self._replaying.shutdown(wait=False, cancel_futures=True)
 
     async def _drain(self) -> None:
         while self._waiting:
@@ -62,11 +94,17 @@ class IngestQueue:
             shared, self._waiting = self._waiting[:count], self._waiting[count:]
             await self._write(shared)
 
+    def _ingest(self, context: Context, items: Sequence[Incoming]) -> list[Outcome]:
+        self._writing_since = time.monotonic()
+        try:
+            return ingest(context, items, self._allowance)
+        finally:
+            self._writing_since = math.inf
+
     async def _write(self, requests: list[_Request]) -> None:
         items = [item for some, _ in requests for item in some]
         try:
-            writing = asyncio.get_running_loop().run_in_executor(self._writer, ingest, self._context, items)
-            outcomes = await within_deadline(self._context.database, writing)
+            outcomes = await self._context.in_thread(self._ingest, items, threads=self._writer)
         except Exception as error:
             if len(requests) > 1 and not isinstance(error, Refusal):
                 for request in requests:  # one request's fault must not fail the others

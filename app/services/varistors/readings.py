@@ -1,7 +1,8 @@
 """A varistor's readings, listed in surge order."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from app.errors import Invalid, NotFound
@@ -60,23 +61,41 @@ def in_surge_order(stored: Sequence[StoredReading], replacements: Sequence[int])
         placed = [
             (position, valid[index]) for index, position in zip(ordering.indices, ordering.positions, strict=True)
         ]
-        voided = [(_position_among(each, placed), each) for each in members if each.voided_at is not None]
+        left_out = [each for each in members if each.voided_at is not None]
+        voided = list(zip(_positions_among(left_out, placed), left_out, strict=True))
         listed += [
             Listed(module, position, each) for position, each in sorted(placed + voided, key=lambda pair: pair[0])
         ]
     return listed
 
 
-def _position_among(voided: StoredReading, placed: list[tuple[int, StoredReading]]) -> int:
-    count = voided.reading.surge_count
-    if not placed:
-        return max(count, 0)
-    if count == NO_COUNT:
-        return min(placed, key=lambda pair: abs(pair[1].placed_at - voided.placed_at))[0]
-    position, nearest = min(
-        placed, key=lambda pair: (abs(pair[1].reading.surge_count - count), abs(pair[1].placed_at - voided.placed_at))
-    )
-    return position + count - nearest.reading.surge_count
+def _positions_among(voided: list[StoredReading], placed: list[tuple[int, StoredReading]]) -> Iterator[int]:
+    """By the valid reading nearest in count, and then in time."""
+    marks = [(each.placed_at, position) for position, each in placed] if voided else []
+    at_count = defaultdict(list)
+    for mark, (_, each) in zip(marks, placed, strict=False):
+        at_count[each.reading.surge_count].append(mark)
+    for some in (marks, *at_count.values()):
+        some.sort()
+    counts = sorted(at_count)
+
+    def nearest(among: list[tuple[int, int]], time: int) -> tuple[int, int]:
+        place = bisect_left(among, (time,))
+        return min((abs(at - time), position) for at, position in among[max(place - 1, 0) : place + 1])
+
+    for each in voided:
+        count = each.reading.surge_count
+        if not placed:
+            yield max(count, 0)
+        elif count == NO_COUNT:
+            yield nearest(marks, each.placed_at)[1]
+        else:
+            place = bisect_left(counts, count)
+            *_, position, other = min(
+                (abs(other - count), *nearest(at_count[other], each.placed_at), other)
+                for other in counts[max(place - 1, 0) : place + 1]
+            )
+            yield position + count - other
 
 
 def module_readings(

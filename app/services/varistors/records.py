@@ -8,22 +8,21 @@ import sqlalchemy as sa
 from app.services.context import Context
 from app.services.varistors.standards import limits_of
 from app.storage import devices, modules, parts, readings, tables
-from app.storage.database import chunks
 from app.storage.devices import Device
 from app.storage.modules import Module
 from app.storage.readings import StoredReading
 from app.varistor.outcomes import Groups, ModuleRecord, log_starts
 from app.varistor.reading import Limits
 
-_DEVICES_AT_ONCE = 200
+_READINGS_AT_ONCE = 50_000
 
 
 def module_records(context: Context, condition: sa.ColumnElement[bool]) -> Iterator[list[ModuleRecord]]:
     """A few devices at a time, so that neither memory nor a transaction grows with the fleet."""
     with context.database.read() as connection:
-        ids = devices.ids_where(connection, condition & (tables.devices.c.kind == "varistor"))
+        portions = devices.portions(connection, condition & (tables.devices.c.kind == "varistor"), _READINGS_AT_ONCE)
         catalogue = parts.catalogue(connection)
-    for some in chunks(ids, _DEVICES_AT_ONCE):
+    for some in portions:
         with context.database.read() as connection:
             found, rows = devices.get_many(connection, some), modules.of_devices(connection, some)
             stored = readings.of_devices(connection, some)

@@ -1,5 +1,6 @@
 """A new module in a varistor's position."""
 
+from bisect import bisect_right
 from typing import Any
 
 import sqlalchemy as sa
@@ -51,7 +52,7 @@ def add_module(
     """Puts it into its place in `rows`; the caller saves it."""
     if rows[0].installed_at and work.done_at <= rows[0].installed_at:
         raise Invalid(f"must be after the first module was installed, on {iso(rows[0].done_at)[:10]}", "replaced_at")
-    place = modules.number_at(modules.replacement_times(rows), work.done_at)
+    place = bisect_right(rows, work.done_at, lo=1, key=lambda row: row.done_at)
     before = rows[place - 1]
     values: dict[str, Any] = {"part_number": before.part_number, "batch": before.batch}
     values |= filled({name: tidy(value) for name, value in details.items()})

@@ -13,8 +13,8 @@ from app.schemas.readings import ReadingIn
 from app.services.access.principals import Principal, require_kind
 from app.services.alerts.book import AlertBook
 from app.services.context import Context
-from app.services.varistors.judging import judge_arrivals
-from app.services.varistors.summaries import checkpoint_due, current_summary, summary_with
+from app.services.varistors.judging import fall_behind, judge_arrivals
+from app.services.varistors.summaries import Allowance, checkpoint_due, current_summary, summary_with
 from app.storage import checkpoints, devices, modules, readings, unknown_devices
 from app.storage.devices import Device
 from app.storage.readings import StoredReading
@@ -47,16 +47,21 @@ Outcome = Taken | Refusal
 
 
 class DeviceBusy(Unavailable):
-    """Another transaction holds the device."""
+    """Another transaction holds the device, or it is being replayed."""
 
 
-def ingest(context: Context, items: Sequence[Incoming]) -> list[Outcome]:
-    """Returns only after the commit. A device that is locked, as by a long import, must not hold up the others."""
+def ingest(context: Context, items: Sequence[Incoming], allowance: Allowance | None = None) -> list[Outcome]:
+    """Returns only after the commit. A device that is locked, as by a long import, must not hold up the others.
+
+    A device that needs a longer replay than the allowance covers gets its readings stored, and is left behind.
+    """
+    if allowance:
+        allowance.begin(len(items))
     with context.database.write() as connection:
         ids = {item.device_id for item in items}
         locked = devices.lock(connection, ids, wait=False)
         busy = devices.get_many(connection, list(ids - set(locked))) if len(locked) < len(ids) else {}
-        outcomes = store_readings(connection, context, locked, items, live=True)
+        outcomes = store_readings(connection, context, locked, items, live=True, allowance=allowance)
         if unknown := ids - locked.keys() - busy.keys():
             sightings = [
                 Sighting(key, "varistor", poster.token_id, poster.name, bool(posted.disconnected))
@@ -71,7 +76,12 @@ def ingest(context: Context, items: Sequence[Incoming]) -> list[Outcome]:
 
 
 def store_readings(
-    connection: sa.Connection, context: Context, locked: dict[str, Device], items: Sequence[Incoming], live: bool
+    connection: sa.Connection,
+    context: Context,
+    locked: dict[str, Device],
+    items: Sequence[Incoming],
+    live: bool,
+    allowance: Allowance | None = None,
 ) -> list[Outcome]:
     """Store, forecast once per device, and raise alerts. A `live` post, unlike an import, is a sign of life."""
     moment = now()
@@ -82,7 +92,9 @@ def store_readings(
     shares = []
     for device_id, own in places.items():
         try:
-            share = _Share(connection, require_kind(locked.get(device_id), device_id, "varistor"), moment, live)
+            share = _Share(
+                connection, require_kind(locked.get(device_id), device_id, "varistor"), moment, live, allowance
+            )
         except Refusal as refusal:
             outcomes |= dict.fromkeys(own, refusal)
             continue
@@ -126,9 +138,13 @@ def as_stored(posted: ReadingIn, device: Device, received_at: int) -> StoredRead
 class _Share:
     """One device's share of a transaction."""
 
-    def __init__(self, connection: sa.Connection, device: Device, moment: int, live: bool) -> None:
+    def __init__(
+        self, connection: sa.Connection, device: Device, moment: int, live: bool, allowance: Allowance | None
+    ) -> None:
         self._connection, self.device, self._moment, self._live = connection, device, moment, live
         self._ledger: Ledger[StoredReading] = Ledger()
+        self._allowance = allowance
+        self._busy: DeviceBusy | None = None
         self.new: list[StoredReading] = []
         self.no_longer_only_imported: list[StoredReading] = []
 
@@ -136,10 +152,14 @@ class _Share:
         """Load the stored readings that the incoming ones could repeat."""
         if reached := [each for each in posted if each.count <= self.device.highest_count]:
             keys = {(each.count, to_micros(each.measured_at) if each.measured_at else None) for each in reached}
-            for stored in readings.at_counts_and_times(self._connection, self.device.id, keys):
-                self._ledger.twins(stored.reading, self._module_at(stored.placed_at)).append(stored)
+            for stored in readings.at_counts_and_times(
+                self._connection, self.device.id, keys, every_untimed=not self._live
+            ):
+                self._ledger.recall(stored, stored.reading, self._module_at(stored.placed_at))
 
     def take(self, item: Incoming) -> Outcome:
+        if self._busy:  # what follows must not overtake what has to wait
+            return self._busy
         device, stored = self.device, as_stored(item.posted, self.device, self._moment)
         reading, stored.imported = stored.reading, not self._live
         if item.module is not None:
@@ -149,14 +169,19 @@ class _Share:
             return Conflict(
                 f"by its time the reading belongs to module {module}, not {item.module}: is the time zone right?"
             )
-        twins = alike = self._ledger.twins(reading, module)
-        if not self._live and item.module is None:  # a file that names no modules may repeat an earlier one's readings
-            alike = [twin for number in range(module, 0, -1) for twin in self._ledger.twins(reading, number)]
+        twins = self._ledger.twins(reading, module)
+        # A file that names no modules may repeat an earlier one's readings.
+        alike = self._ledger.alike(reading, module, earlier_too=not self._live and item.module is None)
         if alike and (same := next((twin for twin in alike if _repeats(stored, twin)), None)):
             self.no_longer_only_imported += [same] * (self._live and same.imported)
             return Taken(False, same, self._module_at(same.placed_at), device)
         rival = next((twin for twin in twins if twin.voided_at is None), None) if twins else None
-        if rival and not self._ledger.is_remeasurement(reading, module, self._stored_ends(module)):
+        if rival and self._allowance and device.behind_since and not reading.time_trusted:
+            self._busy = DeviceBusy(f"{device.id} is busy; try again")  # only its summary can tell where it stands
+            return self._busy
+        if rival and not self._ledger.is_remeasurement(
+            reading, module, None if reading.time_trusted else self._stored_ends(module)
+        ):
             return _conflict(rival)
         self._ledger.add(stored, reading, module)
         self.new.append(stored)
@@ -164,10 +189,17 @@ class _Share:
         return Taken(True, stored, module, device)
 
     def summary(self) -> Summary | None:
-        """The installed module's, if it changed."""
+        """The installed module's, if it changed and the device is not left behind."""
         since = self.device.module_since
         added = [stored.reading for stored in self.new if since is None or stored.placed_at >= since]
-        return summary_with(self._connection, self.device, added) if added else None
+        if not added:
+            return None
+        if self.device.behind_because and not self._allowance:
+            return None  # the replay that settles its alert will take these too
+        summary = summary_with(self._connection, self.device, added, self._allowance)
+        if summary is None:
+            fall_behind(self.device)
+        return summary
 
     @cached_property
     def _replacements(self) -> list[int]:

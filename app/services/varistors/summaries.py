@@ -1,6 +1,8 @@
 """A device's summary: read, extended, built on from a checkpoint, or built again."""
 
+import time
 from collections.abc import Sequence
+from contextlib import closing
 
 import sqlalchemy as sa
 
@@ -14,32 +16,86 @@ from app.varistor.summary import Summary, can_extend, extend, summarise, unpack
 CHECKPOINT_EVERY = 64  # readings
 
 
+class Allowance:
+    """How many readings the writer may replay itself, while others wait. It grows with time and with work done."""
+
+    _MOST, _A_SECOND, _FOR_EACH_READING = 3000, 1000, 40
+
+    def __init__(self) -> None:
+        self._left, self._counted_at = float(self._MOST), time.monotonic()
+
+    def begin(self, incoming: int) -> None:
+        since, self._counted_at = self._counted_at, time.monotonic()
+        saved = min(self._MOST, self._left + self._A_SECOND * (self._counted_at - since))
+        self._left = saved + self._FOR_EACH_READING * incoming
+
+    def spend(self, device: Device, replayed: int) -> bool:
+        cost = replayed + device.last_reading_id // 25  # all of its readings are looked through
+        if cost > self._left:
+            return False
+        self._left -= cost
+        return True
+
+
+def _ids_after(device: Device, reading_id: int) -> range:
+    return range(reading_id + 1, device.last_reading_id + 1)
+
+
 def module_readings(connection: sa.Connection, device: Device, after_id: int = 0) -> list[Reading]:
     """Of the installed module."""
-    return readings.valid(connection, device.id, device.module_since, after_id) if device.last_reading_id else []
+    ids = _ids_after(device, after_id)
+    return readings.valid(connection, device.id, device.module_since, ids) if ids else []
 
 
 def rebuilt_summary(connection: sa.Connection, device: Device) -> Summary:
     return summarise(module_readings(connection, device), seen_from_new=device.module > 1)
 
 
+def stored_summary(device: Device) -> Summary | None:
+    return None if device.behind_since else unpack(device.summary)
+
+
 def current_summary(connection: sa.Connection, device: Device) -> Summary:
-    return unpack(device.summary) or rebuilt_summary(connection, device)
+    return stored_summary(device) or rebuilt_summary(connection, device)
 
 
-def summary_with(connection: sa.Connection, device: Device, added: Sequence[Reading]) -> Summary:
-    """The added readings must be in the database by now. A late one costs only as much as it is late."""
+def summary_with(
+    connection: sa.Connection, device: Device, added: Sequence[Reading], allowance: Allowance | None = None
+) -> Summary | None:
+    """The added readings must be in the database by now. A late one costs only as much as it is late.
+
+    None if that is more than the allowance has left.
+    """
     added = sorted(added, key=rank)
-    summary = unpack(device.summary)
+    summary = stored_summary(device)
+    in_module = summary.readings + len(added) if summary else device.last_reading_id
     if summary and all(extend(summary, reading) for reading in added):
         return summary
+    if device.behind_since:
+        return None if allowance else rebuilt_summary(connection, device)
     for checkpoint in (
         checkpoints.newest_first(connection, device.id) if device.last_reading_id > CHECKPOINT_EVERY else ()
     ):
         summary = unpack(checkpoint.summary)
         if summary and can_extend(summary, added[0]):
+            if allowance and not allowance.spend(device, device.last_reading_id - checkpoint.reading_id):
+                return None
             later = sorted(module_readings(connection, device, checkpoint.reading_id), key=rank)
             if all(extend(summary, reading) for reading in later):
+                return summary
+    return None if allowance and not allowance.spend(device, in_module) else rebuilt_summary(connection, device)
+
+
+def streamed_summary(connection: sa.Connection, device: Device) -> Summary:
+    """For a long history. Where its times give the surge order, it is never in memory as a whole."""
+    saved = [
+        each for each in checkpoints.newest_first(connection, device.id) if each.reading_id <= device.last_reading_id
+    ]
+    starts = [(unpack(each.summary), each.reading_id) for each in saved]
+    for summary, reading_id in (*starts, (summarise([], device.module > 1), 0)):
+        later = readings.valid_by_time(connection, device.id, device.module_since, _ids_after(device, reading_id))
+        with closing(later):
+            if summary and all(extend(summary, reading) for reading in later):
                 return summary
     return rebuilt_summary(connection, device)
 
@@ -50,6 +106,6 @@ def checkpoint_due(device: Device, new_readings: int) -> Checkpoint | None:
         (device.last_reading_id - new_readings) // CHECKPOINT_EVERY,
         device.last_reading_id // CHECKPOINT_EVERY,
     )
-    if before == after or device.summary is None:
+    if before == after or device.summary is None or device.behind_since:
         return None
     return Checkpoint(device.id, (before ^ after).bit_length(), device.last_reading_id, device.summary)

@@ -110,7 +110,10 @@ def test_opendocument():
     [
         (cell("a") + cell("#DIV/0!", 'table:formula="of:=1/0"'), "cell B2 shows the error"),
         (cell("a") + '<table:table-cell table:formula="of:=1"/>', "cell B2 has a formula without"),
-        ('<table:table-cell table:number-columns-repeated="900000000"/>' + cell("x"), "spans more than"),
+        (
+            '<table:table-cell table:number-columns-repeated="900000000"/>' + cell("x"),
+            "more memory than a file of its size",
+        ),
     ],
 )
 def test_opendocument_refusals(row, message):

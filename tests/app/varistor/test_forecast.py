@@ -58,7 +58,7 @@ def on_days(days, counts=None):
         (series("alpha", [52, 23, 22.5]), "watch", "alpha fell sharply"),
         (series("u_1ma_v", [620, 700, 702]), "ok", "the first U_1mA, 620.0, is far"),
         (series("leakage_ua", [2, 17, 19, 19.5]), "watch", "doubled"),
-        (series("leakage_ua", [2, 10, 19]), "watch", "doubled, from 2.0 to 19.0"),
+        (series("leakage_ua", [2, 10, 19]), "watch", "doubled, from 2 to 19"),
         (series("leakage_ua", [2, 2, 2, 50]), "replace", "over the limit of 20"),
         (series("temperature_c", [30, 85]), "unknown", "no alpha"),
         (series("temperature_c", [30, 90, 135]), "replace", "135.0 °C, over the limit of 85"),

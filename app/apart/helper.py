@@ -1,0 +1,46 @@
+"""A helper process: it answers calls from its standard input until that closes."""
+
+import gc
+import os
+import pickle
+import signal
+import sys
+import traceback
+from typing import BinaryIO
+
+from app.apart import limits
+from app.errors import Refusal
+
+_SPENT_BYTES = 250 * 2**20  # memory that Python has once used seldom goes back to the system
+
+
+def _answer(calls: BinaryIO) -> tuple[object, Exception | None]:
+    try:
+        function, arguments = pickle.load(calls)
+        return function(*arguments), None
+    except Refusal as refusal:
+        return None, refusal
+    except Exception:
+        return None, RuntimeError(f"in a helper process:\n{traceback.format_exc()}")
+
+
+def main() -> None:
+    calls, answers = os.fdopen(0, "rb", closefd=False), os.fdopen(os.dup(1), "wb")
+    sys.stdout = sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
+    for stream in (1, 2):  # a library's last words must spoil neither an answer nor the log
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the process that asked decides
+    limits.become_helper(int(sys.argv[1]))
+    gc.set_threshold(50_000)
+    while calls.peek(1):
+        answer = _answer(calls)
+        pickle.dump((*answer, limits.held_bytes()[0] > _SPENT_BYTES), answers, pickle.HIGHEST_PROTOCOL)
+        answers.flush()
+        del answer
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except BrokenPipeError:
+        os._exit(0)

@@ -1,0 +1,49 @@
+"""What requests share, counted so that no one caller can take it all."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from app.errors import Unavailable
+
+_MEMORY_WAIT_S = 10
+
+
+class Shares:
+    """So much of something, and so much of it for any one owner. Beyond that, 503."""
+
+    def __init__(self, what: str, most: int, most_each: int) -> None:
+        self._what, self._most, self._most_each = what, most, most_each
+        self._taken, self._by_owner = 0, Counter[str]()
+
+    def take(self, owner: str, amount: int = 1) -> None:
+        if self._taken + amount > self._most or self._by_owner[owner] + amount > self._most_each:
+            raise Unavailable(f"too many {self._what} are under way; try again")
+        self._taken += amount
+        self._by_owner[owner] += amount
+
+    def give_back(self, owner: str, amount: int = 1) -> None:
+        self._taken -= amount
+        self._by_owner[owner] -= amount
+
+
+class Memory:
+    """Admits work by the memory that it will need. The largest goes one at a time, and leaves room for small ones."""
+
+    def __init__(self, what: str, most: int) -> None:
+        self._what, self._most, self._free = what, most, most
+
+    @asynccontextmanager
+    async def reserved(self, needed: int) -> AsyncIterator[None]:
+        needed, deadline = min(needed, self._most * 3 // 4), time.monotonic() + _MEMORY_WAIT_S
+        while needed > self._free:
+            if time.monotonic() > deadline:
+                raise Unavailable(f"too many {self._what} are under way; try again")
+            await asyncio.sleep(0.05)
+        self._free -= needed
+        try:
+            yield
+        finally:
+            self._free += needed

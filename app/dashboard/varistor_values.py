@@ -1,0 +1,48 @@
+"""What a varistor's page shows of its history."""
+
+from typing import Any
+
+from app.dashboard import charts
+from app.schemas.devices import DeviceView
+from app.services.access.principals import Principal
+from app.services.context import Context
+from app.services.fleet import devices
+from app.services.outcomes.tables import EVIDENCE
+from app.services.varistors import modules, readings, replacements
+from app.varistor.reading import NO_COUNT, Limits
+
+
+def varistor_values(
+    context: Context,
+    who: Principal,
+    device: DeviceView,
+    module: int | None,
+    skip: int,
+    axis: str | None,
+    page_size: int,
+) -> dict[str, Any]:
+    listed = readings.module_readings(context, who, device["id"], module)
+    swept = [each for each in listed if each.stored.reading.sweep_state and each.stored.voided_at is None][-1:]
+    readings.with_sweeps(context, device["id"], swept)
+    installed = module in (None, device["module"])
+    forecast = device["forecast"] if installed else None
+    by_time = axis == "time" if axis else charts.suits_time(listed, forecast)
+    limits: dict[str, Any] = {"alpha_end_of_life": device["alpha_end_of_life"], "u_1ma_new_v": device["u_1ma_new_v"]}
+    limits |= device["limits"] or {}
+    return {
+        "module": module or device["module"],
+        "installed": installed,
+        "charts": charts.indicator_charts(listed, forecast, Limits(**limits), by_time),
+        "by_time": by_time,
+        "has_counts": any(each.stored.reading.surge_count != NO_COUNT for each in listed),
+        "drivers": devices.forecast_drivers(context, who, device["id"]),
+        "evidence": EVIDENCE,
+        "sweep_chart": charts.sweep_chart(swept[0].stored.sweep if swept else None),
+        "readings": [readings.reading_view(each.stored, each.module) for each in listed[::-1][skip : skip + page_size]],
+        "newer": max(0, skip - page_size) if skip else None,
+        "count": len(listed),
+        "skip": skip,
+        "older": skip + page_size if skip + page_size < len(listed) else None,
+        "modules": modules.list_modules(context, who, device["id"]),
+        "replacements": replacements.list_replacements(context, who, device["id"]),
+    }

@@ -1,0 +1,34 @@
+"""A database that is busy, away or out of order, told apart by its error codes."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+
+from app.errors import Unavailable
+
+_WAITING_STATES = ("55P03", "40P01", "40001")  # lock_not_available, deadlock_detected, serialization_failure
+_WAITING_CODES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
+
+
+class DatabaseUnavailable(Unavailable):
+    """The cause may name hosts and users, so it is for the log and the commands, not for clients."""
+
+    def __init__(self, cause: object, is_waiting: bool = False) -> None:
+        super().__init__("the database is not available; try again")
+        self.cause = str(cause).strip().split("\n")[0]
+        self.is_waiting = is_waiting  # for another's work, which is no sign of a sick database
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    try:
+        yield
+    except (sa.exc.IntegrityError, sa.exc.DataError, sa.exc.ProgrammingError):
+        raise
+    except sa.exc.TimeoutError as error:
+        raise DatabaseUnavailable(error, is_waiting=True) from error
+    except sa.exc.DBAPIError as error:
+        state, code = getattr(error.orig, "sqlstate", None), getattr(error.orig, "sqlite_errorcode", 0)
+        raise DatabaseUnavailable(error.orig, state in _WAITING_STATES or code & 0xFF in _WAITING_CODES) from error
