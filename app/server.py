@@ -39,6 +39,7 @@ from app.api.routes import (
     work,
 )
 from app.api.shares import Shares
+from app.api.shortcut import Shortcut
 from app.dashboard import device_pages, link_pages, pages, part_pages, round_pages, sign_in
 from app.dashboard.rendering import STATIC_FILES
 from app.dashboard.routing import refusal_page
@@ -103,6 +104,7 @@ def create_app(context: Context) -> FastAPI:
     app.mount("/static", STATIC_FILES)
     install_handlers(app)
     describe_admission(app)
+    app.add_middleware(Shortcut)
     app.add_middleware(Observe)
     return app
 

@@ -1,8 +1,9 @@
 """Each route declares who may call it. Token and role are checked before any of the body is read."""
 
 import math
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 from fastapi import Request, Response
@@ -62,30 +63,34 @@ class GuardedRoute(APIRoute):
         """What a kind of route refuses beyond that."""
 
     def get_route_handler(self) -> Handler:
-        handle, need = super().get_route_handler(), _NEEDS.get(self.endpoint)
+        return partial(admit, self.endpoint, super().get_route_handler(), self.check)
 
-        async def admit(request: Request) -> Response:
-            scope, state = request.scope, request.app.state
-            if need is None:
-                raise Forbidden("this route declares no role, so it is closed")
-            token_id = ""
-            if need.action != "nothing":
-                who = scope["principal"] = await state.authenticator.identify(scope)
-                who.require(need.action)
-                if who.prefix and "device_id" in request.path_params:
-                    who.require_device(request.path_params["device_id"])
-                token_id = who.token_id
-            self.check(request)
-            async with state.bodies.holding(scope, request.receive, need.body, token_id) as body:
-                # Only now, so that a slow sender keeps nobody out. Probes are always answered.
-                seats, count = (state.seats, 1) if token_id else (state.sign_in_seats, int(request.method == "POST"))
-                seats.take("", count)
-                try:
-                    return await handle(_call(request, body, need.body))
-                finally:
-                    seats.give_back("", count)
 
-        return admit
+async def admit(
+    endpoint: Callable[..., Any],
+    handle: Callable[[Call], Awaitable[Response]],
+    check: Callable[[Request], None] | None,
+    request: Request,
+) -> Response:
+    scope, state, need, token_id = request.scope, request.app.state, _NEEDS.get(endpoint), ""
+    if need is None:
+        raise Forbidden("this route declares no role, so it is closed")
+    if need.action != "nothing":
+        who = scope["principal"] = await state.authenticator.identify(scope)
+        who.require(need.action)
+        if who.prefix and "device_id" in request.path_params:
+            who.require_device(request.path_params["device_id"])
+        token_id = who.token_id
+    if check:
+        check(request)
+    async with state.bodies.holding(scope, request.receive, need.body, token_id) as body:
+        # Only now, so that a slow sender keeps nobody out. Probes are always answered.
+        seats, count = (state.seats, 1) if token_id else (state.sign_in_seats, int(request.method == "POST"))
+        seats.take("", count)
+        try:
+            return await handle(_call(request, body, need.body))
+        finally:
+            seats.give_back("", count)
 
 
 def _call(request: Request, body: Body, limit: BodyLimit) -> Call:

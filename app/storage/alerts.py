@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple, Protocol
 
+import orjson
 import sqlalchemy as sa
 
 from app.findings import Finding
@@ -90,7 +91,8 @@ class Listed(NamedTuple):
 
 
 _COLUMNS = [each.name for each in fields(Alert)]
-_SELECT = sa.select(*(alerts.c[name] for name in _COLUMNS))
+_AS_TEXT = ("standing", "handlings")  # each post reads them, and orjson is several times as fast
+_SELECT = sa.select(*(sa.cast(alerts.c[name], sa.Text) if name in _AS_TEXT else alerts.c[name] for name in _COLUMNS))
 _IS_OPEN = alerts.c.closed_at.is_(None)
 # Open alerts by severity, with weights far above any time; then all by time.
 _URGENCY = alerts.c.raised_at + sa.case(
@@ -109,8 +111,8 @@ _OPEN_OF, _CLOSED_OF = _OF_DEVICES.where(_IS_OPEN), _OF_DEVICES.where(~_IS_OPEN)
 
 def _alert(row: Any) -> Alert:
     values = dict(zip(_COLUMNS, row, strict=False))
-    values["standing"] = Standing(**values["standing"])
-    values["handlings"] = [Handling(**each) for each in values["handlings"]]
+    values["standing"] = Standing(**orjson.loads(values["standing"]))
+    values["handlings"] = [Handling(**each) for each in orjson.loads(values["handlings"])]
     return Alert(**values)
 
 

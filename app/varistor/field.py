@@ -46,11 +46,8 @@ class Case(NamedTuple):
 
     @property
     def basis(self) -> list[Evidence]:
-        return [
-            name
-            for name in evidence_of(self.summary)
-            if name not in self._unusable or "alpha" in self.summary.indicators
-        ]
+        unusable = () if "alpha" in self.summary.indicators else self._unusable
+        return [name for name in evidence_of(self.summary) if name not in unusable]
 
     def seen(self, hidden: Collection[Evidence] = ()) -> Snapshot:
         installed_at = (

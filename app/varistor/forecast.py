@@ -11,7 +11,7 @@ from app.varistor.features import MIN_POINTS
 from app.varistor.field_features import Evidence
 from app.varistor.life import LifeModel, next_alpha, projection, remaining_surges
 from app.varistor.reading import Limits
-from app.varistor.rules import assess, status_of, weightiest_first
+from app.varistor.rules import CALLS_FOR, assess, status_of, weightiest_first
 from app.varistor.summary import Summary
 from app.wording import reasons
 
@@ -68,6 +68,14 @@ class Forecast(TypedDict):
 
 def forecast_modules(modules: Sequence[tuple[Summary, Limits]], model: LifeModel | None) -> list[Forecast]:
     """Without a model, the rules alone judge and every forecast is marked stale."""
+    forecasts = drafts(modules, model)
+    for forecast in forecasts:
+        finish(forecast)
+    return forecasts
+
+
+def drafts(modules: Sequence[tuple[Summary, Limits]], model: LifeModel | None) -> list[Forecast]:
+    """Each is to be finished once it has all its findings. One that has failed says so already."""
     forecasts = [_by_rules(summary, limits, model) for summary, limits in modules]
     wanted = [
         (forecast, summary, limits)
@@ -76,8 +84,6 @@ def forecast_modules(modules: Sequence[tuple[Summary, Limits]], model: LifeModel
     ]
     if model and wanted:
         _by_model(wanted, model)
-    for forecast in forecasts:
-        finish(forecast)
     return forecasts
 
 
@@ -85,7 +91,7 @@ def finish(forecast: Forecast) -> None:
     """Bring the status and the reasons in line with the findings."""
     findings = forecast["findings"] = weightiest_first(forecast["findings"])
     forecast["reasons"] = reasons(findings)
-    if (status := status_of(findings)) != "ok":
+    if findings and (status := CALLS_FOR.get(findings[0]["code"])):
         forecast["status"] = status
 
 

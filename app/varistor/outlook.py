@@ -12,7 +12,7 @@ from app.varistor.curves import DAYS, chance_by, from_quantiles, hazard_by, quan
 from app.varistor.days import MIN_SPAN_DAYS, MIN_SURGE_DAYS, days_at_usual_rate, remaining_days, surges_a_day
 from app.varistor.field import OLDEST_YEARS, Case, FieldModel
 from app.varistor.field_features import YEAR, Evidence, age_days
-from app.varistor.forecast import Forecast, finish, forecast_modules
+from app.varistor.forecast import Forecast, drafts, finish
 from app.varistor.learning import Lessons
 from app.varistor.life import LifeModel
 from app.varistor.wear import WEARING
@@ -37,7 +37,7 @@ class Outlook(NamedTuple):
 
 def outlooks(cases: Sequence[Case], models: Models | None) -> list[Outlook]:
     """With one call of each model. Without models, the rules alone judge and every forecast is marked stale."""
-    forecasts = forecast_modules([(case.summary, case.limits) for case in cases], models.life if models else None)
+    forecasts = drafts([(case.summary, case.limits) for case in cases], models.life if models else None)
     for forecast, case in zip(forecasts, cases, strict=True):
         forecast["as_of"] = iso(max(case.at - case.at % DAY, min(case.summary.last_reading_at, case.at)))
         forecast["basis"] = case.basis
@@ -46,6 +46,8 @@ def outlooks(cases: Sequence[Case], models: Models | None) -> list[Outlook]:
     if models and standing:
         dated = _date([forecasts[place] for place in standing], [cases[place] for place in standing], models)
         curves = dict(zip(standing, dated, strict=True))
+    for forecast in forecasts:
+        finish(forecast)
     return [Outlook(forecast, curves.get(place)) for place, forecast in enumerate(forecasts)]
 
 
@@ -78,7 +80,6 @@ def _date(forecasts: Sequence[Forecast], cases: Sequence[Case], models: Models) 
             forecast["findings"].append(finding("older_than_trained", years=age, oldest=OLDEST_YEARS))
         if has_rate:
             _note_ageing(forecast, case, quantiles[place], may_cut_surges=models.life.is_shipped)
-        finish(forecast)
     return curves
 
 

@@ -93,6 +93,14 @@ class IngestQueue:
                 size, count = size + len(self._waiting[count][0]), count + 1
             shared, self._waiting = self._waiting[:count], self._waiting[count:]
             await self._write(shared)
+            await self._linger(len(shared) + len(self._waiting))
+
+    async def _linger(self, expected: int) -> None:
+        """Busy senders come straight back. One transaction for them all costs much less than two for half each."""
+        while expected > 2 and (arrived := len(self._waiting)) < expected:
+            await asyncio.sleep(0.002)
+            if len(self._waiting) == arrived:
+                return
 
     def _ingest(self, context: Context, items: Sequence[Incoming]) -> list[Outcome]:
         self._writing_since = time.monotonic()
