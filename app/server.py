@@ -47,6 +47,7 @@ from app.inference.bundle import shipped_bundle
 from app.logs import configure_logging
 from app.services.bundles.cache import KINDS
 from app.services.context import Context
+from app.services.fleet.planning import Plans
 from app.services.jobs import schedule
 from app.services.jobs.runner import Runner
 from app.services.varistors.queue import IngestQueue
@@ -81,6 +82,7 @@ def create_app(context: Context) -> FastAPI:
     )
     context, most = replace(context, is_serving=True), context.settings.max_requests
     app.state.context, app.state.authenticator = context, Authenticator(context)
+    app.state.plans = Plans(context)
     app.state.gauges, app.state.refusal_page = Gauges(context), refusal_page
     app.state.bodies = BodyReader(context.settings.body_timeout_s, most)
     app.state.seats, app.state.sign_in_seats = Shares("requests", most, most), Shares("sign-ins", _SIGN_INS, _SIGN_INS)

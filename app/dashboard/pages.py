@@ -77,14 +77,16 @@ def alerts_page(call: Call, page: PageNumber = 1) -> Response:
 
 @router.get("/planning")
 @needs("read")
-def planning_page(call: Call) -> Response:
+def planning_page(call: Call, page: PageNumber = 1) -> Response:
     context, who = call.context, call.who
     filters, wanted = filters_of(call, DeviceFilter)
-    plan = planning.plan(context, who, wanted)
+    plan = call.app.state.plans.get(who, wanted)
+    paging = Paging.of(page, 0 if wanted.site else len(plan["items"]))
     return render(
         call,
         "planning.html",
         plan=plan,
+        paging=paging,
         chart=charts.plan_chart(plan),
         filters=filters,
         sites=worklist.list_sites(context, who),

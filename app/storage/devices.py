@@ -20,6 +20,7 @@ Named = Literal["site", "cabinet", "part_number"]
 _URGENCY_BAND = 10**12
 _BY_RISK = STATUSES.index("watch")
 _LEAST_RISK = {"watch": 0.1, "unknown": 0.0001}  # a finding counts for something, whatever the model makes of it
+_SEARCHED = 600  # characters; PostgreSQL indexes 2,700 bytes at most
 IN_SERVICE = devices.c.retired_at.is_(None)
 _LAST_HEARD = sa.func.coalesce(devices.c.last_seen_at, devices.c.created_at)
 
@@ -70,7 +71,7 @@ class Device:
 
     @property
     def search(self) -> str:
-        return fold(" ".join(filter(None, (self.id, *(getattr(self, name) for name in DETAILS)))))
+        return fold(" ".join(filter(None, (self.id, *(getattr(self, name) for name in DETAILS)))))[:_SEARCHED]
 
     def place_in_time(self, stated: int | None, received_at: int) -> int:
         """The time that sets a reading or capture before or after a replacement or repair.
@@ -181,10 +182,20 @@ def untested_since(time: int) -> sa.ColumnElement[bool]:
     return IN_SERVICE & (devices.c.kind == "varistor") & (last < time)
 
 
+def _values_of(connection: sa.Connection, name: Named, condition: sa.ColumnElement[bool]) -> Sequence[str]:
+    """Sites and parts are few, so each is found by one step in their index."""
+    column = devices.c[name]
+    if name == "cabinet":
+        return connection.scalars(sa.select(column).distinct().where(column.is_not(None), condition)).all()
+    steps = sa.select(sa.func.min(column).label("value")).where(condition).cte(recursive=True)
+    following = sa.select(sa.func.min(column)).where(condition, column > steps.c.value).correlate(steps)
+    steps = steps.union_all(sa.select(following.scalar_subquery()).select_from(steps).where(steps.c.value.is_not(None)))
+    return connection.scalars(sa.select(steps.c.value).where(steps.c.value.is_not(None))).all()
+
+
 def spellings(connection: sa.Connection, name: Named, typed: str) -> list[str]:
     """The stored values that differ from this in case, accents or spaces alone. A plan must miss none of them."""
-    column = devices.c[name]
-    stored = connection.scalars(sa.select(column).distinct().where(column.is_not(None)))
+    stored = _values_of(connection, name, sa.true())
     return [typed, *(each for each in stored if fold(each) == fold(typed))]
 
 
@@ -196,9 +207,10 @@ def matching(
     overdue: sa.ColumnElement[bool],
     retired_too: bool = False,
 ) -> sa.ColumnElement[bool]:
-    conditions = [known_to(prefix)]
-    if wanted.retired is not None or not retired_too:
-        conditions.append(~IN_SERVICE if wanted.retired else IN_SERVICE)
+    if wanted.retired or (wanted.retired is None and retired_too):
+        conditions = [known_to(prefix), ~IN_SERVICE if wanted.retired else sa.true()]
+    else:
+        conditions = [within(devices.c.id, prefix), IN_SERVICE]  # one that was merged away is retired
     conditions += [devices.c[name] == value for name in ("status", "kind") if (value := getattr(wanted, name))]
     for name in get_args(Named):
         if typed := (getattr(wanted, name) or "").strip():
@@ -253,16 +265,11 @@ def count_by(connection: sa.Connection, condition: sa.ColumnElement[bool], *name
 
 
 def sites(connection: sa.Connection, prefix: str | None) -> list[str]:
-    query = (
-        sa.select(devices.c.site)
-        .distinct()
-        .where(IN_SERVICE, devices.c.site.is_not(None), within(devices.c.id, prefix))
-    )
-    return list(connection.scalars(query.order_by(devices.c.site).limit(1000)))
+    return list(_values_of(connection, "site", IN_SERVICE & within(devices.c.id, prefix))[:1000])
 
 
 def part_numbers(connection: sa.Connection, prefix: str | None) -> set[str]:
-    return set(connection.scalars(sa.select(devices.c.part_number).distinct().where(known_to(prefix))))
+    return set(_values_of(connection, "part_number", known_to(prefix)))
 
 
 def ids_not_judged_by(connection: sa.Connection, kind: Kind, fleet: str, by_part_number: dict[str, str]) -> list[str]:

@@ -72,3 +72,8 @@ def newest(
 
 def count(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> int:
     return connection.scalar(sa.select(sa.func.count()).select_from(events).where(condition)) or 0
+
+
+def last_id(connection: sa.Connection) -> str | None:
+    found: str | None = connection.scalar(sa.select(sa.func.max(events.c.id)))
+    return found

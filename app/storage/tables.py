@@ -24,6 +24,13 @@ def _key(name: str, kind: Any = sa.Text) -> sa.Column[Any]:
 IN_SERVICE, _BEHIND = sa.text("retired_at IS NULL"), sa.text("behind_since IS NOT NULL")
 # Heartbeats pile up at one count. Only long histories pay for the index that finds one among them.
 AMONG_MANY, AMONG_FIRST = sa.text("id > 1000"), sa.text("id <= 1000")
+
+
+def _in_service(name: str, *columns: str) -> sa.Index:
+    """SQLite answers from an index alone only if that has the column of its condition too."""
+    return sa.Index(name, *columns, "retired_at", sqlite_where=IN_SERVICE, postgresql_where=IN_SERVICE)
+
+
 devices = sa.Table(
     "devices",
     metadata,
@@ -52,8 +59,11 @@ devices = sa.Table(
     *_optional(sa.LargeBinary, "latest", "summary", "curve"),
     sa.Column("behind_since", sa.BigInteger),  # all of those await a long replay; a change to it outdates a replay
     sa.Column("behind_because", sa.Text),  # unless it is only for new readings
-    sa.Index("ix_devices_worklist", "urgency", "id", sqlite_where=IN_SERVICE, postgresql_where=IN_SERVICE),
-    sa.Index("ix_devices_status", "status", "urgency", "id", sqlite_where=IN_SERVICE, postgresql_where=IN_SERVICE),
+    # The rows are wide, so searching and counting are done in these alone.
+    _in_service("ix_devices_worklist", "urgency", "id", "search"),
+    _in_service("ix_devices_status", "status", "urgency", "id", "search"),
+    _in_service("ix_devices_places", "site", "part_number", "kind", "id"),
+    sa.Index(None, "part_number", "merged_into", "id"),
     sa.Index(None, "site", "cabinet"),
     sa.Index("ix_devices_behind", "behind_since", sqlite_where=_BEHIND, postgresql_where=_BEHIND),
 )

@@ -1,4 +1,4 @@
-"""Devices that await a replay, heartbeats found by their time, and when each job last succeeded."""
+"""Devices that await a replay, heartbeats found by their time, indexes for large fleets, and jobs' successes."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,6 +11,13 @@ def upgrade() -> None:
     op.add_column("devices", sa.Column("behind_since", sa.BigInteger))
     op.add_column("devices", sa.Column("behind_because", sa.Text))
     op.add_column("leases", sa.Column("succeeded_at", sa.BigInteger))
+    op.execute("UPDATE devices SET search = substr(search, 1, 600) WHERE length(search) > 600")
+    for name in ("ix_devices_worklist", "ix_devices_status"):
+        op.drop_index(name, "devices")
+    _index("ix_devices_worklist", "devices", "urgency id search retired_at", "retired_at IS NULL")
+    _index("ix_devices_status", "devices", "status urgency id search retired_at", "retired_at IS NULL")
+    _index("ix_devices_places", "devices", "site part_number kind id retired_at", "retired_at IS NULL")
+    op.create_index("ix_devices_part_number_merged_into_id", "devices", ["part_number", "merged_into", "id"])
     _index("ix_devices_behind", "devices", "behind_since", "behind_since IS NOT NULL")
     _index("ix_readings_times", "readings", "device_id surge_count measured_at", "id > 1000")
 

@@ -14,7 +14,8 @@ from app.schemas.planning import Plan
 from app.schemas.reports import Report, ReportQuery
 from app.services import events
 from app.services.bundles import catalogue
-from app.services.fleet import planning, reporting
+from app.services.fleet import reporting
+from app.services.fleet.planning import Plans
 from app.services.paging import page_of_list
 from app.services.weighing import weighed
 
@@ -25,7 +26,8 @@ router = v1_router("Planning")
 @needs("read")
 def get_plan(call: Call, wanted: Annotated[DeviceFilter, Query()]) -> Plan:
     """Parts to order and failures to expect, from 30 days to five years ahead, by site and part number."""
-    return planning.plan(call.context, call.who, wanted)
+    plans: Plans = call.app.state.plans
+    return plans.get(call.who, wanted)
 
 
 @router.get("/report")

@@ -1,7 +1,8 @@
 """Expected replacements and failures by site and part number."""
 
+import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,52 +15,78 @@ from app.services.bundles.catalogue import list_models
 from app.services.context import Context
 from app.services.fleet.worklist import condition_for
 from app.services.varistors.standards import Standards
-from app.storage import devices
+from app.services.weighing import REPORTS
+from app.storage import devices, events
 from app.varistor.curves import DAYS, chance_by
 from app.varistor.field import Case
 from app.varistor.outcomes import Groups
-from app.varistor.planning import HORIZONS_DAYS, PLAN_DAYS, Counts, plan_counts
+from app.varistor.planning import HORIZONS_DAYS, PLAN_DAYS, Alike, Counts, plan_counts
 from app.varistor.summary import summarise
 
 _Group = tuple[str | None, str | None]
 _NO_CURVE = bytes(4 * len(DAYS))
+_MANY_DEVICES, _KEPT_S, _MOST_KEPT = 10_000, 60, 10
+
+
+class Plans:
+    """A large fleet's plan takes seconds, so it is kept until anything is recorded, for a minute at most."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._kept: dict[Hashable, tuple[float, str | None, Plan]] = {}
+
+    def get(self, who: Principal, wanted: DeviceFilter) -> Plan:
+        key, moment = (who.prefix, wanted.model_dump_json()), time.monotonic()
+        with self._context.database.read() as connection:
+            last_event = events.last_id(connection)
+            made_at, made_after, kept = self._kept.get(key, (0, None, None))
+            if kept and moment - made_at < _KEPT_S and made_after == last_event:
+                return kept
+            size = devices.count(connection, condition_for(connection, self._context, who, wanted))
+        if size <= _MANY_DEVICES:
+            return plan(self._context, who, wanted)
+        made = self._context.apart(REPORTS, plan, who, wanted)
+        self._kept = dict([*self._kept.items()][-_MOST_KEPT:]) | {key: (moment, last_event, made)}
+        return made
 
 
 def plan(context: Context, who: Principal, wanted: DeviceFilter) -> Plan:
     with context.database.read() as connection:
-        rows = devices.outlooks(connection, condition_for(connection, context, who, wanted))
+        rows_of = defaultdict(list)
+        for site, part_number, *row in devices.outlooks(connection, condition_for(connection, context, who, wanted)):
+            rows_of[site, part_number].append(row)
         standards = Standards(connection, context)
-        successors = _successors(context, standards, rows)
+        groups = {key: _alike(rows_of[key], curve) for key, curve in _successors(context, standards, rows_of).items()}
         fleet_size = devices.count(
             connection, condition_for(connection, context, SERVICE, DeviceFilter(kind="varistor"))
         )
-    curves = np.frombuffer(b"".join(row.curve or _NO_CURVE for row in rows), "<f4").reshape(-1, len(DAYS)).astype(float)
-    statuses = np.array([row.status for row in rows], dtype=str)
-    has_failed, is_due = statuses == "failed", np.isin(statuses, ("failed", "replace"))
 
-    def line(key: _Group, members: list[int], days: Sequence[int] = HORIZONS_DAYS) -> PlanLine:
-        known = standards.lessons.failures * len(members) / max(fleet_size, 1)
-        parts, failures = plan_counts(curves[members], successors[members], is_due[members], has_failed[members], known)
+    def line(key: _Group, members: list[Alike], days: Sequence[int] = HORIZONS_DAYS) -> PlanLine:
+        count = sum(len(each.curves) for each in members)
+        parts, failures = plan_counts(members, standards.lessons.failures * count / max(fleet_size, 1))
         return {
             "site": key[0],
             "part_number": key[1],
-            "devices": len(members),
-            "due_now": int(is_due[members].sum()),
-            "no_estimate": int((~is_due[members] & (curves[members, -1] == 0)).sum()),
-            "horizons": [Horizon(days=each, **_count(parts, each), failures=_count(failures, each)) for each in days],
+            "devices": count,
+            "due_now": sum(int(each.is_due.sum()) for each in members),
+            "no_estimate": sum(int((~each.is_due & (each.curves[:, -1] == 0)).sum()) for each in members),
+            "horizons": [
+                Horizon(days=each, **to_order, failures=failing)
+                for each, to_order, failing in zip(days, _counts(parts, days), _counts(failures, days), strict=True)
+            ],
         }
 
-    def lines(group_of: list[_Group]) -> list[PlanLine]:
+    def lines(key_of: Callable[[_Group], _Group]) -> list[PlanLine]:
         members = defaultdict(list)
-        for place, key in enumerate(group_of):
-            members[key].append(place)
+        for key, group in groups.items():
+            members[key_of(key)].append(group)
         return [line(key, members[key]) for key in sorted(members, key=lambda key: (key[0] or "", key[1] or ""))]
 
-    total = line((None, None), list(range(len(rows))), PLAN_DAYS.astype(int).tolist())
+    total = line((None, None), list(groups.values()), PLAN_DAYS.astype(int).tolist())
     live = [model for model in list_models(context, who) if model.live and model.kind != "faults"]
     return {
-        "items": lines([(row.site, row.part_number) for row in rows]),
-        "by_part_number": lines([(None, row.part_number) for row in rows]),
+        "items": lines(lambda key: key),
+        "by_part_number": lines(lambda key: (None, key[1])),
         "total": {**total, "horizons": [each for each in total["horizons"] if each["days"] in HORIZONS_DAYS]},
         "curve": total["horizons"],
         "failures_learnt_from": standards.lessons.failures,
@@ -76,16 +103,25 @@ def chances_within(context: Context, ids: Sequence[str], days: int) -> dict[str,
     return {key: float(chance_by(curve, days)[0]) for key, curve in curves.items()} | failed
 
 
-def _successors(context: Context, standards: Standards, rows: Sequence[Any]) -> Array:
-    """For each module, the curve of a new one of its part at its site."""
+def _alike(rows: Sequence[Any], successor: Array) -> Alike:
+    curves = np.frombuffer(b"".join(curve or _NO_CURVE for _, curve in rows), "<f4").reshape(-1, len(DAYS))
+    statuses = np.array([status for status, _ in rows])
+    return Alike(curves.astype(float), successor, np.isin(statuses, ("failed", "replace")), statuses == "failed")
+
+
+def _successors(context: Context, standards: Standards, groups: Collection[_Group]) -> dict[_Group, Array]:
+    """The curve of a new module of each part at each site."""
     new = Case(summarise([], seen_from_new=True), context.settings.limits, standards.moment, standards.moment).seen()
-    curves = {
-        (site, part): standards.field_model(part).curves([new], [Groups(part, None, site)], standards.lessons)[0]
-        for site, part in {(row.site, row.part_number) for row in rows}
-    }
-    return np.array([curves[row.site, row.part_number] for row in rows]).reshape(-1, len(DAYS))
+    sites_of, found = defaultdict(list), {}
+    for site, part in groups:
+        sites_of[part].append(site)
+    for part, sites in sites_of.items():
+        places = [Groups(part, None, site) for site in sites]
+        curves = standards.field_model(part).curves([new] * len(sites), places, standards.lessons)
+        found.update({(site, part): curve for site, curve in zip(sites, curves, strict=True)})
+    return found
 
 
-def _count(counts: Counts, days: int) -> Count:
-    expected, low, high = (float(each[np.searchsorted(PLAN_DAYS, days)]) for each in counts)
-    return {"expected": round(expected, 1), "low": int(low), "high": int(high)}
+def _counts(counts: Counts, days: Sequence[int]) -> list[Count]:
+    rows = np.array(counts).T[np.searchsorted(PLAN_DAYS, days)].tolist()
+    return [{"expected": round(expected, 1), "low": int(low), "high": int(high)} for expected, low, high in rows]

@@ -47,7 +47,7 @@ class Writer:
         week = weighed(context, None, reporting.report, SERVICE, ReportQuery(site=site, since=since, until=until))[
             "total"
         ]
-        plan = planning.plan(context, SERVICE, wanted)
+        plan = planning.Plans(context).get(SERVICE, wanted)
         parts = next(each for each in plan["total"]["horizons"] if each["days"] == _PLAN_DAYS)
         is_simulated = any("simulated" in each["trained_on"] for each in plan["models"])
         lines = [
