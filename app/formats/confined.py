@@ -8,23 +8,25 @@ from app.apart.limits import is_helper, limited
 
 Result = TypeVar("Result")
 _MIB = 2**20
-_LEAST_BYTES, _MOST_BYTES, _LEAST_S = 200 * _MIB, 2048 * _MIB, 5
+_LEAST_BYTES, _LEAST_S = 200 * _MIB, 5
 
 
 class Appetite(NamedTuple):
     """The most that a sound file of some kind needs, and where it is read."""
 
     growth: int  # bytes of memory for each of its own
+    most_bytes: int
     seconds_per_mib: float
     lane: Lane
 
 
-TABLES = Appetite(300, 30, Lane("tables", 2))
-RECORDINGS = Appetite(40, 3, Lane("recordings", 2))
+TABLES = Appetite(300, 2048 * _MIB, 30, Lane("tables", 2))
+RECORDINGS = Appetite(40, 1024 * _MIB, 3, Lane("recordings", 2))
 
 
 def confined(appetite: Appetite, size: int, reader: Callable[..., Result], *arguments: object) -> Result:
-    limits = min(_LEAST_BYTES + appetite.growth * size, _MOST_BYTES), _LEAST_S + appetite.seconds_per_mib * size / _MIB
+    more_bytes = min(_LEAST_BYTES + appetite.growth * size, appetite.most_bytes)
+    limits = more_bytes, _LEAST_S + appetite.seconds_per_mib * size / _MIB
     if is_helper():
         return _within(limits, reader, arguments)
     result: Result = appetite.lane.run(_within, limits, reader, arguments)

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.arrays import Array
-from app.errors import Invalid
+from app.errors import Invalid, TooLarge
 from app.formats.recordings.recording import require_size
 
 _DELIMITERS = (";", "\t", ",", "|", " ")
-_MOST_PREAMBLE_ROWS = 500
+_MOST_PREAMBLE_ROWS, _LONGEST_LINE = 500, 100_000
 _MISSING = {"", "nan", "n/a", "na", "#n/a", "null", "-", "--"}
 _OVERLOAD = 9e37  # instruments write 9.9e37 for a sample beyond their range
 _DATE = r"\d{1,4}(?P<mark>[-/.])(?:\d\d?|[A-Za-z]{3})(?P=mark)\d{1,4}"
@@ -66,6 +66,8 @@ def is_date(cell: str) -> bool:
 def find_block(text: str) -> Block:
     require_size(text.count("\n") - 2 * _MOST_PREAMBLE_ROWS, 1)
     lines = text.split("\n")
+    if max(map(len, lines)) > _LONGEST_LINE:
+        raise TooLarge(f"the limit is {_LONGEST_LINE:,} characters a line: give each sample a line of its own", "file")
     filled = [line for line in lines[-_MOST_PREAMBLE_ROWS:] if line.strip()]
     try:
         delimiter, columns = _layout(filled[len(filled) // 2 :])

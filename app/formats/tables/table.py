@@ -78,8 +78,9 @@ def _read_table(data: bytes, kinds: Mapping[str, CellKind], key: str, options: T
     errors, table = RowErrors(), Table(list(places), columns.left_out, [])
     for number, cells in rows:
         values = {}
-        if any(str(cell).strip() for cell in cells[len(header) :]):
-            errors.add(number, "it has more cells than the header; is there an unquoted comma in one?")
+        if stray := next((k for k in range(len(header), len(cells)) if str(cells[k]).strip()), None):
+            in_text = "it has more cells than the header; is there an unquoted comma in one?"
+            errors.add(number, in_text if grid.delimiter else f"cell {cell_address(number, stray)} is beside the table")
             continue
         for name, place in places.items():
             cell = cells[place] if place < len(cells) else ""
