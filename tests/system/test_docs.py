@@ -59,3 +59,12 @@ def test_compose_migrates_first_and_has_no_default_password():
         if name in ("PGPASSWORD", "POSTGRES_PASSWORD")
     ]
     assert len(passwords) == 3 and all(value.startswith("${POSTGRES_PASSWORD:?") for value in passwords)
+
+
+def test_compose_passes_on_every_setting_and_an_empty_one_keeps_its_default(monkeypatch):
+    passed = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]["surgewatch"]["environment"]
+    defaults = Settings()
+    for name in (f"SURGEWATCH_{name.upper()}" for name in Settings.model_fields if name != "database_url"):
+        assert passed[name] == f"${{{name}:-}}"
+        monkeypatch.setenv(name, "")
+    assert Settings() == defaults and passed["FORWARDED_ALLOW_IPS"].startswith("${FORWARDED_ALLOW_IPS:-")
