@@ -19,6 +19,7 @@ gateway-demo: $(VENV)/.service
 setup: $(VENV)/.development
 
 test: setup
+	@$(BIN)/python -m compileall -q app migrations training  # the tests start hundreds of processes
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: setup

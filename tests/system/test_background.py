@@ -1,3 +1,7 @@
+import threading
+from dataclasses import replace
+
+from app.services.jobs.runner import Runner
 from tests.support import Api, decline, eventually
 
 
@@ -8,3 +12,25 @@ def test_a_running_server_notices_silence_and_follows_new_settings(api, start, t
         running = Api(server.client(token))
         eventually(lambda: {each["cause"] for each in running.alerts()} == {"life", "silent"})
         assert running.get("devices/a/forecast")["status"] == "failed"
+
+
+def test_a_stuck_job_shows_holds_up_no_other_and_passes_to_another_worker(api, context, later):
+    brisk = replace(context, settings=context.settings.model_copy(update={"background_interval_s": 0.02}))
+    is_over, rounds = threading.Event(), []
+    first = Runner(
+        brisk, {"hanging": lambda: rounds.append("stuck") or is_over.wait(), "sound": lambda: rounds.append("sound")}
+    )
+    second = Runner(brisk, {"hanging": lambda: rounds.append("taken over")})
+    first.start()
+    try:
+        eventually(lambda: "stuck" in rounds)
+        later(700)
+        eventually(lambda: api.http.get("/readyz").json() == {"status": "ready", "stuck_jobs": ["hanging"]})
+        assert 'surgewatch_job_stuck{name="hanging"} 1.0' in api.http.get("/metrics").text
+        assert "hanging" in api.http.get("/").text
+        second.start()
+        eventually(lambda: "taken over" in rounds)
+        second.stop()
+    finally:
+        is_over.set()
+        first.stop()

@@ -1,10 +1,12 @@
 import json
 import resource
 import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 
 import pytest
 
-from tests.support import Api, waveform
+from tests.support import DATA, Api, eventually, needs_outside_data, waveform
 
 pytestmark = pytest.mark.only("sqlite")
 MIB = 2**20
@@ -61,3 +63,55 @@ def test_logs_are_json_with_request_ids_and_no_token(start, token):
     lines = [json.loads(line) for line in server.log.read_text().splitlines()]
     assert [line["status"] for line in lines if line.get("request_id") == "trace-1"] == [422]
     assert token not in server.log.read_text()
+
+
+def answer_to(link):
+    with suppress(ConnectionError):
+        return link.recv(4096).decode()
+    return ""
+
+
+def test_dripping_senders_and_long_headers_leave_the_terminals_their_share(start, token):
+    with start(max_requests=8, body_timeout_s=3) as server, ExitStack() as links:
+        api = Api(server.client(token))
+        api.device("a")
+
+        def opened(text):
+            link = links.enter_context(socket.create_connection(("127.0.0.1", server.port), timeout=30))
+            with suppress(ConnectionError):
+                link.sendall(text.encode())
+            return link
+
+        sign_ins = [opened("POST /sign-in HTTP/1.1\r\nHost: x\r\nContent-Length: 8000\r\n\r\n") for _ in range(100)]
+        head = f"POST /v1/imports HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\nContent-Length: {15 * MIB}\r\n\r\n"
+        uploads, unfinished = [opened(head) for _ in range(2)], opened("GET /healthz HTTP/1.1\r\nX: ")
+        assert api.feed("a", [{"surge_count": 0, "alpha": 50}]) and api.upload("device_id\nb\n").is_success
+
+        def refusals():
+            """Each sends a byte more, so none ever pauses."""
+            for link in (*sign_ins, *uploads, unfinished):
+                with suppress(ConnectionError):
+                    link.sendall(b"a")
+            return server.log.read_text().count('"status":408') == 102
+
+        eventually(refusals)
+        assert "slower than 1,000 bytes a second" in answer_to(uploads[0]) + answer_to(uploads[0])
+        assert answer_to(unfinished) == ""
+        assert " 200 " in answer_to(opened(f"GET /healthz HTTP/1.1\r\nX: {'a' * 30_000}\r\n\r\n"))
+        assert "headers_too_large" in answer_to(opened(f"GET /healthz HTTP/1.1\r\nX: {'a' * 33_000}"))
+
+
+@needs_outside_data
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_small_files_that_unfold_to_gigabytes_are_refused(start, token):
+    with start() as server:
+        api = Api(server.client(token))
+        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (3000 * MIB,) * 2)
+        files = [DATA / "failing-inputs/oversize" / name for name in ("stray_cell.ods", "cells_without_addresses.xlsx")]
+        stray, unfolding = ThreadPoolExecutor(2).map(lambda file: api.upload(file.read_bytes()), files)
+        assert stray.status_code == 422 and "1000000 is beside the table" in stray.text
+        assert unfolding.status_code == 413 and "than a file of its size may" in unfolding.text
+        assert api.upload("device_id\na\n").is_success
+        api.device("i", "inverter")
+        answer = api.http.post("/v1/devices/i/waveforms/file", files={"file": b"1.5," * 2_000_000})
+        assert answer.status_code == 413 and "give each sample a line of its own" in answer.text

@@ -148,3 +148,20 @@ def test_a_locked_device_does_not_hold_up_the_others(api, client, context):
             api.feed("b", decline(3))
             assert not waiting.done()
         assert waiting.result().status_code == 201
+
+
+@pytest.mark.only("sqlite")
+@pytest.mark.parametrize(
+    "body",
+    [b'{"surge_count": 1, "alpha": 50}', b'{"surge_count": -1}', b'{"alfa": 3}', b"", b"[1]", b"{", b'"a"'],
+)
+def test_the_shortcut_answers_as_the_route_does(api, body):
+    api.device("a")
+    api.http.post("/v1/devices/a/measurements", content=body)
+    for device in ("a", "absent"):
+        short, routed = (api.http.post(f"/v1/devices/{device}/measurements{end}", content=body) for end in ("", "?&"))
+        assert (short.status_code, short.headers["content-type"]) == (
+            routed.status_code,
+            routed.headers["content-type"],
+        )
+        assert short.json() | {"request_id": ""} == routed.json() | {"request_id": ""}

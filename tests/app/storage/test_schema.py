@@ -1,4 +1,7 @@
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
@@ -6,8 +9,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from app.errors import Unavailable
-from app.storage import leases, schema
+from app.storage import leases, schema, sqlite
 from app.storage.database import Database
+from app.storage.failures import DatabaseUnavailable
 from app.storage.tables import metadata
 
 
@@ -55,3 +59,54 @@ def test_sqlite_commits_are_durable(context):
             "wal",
             2,
         ]
+
+
+@pytest.mark.only("sqlite")
+def test_sqlites_log_is_copied_back_only_under_the_write_lock_and_stays_small(context, monkeypatch):
+    monkeypatch.setattr(sqlite, "LOG_BYTES", 200_000)
+    database, could_write = Database(context.settings.database_url), []
+
+    @sa.event.listens_for(database.engine, "before_cursor_execute")
+    def try_to_write(_connection, _cursor, statement, *_):
+        if "wal_checkpoint" in statement:
+            with closing(sqlite3.connect(database.url.database, timeout=0)) as other:
+                try:
+                    could_write.append(bool(other.execute("BEGIN IMMEDIATE")))
+                except sqlite3.OperationalError:
+                    could_write.append(False)
+
+    for number in range(40):
+        with database.write() as connection:
+            assert connection.exec_driver_sql("PRAGMA wal_autocheckpoint").scalar() == 0
+            leases.acquire(connection, f"job {number}", "x" * 50_000, 0, 1)
+        assert Path(f"{database.url.database}-wal").stat().st_size < 400_000
+    assert set(could_write) == {False} and len(could_write) < 20
+    database.close()
+
+
+@pytest.mark.only("postgresql")
+@pytest.mark.parametrize(
+    ("state", "words", "is_waiting"), [("58030", "could not read block 7", False), ("55P03", "Sperre", True)]
+)
+def test_an_error_is_told_by_its_code_and_not_by_its_words(context, state, words, is_waiting):
+    with pytest.raises(DatabaseUnavailable) as failure, context.database.write() as connection:
+        connection.exec_driver_sql(f"DO $$ BEGIN RAISE '{words}' USING ERRCODE = '{state}'; END $$")
+    assert (failure.value.cause, failure.value.is_waiting) == (words, is_waiting)
+
+
+def test_a_replica_that_an_upgrade_leaves_behind_finishes_its_write_and_then_takes_none(api, context):
+    api.device("a")
+
+    def upgrade():
+        with Database(context.settings.database_url).migration() as connection:
+            connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+
+    with ThreadPoolExecutor(1) as pool:
+        with context.database.write() as connection:
+            upgrading = pool.submit(upgrade)
+            with pytest.raises(TimeoutError):
+                upgrading.result(0.3)
+            leases.acquire(connection, "job", "old", 0, 100)
+        upgrading.result()
+    answer = api.http.post("/v1/devices/a/measurements", json={"surge_count": 0, "alpha": 50})
+    assert (answer.status_code, api.http.get("/readyz").status_code, api.history("a")) == (503, 503, [])

@@ -1,0 +1,53 @@
+import os
+import signal
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from app.apart.lanes import Lane
+from app.errors import Invalid, TooLarge, Unavailable
+from app.formats.confined import _within
+from app.formats.text import decode
+from tests.support import eventually
+
+MIB = 2**20
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+@pytest.mark.parametrize(
+    ("reader", "argument", "cause"), [(bytearray, 200 * MIB, "more memory"), (sum, range(10**12), "more time")]
+)
+def test_a_reader_past_its_limit_is_refused_and_the_next_is_served(reader, argument, cause):
+    lane = Lane("files", 1)
+    with pytest.raises(TooLarge, match=cause):
+        lane.run(_within, (50 * MIB, 0.2), reader, (argument,))
+    assert len(lane.run(_within, (50 * MIB, 5), bytearray, (MIB,))) == MIB
+
+
+def test_refusals_faults_and_deaths_come_back_as_what_they_are():
+    lane = Lane("files", 1)
+    helper = lane.run(os.getpid)
+    with pytest.raises(Invalid, match="cannot be read as ascii"):
+        lane.run(decode, b"\xff", "ascii")
+    with pytest.raises(RuntimeError, match="ZeroDivisionError"):
+        lane.run(divmod, 1, 0)
+    assert lane.run(print, "a library's words") is None
+    assert lane.run(os.getpid) == helper != os.getpid()
+    with pytest.raises(Unavailable, match="ended with status -9"):
+        lane.run(os.kill, helper, signal.SIGKILL)
+    assert lane.run(os.getpid) != helper
+
+
+def test_a_full_lane_refuses_and_holds_up_no_other():
+    full, other = Lane("files", 1, patience_s=0.05), Lane("reports", 1)
+    helper = full.run(os.getpid)
+    with ThreadPoolExecutor(1) as pool:
+        sleeping = pool.submit(full.run, time.sleep, 60)
+        eventually(lambda: not full._idle)
+        with pytest.raises(Unavailable, match="too many files"):
+            full.run(os.getpid)
+        assert other.run(abs, -1) == 1
+        os.kill(helper, signal.SIGKILL)
+        assert isinstance(sleeping.exception(), Unavailable)

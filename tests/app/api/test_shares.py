@@ -1,0 +1,37 @@
+import asyncio
+
+import pytest
+
+from app.api import shares
+from app.api.shares import Memory, Shares
+from app.errors import Unavailable
+
+
+def test_one_owner_cannot_take_all():
+    disk = Shares("uploads", 10, 6)
+    disk.take("a", 6)
+    with pytest.raises(Unavailable, match="too many uploads"):
+        disk.take("a")
+    disk.take("b", 4)
+    with pytest.raises(Unavailable):
+        disk.take("c")
+    disk.give_back("a", 6)
+    disk.take("c", 6)
+
+
+def test_large_work_goes_one_at_a_time_beside_small_work_and_does_not_wait_for_ever(monkeypatch):
+    monkeypatch.setattr(shares, "_MEMORY_WAIT_S", 0.1)
+
+    async def story():
+        memory = Memory("captures", 100)
+        async with memory.reserved(1000), memory.reserved(25):
+            with pytest.raises(Unavailable, match="too many captures"):
+                async with memory.reserved(1):
+                    pass
+        async with memory.reserved(60):
+            second = asyncio.ensure_future(memory.reserved(60).__aenter__())
+            await asyncio.sleep(0)
+            assert not second.done()
+        await second
+
+    asyncio.run(story())
