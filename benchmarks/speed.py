@@ -3,6 +3,8 @@
 import random
 import sys
 import tempfile
+import time
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -10,16 +12,21 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import sqlalchemy as sa
+
 from app.formats.tables.history import FleetFile
 from app.schemas.readings import ReadingIn
 from app.services.access import tokens
 from app.services.access.principals import COMMAND_LINE
+from app.services.bundles import refreshing
 from app.services.context import Context
 from app.services.imports import importing
 from app.services.operations import database
+from app.services.varistors.standards import Standards
 from app.services.varistors.storing import Incoming, ingest
 from app.settings import Settings
 from app.storage.database import chunks
+from app.storage.tables import devices
 from benchmarks.load import Load, request, run_load
 from benchmarks.rig import Server, postgres_answers, scratch_database
 from training.tables import print_table
@@ -27,6 +34,7 @@ from training.tables import print_table
 DEVICES, HISTORY, CONNECTIONS, BATCH = 1000, 40, 32, 500
 _ROUNDS, _POSTS = 5, 3200
 _STORE_ONLY = (sys.executable, "-m", "uvicorn", "--factory", "benchmarks.store_only:create_app", "--no-access-log")
+_PAGES = {"the dashboard": "/", "a search for a site": "/?q=station+42", "a search that finds nothing": "/?q=absent"}
 _START = datetime(2010, 1, 1, tzinfo=UTC)
 
 
@@ -56,8 +64,14 @@ class Terminals:
         return [request("POST", "/v1/measurements", token, {"items": some}) for some in chunks(items, BATCH)]
 
 
+def _place(device: str) -> dict[str, Any]:
+    """A hundred sites, each with five of ten parts."""
+    number = zlib.crc32(device.encode())
+    return {"site": f"Station {number % 100}", "part_number": f"MOV-{(number % 100 + number // 100 % 5) % 10}"}
+
+
 def add_devices(context: Context, terminals: Terminals, ids: list[str], readings: int) -> None:
-    importing.import_file(context, COMMAND_LINE, FleetFile({key: (0, {"site": key[-2:]}) for key in ids}))
+    importing.import_file(context, COMMAND_LINE, FleetFile({key: (0, _place(key)) for key in ids}))
     for some in chunks(ids, max(1, 5000 // readings)):
         ingest(context, [Incoming(key, ReadingIn(**terminals.reading(key))) for key in some for _ in range(readings)])
 
@@ -82,17 +96,50 @@ def measure(backend: str, folder: Path) -> Iterator[tuple[str, str]]:
                 times.append(run_load(server.port, [terminals.posts([name], 300, token)], b" 201 ").median_s)
             yield "a post at 5,000 readings / at 500", f"{times[1] / times[0]:.2f} x"
 
-            firsts = []
-            for start, stop in ((DEVICES, 10_000), (10_000, 100_000)):
-                add_devices(context, terminals, [f"line.{k:06}" for k in range(start, stop)], 4)
-                pages = [[request("GET", path, token)] * 100 for path in ("/v1/devices", "/")]
-                firsts.append([run_load(server.port, [page], b"HTTP/1.1 200").median_s for page in pages])
-            yield "first page at 100,000 devices / at 10,000", f"{firsts[1][0] / firsts[0][0]:.2f} x"
-            yield "the same for the dashboard, with its counts", f"{firsts[1][1] / firsts[0][1]:.2f} x"
-            for what, path in (("a search that finds nothing", "/?q=absent"), ("the planning page", "/planning")):
-                seconds = run_load(server.port, [[request("GET", path, token)] * 5], b"HTTP/1.1 200").median_s
-                yield f"{what} / the dashboard, at 100,000", f"{seconds / firsts[1][1]:.0f} x ({seconds:.2f} s)"
+            yield from _large_fleet(server, context, terminals, token)
+            yield from _beside_the_refresh(server, context, terminals, ids, token)
         context.database.close()
+
+
+def _large_fleet(server: Server, context: Context, terminals: Terminals, token: str) -> Iterator[tuple[str, str]]:
+    def seconds(path: str, times: int = 30) -> float:
+        return run_load(server.port, [[request("GET", path, token)] * times], b"HTTP/1.1 200").median_s
+
+    firsts, memory = [], []
+    for start, stop in ((DEVICES, 10_000), (10_000, 100_000)):
+        add_devices(context, terminals, [f"line.{k:06}" for k in range(start, stop)], 4)
+        refreshing.refresh_all(context)
+        firsts.append(seconds("/v1/devices", 100))
+        pages = {what: seconds(path) for what, path in _PAGES.items()}
+        pages["planning, made afresh"], pages["planning, as kept"] = seconds("/planning", 1), seconds("/planning")
+        memory.append(server.resident_mb())
+    yield "the REST list's first page, 100,000 devices / 10,000", f"{firsts[1] / firsts[0]:.1f} x"
+    yield "the worker's memory, the same", f"{memory[1] / memory[0]:.2f} x"
+    for what, taken in pages.items():
+        yield f"at 100,000: {what} / that page", f"{taken / firsts[1]:.1f} x"
+
+
+def _beside_the_refresh(
+    server: Server, context: Context, terminals: Terminals, ids: list[str], token: str
+) -> Iterator[tuple[str, str]]:
+    def rate(dated_by: str) -> float:
+        """With the rest of the fleet marked as refreshed, or as not."""
+        with context.database.write() as connection:
+            connection.execute(sa.update(devices).where(devices.c.id > ids[-1]).values(dated_by=dated_by))
+        waiting = len(refreshing.outdated_devices(context))
+        while waiting and len(refreshing.outdated_devices(context)) == waiting:
+            time.sleep(1)
+        posts = [terminals.posts(ids[k::CONNECTIONS], 5 * _POSTS // CONNECTIONS, token) for k in range(CONNECTIONS)]
+        return run_load(server.port, posts, b" 201 ").per_second
+
+    with context.database.read() as connection:
+        today = Standards(connection, context).dated_by
+    before, during = rate(today), rate("yesterday")
+    waiting, start = len(refreshing.outdated_devices(context)), time.monotonic()
+    time.sleep(10)
+    pace = (waiting - len(refreshing.outdated_devices(context))) / (time.monotonic() - start)
+    yield "single posts during the daily refresh of 100,000 / before it", f"{during / before:.0%}"
+    yield "that refresh takes, at its pace over ten seconds", f"{100_000 / pace / 60:.0f} min"
 
 
 def _under_load(
