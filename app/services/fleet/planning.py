@@ -29,7 +29,7 @@ _MANY_DEVICES, _KEPT_S, _MOST_KEPT = 10_000, 60, 10
 
 
 class Plans:
-    """A large fleet's plan takes seconds, so it is kept until anything is recorded, for a minute at most."""
+    """A large fleet's plan takes seconds, so it is kept until somebody changes the record, for a minute at most."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -38,7 +38,7 @@ class Plans:
     def get(self, who: Principal, wanted: DeviceFilter) -> Plan:
         key, moment = (who.prefix, wanted.model_dump_json()), time.monotonic()
         with self._context.database.read() as connection:
-            last_event = events.last_id(connection)
+            last_event = events.last_but_alerts(connection)
             made_at, made_after, kept = self._kept.get(key, (0, None, None))
             if kept and moment - made_at < _KEPT_S and made_after == last_event:
                 return kept

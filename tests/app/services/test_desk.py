@@ -8,6 +8,7 @@ from html import unescape
 import pytest
 
 from app.services.access import tokens
+from app.services.fleet import planning
 from tests.support import ago, day, waveform
 
 TRIP = {"surge_count": 1, "disconnected": True}
@@ -219,3 +220,17 @@ def test_a_failure_counts_in_its_own_period_whatever_came_before(api, later):
         after["total"]["failures"],
         after["time_to_acknowledge"][0]["still_unacknowledged"],
     ) == (0, 2, 2)
+
+
+def test_a_large_fleets_plan_is_kept_for_a_minute_but_follows_people_at_once(api, monkeypatch):
+    monkeypatch.setattr(planning, "_MANY_DEVICES", 1)
+    for name in "ab":
+        api.device(name)
+    assert api.get("planning")["total"]["due_now"] == 0
+    api.feed("a", [{"surge_count": 0, "alpha": 10}])
+    assert api.get("planning")["total"]["due_now"] == 0
+    api.device("c")
+    assert [api.get("planning")["total"][name] for name in ("devices", "due_now")] == [3, 1]
+    api.feed("b", [{"surge_count": 0, "alpha": 10}])
+    monkeypatch.setattr(planning, "_KEPT_S", 0)
+    assert api.get("planning")["total"]["due_now"] == 2
