@@ -22,9 +22,10 @@ from app.services.imports.placing import apply_modules, number_modules
 from app.services.varistors.modules import follow_modules
 from app.services.varistors.replacements import REPLACED
 from app.services.varistors.storing import Incoming, Taken, store_readings
-from app.storage import imports, modules, readings
+from app.storage import devices, imports, modules, readings
 from app.storage.database import chunks
 from app.storage.devices import Device
+from app.storage.drafts import write_long
 from app.storage.imports import Import, Part
 from app.times import iso_or_none, now
 from app.wording.events import details, title
@@ -45,20 +46,27 @@ def import_file(
     require_valid_ids(who, file)
     size = file.readings
     groups = list(chunks(sorted(file.devices), max(1, min(500, _READINGS_AT_ONCE * len(file.devices) // max(1, size)))))
-    with context.database.write(rehearse=dry_run) as connection:
+    with context.database.read() as connection:
+        new = file.devices.keys() - devices.ids_where(connection, sa.true())
+        require_no_look_alikes(connection, who, file, new)
+        require_no_former_ids(connection, who, file, new)
+
+    def take_all(connection: sa.Connection) -> ImportResult:
         run = _Run(connection, context, who, file)
         for ids in track(groups, len(groups), "Trying" if dry_run else "Importing"):
             run.take(ids)
         run.shifts.check()
         run.errors.check()
         has_changed = run.record(printable(file_name) if file_name else None)
-    return {
-        "id": run.id if has_changed and not dry_run else None,
-        "dry_run": dry_run,
-        **run.counts,
-        "columns_left_out": list(file.columns_left_out),
-        "changes": run.changes,
-    }
+        return {
+            "id": run.id if has_changed and not dry_run else None,
+            "dry_run": dry_run,
+            **run.counts,
+            "columns_left_out": list(file.columns_left_out),
+            "changes": run.changes,
+        }
+
+    return write_long(context.database, lambda _: file.devices, take_all, changes_history=size > 0, rehearse=dry_run)
 
 
 def _shared_prefix(ids: Iterable[str]) -> str | None:
@@ -73,8 +81,6 @@ class _Run:
         self._journal, self._named = Journal(connection, who, self.id), modules_in_order(file)
         kinds = {device_id: fields.get("kind", "varistor") for device_id, (_, fields) in file.devices.items()}
         self._devices, self._created = lock_or_create(connection, kinds)
-        require_no_look_alikes(connection, who, file, self._created)
-        require_no_former_ids(connection, who, file, self._created)
         self._parts = {device_id: Part(created=device_id in self._created) for device_id in file.devices}
         self._listed: Counter[str] = Counter()
         self.changes: list[ImportedChange] = []
@@ -86,11 +92,13 @@ class _Run:
             readings_already_there=0,
         )
 
-    def take(self, ids: Sequence[str]) -> None:
-        ids = self._edit_devices(ids)
+    def take(self, group: Sequence[str]) -> None:
+        ids = self._edit_devices(group)
         self._store_readings(self._place_modules([self._devices[key] for key in ids if key in self._named]))
         for part in (self._parts[key] for key in ids):
             self.counts["devices_updated"] += bool(part.edit or part.module_edits) and not part.created
+        for key in group:  # each now holds a forecast
+            del self._devices[key]
         for event in self._journal.pending:
             self._listed[event.kind] += 1
             if self._listed[event.kind] <= MOST_LISTED:

@@ -1,6 +1,7 @@
 """List imports, and take one back as a whole."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import sqlalchemy as sa
 
@@ -18,9 +19,11 @@ from app.services.paging import id_cursor, page_by_id
 from app.services.varistors.judging import rejudge
 from app.services.varistors.modules import edit_module, follow_modules, module_views
 from app.services.varistors.replacements import withdraw_module
+from app.services.weighing import CHANGES, weighed
 from app.storage import belongings, devices, imports, modules, readings
 from app.storage.database import chunks
 from app.storage.devices import Device
+from app.storage.drafts import write_long
 from app.storage.imports import Import, Part
 from app.times import iso, iso_or_none, now
 
@@ -44,7 +47,24 @@ def list_imports(context: Context, who: Principal, query: ListQuery) -> Page[Imp
 
 def undo_import(context: Context, who: Principal, import_id: str) -> UndoneImport:
     """What a terminal or another import has also brought stays, and so does a value that was edited since."""
-    with context.database.write() as connection, Journal(connection, who, import_id) as journal:
+    with context.database.read() as connection:
+        record, ids = imports.lock(connection, import_id, who.prefix), imports.devices_of(connection, import_id)
+    is_history = bool(record and (record.counts.get("readings_stored") or record.counts.get("readings_already_there")))
+    return weighed(context, ids, _undo_import, who, import_id, is_history, lane=CHANGES)
+
+
+def _undo_import(context: Context, who: Principal, import_id: str, is_history: bool) -> UndoneImport:
+    work = partial(_take_back, context, who, import_id)
+    if is_history:
+        return write_long(
+            context.database, lambda seen: imports.devices_of(seen, import_id), work, changes_history=True
+        )
+    with context.database.write() as connection:  # a list's devices may have far more readings than are worth a copy
+        return work(connection)
+
+
+def _take_back(context: Context, who: Principal, import_id: str, connection: sa.Connection) -> UndoneImport:
+    with Journal(connection, who, import_id) as journal:
         record = imports.lock(connection, import_id, who.prefix)
         if record is None:
             raise NotFound("there is no such import", "import_id")
