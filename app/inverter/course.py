@@ -18,6 +18,7 @@ MAINS_HZ = (50, 60)
 # Turning the space vector by an angle turns each complex feature by this many times that angle.
 TURNS = np.array([1, 2, 3, 4, 5, 6, 1, 2, 3, 4, 1, 2, 3, 1, 2, 3])
 _REAL = 15
+_AT_ONCE = 4096  # windows, each of which takes 7 KB meanwhile
 FEATURE_COUNT = features.FEATURE_COUNT + 2 * len(TURNS) + _REAL
 _CLEAN = 0.12  # the distortion of a window that may stand for the time before an event
 _DIRECTIONS = np.exp(-1j * np.pi / 3 * np.arange(6)).astype(np.complex64)[:, None]  # of each switch's current
@@ -45,15 +46,18 @@ def windows(signal: Signal, edges: Array) -> Course:
     plain = features.windows(signal, edges)
     more = np.zeros((len(plain.starts), 2 * len(TURNS) + _REAL), np.float32)
     turning, real = more[:, : 2 * len(TURNS)].view(np.complex64), more[:, 2 * len(TURNS) :]
-    _dwelling(plain, turning, real)
+    for part in (slice(first, first + _AT_ONCE) for first in range(0, len(more), _AT_ONCE)):
+        starts = plain.starts[part]
+        cells = plain.cells[starts[0] : starts[-1] + CELLS]
+        _dwelling(cells, starts - starts[0], plain.size[part], turning[part], real[part])
     np.conjugate(turning, out=turning, where=plain.reverse[:, None])
     _history(plain, signal.sample_rate_hz / (edges[plain.starts + CELLS] - edges[plain.starts]), real[:, 3:])
     return Course(**vars(plain), more=more)
 
 
-def _dwelling(plain: Windows, turning: Array, real: Array) -> None:
+def _dwelling(cells: Array, starts: Array, size: Array, turning: Array, real: Array) -> None:
     """The moments of its direction, and the mean and the peak of its reach in each switch's direction."""
-    framed = frames(plain.cells, plain.starts) * (1 / plain.size[:, None]).astype(np.float32)
+    framed = frames(cells, starts) * (1 / size[:, None]).astype(np.float32)
     length = np.abs(framed)
     direction = framed * (1 / (length + 1e-6))
     weights = np.stack((length / (length + 0.15), length), axis=1).astype(np.complex64) * np.float32(2 / CELLS)
@@ -62,11 +66,11 @@ def _dwelling(plain: Windows, turning: Array, real: Array) -> None:
     for order in range(1, 6):
         np.multiply(powers[:, :, order - 1], direction, out=powers[:, :, order])
     turning[:, :10] = (weights @ powers).reshape(-1, 12)[:, :10]
-    reach = np.maximum((plain.cells.astype(np.complex64) * _DIRECTIONS).real, 0).astype(float)
+    reach = np.maximum((cells.astype(np.complex64) * _DIRECTIONS).real, 0).astype(float)
     totals = np.cumsum(np.concatenate((reach, (reach * reach) ** 2)), axis=1)
-    means = ((totals[:, plain.starts + CELLS - 1] - totals[:, plain.starts]) / (CELLS - 1)).clip(0)
+    means = ((totals[:, starts + CELLS - 1] - totals[:, starts]) / (CELLS - 1)).clip(0)
     means[6:] **= 0.25
-    around = np.log(means / plain.size + 0.02).T.reshape(-1, 2, 6).astype(np.float32) @ _AROUND
+    around = np.log(means / size + 0.02).T.reshape(-1, 2, 6).astype(np.float32) @ _AROUND
     turning[:, 10:] = 2 * around[:, :, 1:].reshape(-1, 6)
     real[:, :2], real[:, 2] = around[:, :, 0].real + 1, 4 * (weights[:, 0].real.sum(axis=1) - 1.6)
 

@@ -45,7 +45,7 @@ _ORDER = (diagnoses.c.placed_at, diagnoses.c.id)
 
 def pack(capture: Capture) -> tuple[str, bytes]:
     names = sorted(capture.channels)
-    return ",".join(names), b"".join(np.asarray(capture.channels[name], "<f8").tobytes() for name in names)
+    return ",".join(names), b"".join(np.ascontiguousarray(capture.channels[name], "<f8").data for name in names)
 
 
 def insert(connection: sa.Connection, row: DiagnosisRow, capture: Capture, packed: tuple[str, bytes]) -> None:

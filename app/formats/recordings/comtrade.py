@@ -43,7 +43,7 @@ def read_comtrade(cfg: bytes, dat: bytes) -> Recording:
     stated = sum(segment.samples for segment in segments)
     if stated < 2:
         raise Invalid(f"the cfg states {stated} samples: the record is empty, or its cfg was not finished", "file")
-    require_size(stated, len(header.analogs) + header.status_count // 2)
+    require_size(stated, len(header.analogs))
     stamps, raw = read_data(header, dat, stated)
     channels = named(
         [analog.name for analog in header.analogs],

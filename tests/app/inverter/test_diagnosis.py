@@ -5,9 +5,11 @@ import pytest
 
 from app.errors import Invalid
 from app.inference.bundle import shipped_bundle
-from app.inverter.capture import CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES, Capture
+from app.inverter import course
+from app.inverter.capture import CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES, Capture, signals
 from app.inverter.conditions import CONDITIONS, LABELS, SWAP_B_C
 from app.inverter.diagnosis import diagnose
+from app.inverter.fundamental import phase_grid
 from tests.support import PER_PERIOD, RATE, bridge
 from training.inverter.evaluation import score_by_view
 from training.inverter.examples import drive_examples
@@ -298,3 +300,11 @@ def test_healthy_voltages_decide_beside_a_bad_current_probe_which_is_named():
     currents = bridge("healthy", CURRENTS)
     found = run(bridge("healthy") | currents | {"i_b": -currents["i_b"]})
     assert found.outcome == "healthy" and "i_b seems inverted" in found.reasons[0]
+
+
+def test_a_long_capture_has_the_same_features_when_it_is_taken_in_parts(monkeypatch):
+    (signal,) = signals(Capture(RATE, bridge("T5", periods=9)))
+    edges = phase_grid(signal.vector, RATE)
+    whole = course.windows(signal, edges).features()
+    monkeypatch.setattr(course, "_AT_ONCE", 5)
+    np.testing.assert_allclose(course.windows(signal, edges).features(), whole, atol=1e-4)
