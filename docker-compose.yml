@@ -60,6 +60,9 @@ services:
   surgewatch:
     <<: *surgewatch
     command: [surgewatch, serve, --host, 0.0.0.0, --workers, "2"]
+    # Large bodies and exports wait there, and must not count as memory.
+    tmpfs: []
+    volumes: [/tmp]
     ports:
       - ${SURGEWATCH_LISTEN:-127.0.0.1:8000}:8000
     depends_on:

@@ -1,8 +1,10 @@
 """Put the service together, and run it."""
 
 import asyncio
+import ctypes
 import gc
 import os
+import platform
 import sys
 import tempfile
 from collections.abc import AsyncIterator
@@ -38,7 +40,7 @@ from app.api.routes import (
     waveforms,
     work,
 )
-from app.api.shares import Shares
+from app.api.shares import Shares, Turns
 from app.api.shortcut import Shortcut
 from app.dashboard import device_pages, link_pages, pages, part_pages, round_pages, sign_in
 from app.dashboard.rendering import STATIC_FILES
@@ -53,7 +55,10 @@ from app.services.jobs.runner import Runner
 from app.services.varistors.queue import IngestQueue
 from app.settings import Settings
 
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # of mallopt
 _SIGN_INS = 8  # at once; each takes one of the threads that all routes share
+# All but posts. The threads, the connections and the interpreter that they leave are the terminals'.
+_DESK_AT_ONCE, _DESK_AT_ONCE_EACH, _DESK_WAITING = 12, 4, 250
 
 
 @asynccontextmanager
@@ -86,6 +91,8 @@ def create_app(context: Context) -> FastAPI:
     app.state.gauges, app.state.refusal_page = Gauges(context), refusal_page
     app.state.bodies = BodyReader(context.settings.body_timeout_s, most)
     app.state.seats, app.state.sign_in_seats = Shares("requests", most, most), Shares("sign-ins", _SIGN_INS, _SIGN_INS)
+    app.state.desk_seats = Shares("requests", most, min(most, _DESK_WAITING))
+    app.state.desk_turns = Turns("requests", _DESK_AT_ONCE, _DESK_AT_ONCE_EACH)
     routes = (
         measurements,
         waveforms,
@@ -120,6 +127,9 @@ def create_worker() -> FastAPI:
     gc.set_threshold(50_000)
     # The writer gives way at each row that it reads, and would then wait 5 ms for any thread that computes.
     sys.setswitchinterval(0.001)
+    if platform.libc_ver()[0] == "glibc":  # which otherwise keeps for each thread what its largest capture took
+        for option, size in ((_MMAP_THRESHOLD, 4 * 2**20), (_TRIM_THRESHOLD, 8 * 2**20)):
+            ctypes.CDLL(None).mallopt(option, size)
     return app
 
 

@@ -5,6 +5,8 @@ import os
 import pickle
 import signal
 import sys
+import threading
+import time
 import traceback
 from typing import BinaryIO
 
@@ -24,12 +26,23 @@ def _answer(calls: BinaryIO) -> tuple[object, Exception | None]:
         return None, RuntimeError(f"in a helper process:\n{traceback.format_exc()}")
 
 
+def _end_with(parent: int) -> None:
+    """An import must not commit after its service was stopped. The signal lets it tidy up first."""
+    while os.getppid() == parent:
+        time.sleep(0.1)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(2)
+    os._exit(1)
+
+
 def main() -> None:
     calls, answers = os.fdopen(0, "rb", closefd=False), os.fdopen(os.dup(1), "wb")
     sys.stdout = sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
     for stream in (1, 2):  # a library's last words must spoil neither an answer nor the log
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the process that asked decides
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     limits.become_helper(int(sys.argv[1]))
     gc.set_threshold(50_000)
     while calls.peek(1):

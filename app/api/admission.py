@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, TypeVar
@@ -85,12 +86,15 @@ async def admit(
         check(request)
     async with state.bodies.holding(scope, request.receive, need.body, token_id) as body:
         # Only now, so that a slow sender keeps nobody out. Probes are always answered.
-        seats, count = (state.seats, 1) if token_id else (state.sign_in_seats, int(request.method == "POST"))
-        seats.take("", count)
+        is_desk_work = need.action not in ("nothing", "post")
+        seats = state.desk_seats if is_desk_work else state.seats if token_id else state.sign_in_seats
+        count = int(bool(token_id) or request.method == "POST")
+        seats.take(token_id, count)
         try:
-            return await handle(_call(request, body, need.body))
+            async with state.desk_turns.taken(token_id) if is_desk_work else nullcontext():
+                return await handle(_call(request, body, need.body))
         finally:
-            seats.give_back("", count)
+            seats.give_back(token_id, count)
 
 
 def _call(request: Request, body: Body, limit: BodyLimit) -> Call:

@@ -12,7 +12,8 @@ from starlette.types import Message, Receive, Scope
 
 from app.api.body_limits import MIB, BodyLimit, Load
 from app.api.shares import Memory, Shares
-from app.errors import TooLarge, TooSlow, Unavailable
+from app.errors import TooLarge, TooSlow
+from app.scratch import no_room
 
 _SMALL = 128 * 1024
 _SLOWEST = 1000  # bytes a second, as over a serial modem
@@ -37,12 +38,12 @@ class BodyReader:
     def __init__(self, timeout_s: float, most_requests: int) -> None:
         self._timeout_s = timeout_s
         self._arriving = Shares("unfinished requests", 4 * most_requests, most_requests)
-        self._disk = {load: Shares(load, most, most // 2) for load, most in _DISK.items()}
+        self._disk = {load: Shares(load, most, most // 4) for load, most in _DISK.items()}
         self._memory = {load: Memory(load, _MEMORY) for load in get_args(Load)}
 
     @asynccontextmanager
     async def holding(self, scope: Scope, receive: Receive, limit: BodyLimit, token_id: str) -> AsyncIterator[Body]:
-        """Without a token it takes no share of anything: `connections` bounds how many of those there are."""
+        """Without a token it is small, and takes no share: `connections` bounds how many of those there are."""
         body, seats = Body(), int(bool(token_id))
         try:
             self._arriving.take(token_id, seats)
@@ -59,12 +60,12 @@ class BodyReader:
                 body.file.close()
 
     async def _receive(self, body: Body, scope: Scope, receive: Receive, limit: BodyLimit, token_id: str) -> None:
-        stated, start = int(scope["header_map"].get(b"content-length", 0)), time.monotonic()
-        timeout_s, is_whole = min(self._timeout_s, limit.seconds or self._timeout_s), False
+        stated, is_whole = int(scope["header_map"].get(b"content-length", 0)), False
+        timeout_s = min(self._timeout_s, limit.seconds or self._timeout_s)
+        deadline = time.monotonic() + timeout_s
         while not is_whole and stated <= limit.most_bytes:
-            allowed_s = timeout_s + (0 if limit.seconds else body.size / _SLOWEST)
             try:
-                async with asyncio.timeout(min(timeout_s, start + allowed_s - time.monotonic())):
+                async with asyncio.timeout(deadline - time.monotonic()):
                     message = await receive()
             except TimeoutError:
                 cause = f"it paused for {timeout_s:g} s, or came slower than {_SLOWEST:,} bytes a second"
@@ -73,6 +74,8 @@ class BodyReader:
                 raise TooSlow("the connection closed before its end", "body")
             piece, is_whole = message.get("body", b""), not message.get("more_body")
             body.size += len(piece)
+            if not limit.seconds:  # bytes buy time, but not to be saved up
+                deadline = min(deadline + len(piece) / _SLOWEST, time.monotonic() + timeout_s)
             if (stated := max(stated, body.size)) <= limit.most_bytes:
                 self._keep(body, piece, is_whole, self._disk[limit.load], token_id)
         if stated > limit.most_bytes:
@@ -90,4 +93,4 @@ class BodyReader:
             if is_last:
                 body.file.seek(0)
         except OSError as error:
-            raise Unavailable(f"the body could not be held: {error.strerror}; try again") from error
+            raise no_room(error.strerror) from error

@@ -70,7 +70,7 @@ class BoundedConnection(HttpToolsProtocol):
             if self._header_bytes == MOST_HEADER_BYTES:
                 self._refuse_headers()
         # The start of a request, or the rest of one that was refused, and no handler is there to time it.
-        if self._awaiting_request is None and self.cycle.response_complete:
+        if self._awaiting_request is None and (self.cycle is None or self.cycle.response_complete):
             self._awaiting_request = self._close_later()
 
     def on_headers_complete(self) -> None:

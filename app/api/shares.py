@@ -1,14 +1,14 @@
-"""What requests share, counted so that no one caller can take it all."""
+"""What requests share, and how much of it one caller may have."""
 
 import asyncio
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from app.errors import Unavailable
 
-_MEMORY_WAIT_S = 10
+_MEMORY_WAIT_S, _TURN_WAIT_S = 10, 60
 
 
 class Shares:
@@ -27,6 +27,25 @@ class Shares:
     def give_back(self, owner: str, amount: int = 1) -> None:
         self._taken -= amount
         self._by_owner[owner] -= amount
+
+
+class Turns:
+    """So many run at once, and so many of one owner's. The others wait, without a thread or a connection."""
+
+    def __init__(self, what: str, most: int, most_each: int) -> None:
+        self._what, self._all = what, asyncio.Semaphore(most)
+        self._own: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(most_each))
+
+    @asynccontextmanager
+    async def taken(self, owner: str) -> AsyncIterator[None]:
+        async with AsyncExitStack() as turn:
+            try:
+                async with asyncio.timeout(_TURN_WAIT_S):
+                    await turn.enter_async_context(self._own[owner])
+                    await turn.enter_async_context(self._all)
+            except TimeoutError:
+                raise Unavailable(f"too many {self._what} are under way; try again") from None
+            yield
 
 
 class Memory:

@@ -21,7 +21,7 @@ def varistor_values(
     axis: str | None,
     page_size: int,
 ) -> dict[str, Any]:
-    listed = readings.module_readings(context, who, device["id"], module)
+    listed = readings.listed_readings(context, who, device["id"], module)
     swept = [each for each in listed if each.stored.reading.sweep_state and each.stored.voided_at is None][-1:]
     readings.with_sweeps(context, device["id"], swept)
     installed = module in (None, device["module"])

@@ -7,13 +7,14 @@ from typing import Any, Literal, get_args
 
 import sqlalchemy as sa
 
+from app.errors import Unavailable
 from app.findings import STATUSES, Status
 from app.folding import fold
 from app.schemas.base import Kind
 from app.schemas.devices import DETAILS, DeviceFilter
 from app.storage.database import chunks, execute_many, upsertable
-from app.storage.tables import devices
-from app.times import SECOND
+from app.storage.tables import devices, holds
+from app.times import SECOND, now
 from app.varistor.reading import is_trusted
 
 Named = Literal["site", "cabinet", "part_number"]
@@ -104,14 +105,24 @@ def get_many(connection: sa.Connection, ids: Sequence[str]) -> dict[str, Device]
 def lock(connection: sa.Connection, ids: Iterable[str], wait: bool = True) -> dict[str, Device]:
     """Always in the order of the ids' code points, so that two transactions cannot wait for each other.
 
-    Without `wait`, devices that another holds are left out. On SQLite the transaction holds them all already.
+    Without `wait`, devices that another holds are left out. On SQLite the transaction has all but those of a draft.
     """
-    statement = _BY_IDS if connection.dialect.name == "sqlite" else _LOCK if wait else _LOCK_FREE_ONES
+    statement, wanted = _LOCK if wait else _LOCK_FREE_ONES, sorted(ids)
+    if connection.dialect.name == "sqlite":
+        statement, held = _BY_IDS, _held(connection, wanted)
+        if held and wait:
+            raise Unavailable(f"{min(held)} is busy with an import or a merge; try again")
+        wanted = [key for key in wanted if key not in held]
     return {
-        row[0]: Device(*row)
-        for some in chunks(sorted(ids))
-        for row in connection.execute(statement, {"ids": some}).all()
+        row[0]: Device(*row) for some in chunks(wanted) for row in connection.execute(statement, {"ids": some}).all()
     }
+
+
+def _held(connection: sa.Connection, ids: Sequence[str]) -> set[str]:
+    if not connection.exec_driver_sql("SELECT 1 FROM holds LIMIT 1").first():
+        return set()
+    query = sa.select(holds.c.device_id).where(holds.c.until > now())
+    return {key for some in chunks(ids) for key in connection.scalars(query.where(holds.c.device_id.in_(some)))}
 
 
 def create_missing(connection: sa.Connection, new: Sequence[Device]) -> set[str]:

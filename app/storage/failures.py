@@ -15,10 +15,11 @@ _WAITING_CODES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
 class DatabaseUnavailable(Unavailable):
     """The cause may name hosts and users, so it is for the log and the commands, not for clients."""
 
-    def __init__(self, cause: object, is_waiting: bool = False) -> None:
+    def __init__(self, cause: object, is_waiting: bool = False, is_full: bool = False) -> None:
         super().__init__("the database is not available; try again")
         self.cause = str(cause).strip().split("\n")[0]
         self.is_waiting = is_waiting  # for another's work, which is no sign of a sick database
+        self.is_full = is_full
 
 
 @contextmanager
@@ -31,4 +32,5 @@ def translated() -> Iterator[None]:
         raise DatabaseUnavailable(error, is_waiting=True) from error
     except sa.exc.DBAPIError as error:
         state, code = getattr(error.orig, "sqlstate", None), getattr(error.orig, "sqlite_errorcode", 0)
-        raise DatabaseUnavailable(error.orig, state in _WAITING_STATES or code & 0xFF in _WAITING_CODES) from error
+        is_waiting = state in _WAITING_STATES or code & 0xFF in _WAITING_CODES
+        raise DatabaseUnavailable(error.orig, is_waiting, code == sqlite3.SQLITE_FULL) from error

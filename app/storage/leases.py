@@ -16,7 +16,7 @@ def acquire(connection: sa.Connection, name: str, holder: str, now: int, expires
 
 
 def release(connection: sa.Connection, name: str, holder: str) -> None:
-    connection.execute(leases.delete().filter_by(name=name, holder=holder))
+    connection.execute(leases.update().filter_by(name=name, holder=holder).values(expires_at=0))
 
 
 def note_success(connection: sa.Connection, name: str, time: int) -> None:

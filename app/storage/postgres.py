@@ -53,6 +53,8 @@ class Postgres:
         self.engine = sa.create_engine(
             url,
             connect_args={name: value for name, value in arguments.items() if name not in url.query},
+            pool_size=8,
+            max_overflow=17,
             pool_timeout=timeout_s,
             hide_parameters=True,
         )

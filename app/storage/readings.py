@@ -36,6 +36,7 @@ _OWN = ("device_id", "id", "placed_at", "u_0_1ma_v", "constant_c", *_VOID, "impo
 _NAMES = (*Reading._fields, *_OWN)
 _SELECT = sa.select(*(readings.c[name] for name in _NAMES))
 _AT_ONCE = 5000
+_AS_TAKEN = [readings.c[name] for name in ("placed_at", "surge_count", "measured_at", "id")]
 _WIDTH = len(Reading._fields)
 _AT_COUNTS = _SELECT.where(
     readings.c.device_id == sa.bindparam("device"), readings.c.surge_count.in_(sa.bindparam("counts", expanding=True))
@@ -44,7 +45,7 @@ _TIMED = _AT_COUNTS.where(readings.c.measured_at.in_(sa.bindparam("times", expan
 _UNTIMED = _AT_COUNTS.where(readings.c.measured_at.is_(None))
 _TIMED_BY_INDEX = sa.union_all(_TIMED.where(AMONG_FIRST), _TIMED.where(AMONG_MANY))
 _FIRST_UNTIMED = _UNTIMED.where(AMONG_FIRST)
-_LATEST_UNTIMED = _UNTIMED.where(AMONG_MANY).order_by(readings.c.id.desc()).limit(500)
+_LATEST_UNTIMED = _UNTIMED.where(AMONG_MANY).order_by(readings.c.id.desc()).limit(sa.bindparam("most"))
 _FEW_COUNTS = 8  # the index is asked for every pair of a count and a time
 _INSERT = f"INSERT INTO readings ({', '.join(_NAMES)}) VALUES ({', '.join('?' * len(_NAMES))})"
 
@@ -66,11 +67,11 @@ def insert(connection: sa.Connection, new: Sequence[StoredReading]) -> None:
 
 
 def at_counts_and_times(
-    connection: sa.Connection, device_id: str, keys: Iterable[tuple[int, int | None]], every_untimed: bool = True
+    connection: sa.Connection, device_id: str, keys: Iterable[tuple[int, int | None]], latest: int | None = None
 ) -> list[StoredReading]:
     """At least the readings with these (surge_count, measured_at), in the order of their ids.
 
-    Without `every_untimed`, only the first and the latest few hundred of a count's readings that have no time.
+    With `latest`, of a count's readings without a time only the device's first, and so many of the latest.
     """
     found, wanted = {}, set(keys)
 
@@ -82,8 +83,9 @@ def at_counts_and_times(
         counts = {count for count, _ in some}
         add(_TIMED_BY_INDEX if len(counts) <= _FEW_COUNTS else _TIMED, counts, times=[time for _, time in some])
     for untimed in chunks([count for count, time in wanted if time is None]):
-        for query in [_UNTIMED] if every_untimed or len(untimed) > 1 else [_FIRST_UNTIMED, _LATEST_UNTIMED]:
-            add(query, untimed)
+        add(_FIRST_UNTIMED if latest else _UNTIMED, untimed)
+        for count in untimed if latest else ():
+            add(_LATEST_UNTIMED, [count], most=latest)
     attach_sweeps(connection, device_id, list(found.values()))
     return [found[key] for key in sorted(found)]
 
@@ -117,8 +119,15 @@ def valid_by_time(
     connection: sa.Connection, device_id: str, since: int | None, ids: range
 ) -> Generator[Reading, None, None]:
     """The same, one after another and in the order that a sound terminal took them."""
-    order = (readings.c[name] for name in ("placed_at", "surge_count", "measured_at", "id"))
-    yield from map(Reading._make, _rows(connection, _valid(device_id, since, ids).order_by(*order), len(ids)))
+    yield from map(Reading._make, _rows(connection, _valid(device_id, since, ids).order_by(*_AS_TAKEN), len(ids)))
+
+
+def valid_between(
+    connection: sa.Connection, device: str, since: int | None, until: int | None, last_id: int
+) -> Generator[StoredReading, None, None]:
+    """In the same order, with all that is stored of them."""
+    query = _SELECT.where(_placed(device, since, until), readings.c.voided_at.is_(None), readings.c.id <= last_id)
+    yield from map(_stored, _rows(connection, query.order_by(*_AS_TAKEN)))
 
 
 def _rows(connection: sa.Connection, query: sa.Select[Any], at_most: float = math.inf) -> Iterator[Any]:

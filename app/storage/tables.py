@@ -264,6 +264,9 @@ job_items = sa.Table(
     sa.Index(None, "job_id"),
 )
 
+# On SQLite, which has no row locks: the devices that a draft is being made for again.
+holds = sa.Table("holds", metadata, _key("device_id"), _required("holder", sa.Text), _required("until", sa.BigInteger))
+
 merges = sa.Table("merges", metadata, _key("device_id"), _key("id"), _required("moved", _JSON))
 
 webhooks = sa.Table(

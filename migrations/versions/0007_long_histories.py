@@ -1,4 +1,4 @@
-"""Devices that await a replay, heartbeats found by their time, indexes for large fleets, and jobs' successes."""
+"""Devices that await a replay or are held, indexes for heartbeats and large fleets, and jobs' successes."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,6 +11,13 @@ def upgrade() -> None:
     op.add_column("devices", sa.Column("behind_since", sa.BigInteger))
     op.add_column("devices", sa.Column("behind_because", sa.Text))
     op.add_column("leases", sa.Column("succeeded_at", sa.BigInteger))
+    op.create_table(
+        "holds",
+        sa.Column("device_id", sa.Text, nullable=False),
+        sa.Column("holder", sa.Text, nullable=False),
+        sa.Column("until", sa.BigInteger, nullable=False),
+        sa.PrimaryKeyConstraint("device_id", name="pk_holds"),
+    )
     op.execute("UPDATE devices SET search = substr(search, 1, 600) WHERE length(search) > 600")
     for name in ("ix_devices_worklist", "ix_devices_status"):
         op.drop_index(name, "devices")

@@ -1,7 +1,11 @@
 import threading
 from dataclasses import replace
 
+import pytest
+
 from app.services.jobs.runner import Runner
+from app.services.jobs.surveys import NO_SUCCESS, Survey
+from app.storage import leases
 from tests.support import Api, decline, eventually
 
 
@@ -34,3 +38,22 @@ def test_a_stuck_job_shows_holds_up_no_other_and_passes_to_another_worker(api, c
     finally:
         is_over.set()
         first.stop()
+
+
+@pytest.mark.only("sqlite")
+def test_a_survey_is_no_success_until_its_failing_device_is_done_or_gone(context):
+    needy = ["1", "0"]
+    survey = Survey(context, lambda _: list(needy), lambda _, ids: [1 / int(key) for key in ids])
+    assert survey() is survey() is NO_SUCCESS
+    needy.pop()
+    eventually(lambda: survey() is None)
+
+
+def test_a_job_that_is_handed_over_keeps_its_last_success(context):
+    with context.database.write() as connection:
+        leases.acquire(connection, "job", "first", 0, 100)
+        leases.note_success(connection, "job", 50)
+        leases.release(connection, "job", "first")
+        assert leases.acquire(connection, "job", "second", 60, 160)
+        leases.note_success(connection, "job", 1)
+        assert leases.successes(connection) == {"job": 50}

@@ -41,7 +41,7 @@ def changed_devices(context: Context) -> list[str]:
 def follow_silence(context: Context, ids: Sequence[str]) -> None:
     for some in chunks(ids, 500):
         with context.database.write() as connection:
-            locked, book = devices.lock(connection, some), AlertBook(connection, some)
+            locked, book = devices.lock(connection, some, wait=False), AlertBook(connection, some)
             condition = devices.among(some) & _deserves_an_alert(context)
             silent = set(devices.ids_where(connection, condition))
             for device in locked.values():

@@ -3,24 +3,19 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 
-import structlog
-
-from app.errors import Unavailable
 from app.services.access.principals import SERVICE
 from app.services.alerts.book import REJUDGED, RELEARNT
 from app.services.context import Context
 from app.services.events import Journal, difference
 from app.services.fleet.judging import rejudge
 from app.services.inverters import judging as inverters
+from app.services.jobs.surveys import AT_ONCE, work_through
 from app.services.varistors import judging as varistors
 from app.services.varistors.standards import Standards
 from app.services.varistors.summaries import stored_summary
 from app.storage import devices, events
 from app.storage.events import EVERYONE, NO_DEVICE
 from app.varistor.reading import Limits
-
-REFRESH_CHUNK = 50  # devices in one transaction, for which posts may have to wait
-_log = structlog.get_logger()
 
 
 def stale_devices(context: Context) -> list[str]:
@@ -34,7 +29,7 @@ def stale_devices(context: Context) -> list[str]:
 
 def refresh(context: Context, ids: Sequence[str]) -> None:
     with context.database.write() as connection:
-        locked = list(devices.lock(connection, ids).values())
+        locked = list(devices.lock(connection, ids, wait=False).values())
         rejudge(connection, context, locked, REJUDGED)
 
 
@@ -46,7 +41,7 @@ def outdated_devices(context: Context) -> list[str]:
 
 def move_on(context: Context, ids: Sequence[str]) -> None:
     with context.database.write() as connection:
-        locked, standards = devices.lock(connection, ids).values(), Standards(connection, context)
+        locked, standards = devices.lock(connection, ids, wait=False).values(), Standards(connection, context)
         # One that is stale is left to `refresh`, which settles its alert too.
         current = [
             each for each in locked if each.judged_by == standards.judged_by(each.part_number) and not each.behind_since
@@ -60,30 +55,14 @@ def move_on(context: Context, ids: Sequence[str]) -> None:
         rejudge(connection, context, untaught, RELEARNT)
 
 
-def each_by_itself_if_need_be(
-    work: Callable[[Context, Sequence[str]], object], context: Context, ids: Sequence[str]
-) -> None:
-    """A device on which the work fails is logged, and does not keep it from the others."""
-    try:
-        work(context, ids)
-    except Unavailable:
-        raise
-    except Exception:
-        if len(ids) == 1:
-            _log.exception("device passed over", device_id=ids[0])
-            return
-        for device_id in ids:
-            each_by_itself_if_need_be(work, context, [device_id])
-
-
 def refresh_all(context: Context, track: Callable[[range, int, str], Iterable[int]] = lambda steps, *_: steps) -> int:
     """Now, what the background jobs do bit by bit. Returns how many devices it took."""
     done = set()
     for find, work in ((stale_devices, refresh), (outdated_devices, move_on)):
         ids = find(context)
-        starts = range(0, len(ids), REFRESH_CHUNK)
+        starts = range(0, len(ids), AT_ONCE)
         for start in track(starts, len(starts), "Refreshing forecasts"):
-            each_by_itself_if_need_be(work, context, ids[start : start + REFRESH_CHUNK])
+            work_through(work, context, ids[start : start + AT_ONCE])
         done.update(ids)
     return len(done)
 

@@ -1,7 +1,9 @@
 """Rename a device, merge two that are one position, and part them again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -18,14 +20,18 @@ from app.services.fleet.judging import rejudge
 from app.services.fleet.retiring import close_alerts
 from app.services.ids import new_id
 from app.services.varistors.modules import follow_modules
+from app.services.weighing import MANY_READINGS, weight_of
 from app.storage import alerts, belongings, devices, diagnoses, modules, readings, repairs
 from app.storage.belongings import Merge
 from app.storage.devices import Device
+from app.storage.drafts import Ids, write_long
 from app.storage.modules import Module
 from app.storage.readings import StoredReading
 from app.storage.repairs import Repair
 from app.times import DAY, iso, now
 from app.varistor.identity import Ledger, repeats
+
+Result = TypeVar("Result")
 
 
 def merge(context: Context, who: Principal, device_id: str, into: str) -> MergedDevice:
@@ -34,7 +40,21 @@ def merge(context: Context, who: Principal, device_id: str, into: str) -> Merged
         who.require_device(each)
     if into == device_id:
         raise Invalid("is the device itself", "into")
-    with context.database.write() as connection, Journal(connection, who) as journal:
+    ids = [device_id, into]
+    return _write(context, ids, lambda _: ids, partial(_merge_or_rename, context, who, device_id, into))
+
+
+def _write(context: Context, ids: Sequence[str], touched: Ids, work: Callable[[sa.Connection], Result]) -> Result:
+    if weight_of(context, ids) > MANY_READINGS:
+        return write_long(context.database, touched, work, with_history=True)
+    with context.database.write() as connection:
+        return work(connection)
+
+
+def _merge_or_rename(
+    context: Context, who: Principal, device_id: str, into: str, connection: sa.Connection
+) -> MergedDevice:
+    with Journal(connection, who) as journal:
         locked, is_free = _lock_with_claim(connection, device_id, into)
         source = require_kind(locked.get(device_id), device_id, None)
         if is_free:
@@ -159,7 +179,18 @@ def list_merges(context: Context, who: Principal, device_id: str) -> list[MergeV
 
 def undo_merge(context: Context, who: Principal, device_id: str, merge_id: str) -> DeviceView:
     """Returns the device that comes back. What was posted since the merge stays with the one that took it."""
-    with context.database.write() as connection, Journal(connection, who) as journal:
+
+    def touched(connection: sa.Connection) -> list[str]:
+        done = [each for each in belongings.merges_into(connection, device_id) if each.id == merge_id]
+        return [device_id, *(key for each in done for key in (each.hidden_id, each.source_id))]
+
+    return _write(context, [device_id], touched, partial(_part_again, context, who, device_id, merge_id))
+
+
+def _part_again(
+    context: Context, who: Principal, device_id: str, merge_id: str, connection: sa.Connection
+) -> DeviceView:
+    with Journal(connection, who) as journal:
         target = lock_device(connection, who, device_id)
         done = next((each for each in belongings.merges_into(connection, device_id) if each.id == merge_id), None)
         if done is None or not who.covers(done.source_id):

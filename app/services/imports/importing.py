@@ -46,12 +46,12 @@ def import_file(
     require_valid_ids(who, file)
     size = file.readings
     groups = list(chunks(sorted(file.devices), max(1, min(500, _READINGS_AT_ONCE * len(file.devices) // max(1, size)))))
-    with context.database.read() as connection:
-        new = file.devices.keys() - devices.ids_where(connection, sa.true())
-        require_no_look_alikes(connection, who, file, new)
-        require_no_former_ids(connection, who, file, new)
 
     def take_all(connection: sa.Connection) -> ImportResult:
+        with context.database.read() as fleet:  # a draft shows the file's devices alone
+            new = file.devices.keys() - devices.ids_where(fleet, sa.true())
+            require_no_look_alikes(fleet, who, file, new)
+            require_no_former_ids(fleet, who, file, new)
         run = _Run(connection, context, who, file)
         for ids in track(groups, len(groups), "Trying" if dry_run else "Importing"):
             run.take(ids)
@@ -66,7 +66,7 @@ def import_file(
             "changes": run.changes,
         }
 
-    return write_long(context.database, lambda _: file.devices, take_all, changes_history=size > 0, rehearse=dry_run)
+    return write_long(context.database, lambda _: file.devices, take_all, with_history=size > 0, rehearse=dry_run)
 
 
 def _shared_prefix(ids: Iterable[str]) -> str | None:

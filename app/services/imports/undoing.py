@@ -19,13 +19,15 @@ from app.services.paging import id_cursor, page_by_id
 from app.services.varistors.judging import rejudge
 from app.services.varistors.modules import edit_module, follow_modules, module_views
 from app.services.varistors.replacements import withdraw_module
-from app.services.weighing import CHANGES, weighed
+from app.services.weighing import CHANGES, weighed, weight_of
 from app.storage import belongings, devices, imports, modules, readings
 from app.storage.database import chunks
 from app.storage.devices import Device
 from app.storage.drafts import write_long
 from app.storage.imports import Import, Part
 from app.times import iso, iso_or_none, now
+
+_WORTH_A_COPY = 1_000_000  # readings of a list's devices, which its undoing does not touch
 
 
 def list_imports(context: Context, who: Principal, query: ListQuery) -> Page[ImportView]:
@@ -49,17 +51,16 @@ def undo_import(context: Context, who: Principal, import_id: str) -> UndoneImpor
     """What a terminal or another import has also brought stays, and so does a value that was edited since."""
     with context.database.read() as connection:
         record, ids = imports.lock(connection, import_id, who.prefix), imports.devices_of(connection, import_id)
-    is_history = bool(record and (record.counts.get("readings_stored") or record.counts.get("readings_already_there")))
-    return weighed(context, ids, _undo_import, who, import_id, is_history, lane=CHANGES)
+    is_list = not record or not (record.counts.get("readings_stored") or record.counts.get("readings_already_there"))
+    is_drafted = not is_list or weight_of(context, ids) < _WORTH_A_COPY
+    return weighed(context, ids, _undo_import, who, import_id, is_drafted, lane=CHANGES)
 
 
-def _undo_import(context: Context, who: Principal, import_id: str, is_history: bool) -> UndoneImport:
+def _undo_import(context: Context, who: Principal, import_id: str, is_drafted: bool) -> UndoneImport:
     work = partial(_take_back, context, who, import_id)
-    if is_history:
-        return write_long(
-            context.database, lambda seen: imports.devices_of(seen, import_id), work, changes_history=True
-        )
-    with context.database.write() as connection:  # a list's devices may have far more readings than are worth a copy
+    if is_drafted:
+        return write_long(context.database, partial(imports.devices_of, import_id=import_id), work, with_history=True)
+    with context.database.write() as connection:
         return work(connection)
 
 

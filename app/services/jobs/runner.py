@@ -11,6 +11,7 @@ import structlog
 from app.errors import Refusal
 from app.services.context import Context
 from app.services.ids import new_id
+from app.services.jobs.surveys import NO_SUCCESS
 from app.storage import leases
 from app.times import SECOND, now
 
@@ -45,10 +46,10 @@ class Runner:
         def one_round() -> None:
             self._running_since[name] = now()
             try:
-                job()
+                if job() is not NO_SUCCESS:
+                    self._succeeded_at[name] = now()
             finally:
                 del self._running_since[name]
-            self._succeeded_at[name] = now()
 
         while not self._stopping.wait(self._interval_s):
             if name in self._held:

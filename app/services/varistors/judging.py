@@ -1,5 +1,6 @@
 """Keep each varistor's forecast, alert and place in the worklist up to date. Callers hold the devices' locks."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from app.findings import finding
 from app.services.alerts.book import AlertBook
 from app.services.alerts.rules import LEVELS, standing_after
 from app.services.context import Context
-from app.services.varistors.observing import Past, observation, past_of
+from app.services.varistors.observing import MOST_FORECASTS, Past, observation, past_of
 from app.services.varistors.standards import Standards, case_of, limits_in_force
 from app.services.varistors.summaries import current_summary, rebuilt_summary, stored_summary
 from app.services.weighing import MANY_READINGS
@@ -41,9 +42,34 @@ class _Judged(NamedTuple):
 def judge_arrivals(
     connection: sa.Connection, context: Context, modules: Sequence[tuple[Device, Summary]], book: AlertBook, at: int
 ) -> None:
-    """After new readings. The caller saves the devices and the book."""
+    """After new readings. A device that is behind stays so. The caller saves the devices and the book."""
+    behind = [(device, (device.behind_since, device.behind_because)) for device, _ in modules if device.behind_since]
     for each in _forecast(connection, context, modules):
         book.observe(each.device, "life", observation(each.forecast, each.case, at))
+    for device, lag in behind:
+        device.behind_since, device.behind_because = lag
+        _mark_stale(device)
+
+
+class _Budget:
+    """How many readings one transaction may go through while there are others to serve."""
+
+    _FOR_EACH_FORECAST = 5
+
+    def __init__(self, connection: sa.Connection, context: Context) -> None:
+        self._connection, self._left = connection, 2 * MANY_READINGS if context.is_serving else math.inf
+
+    def spend(self, device: Device, forecasts: int = 0) -> bool:
+        if self._left == math.inf:
+            return True
+        size = device.last_reading_id
+        if size > min(self._left, MANY_READINGS) and device.module_since:
+            size = readings.count(self._connection, device.id, device.module_since)
+        cost = size + self._FOR_EACH_FORECAST * min(size, forecasts)
+        if size > MANY_READINGS or cost > self._left:
+            return False
+        self._left -= cost
+        return True
 
 
 def rejudge(
@@ -51,43 +77,46 @@ def rejudge(
 ) -> None:
     """After a correction, or with another model or limit: all stands as if it had always been so.
 
-    While there are others to serve, the replay of a long history is left to `catching_up`.
+    While there are others to serve, what is too much to replay here is left to `catching_up`.
     """
-
-    def is_put_off(device: Device) -> bool:
-        is_long = context.is_serving and device.last_reading_id > MANY_READINGS
-        if is_long := is_long and readings.count(connection, device.id, device.module_since) > MANY_READINGS:
-            fall_behind(device, because)
-        return is_long
-
+    budget = _Budget(connection, context)
     for some in chunks(varistors):
         ids = [device.id for device in some]
         if record_changed:
             checkpoints.forget(connection, ids)
-        book, stored = AlertBook(connection, ids), [None if record_changed else stored_summary(each) for each in some]
-        modules = [
-            (device, summary or rebuilt_summary(connection, device))
-            for device, summary in zip(some, stored, strict=True)
-            if summary or not is_put_off(device)
-        ]
+        book, modules = AlertBook(connection, ids), []
+        for device in some:
+            summary = None if record_changed else stored_summary(device)
+            if summary or budget.spend(device):
+                modules.append((device, summary or rebuilt_summary(connection, device)))
+            else:
+                fall_behind(device, because)
         for each in _forecast(connection, context, modules):
-            if _may_change_alert(book, each) and not is_put_off(each.device):
+            if not _may_change_alert(book, each):
+                continue
+            if budget.spend(each.device, MOST_FORECASTS):
                 _settle_alert(book, each, past_of(connection, each.device, each.case, each.models), because)
+            else:
+                fall_behind(each.device, because)
         devices.save_state(connection, some)
         book.save()
 
 
 def fall_behind(device: Device, because: str | None = None) -> None:
     """Its forecast is marked stale until its history has been replayed. A correction outdates a replay under way."""
-    if device.latest and not device.behind_since:
-        forecast = orjson.loads(device.latest)
-        note = finding("catching_up")
-        forecast |= {"stale": True, "findings": [*forecast.get("findings", ()), note]}
-        forecast["reasons"].append(in_words(note))
-        device.latest = orjson.dumps(forecast)
+    if not device.behind_since:
+        _mark_stale(device)
     if because or not device.behind_since:
         device.behind_since = max(now(), (device.behind_since or 0) + 1)
     device.behind_because = because or device.behind_because
+
+
+def _mark_stale(device: Device) -> None:
+    if device.latest:
+        forecast, note = orjson.loads(device.latest), finding("catching_up")
+        forecast |= {"stale": True, "findings": [*forecast.get("findings", ()), note]}
+        forecast["reasons"].append(in_words(note))
+        device.latest = orjson.dumps(forecast)
 
 
 def judge_replayed(
@@ -129,7 +158,7 @@ def _may_change_alert(book: AlertBook, judged: _Judged) -> bool:
 
 def _settle_alert(book: AlertBook, judged: _Judged, past: Past, because: str) -> None:
     device, seen = judged.device, past.observations
-    if past.has_model_failed:
+    if past.needs_refresh:
         device.judged_by = None
     if seen and (today := observation(judged.forecast, judged.case, seen[-1].at)).level > seen[-1].level:
         seen = [*seen, today]  # the calendar has made it due since

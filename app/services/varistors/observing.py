@@ -20,6 +20,7 @@ from app.varistor.rules import CALLS_FOR
 from app.varistor.summary import copy_of, replay
 
 _EXACT_POSTS = 300  # the latest; of the ones before, this many more at even steps
+MOST_FORECASTS = 2 * _EXACT_POSTS
 
 
 def observation(forecast: Forecast, case: Case, at: int) -> Observation:
@@ -38,7 +39,7 @@ def observation(forecast: Forecast, case: Case, at: int) -> Observation:
 class Past(NamedTuple):
     observations: list[Observation]
     first_heard: int  # of a module that replaced another
-    has_model_failed: bool
+    needs_refresh: bool  # the model failed, or is no longer the one in force
 
 
 def past_of(connection: sa.Connection, device: Device, today: Case, models: Models | None) -> Past:
@@ -48,6 +49,16 @@ def past_of(connection: sa.Connection, device: Device, today: Case, models: Mode
         return Past(list(_observations(history, today, models)), first_heard, models is None)
     except Unavailable:
         return Past(list(_observations(history, today, None)), first_heard, True)
+
+
+def followed_by(past: Past, cases: Sequence[Case], models: Models | None) -> Past:
+    """With the posts that came while it was being worked out."""
+    made = outlooks(cases[-_EXACT_POSTS:], None if past.needs_refresh else models)
+    since = [
+        observation(forecast | {"stale": False}, case, case.at)
+        for case, (forecast, _) in zip(cases[-_EXACT_POSTS:], made, strict=True)
+    ]
+    return past._replace(observations=[*past.observations, *since])
 
 
 def _observations(readings: Sequence[Reading], today: Case, models: Models | None) -> Iterator[Observation]:

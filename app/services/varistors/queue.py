@@ -7,18 +7,14 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-import structlog
-
 from app.errors import Refusal, Unavailable
 from app.services.context import Context
-from app.services.varistors.catching_up import catch_up
-from app.services.varistors.storing import DeviceBusy, Incoming, Outcome, Taken, ingest
+from app.services.varistors.late_posts import Replays
+from app.services.varistors.storing import DeviceBusy, Incoming, Outcome, ingest
 from app.services.varistors.summaries import Allowance
 from app.storage.failures import DatabaseUnavailable
 
 _MOST_PER_TRANSACTION = 4000
-_REPLAYS = 3
-_log = structlog.get_logger()
 _Request = tuple[Sequence[Incoming], "asyncio.Future[list[Outcome]]"]
 
 
@@ -27,46 +23,35 @@ class IngestQueue:
         self._context = context
         self._waiting: list[_Request] = []
         self._writer = ThreadPoolExecutor(1, "ingest")
-        self._allowance, self._replaying = Allowance(), ThreadPoolExecutor(2, "catching up")
+        self._allowance, self._replays = Allowance(), Replays(context)
         self._writing_since = math.inf
         self._task: asyncio.Task[None] | None = None
-        self.depth = 0  # readings waiting or being written
+        self._depth = 0  # readings waiting or being written
+        self._set_aside = 0  # those that wait for a busy device, and take no room from the others
 
     async def submit(self, items: Sequence[Incoming]) -> list[Outcome]:
         if not items:
             return []
-        if self.depth and self.depth + len(items) > self._context.settings.queue_readings:
+        if self._depth and self._depth + len(items) > self._context.settings.queue_readings:
             raise Unavailable("too many readings are waiting; try again")
-        self.depth += len(items)
+        self._depth += len(items)
         try:
             outcomes = await self._enqueue(items)
-            deadline = time.monotonic() + self._context.database.timeout_s
-            while busy := {place: each for place, each in enumerate(outcomes) if isinstance(each, DeviceBusy)}:
-                if time.monotonic() > deadline:
-                    raise busy.popitem()[1]
-                await asyncio.sleep(random.uniform(0.005, 0.05))
+        finally:
+            self._depth -= len(items)
+        start = time.monotonic()
+        while busy := {place: each for place, each in enumerate(outcomes) if isinstance(each, DeviceBusy)}:
+            waited_s, room = time.monotonic() - start, self._context.settings.queue_readings - self._set_aside
+            if waited_s > self._context.database.timeout_s or (self._set_aside and len(busy) > room):
+                raise busy.popitem()[1]
+            self._set_aside += len(busy)
+            try:
+                await asyncio.sleep(random.uniform(0.005, 0.05) + min(waited_s / 2, 1))
                 for place, outcome in zip(busy, await self._enqueue([items[place] for place in busy]), strict=True):
                     outcomes[place] = outcome
-        finally:
-            self.depth -= len(items)
-        return await self._caught_up(outcomes)
-
-    async def _caught_up(self, outcomes: list[Outcome]) -> list[Outcome]:
-        """Who sent a late reading waits for its replay, and nobody else. If that takes long, the forecast is stale."""
-        if not any(isinstance(each, Taken) and each.device.behind_since for each in outcomes):
-            return outcomes
-        standing = {each.device.id: each.device for each in outcomes if isinstance(each, Taken) and each.is_new}
-        try:
-            async with asyncio.timeout(self._context.database.timeout_s):
-                for _ in range(_REPLAYS):
-                    if behind := [key for key, device in standing.items() if device.behind_since]:
-                        standing |= await self._context.in_thread(catch_up, behind, threads=self._replaying)
-        except Exception as error:  # the readings are stored, and a background job will try again
-            _log.warning("forecast left stale", cause=repr(error))
-        return [
-            each._replace(device=standing.get(each.device.id, each.device)) if isinstance(each, Taken) else each
-            for each in outcomes
-        ]
+            finally:
+                self._set_aside -= len(busy)
+        return await self._replays.after(outcomes)
 
     def require_moving(self) -> None:
         """One frozen connection holds up every post, while any other may still work."""
@@ -84,7 +69,7 @@ class IngestQueue:
         if self._task:
             await self._task
         self._writer.shutdown()
-        self._replaying.shutdown(wait=False, cancel_futures=True)
+        self._replays.close()
 
     async def _drain(self) -> None:
         while self._waiting:

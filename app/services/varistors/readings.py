@@ -98,7 +98,7 @@ def _positions_among(voided: list[StoredReading], placed: list[tuple[int, Stored
             yield position + count - other
 
 
-def module_readings(
+def listed_readings(
     context: Context, who: Principal, device_id: str, module: int | Literal["all"] | None
 ) -> list[Listed]:
     """Of the installed module, unless another is asked for."""
@@ -127,7 +127,7 @@ def list_readings(
 ) -> Page[ReadingView]:
     after, limit, (first, last) = read_cursor(query.cursor), query.limit, query.span
     listed = [
-        each for each in module_readings(context, who, device_id, module) if first <= each.stored.placed_at <= last
+        each for each in listed_readings(context, who, device_id, module) if first <= each.stored.placed_at <= last
     ]
     if after:
         ids = [stored.id for _, _, stored in listed]

@@ -11,10 +11,17 @@ from app.errors import Conflict, Refusal, Unavailable
 from app.schemas.derived import derive
 from app.schemas.readings import ReadingIn
 from app.services.access.principals import Principal, require_kind
-from app.services.alerts.book import AlertBook
+from app.services.alerts.book import REJUDGED, AlertBook
 from app.services.context import Context
 from app.services.varistors.judging import fall_behind, judge_arrivals
-from app.services.varistors.summaries import Allowance, checkpoint_due, current_summary, summary_with
+from app.services.varistors.summaries import (
+    Allowance,
+    checkpoint_due,
+    current_summary,
+    provisional_summary,
+    stored_summary,
+    summary_with,
+)
 from app.storage import checkpoints, devices, modules, readings, unknown_devices
 from app.storage.devices import Device
 from app.storage.readings import StoredReading
@@ -23,6 +30,8 @@ from app.times import DAY, now, to_micros
 from app.varistor.identity import Ends, Ledger, is_close, repeats
 from app.varistor.reading import NO_COUNT
 from app.varistor.summary import Summary
+
+_UNTIMED_RESENDS = 500  # how far back at one count a post without a time is known for a resend
 
 
 class Incoming(NamedTuple):
@@ -152,9 +161,8 @@ class _Share:
         """Load the stored readings that the incoming ones could repeat."""
         if reached := [each for each in posted if each.count <= self.device.highest_count]:
             keys = {(each.count, to_micros(each.measured_at) if each.measured_at else None) for each in reached}
-            for stored in readings.at_counts_and_times(
-                self._connection, self.device.id, keys, every_untimed=not self._live
-            ):
+            latest = _UNTIMED_RESENDS + len(posted) if self._live else None
+            for stored in readings.at_counts_and_times(self._connection, self.device.id, keys, latest):
                 self._ledger.recall(stored, stored.reading, self._module_at(stored.placed_at))
 
     def take(self, item: Incoming) -> Outcome:
@@ -176,7 +184,7 @@ class _Share:
             self.no_longer_only_imported += [same] * (self._live and same.imported)
             return Taken(False, same, self._module_at(same.placed_at), device)
         rival = next((twin for twin in twins if twin.voided_at is None), None) if twins else None
-        if rival and self._allowance and device.behind_since and not reading.time_trusted:
+        if rival and not reading.time_trusted and not self._has_summary:
             self._busy = DeviceBusy(f"{device.id} is busy; try again")  # only its summary can tell where it stands
             return self._busy
         if rival and not self._ledger.is_remeasurement(
@@ -189,7 +197,7 @@ class _Share:
         return Taken(True, stored, module, device)
 
     def summary(self) -> Summary | None:
-        """The installed module's, if it changed and the device is not left behind."""
+        """The installed module's, if it changed."""
         since = self.device.module_since
         added = [stored.reading for stored in self.new if since is None or stored.placed_at >= since]
         if not added:
@@ -199,11 +207,20 @@ class _Share:
         summary = summary_with(self._connection, self.device, added, self._allowance)
         if summary is None:
             fall_behind(self.device)
-        return summary
+        return summary or provisional_summary(self.device, added)
 
     @cached_property
     def _replacements(self) -> list[int]:
         return modules.replacement_times(modules.of_device(self._connection, self.device.id))
+
+    @cached_property
+    def _has_summary(self) -> bool:
+        """Or may build it here. If not, the device falls behind."""
+        device, allowance = self.device, self._allowance
+        is_lost = allowance and not device.behind_since and not stored_summary(device)
+        if allowance and is_lost and not allowance.spend(device, device.last_reading_id):
+            fall_behind(device, REJUDGED)
+        return not (allowance and device.behind_since)
 
     @cached_property
     def _summary_before(self) -> Summary:

@@ -86,6 +86,13 @@ def summary_with(
     return None if allowance and not allowance.spend(device, in_module) else rebuilt_summary(connection, device)
 
 
+def provisional_summary(device: Device, added: Sequence[Reading]) -> Summary | None:
+    """For a device that is behind: as if what it is behind for had not come yet, so that no news has to wait."""
+    summary = unpack(device.summary)
+    extended = [extend(summary, reading) for reading in sorted(added, key=rank)] if summary else []
+    return summary if any(extended) else None
+
+
 def streamed_summary(connection: sa.Connection, device: Device) -> Summary:
     """For a long history. Where its times give the surge order, it is never in memory as a whole."""
     saved = [

@@ -1,5 +1,6 @@
 import os
 import signal
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -51,3 +52,12 @@ def test_a_full_lane_refuses_and_holds_up_no_other():
         assert other.run(abs, -1) == 1
         os.kill(helper, signal.SIGKILL)
         assert isinstance(sleeping.exception(), Unavailable)
+
+
+def test_a_helper_at_work_ends_with_its_worker():
+    script = (
+        "import os, threading, time; from app.apart.lanes import Lane; lane = Lane('', 1); lane.run(os.getpid); "
+        "threading.Timer(0.2, os._exit, [0]).start(); lane.run(time.sleep, 600)"
+    )
+    # The helper shares the worker's standard error, so that closes only when both have ended.
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60).stderr == b""

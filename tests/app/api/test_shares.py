@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from app.api import shares
-from app.api.shares import Memory, Shares
+from app.api.shares import Memory, Shares, Turns
 from app.errors import Unavailable
 
 
@@ -33,5 +33,24 @@ def test_large_work_goes_one_at_a_time_beside_small_work_and_does_not_wait_for_e
             await asyncio.sleep(0)
             assert not second.done()
         await second
+
+    asyncio.run(story())
+
+
+def test_one_owners_crowd_waits_its_turn_and_lets_another_past():
+    async def story():
+        turns, release, entered = Turns("requests", 3, 2), asyncio.Event(), []
+
+        async def work(owner):
+            async with turns.taken(owner):
+                entered.append(owner)
+                await release.wait()
+
+        tasks = asyncio.gather(*map(work, "aaaabc"))
+        await asyncio.sleep(0.01)
+        assert entered == list("aab")
+        release.set()
+        await tasks
+        assert len(entered) == 6
 
     asyncio.run(story())

@@ -5,13 +5,14 @@ import sqlalchemy as sa
 
 from app.schemas.readings import ReadingIn
 from app.services.bundles import refreshing
-from app.services.varistors import catching_up, judging
+from app.services.jobs.surveys import work_through
+from app.services.varistors import catching_up, exporting, judging
 from app.services.varistors.catching_up import catch_up, devices_behind
 from app.services.varistors.storing import Incoming, ingest
 from app.services.varistors.summaries import Allowance, rebuilt_summary, streamed_summary
 from app.storage import devices, tables
 from app.varistor.summary import unpack
-from tests.support import decline, until_today
+from tests.support import ago, decline, until_today
 
 READINGS = until_today(decline(200, life=400), 1)
 
@@ -55,17 +56,84 @@ def test_after_a_crash_the_forecast_says_it_is_stale_until_the_job_has_caught_up
     assert forecast(api, "late") == forecast(api, "tidy") and devices_behind(context) == []
 
 
-def test_a_trip_that_comes_during_a_replay_is_not_lost(api, context, no_allowance, monkeypatch):
-    trip = READINGS[-1] | {"disconnected": True}
-    fleet(api, tidy=[*READINGS[:-1], trip], late=READINGS[1:-1])
+@pytest.mark.parametrize("is_in_order", [True, False])
+def test_what_comes_during_a_replay_is_not_lost(api, context, no_allowance, monkeypatch, is_in_order):
+    trip, others = READINGS[-1] | {"disconnected": True}, [] if is_in_order else READINGS[1:2]
+    fleet(api, tidy=[*READINGS[:-1], trip], late=READINGS[1 + len(others) : -1])
     late(context, "late", READINGS[0])
     replay_all = catching_up._replay_all
     with monkeypatch.context() as patch:
-        patch.setattr(catching_up, "_replay_all", lambda *given: (replay_all(*given), late(context, "late", trip))[0])
-        assert catch_up(context, ["late"])["late"].behind_since
-    assert not catch_up(context, ["late"])["late"].behind_since
-    assert forecast(api, "late") == forecast(api, "tidy")
-    assert failed(api) == ["late", "tidy"]
+        patch.setattr(
+            catching_up, "_replay_all", lambda *given: (replay_all(*given), late(context, "late", trip, *others))[0]
+        )
+        device = catch_up(context, ["late"])["late"]
+    assert (device.status, not device.behind_since) == ("failed", is_in_order)
+    catch_up(context, ["late"])
+    assert forecast(api, "late") == forecast(api, "tidy") and failed(api) == ["late", "tidy"]
+
+
+@pytest.mark.parametrize("cause", ["a late reading", "a correction", "a correction, and during its replay"])
+def test_a_trip_that_comes_and_goes_while_a_device_is_behind_is_told_at_once_and_stays(
+    api, context, no_allowance, monkeypatch, cause
+):
+    sound = until_today(decline(200, life=100_000), 1)
+
+    def trip_and_return(name):
+        (tripped,) = late(context, name, sound[-2] | {"disconnected": True})
+        assert tripped.device.status == "failed" and name in failed(api)
+        late(context, name, sound[-1] | {"disconnected": False})
+
+    fleet(api, tidy=sound[1:-2], behind=sound[1:-2])
+    trip_and_return("tidy")
+    if cause == "a late reading":
+        late(context, "behind", sound[0])
+    else:
+        monkeypatch.setattr(judging, "MANY_READINGS", 100)
+        api.post("devices/behind/measurements/1/void")
+    if "during" in cause:
+        replay_all = catching_up._replay_all
+        monkeypatch.setattr(
+            catching_up, "_replay_all", lambda *given: (replay_all(*given), trip_and_return("behind"))[0]
+        )
+    else:
+        trip_and_return("behind")
+        assert forecast(api, "behind")["stale"]
+    catch_up(context, ["behind"])
+    assert failed(api) == ["behind", "tidy"] and not forecast(api, "behind")["stale"]
+    assert [each["message"].partition(";")[0] for each in api.alerts()] == ["earlier, the disconnector has opened"] * 2
+
+
+def test_a_change_to_many_devices_replays_only_some_under_its_lock(api, context, monkeypatch):
+    for name in "abcde":
+        api.device(name, part_number="P")
+        api.feed(name, READINGS)
+    monkeypatch.setattr(judging, "MANY_READINGS", 1300)
+    api.call("PUT", "parts/P", {"alpha_end_of_life": 45})
+    assert failed(api) == ["a", "b"] and sorted(devices_behind(context)) == ["c", "d", "e"]
+    catch_up(context, devices_behind(context))
+    assert failed(api) == list("abcde") and forecast(api, "a") == forecast(api, "e")
+
+
+@pytest.mark.only("postgresql")
+def test_a_job_passes_over_a_locked_device_and_comes_back_for_it(api, context, later):
+    fleet(api, a=READINGS, z=READINGS)
+    later(86_400)
+    with context.database.write() as connection:
+        devices.lock(connection, ["z"])
+        refreshing.refresh_all(context)
+    assert refreshing.outdated_devices(context) == ["z"]
+
+
+@pytest.mark.parametrize("odd", [{}, {"measured_at": None}, {"surge_count": 3}])
+def test_a_long_history_is_exported_as_a_short_one_is(api, monkeypatch, odd):
+    fleet(api, a=[*READINGS[100:], *READINGS[:90], READINGS[90] | odd])
+    for days in (150, 0.5):
+        api.post("devices/a/replacements", {"replaced_at": ago(days)})
+    api.post("devices/a/measurements/7/void")
+    paths = ["/v1/exports/history.csv", f"/v1/exports/history.csv?since={ago(120)}"]
+    short = [api.http.get(path).text for path in paths]
+    monkeypatch.setattr(exporting, "MANY_READINGS", 10)
+    assert [api.http.get(path).text for path in paths] == short and len(short[0]) > len(short[1]) > 5000
 
 
 def test_a_correction_of_a_long_history_settles_its_alert_and_outdates_a_replay(api, context, monkeypatch):
@@ -115,5 +183,5 @@ def test_a_damaged_summary_is_rebuilt_and_the_rest_go_on(api, context, later, da
 @pytest.mark.only("sqlite")
 def test_a_device_on_which_the_work_fails_is_passed_over(context):
     done = []
-    refreshing.each_by_itself_if_need_be(lambda _, ids: done.extend([10 // int(key) for key in ids]), context, "1025")
+    assert not work_through(lambda _, ids: done.extend([10 // int(key) for key in ids]), context, "1025")
     assert done == [10, 5, 2]
