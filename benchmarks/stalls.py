@@ -1,5 +1,6 @@
 """One user's worst input: what it costs, and what another terminal notices. The readings are made up."""
 
+import secrets
 import sys
 import tempfile
 import time
@@ -121,9 +122,9 @@ def _odd_histories(site: _Site) -> Figures:
             connection.execute(sa.update(readings).where(some).values(voided_at=now(), voided_by="benchmark"))
 
     def labelled(size: int) -> bytes:
+        name = f"labels.{secrets.token_hex()}"
         return "\n".join(
-            ["device_id,module,surge_count,measured_at,alpha"]
-            + [f"labels.{size},M{k},0,{_at(k)},50" for k in range(size)]
+            ["device_id,module,surge_count,measured_at,alpha"] + [f"{name},M{k},0,{_at(k)},50" for k in range(size)]
         ).encode()
 
     with site.serving() as (server, client):
@@ -133,7 +134,7 @@ def _odd_histories(site: _Site) -> Figures:
             ),
             "a list with each 16th reading voided": lambda size: client.get(f"/v1/devices/voided.{size}/measurements"),
             "an import with a new module on each row": lambda size: client.post(
-                "/v1/imports?dry_run=true", files={"file": labelled(size)}
+                "/v1/imports", files={"file": labelled(size)}
             ),
         }
         site.watch(server, client.post, "/v1/devices/falling.16000/measurements", json=_falling(16_002))
@@ -184,7 +185,7 @@ def _large_files(site: _Site) -> Figures:
 
 
 def _heartbeats(site: _Site) -> Figures:
-    late, pages, posts = [], [], []
+    late, pages, posts, exports = [], [], [], []
     for minutes in (_A_YEAR // 10, _A_YEAR):
         name = f"beating.{minutes}"
         site.add(name, (_heartbeat(k) for k in range(minutes) if k != 5))
@@ -199,9 +200,12 @@ def _heartbeats(site: _Site) -> Figures:
             late.append(seen)
         with site.serving() as (server, client):
             pages.append(site.watch(server, client.get, f"/devices/{name}"))
+        with site.serving() as (server, client):
+            exports.append(site.watch(server, client.get, "/v1/exports/history.csv", params={"device_id": name}))
     yield "a heartbeat after a year of them / after a tenth", f"{posts[1] / posts[0]:.2f} x"
     yield "a late reading, the same", _tenfold(*late)
     yield "the device's page, the same", _tenfold(*pages)
+    yield "its export, the same", _tenfold(*exports)
 
 
 def measure(backend: str, folder: Path) -> Figures:
