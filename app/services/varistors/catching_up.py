@@ -11,7 +11,8 @@ import sqlalchemy as sa
 
 from app.errors import Unavailable
 from app.services.context import Context
-from app.services.varistors.judging import fall_behind, judge_replayed
+from app.services.varistors.falling_behind import fall_behind
+from app.services.varistors.judging import judge_replayed
 from app.services.varistors.observing import Past, followed_by, past_of
 from app.services.varistors.standards import Standards, case_of, limits_in_force
 from app.services.varistors.summaries import module_readings, streamed_summary

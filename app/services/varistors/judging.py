@@ -1,6 +1,5 @@
 """Keep each varistor's forecast, alert and place in the worklist up to date. Callers hold the devices' locks."""
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -10,24 +9,22 @@ import orjson
 import sqlalchemy as sa
 import structlog
 
-from app.findings import finding
 from app.services.alerts.book import AlertBook
 from app.services.alerts.rules import LEVELS, standing_after
 from app.services.context import Context
+from app.services.varistors.falling_behind import Budget, fall_behind, mark_stale
 from app.services.varistors.observing import MOST_FORECASTS, Past, observation, past_of
 from app.services.varistors.standards import Standards, case_of, limits_in_force
 from app.services.varistors.summaries import current_summary, rebuilt_summary, stored_summary
-from app.services.weighing import MANY_READINGS
-from app.storage import checkpoints, devices, forecasts, readings
+from app.storage import checkpoints, devices, forecasts
 from app.storage.database import chunks
 from app.storage.devices import Device, urgency_of
-from app.times import iso, now
+from app.times import iso
 from app.varistor.field import Case
 from app.varistor.forecast import Forecast
 from app.varistor.outlook import Models, Outlook, outlooks
 from app.varistor.summary import Summary, pack
 from app.varistor.track_record import strongest, told_of
-from app.wording import in_words
 
 _log = structlog.get_logger()
 
@@ -48,28 +45,7 @@ def judge_arrivals(
         book.observe(each.device, "life", observation(each.forecast, each.case, at))
     for device, lag in behind:
         device.behind_since, device.behind_because = lag
-        _mark_stale(device)
-
-
-class _Budget:
-    """How many readings one transaction may go through while there are others to serve."""
-
-    _FOR_EACH_FORECAST = 5
-
-    def __init__(self, connection: sa.Connection, context: Context) -> None:
-        self._connection, self._left = connection, 2 * MANY_READINGS if context.is_serving else math.inf
-
-    def spend(self, device: Device, forecasts: int = 0) -> bool:
-        if self._left == math.inf:
-            return True
-        size = device.last_reading_id
-        if size > min(self._left, MANY_READINGS) and device.module_since:
-            size = readings.count(self._connection, device.id, device.module_since)
-        cost = size + self._FOR_EACH_FORECAST * min(size, forecasts)
-        if size > MANY_READINGS or cost > self._left:
-            return False
-        self._left -= cost
-        return True
+        mark_stale(device)
 
 
 def rejudge(
@@ -79,7 +55,7 @@ def rejudge(
 
     While there are others to serve, what is too much to replay here is left to `catching_up`.
     """
-    budget = _Budget(connection, context)
+    budget = Budget(connection, context)
     for some in chunks(varistors):
         ids = [device.id for device in some]
         if record_changed:
@@ -100,23 +76,6 @@ def rejudge(
                 fall_behind(each.device, because)
         devices.save_state(connection, some)
         book.save()
-
-
-def fall_behind(device: Device, because: str | None = None) -> None:
-    """Its forecast is marked stale until its history has been replayed. A correction outdates a replay under way."""
-    if not device.behind_since:
-        _mark_stale(device)
-    if because or not device.behind_since:
-        device.behind_since = max(now(), (device.behind_since or 0) + 1)
-    device.behind_because = because or device.behind_because
-
-
-def _mark_stale(device: Device) -> None:
-    if device.latest:
-        forecast, note = orjson.loads(device.latest), finding("catching_up")
-        forecast |= {"stale": True, "findings": [*forecast.get("findings", ()), note]}
-        forecast["reasons"].append(in_words(note))
-        device.latest = orjson.dumps(forecast)
 
 
 def judge_replayed(

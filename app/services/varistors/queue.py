@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from app.errors import Refusal, Unavailable
 from app.services.context import Context
+from app.services.varistors.falling_behind import Allowance
 from app.services.varistors.late_posts import Replays
 from app.services.varistors.storing import DeviceBusy, Incoming, Outcome, ingest
-from app.services.varistors.summaries import Allowance
 from app.storage.failures import DatabaseUnavailable
 
 _MOST_PER_TRANSACTION = 4000

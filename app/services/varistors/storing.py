@@ -13,9 +13,9 @@ from app.schemas.readings import ReadingIn
 from app.services.access.principals import Principal, require_kind
 from app.services.alerts.book import REJUDGED, AlertBook
 from app.services.context import Context
-from app.services.varistors.judging import fall_behind, judge_arrivals
+from app.services.varistors.falling_behind import Allowance, fall_behind
+from app.services.varistors.judging import judge_arrivals
 from app.services.varistors.summaries import (
-    Allowance,
     checkpoint_due,
     current_summary,
     provisional_summary,

@@ -1,11 +1,11 @@
 """A device's summary: read, extended, built on from a checkpoint, or built again."""
 
-import time
 from collections.abc import Sequence
 from contextlib import closing
 
 import sqlalchemy as sa
 
+from app.services.varistors.falling_behind import Allowance
 from app.storage import checkpoints, readings
 from app.storage.checkpoints import Checkpoint
 from app.storage.devices import Device
@@ -14,27 +14,6 @@ from app.varistor.reading import Reading
 from app.varistor.summary import Summary, can_extend, extend, summarise, unpack
 
 CHECKPOINT_EVERY = 64  # readings
-
-
-class Allowance:
-    """How many readings the writer may replay itself, while others wait. It grows with time and with work done."""
-
-    _MOST, _A_SECOND, _FOR_EACH_READING = 3000, 1000, 40
-
-    def __init__(self) -> None:
-        self._left, self._counted_at = float(self._MOST), time.monotonic()
-
-    def begin(self, incoming: int) -> None:
-        since, self._counted_at = self._counted_at, time.monotonic()
-        saved = min(self._MOST, self._left + self._A_SECOND * (self._counted_at - since))
-        self._left = saved + self._FOR_EACH_READING * incoming
-
-    def spend(self, device: Device, replayed: int) -> bool:
-        cost = replayed + device.last_reading_id // 25  # all of its readings are looked through
-        if cost > self._left:
-            return False
-        self._left -= cost
-        return True
 
 
 def _ids_after(device: Device, reading_id: int) -> range:

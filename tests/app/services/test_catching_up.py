@@ -6,10 +6,11 @@ import sqlalchemy as sa
 from app.schemas.readings import ReadingIn
 from app.services.bundles import refreshing
 from app.services.jobs.surveys import work_through
-from app.services.varistors import catching_up, exporting, judging
+from app.services.varistors import catching_up, exporting, falling_behind
 from app.services.varistors.catching_up import catch_up, devices_behind
+from app.services.varistors.falling_behind import Allowance
 from app.services.varistors.storing import Incoming, ingest
-from app.services.varistors.summaries import Allowance, rebuilt_summary, streamed_summary
+from app.services.varistors.summaries import rebuilt_summary, streamed_summary
 from app.storage import devices, tables
 from app.varistor.summary import unpack
 from tests.support import ago, decline, until_today
@@ -88,7 +89,7 @@ def test_a_trip_that_comes_and_goes_while_a_device_is_behind_is_told_at_once_and
     if cause == "a late reading":
         late(context, "behind", sound[0])
     else:
-        monkeypatch.setattr(judging, "MANY_READINGS", 100)
+        monkeypatch.setattr(falling_behind, "MANY_READINGS", 100)
         api.post("devices/behind/measurements/1/void")
     if "during" in cause:
         replay_all = catching_up._replay_all
@@ -107,7 +108,7 @@ def test_a_change_to_many_devices_replays_only_some_under_its_lock(api, context,
     for name in "abcde":
         api.device(name, part_number="P")
         api.feed(name, READINGS)
-    monkeypatch.setattr(judging, "MANY_READINGS", 1300)
+    monkeypatch.setattr(falling_behind, "MANY_READINGS", 1300)
     api.call("PUT", "parts/P", {"alpha_end_of_life": 45})
     assert failed(api) == ["a", "b"] and sorted(devices_behind(context)) == ["c", "d", "e"]
     catch_up(context, devices_behind(context))
@@ -141,7 +142,7 @@ def test_a_correction_of_a_long_history_settles_its_alert_and_outdates_a_replay(
     fleet(api, short=wrong, long=wrong)
     for number in (199, 200):
         api.post(f"devices/short/measurements/{number}/void")
-    monkeypatch.setattr(judging, "MANY_READINGS", 100)
+    monkeypatch.setattr(falling_behind, "MANY_READINGS", 100)
     api.post("devices/long/measurements/199/void")
     replay_all = catching_up._replay_all
     with monkeypatch.context() as patch:
