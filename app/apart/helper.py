@@ -42,7 +42,7 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the process that asked decides
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+    threading.Thread(target=_end_with, args=[int(sys.argv[2])], daemon=True).start()
     limits.become_helper(int(sys.argv[1]))
     gc.set_threshold(50_000)
     while calls.peek(1):

@@ -21,7 +21,7 @@ _MOST_WAITING = 6  # each holds one of the server's threads
 class _Helper:
     def __init__(self, niceness: int) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "app.apart.helper", str(niceness)],
+            [sys.executable, "-P", "-m", "app.apart.helper", str(niceness), str(os.getpid())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={name: value for name, value in os.environ.items() if name != "PROMETHEUS_MULTIPROC_DIR"},

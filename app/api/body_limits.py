@@ -10,7 +10,7 @@ from app.formats.confined import RECORDINGS, TABLES
 from app.inverter.capture import MAX_SAMPLES
 
 MIB = 2**20
-Load = Literal["large requests", "captures", "imports"]
+Load = Literal["large requests", "batches", "captures", "imports"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class BodyLimit:
 JSON = BodyLimit()
 FORM = BodyLimit(8192, is_json=False, seconds=10)
 LIST = BodyLimit(2 * MIB, 20_000, 20_000)
-BATCH = BodyLimit(8 * MIB, 1_000_000, 50_000)
+BATCH = BodyLimit(8 * MIB, 1_000_000, 50_000, load="batches")
 CAPTURE = BodyLimit(64 * MIB, 6 * MAX_SAMPLES + 100, load="captures", growth=RECORDINGS.growth, unparsed_from=MIB)
 RECORDING = BodyLimit(64 * MIB, is_json=False, load="captures", growth=RECORDINGS.growth)
 TABLE = BodyLimit(16 * MIB, is_json=False, load="imports", growth=TABLES.growth)

@@ -135,7 +135,8 @@ def _is_outdated(connection: sa.Connection, last_event: int, copied: Collection[
     signs = f"SELECT * FROM ({_SIGNS.format('main', _ITS_DEVICES)})"
     queries = [
         f"SELECT 1 FROM main.events NOT INDEXED WHERE rowid > {last_event} "
-        f"AND (kind = 'part.edited' OR device_id {_ITS_DEVICES})",
+        "AND (kind = 'part.edited' OR kind LIKE 'webhook.%' OR kind LIKE 'subscription.%' "
+        f"OR device_id {_ITS_DEVICES})",
         f"{signs} EXCEPT SELECT * FROM signs",
         f"SELECT * FROM signs EXCEPT {signs}",
     ] + [

@@ -19,6 +19,7 @@ from app.storage import alerts
 from app.storage.alerts import Action, Alert, Standing, Subject
 from app.times import now
 
+CALM = f"{rules.CALM_READINGS} readings in a row were clear of the limits"
 CORRECTED = "the record was corrected"
 REJUDGED = "a new model or setting puts it clear of the limits"
 RELEARNT = "the fleet's own failures put it clear of the limits"
@@ -80,7 +81,7 @@ class AlertBook:
             seen = replace(seen, at=max(seen.at, alert.handlings[-1].at + 1))
         standing = rules.advance(alert.standing if alert else None, seen)
         if standing is None or device.retired_at:
-            self.close(device, cause, f"{rules.CALM_READINGS} readings in a row were clear of the limits")
+            self.close(device, cause, CALM)
         elif alert is None or standing != alert.standing:
             self._keep_open(device, cause, alert, standing)
 

@@ -57,8 +57,8 @@ def catch_up(context: Context, ids: Sequence[str]) -> dict[str, Device]:
         for device, each in valid:
             start = Checkpoint(device.id, 0, each.device.last_reading_id, pack(each.summary))
             posts, is_whole = _take_newer(connection, device, each)
-            if not is_whole:
-                unfinished.append(device)
+            if not is_whole or (device.behind_because and not each.past):
+                unfinished.append((device, device.behind_because, device.behind_since))
                 checkpoints.save(connection, [start])
             if each.past:
                 (limits,), models = limits_in_force(connection, context, [device]), _models(standards, device)
@@ -66,8 +66,8 @@ def catch_up(context: Context, ids: Sequence[str]) -> dict[str, Device]:
                 has_moved = each.measures != (standards.judged_by(device.part_number), limits)
                 pasts[device.id] = past._replace(needs_refresh=past.needs_refresh or has_moved)
         judge_replayed(connection, context, [(device, each.summary) for device, each in valid], pasts)
-        for device in unfinished:
-            fall_behind(device)
+        for device, because, since in unfinished:
+            fall_behind(device, because, (since or 0) + 1)
         devices.save_state(connection, [device for device, _ in valid])
     return locked
 

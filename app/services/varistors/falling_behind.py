@@ -14,6 +14,8 @@ from app.storage.devices import Device
 from app.times import now
 from app.wording import in_words
 
+_WORTH_COUNTING = 100  # readings, of which most may be earlier modules'
+
 
 class Allowance:
     """How many readings the writer may replay itself, while others wait. It grows with time and with work done."""
@@ -48,7 +50,7 @@ class Budget:
         if self._left == math.inf:
             return True
         size = device.last_reading_id
-        if size > min(self._left, MANY_READINGS) and device.module_since:
+        if size > _WORTH_COUNTING and device.module_since:
             size = readings.count(self._connection, device.id, device.module_since)
         cost = size + self._FOR_EACH_FORECAST * min(size, forecasts)
         if size > MANY_READINGS or cost > self._left:
@@ -57,12 +59,13 @@ class Budget:
         return True
 
 
-def fall_behind(device: Device, because: str | None = None) -> None:
+def fall_behind(device: Device, because: str | None = None, at: int | None = None) -> None:
     """Its forecast is marked stale until its history has been replayed. A correction outdates a replay under way."""
     if not device.behind_since:
         mark_stale(device)
-    if because or not device.behind_since:
-        device.behind_since = max(now(), (device.behind_since or 0) + 1)
+        device.behind_since = at or now()
+    elif because:
+        device.behind_since += 1
     device.behind_because = because or device.behind_because
 
 

@@ -26,6 +26,7 @@ from app.varistor.outlook import Models, Outlook, outlooks
 from app.varistor.summary import Summary, pack
 from app.varistor.track_record import strongest, told_of
 
+_CORRECTIONS = 1000  # each moves the time at which a device fell behind on by a microsecond
 _log = structlog.get_logger()
 
 
@@ -41,8 +42,11 @@ def judge_arrivals(
 ) -> None:
     """After new readings. A device that is behind stays so. The caller saves the devices and the book."""
     behind = [(device, (device.behind_since, device.behind_because)) for device, _ in modules if device.behind_since]
+    fell_now = {device.id for device, (since, _) in behind if since == at}
     for each in _forecast(connection, context, modules):
-        book.observe(each.device, "life", observation(each.forecast, each.case, at))
+        seen = observation(each.forecast, each.case, at)
+        if seen.level or each.device.id not in fell_now:  # or its replay would count the post as calm a second time
+            book.observe(each.device, "life", seen)
     for device, lag in behind:
         device.behind_since, device.behind_because = lag
         mark_stale(device)
@@ -81,15 +85,17 @@ def rejudge(
 def judge_replayed(
     connection: sa.Connection, context: Context, modules: Sequence[tuple[Device, Summary]], pasts: Mapping[str, Past]
 ) -> None:
-    """Devices that were behind. Those with a past had been corrected. The caller saves the devices."""
+    """Devices that were behind; with a past after a correction or unjudged posts. The caller saves the devices."""
     causes = {device.id: (device.behind_because, device.behind_since or 0) for device, _ in modules}
     book = AlertBook(connection, list(causes))
     for each in _forecast(connection, context, modules):
         because, since = causes[each.device.id]
-        if not because:
+        if not because or not (past := pasts.get(each.device.id)):
             book.observe(each.device, "life", observation(each.forecast, each.case, since))
-        elif _may_change_alert(book, each):
-            _settle_alert(book, each, pasts[each.device.id], because)
+            continue
+        has_news = any(seen.level and seen.at > since - _CORRECTIONS for seen in past.observations)
+        if has_news or _may_change_alert(book, each):
+            _settle_alert(book, each, past, because, has_news)
     book.save()
 
 
@@ -115,13 +121,13 @@ def _may_change_alert(book: AlertBook, judged: _Judged) -> bool:
     return book.has_had(device, "life", device.module_since or 0)
 
 
-def _settle_alert(book: AlertBook, judged: _Judged, past: Past, because: str) -> None:
+def _settle_alert(book: AlertBook, judged: _Judged, past: Past, because: str, has_news: bool = False) -> None:
     device, seen = judged.device, past.observations
     if past.needs_refresh:
         device.judged_by = None
     if seen and (today := observation(judged.forecast, judged.case, seen[-1].at)).level > seen[-1].level:
         seen = [*seen, today]  # the calendar has made it due since
-    is_due = bool(LEVELS[judged.forecast["status"]])
+    is_due = has_news or bool(LEVELS[judged.forecast["status"]])
     book.settle(device, "life", standing_after(seen), because, may_open=is_due, first_heard=past.first_heard)
 
 

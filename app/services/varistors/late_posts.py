@@ -28,7 +28,7 @@ class Replays:
         with suppress(TimeoutError):
             async with asyncio.timeout(self._context.database.timeout_s):
                 for _ in range(_ROUNDS):
-                    for replay in self._replays_of([key for key, device in standing.items() if device.behind_since]):
+                    for replay in self.start([key for key, device in standing.items() if device.behind_since]):
                         for key, device in (await asyncio.shield(replay)).items():
                             if key in standing and device.last_reading_id >= standing[key].last_reading_id:
                                 standing[key] = device
@@ -37,7 +37,7 @@ class Replays:
             for each in outcomes
         ]
 
-    def _replays_of(self, ids: list[str]) -> set[asyncio.Task[dict[str, Device]]]:
+    def start(self, ids: list[str]) -> set[asyncio.Task[dict[str, Device]]]:
         """Senders to one device share its replay."""
         if new := [key for key in ids if key not in self._running]:
             self._running |= dict.fromkeys(new, asyncio.create_task(self._replay(new)))

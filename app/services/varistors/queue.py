@@ -44,6 +44,7 @@ class IngestQueue:
             waited_s, room = time.monotonic() - start, self._context.settings.queue_readings - self._set_aside
             if waited_s > self._context.database.timeout_s or (self._set_aside and len(busy) > room):
                 raise busy.popitem()[1]
+            self._replays.start(list({each.device_id for each in busy.values() if each.needs_replay}))
             self._set_aside += len(busy)
             try:
                 await asyncio.sleep(random.uniform(0.005, 0.05) + min(waited_s / 2, 1))

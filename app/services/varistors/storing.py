@@ -11,7 +11,7 @@ from app.errors import Conflict, Refusal, Unavailable
 from app.schemas.derived import derive
 from app.schemas.readings import ReadingIn
 from app.services.access.principals import Principal, require_kind
-from app.services.alerts.book import REJUDGED, AlertBook
+from app.services.alerts.book import CALM, REJUDGED, AlertBook
 from app.services.context import Context
 from app.services.varistors.falling_behind import Allowance, fall_behind
 from app.services.varistors.judging import judge_arrivals
@@ -58,6 +58,10 @@ Outcome = Taken | Refusal
 class DeviceBusy(Unavailable):
     """Another transaction holds the device, or it is being replayed."""
 
+    def __init__(self, device_id: str, needs_replay: bool = False) -> None:
+        super().__init__(f"{device_id} is busy; try again")
+        self.device_id, self.needs_replay = device_id, needs_replay
+
 
 def ingest(context: Context, items: Sequence[Incoming], allowance: Allowance | None = None) -> list[Outcome]:
     """Returns only after the commit. A device that is locked, as by a long import, must not hold up the others.
@@ -79,7 +83,7 @@ def ingest(context: Context, items: Sequence[Incoming], allowance: Allowance | N
             ]
             unknown_devices.record(connection, sightings, now())
     return [
-        DeviceBusy(f"{item.device_id} is busy; try again") if item.device_id in busy else outcome
+        DeviceBusy(item.device_id) if item.device_id in busy else outcome
         for item, outcome in zip(items, outcomes, strict=True)
     ]
 
@@ -185,7 +189,7 @@ class _Share:
             return Taken(False, same, self._module_at(same.placed_at), device)
         rival = next((twin for twin in twins if twin.voided_at is None), None) if twins else None
         if rival and not reading.time_trusted and not self._has_summary:
-            self._busy = DeviceBusy(f"{device.id} is busy; try again")  # only its summary can tell where it stands
+            self._busy = DeviceBusy(device.id, needs_replay=True)  # only its summary can tell where it stands
             return self._busy
         if rival and not self._ledger.is_remeasurement(
             reading, module, None if reading.time_trusted else self._stored_ends(module)
@@ -204,10 +208,13 @@ class _Share:
             return None
         if self.device.behind_because and not self._allowance:
             return None  # the replay that settles its alert will take these too
-        summary = summary_with(self._connection, self.device, added, self._allowance)
-        if summary is None:
-            fall_behind(self.device)
-        return summary or provisional_summary(self.device, added)
+        if summary := summary_with(self._connection, self.device, added, self._allowance):
+            return summary
+        summary, is_whole = provisional_summary(self.device, added)
+        if self.device.behind_since and not is_whole:  # the replay must then look at each post, not only at the end
+            self.device.behind_because = self.device.behind_because or CALM
+        fall_behind(self.device, at=self._moment)
+        return summary
 
     @cached_property
     def _replacements(self) -> list[int]:

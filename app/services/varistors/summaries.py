@@ -65,11 +65,11 @@ def summary_with(
     return None if allowance and not allowance.spend(device, in_module) else rebuilt_summary(connection, device)
 
 
-def provisional_summary(device: Device, added: Sequence[Reading]) -> Summary | None:
-    """For a device that is behind: as if what it is behind for had not come yet, so that no news has to wait."""
+def provisional_summary(device: Device, added: Sequence[Reading]) -> tuple[Summary | None, bool]:
+    """As if what the device is behind for had not come yet, so that no news waits; and whether all went in."""
     summary = unpack(device.summary)
     extended = [extend(summary, reading) for reading in sorted(added, key=rank)] if summary else []
-    return summary if any(extended) else None
+    return summary if any(extended) else None, sum(extended) == len(added)
 
 
 def streamed_summary(connection: sa.Connection, device: Device) -> Summary:

@@ -54,10 +54,11 @@ def test_a_full_lane_refuses_and_holds_up_no_other():
         assert isinstance(sleeping.exception(), Unavailable)
 
 
-def test_a_helper_at_work_ends_with_its_worker():
+@pytest.mark.parametrize("earlier", ["lane.run(os.getpid)", "pass"], ids=["at work", "starting"])
+def test_a_helper_ends_with_its_worker(earlier):
     script = (
-        "import os, threading, time; from app.apart.lanes import Lane; lane = Lane('', 1); lane.run(os.getpid); "
-        "threading.Timer(0.2, os._exit, [0]).start(); lane.run(time.sleep, 600)"
+        f"import os, threading, time; from app.apart.lanes import Lane; lane = Lane('', 1); {earlier}; "
+        "threading.Timer(0.02, os._exit, [0]).start(); lane.run(time.sleep, 600)"
     )
     # The helper shares the worker's standard error, so that closes only when both have ended.
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60).stderr == b""

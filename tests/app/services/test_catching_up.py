@@ -104,6 +104,43 @@ def test_a_trip_that_comes_and_goes_while_a_device_is_behind_is_told_at_once_and
     assert [each["message"].partition(";")[0] for each in api.alerts()] == ["earlier, the disconnector has opened"] * 2
 
 
+@pytest.mark.parametrize("is_during_a_replay", [False, True])
+def test_a_trip_that_comes_and_goes_after_a_counter_reset_is_found_by_the_replay(
+    api, context, no_allowance, monkeypatch, is_during_a_replay
+):
+    def trip_and_return():
+        for days, is_open in ((0.4, True), (0.3, False)):
+            late(context, "a", {"surge_count": 1, "measured_at": ago(days), "disconnected": is_open})
+
+    fleet(api, a=[each | {"measured_at": ago(300 - each["surge_count"])} for each in decline(200, life=100_000)])
+    late(context, "a", {"surge_count": 0, "measured_at": ago(0.5), "alpha": 50})
+    replay_all = catching_up._replay_all
+    with monkeypatch.context() as patch:
+        if is_during_a_replay:
+            patch.setattr(catching_up, "_replay_all", lambda *given: (replay_all(*given), trip_and_return())[0])
+        else:
+            trip_and_return()
+        catch_up(context, ["a"])
+    catch_up(context, devices_behind(context))
+    assert failed(api) == ["a"] and not forecast(api, "a")["stale"]
+
+
+def test_a_post_with_a_late_reading_counts_once_towards_calm(api, no_allowance):
+    sound = until_today(decline(200, life=100_000), 1)
+    fleet(api, a=[*sound[5:194], sound[194] | {"disconnected": True}])
+    for number in range(5):
+        assert failed(api) == ["a"]
+        api.feed("a", [sound[number], sound[195 + number] | {"disconnected": False}])
+    assert failed(api) == []
+
+
+def test_a_trip_without_a_clock_sets_off_the_replay_that_it_needs(api, monkeypatch):
+    fleet(api, a=decline(200, life=100_000))
+    monkeypatch.setattr(falling_behind, "MANY_READINGS", 100)
+    api.post("devices/a/measurements/1/void")
+    assert api.feed("a", [{"surge_count": 199, "disconnected": True}])["status"] == "failed"
+
+
 def test_a_change_to_many_devices_replays_only_some_under_its_lock(api, context, monkeypatch):
     for name in "abcde":
         api.device(name, part_number="P")

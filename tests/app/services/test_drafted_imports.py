@@ -129,3 +129,9 @@ def test_a_temporary_folder_that_cannot_be_used_is_named(api, monkeypatch, tmp_p
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
     answer = api.upload(FILE)
     assert answer.status_code == 503 and "TMPDIR" in answer.text
+
+
+def test_a_webhook_made_meanwhile_hears_of_the_imports_alerts(api, monkeypatch, receiver):
+    before_it_is_written(monkeypatch, lambda: api.post("webhooks", {"url": receiver.url}))
+    assert api.upload("device_id,surge_count,alpha\na,0,5\n").is_success
+    assert len(api.get(f"webhooks/{api.get('webhooks')['items'][0]['id']}/deliveries")["items"]) == 1
