@@ -93,7 +93,8 @@ def judge_replayed(
         if not because or not (past := pasts.get(each.device.id)):
             book.observe(each.device, "life", observation(each.forecast, each.case, since))
             continue
-        has_news = any(seen.level and seen.at > since - _CORRECTIONS for seen in past.observations)
+        earlier = sum(seen.at <= since - _CORRECTIONS for seen in past.observations)
+        has_news = any(seen.level for seen in past.observations[max(earlier - 1, 0) :])  # when it fell, or since
         if has_news or _may_change_alert(book, each):
             _settle_alert(book, each, past, because, has_news)
     book.save()

@@ -125,6 +125,18 @@ def test_a_trip_that_comes_and_goes_after_a_counter_reset_is_found_by_the_replay
     assert failed(api) == ["a"] and not forecast(api, "a")["stale"]
 
 
+def test_a_failure_that_a_correction_uncovers_raises_its_alert_though_a_good_reading_beats_the_replay(
+    api, context, monkeypatch
+):
+    sound = until_today(decline(200, life=100_000), 1)
+    fleet(api, a=sound[:-1])
+    monkeypatch.setattr(falling_behind, "MANY_READINGS", 100)
+    api.post("devices/a/measurements/199/correction", {"disconnected": True})
+    late(context, "a", sound[-1] | {"disconnected": False})
+    catch_up(context, ["a"])
+    assert failed(api) == ["a"]
+
+
 def test_a_post_with_a_late_reading_counts_once_towards_calm(api, no_allowance):
     sound = until_today(decline(200, life=100_000), 1)
     fleet(api, a=[*sound[5:194], sound[194] | {"disconnected": True}])
