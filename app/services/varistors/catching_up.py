@@ -11,7 +11,6 @@ import sqlalchemy as sa
 
 from app.errors import Unavailable
 from app.services.context import Context
-from app.services.varistors.falling_behind import fall_behind
 from app.services.varistors.judging import judge_replayed
 from app.services.varistors.observing import Past, followed_by, past_of
 from app.services.varistors.standards import Standards, case_of, limits_in_force
@@ -53,21 +52,19 @@ def catch_up(context: Context, ids: Sequence[str]) -> dict[str, Device]:
             for each in replays
             if (device := locked.get(each.device.id)) and device.behind_since == each.device.behind_since
         ]
-        pasts, unfinished = {}, []
+        pasts, unfinished = {}, set()
         for device, each in valid:
             start = Checkpoint(device.id, 0, each.device.last_reading_id, pack(each.summary))
             posts, is_whole = _take_newer(connection, device, each)
             if not is_whole or (device.behind_because and not each.past):
-                unfinished.append((device, device.behind_because, device.behind_since))
+                unfinished.add(device.id)
                 checkpoints.save(connection, [start])
             if each.past:
                 (limits,), models = limits_in_force(connection, context, [device]), _models(standards, device)
                 past = followed_by(each.past, [case_of(device, summary, limits, at) for summary, at in posts], models)
                 has_moved = each.measures != (standards.judged_by(device.part_number), limits)
                 pasts[device.id] = past._replace(needs_refresh=past.needs_refresh or has_moved)
-        judge_replayed(connection, context, [(device, each.summary) for device, each in valid], pasts)
-        for device, because, since in unfinished:
-            fall_behind(device, because, (since or 0) + 1)
+        judge_replayed(connection, context, [(device, each.summary) for device, each in valid], pasts, unfinished)
         devices.save_state(connection, [device for device, _ in valid])
     return locked
 

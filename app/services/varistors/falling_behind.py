@@ -65,8 +65,17 @@ def fall_behind(device: Device, because: str | None = None, at: int | None = Non
         mark_stale(device)
         device.behind_since = at or now()
     elif because:
-        device.behind_since += 1
+        outdate_replays(device)
     device.behind_because = because or device.behind_because
+
+
+def outdate_replays(device: Device) -> None:
+    """A replay counts only while this is what it was at its start."""
+    device.behind_since = (device.behind_since or 0) + 1
+
+
+def mark_caught_up(device: Device) -> None:
+    device.behind_since = device.behind_because = None
 
 
 def mark_stale(device: Device) -> None:

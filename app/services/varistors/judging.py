@@ -1,7 +1,7 @@
 """Keep each varistor's forecast, alert and place in the worklist up to date. Callers hold the devices' locks."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import structlog
 from app.services.alerts.book import AlertBook
 from app.services.alerts.rules import LEVELS, standing_after
 from app.services.context import Context
-from app.services.varistors.falling_behind import Budget, fall_behind, mark_stale
+from app.services.varistors.falling_behind import Budget, fall_behind, mark_caught_up, mark_stale, outdate_replays
 from app.services.varistors.observing import MOST_FORECASTS, Past, observation, past_of
 from app.services.varistors.standards import Standards, case_of, limits_in_force
 from app.services.varistors.summaries import current_summary, rebuilt_summary, stored_summary
@@ -41,15 +41,10 @@ def judge_arrivals(
     connection: sa.Connection, context: Context, modules: Sequence[tuple[Device, Summary]], book: AlertBook, at: int
 ) -> None:
     """After new readings. A device that is behind stays so. The caller saves the devices and the book."""
-    behind = [(device, (device.behind_since, device.behind_because)) for device, _ in modules if device.behind_since]
-    fell_now = {device.id for device, (since, _) in behind if since == at}
     for each in _forecast(connection, context, modules):
         seen = observation(each.forecast, each.case, at)
-        if seen.level or each.device.id not in fell_now:  # or its replay would count the post as calm a second time
+        if seen.level or each.device.behind_since != at:  # or its replay would count the post as calm a second time
             book.observe(each.device, "life", seen)
-    for device, lag in behind:
-        device.behind_since, device.behind_because = lag
-        mark_stale(device)
 
 
 def rejudge(
@@ -69,6 +64,7 @@ def rejudge(
             summary = None if record_changed else stored_summary(device)
             if summary or budget.spend(device):
                 modules.append((device, summary or rebuilt_summary(connection, device)))
+                mark_caught_up(device)
             else:
                 fall_behind(device, because)
         for each in _forecast(connection, context, modules):
@@ -83,10 +79,19 @@ def rejudge(
 
 
 def judge_replayed(
-    connection: sa.Connection, context: Context, modules: Sequence[tuple[Device, Summary]], pasts: Mapping[str, Past]
+    connection: sa.Connection,
+    context: Context,
+    modules: Sequence[tuple[Device, Summary]],
+    pasts: Mapping[str, Past],
+    unfinished: Container[str],
 ) -> None:
     """Devices that were behind; with a past after a correction or unjudged posts. The caller saves the devices."""
     causes = {device.id: (device.behind_because, device.behind_since or 0) for device, _ in modules}
+    for device, _ in modules:
+        if device.id in unfinished:
+            outdate_replays(device)
+        else:
+            mark_caught_up(device)
     book = AlertBook(connection, list(causes))
     for each in _forecast(connection, context, modules):
         because, since = causes[each.device.id]
@@ -165,7 +170,9 @@ def _forecast(connection: sa.Connection, context: Context, modules: Sequence[tup
 def _set_state(device: Device, summary: Summary, outlook: Outlook) -> None:
     forecast, curve = outlook
     device.summary, device.latest, device.status = pack(summary), orjson.dumps(forecast), forecast["status"]
-    device.tested_at, device.behind_since, device.behind_because = summary.tested_at, None, None
+    device.tested_at = summary.tested_at
+    if device.behind_since:
+        mark_stale(device)
     device.curve = None if curve is None else curve.astype(np.dtype("<f4")).tobytes()
     chances, days = forecast["failure_chance"], forecast["remaining_days"]
     device.urgency = urgency_of(

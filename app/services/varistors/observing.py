@@ -53,12 +53,13 @@ def past_of(connection: sa.Connection, device: Device, today: Case, models: Mode
 
 def followed_by(past: Past, cases: Sequence[Case], models: Models | None) -> Past:
     """With the posts that came while it was being worked out."""
-    made = outlooks(cases[-_EXACT_POSTS:], None if past.needs_refresh else models)
-    since = [
-        observation(forecast | {"stale": False}, case, case.at)
-        for case, (forecast, _) in zip(cases[-_EXACT_POSTS:], made, strict=True)
-    ]
+    since = _observed(cases[-_EXACT_POSTS:], None if past.needs_refresh else models)
     return past._replace(observations=[*past.observations, *since])
+
+
+def _observed(cases: Sequence[Case], models: Models | None) -> Iterator[Observation]:
+    for case, (forecast, _) in zip(cases, outlooks(cases, models), strict=True):
+        yield observation(forecast | {"stale": False}, case, case.at)
 
 
 def _observations(readings: Sequence[Reading], today: Case, models: Models | None) -> Iterator[Observation]:
@@ -74,6 +75,6 @@ def _observations(readings: Sequence[Reading], today: Case, models: Models | Non
     states = enumerate(replay(readings, today.summary.seen_from_new))
     cases = [today._replace(summary=copy_of(summary), at=at[place]) for place, (summary, _) in states if place in at]
     posts = [len(set(received[previous + 1 : end + 1])) for previous, end in zip([-1, *kept], kept, strict=False)]
-    for case, (forecast, _), count in zip(cases, outlooks(cases, models), posts, strict=True):
+    for seen, count in zip(_observed(cases, models), posts, strict=True):
         # Each post counted towards calm when it came, late or not.
-        yield from [observation(forecast | {"stale": False}, case, case.at)] * min(count, CALM_READINGS)
+        yield from [seen] * min(count, CALM_READINGS)

@@ -224,10 +224,11 @@ class _Share:
     def _has_summary(self) -> bool:
         """Or may build it here. If not, the device falls behind."""
         device, allowance = self.device, self._allowance
-        is_lost = allowance and not device.behind_since and not stored_summary(device)
-        if allowance and is_lost and not allowance.spend(device, device.last_reading_id):
+        if allowance is None:
+            return True
+        if not (device.behind_since or stored_summary(device) or allowance.spend(device, device.last_reading_id)):
             fall_behind(device, REJUDGED)
-        return not (allowance and device.behind_since)
+        return not device.behind_since
 
     @cached_property
     def _summary_before(self) -> Summary:

@@ -16,6 +16,7 @@ from app.varistor.summary import unpack
 from tests.support import ago, decline, until_today
 
 READINGS = until_today(decline(200, life=400), 1)
+SOUND = until_today(decline(200, life=100_000), 1)
 
 
 @pytest.fixture
@@ -77,17 +78,15 @@ def test_what_comes_during_a_replay_is_not_lost(api, context, no_allowance, monk
 def test_a_trip_that_comes_and_goes_while_a_device_is_behind_is_told_at_once_and_stays(
     api, context, no_allowance, monkeypatch, cause
 ):
-    sound = until_today(decline(200, life=100_000), 1)
-
     def trip_and_return(name):
-        (tripped,) = late(context, name, sound[-2] | {"disconnected": True})
+        (tripped,) = late(context, name, SOUND[-2] | {"disconnected": True})
         assert tripped.device.status == "failed" and name in failed(api)
-        late(context, name, sound[-1] | {"disconnected": False})
+        late(context, name, SOUND[-1] | {"disconnected": False})
 
-    fleet(api, tidy=sound[1:-2], behind=sound[1:-2])
+    fleet(api, tidy=SOUND[1:-2], behind=SOUND[1:-2])
     trip_and_return("tidy")
     if cause == "a late reading":
-        late(context, "behind", sound[0])
+        late(context, "behind", SOUND[0])
     else:
         monkeypatch.setattr(falling_behind, "MANY_READINGS", 100)
         api.post("devices/behind/measurements/1/void")
@@ -128,21 +127,19 @@ def test_a_trip_that_comes_and_goes_after_a_counter_reset_is_found_by_the_replay
 def test_a_failure_that_a_correction_uncovers_raises_its_alert_though_a_good_reading_beats_the_replay(
     api, context, monkeypatch
 ):
-    sound = until_today(decline(200, life=100_000), 1)
-    fleet(api, a=sound[:-1])
+    fleet(api, a=SOUND[:-1])
     monkeypatch.setattr(falling_behind, "MANY_READINGS", 100)
     api.post("devices/a/measurements/199/correction", {"disconnected": True})
-    late(context, "a", sound[-1] | {"disconnected": False})
+    late(context, "a", SOUND[-1] | {"disconnected": False})
     catch_up(context, ["a"])
     assert failed(api) == ["a"]
 
 
 def test_a_post_with_a_late_reading_counts_once_towards_calm(api, no_allowance):
-    sound = until_today(decline(200, life=100_000), 1)
-    fleet(api, a=[*sound[5:194], sound[194] | {"disconnected": True}])
+    fleet(api, a=[*SOUND[5:194], SOUND[194] | {"disconnected": True}])
     for number in range(5):
         assert failed(api) == ["a"]
-        api.feed("a", [sound[number], sound[195 + number] | {"disconnected": False}])
+        api.feed("a", [SOUND[number], SOUND[195 + number] | {"disconnected": False}])
     assert failed(api) == []
 
 
