@@ -12,7 +12,7 @@ from fastapi.routing import APIRoute
 from starlette.types import Message
 
 from app.api.bodies import Body
-from app.api.body_limits import JSON, BodyLimit, parse_json
+from app.api.body_limits import FORM, JSON, BodyLimit, parse_json
 from app.errors import Forbidden
 from app.services.access.principals import Action, Principal, roles_for
 from app.services.context import Context
@@ -31,10 +31,10 @@ _NEEDS: dict[Callable[..., Any], _Need] = {}
 
 
 def needs(action: Action | Literal["nothing"], body: BodyLimit = JSON) -> Callable[[Endpoint], Endpoint]:
-    """Goes under a route's own decorator. A route without it is closed to all."""
+    """Goes under a route's own decorator. A route without it is closed; an open one takes a small form at most."""
 
     def declare(endpoint: Endpoint) -> Endpoint:
-        _NEEDS[endpoint] = _Need(action, body)
+        _NEEDS[endpoint] = _Need(action, FORM if action == "nothing" else body)
         if action != "nothing":
             endpoint.__doc__ = f"{endpoint.__doc__ or ''}\n\nRoles: {', '.join(roles_for(action))}.".strip()
         return endpoint

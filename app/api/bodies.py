@@ -13,7 +13,7 @@ from starlette.types import Message, Receive, Scope
 from app.api.body_limits import MIB, BodyLimit, Load
 from app.api.shares import Memory, Shares
 from app.errors import TooLarge, TooSlow
-from app.scratch import no_room
+from app.scratch import naming_the_folder
 
 _SMALL = 128 * 1024
 _SLOWEST = 1000  # bytes a second, as over a serial modem
@@ -82,7 +82,7 @@ class BodyReader:
             raise TooLarge(f"the limit on this route is {limit.most_bytes:,} bytes", "body")
 
     def _keep(self, body: Body, piece: bytes, is_last: bool, disk: Shares, token_id: str) -> None:
-        try:
+        with naming_the_folder():
             if body.size > _SMALL:
                 disk.take(token_id, body.size - body.bytes_on_disk)
                 was_small, body.bytes_on_disk = not body.bytes_on_disk, body.size
@@ -92,5 +92,3 @@ class BodyReader:
             body.file.write(piece)
             if is_last:
                 body.file.seek(0)
-        except OSError as error:
-            raise no_room(error.strerror) from error

@@ -8,7 +8,6 @@ from fastapi.responses import RedirectResponse
 
 from app.api.admission import GuardedRoute, needs
 from app.api.authentication import COOKIE
-from app.api.body_limits import FORM
 from app.dashboard.rendering import render
 from app.errors import Forbidden, Refusal
 from app.services.access import tokens
@@ -29,7 +28,7 @@ def _require_own_page(request: Request) -> None:
 
 
 @router.post("/sign-in")
-@needs("nothing", FORM)
+@needs("nothing")
 def sign_in(request: Request, token: Annotated[str, Form()] = "", target: Annotated[str, Form()] = "/") -> Response:
     target = target if re.fullmatch(r"/(\w[\w./%:~-]*)?(\?[\w.%=&+~-]*)?", target, re.ASCII) else "/"
     try:
@@ -45,7 +44,7 @@ def sign_in(request: Request, token: Annotated[str, Form()] = "", target: Annota
 
 
 @router.post("/sign-out")
-@needs("nothing", FORM)
+@needs("nothing")
 def sign_out(request: Request) -> Response:
     _require_own_page(request)
     tokens.sign_out(request.app.state.context, request.cookies.get(COOKIE, ""))

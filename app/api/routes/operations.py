@@ -4,7 +4,6 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from app.api.admission import GuardedRoute, needs
-from app.api.body_limits import FORM
 from app.api.problems import documented
 from app.metrics import exposition
 
@@ -12,13 +11,13 @@ router = APIRouter(tags=["Operations"], route_class=GuardedRoute)
 
 
 @router.get("/healthz")
-@needs("nothing", FORM)
+@needs("nothing")
 async def alive() -> dict[str, str]:
     return {"status": "alive"}
 
 
 @router.get("/readyz", responses=documented(503))
-@needs("nothing", FORM)
+@needs("nothing")
 async def ready(request: Request) -> dict[str, str | list[str]]:
     """The database takes writes, its schema is current, and the live models load. Names any `stuck_jobs`."""
     stuck = await request.app.state.readiness.stuck_jobs()
@@ -26,6 +25,6 @@ async def ready(request: Request) -> dict[str, str | list[str]]:
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-@needs("nothing", FORM)
+@needs("nothing")
 async def prometheus_metrics(request: Request) -> Response:
     return Response(exposition() + await request.app.state.gauges.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
