@@ -1,7 +1,6 @@
 """The gateway against a real broker, a real service and simulated units, in one run."""
 
 import random
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -22,7 +21,7 @@ from app.services.operations import database
 from app.settings import Settings
 from app.storage import tables
 from benchmarks.load import run_load
-from benchmarks.rig import Server
+from benchmarks.rig import Server, folder_on_disk
 from benchmarks.speed import CONNECTIONS, DEVICES, HISTORY, Terminals, add_devices
 from benchmarks.station import Broker, Gateway
 from training.tables import print_table
@@ -154,7 +153,7 @@ def measure_modbus(folder: Path) -> Rows:
 
 def main() -> None:
     configure_logging("error")
-    with tempfile.TemporaryDirectory(dir=Path.cwd(), prefix=".benchmark-") as folder:  # /tmp may be memory
+    with folder_on_disk() as folder:
         print_table("Gateway", ["Figure", "Measured"], [*measure_mqtt(Path(folder)), *measure_modbus(Path(folder))])
 
 

@@ -1,7 +1,5 @@
 """What a year adds to the database: lived day by day by a sample of made-up devices, and scaled to 100,000."""
 
-import sys
-import tempfile
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,8 +15,8 @@ from app.services.operations import database
 from app.services.varistors.storing import Incoming, ingest
 from app.settings import Settings
 from app.times import DAY
-from benchmarks.rig import postgres_answers, scratch_database
-from training.tables import print_table
+from benchmarks.comparing import Figures, compare_backends
+from benchmarks.rig import scratch_database
 
 _SAMPLE, _FLEET, _SURGE_EVERY_DAYS = 250, 100_000, 18
 
@@ -51,24 +49,14 @@ def _year(context: Context, has_heartbeat: bool) -> str:
     return f"{(sizes[-1] - sizes[364]) * _FLEET / _SAMPLE / 1e9:.1f} GB"
 
 
-def measure(backend: str, folder: Path, has_heartbeat: bool) -> str:
-    with scratch_database(backend, folder) as url:
-        database.migrate(Settings(database_url=url))
-        context = Context.open(Settings(database_url=url))
-        growth = _year(context, has_heartbeat)
-        context.database.close()
-    return growth
-
-
-def main() -> None:
-    backends = sys.argv[1:] or ["sqlite", *["postgresql"] * postgres_answers()]
-    with tempfile.TemporaryDirectory() as folder:
-        rows = [
-            [what, *(measure(backend, Path(folder), has_heartbeat) for backend in backends)]
-            for what, has_heartbeat in (("20 surges a year", False), ("and a heartbeat a day", True))
-        ]
-    print_table("The second year of 100,000 devices", ["Each posts", *backends], rows)
+def measure(backend: str, folder: Path) -> Figures:
+    for what, has_heartbeat in (("20 surges a year", False), ("and a heartbeat a day", True)):
+        with scratch_database(backend, folder) as url:
+            database.migrate(Settings(database_url=url))
+            context = Context.open(Settings(database_url=url))
+            yield what, _year(context, has_heartbeat)
+            context.database.close()
 
 
 if __name__ == "__main__":
-    main()
+    compare_backends("The second year of 100,000 devices", "Each posts", measure)

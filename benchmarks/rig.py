@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -55,6 +56,11 @@ def scratch_database(backend: str, folder: Path, copy_of: str | None = None) -> 
         yield _postgres().url.set(database=name).render_as_string(hide_password=False)
     finally:
         administer_postgres(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def folder_on_disk() -> tempfile.TemporaryDirectory[str]:
+    """/tmp may be memory."""
+    return tempfile.TemporaryDirectory(dir=Path.cwd(), prefix=".benchmark-")
 
 
 def free_port() -> int:

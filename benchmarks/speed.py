@@ -2,11 +2,9 @@
 
 import random
 import sys
-import tempfile
 import time
 import zlib
 from collections import Counter
-from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from statistics import median
@@ -27,9 +25,9 @@ from app.services.varistors.storing import Incoming, ingest
 from app.settings import Settings
 from app.storage.database import chunks
 from app.storage.tables import devices
+from benchmarks.comparing import Figures, compare_backends
 from benchmarks.load import Load, request, run_load
-from benchmarks.rig import Server, postgres_answers, scratch_database
-from training.tables import print_table
+from benchmarks.rig import Server, scratch_database
 
 DEVICES, HISTORY, CONNECTIONS, BATCH = 1000, 40, 32, 500
 _ROUNDS, _POSTS = 5, 3200
@@ -80,7 +78,7 @@ def _middle(loads: list[Load]) -> Load:
     return Load(*(median(getattr(load, name) for load in loads) for name in ("per_second", "median_s", "p99_s")))
 
 
-def measure(backend: str, folder: Path) -> Iterator[tuple[str, str]]:
+def measure(backend: str, folder: Path) -> Figures:
     with scratch_database(backend, folder) as url, scratch_database(backend, folder) as bare_url:
         database.migrate(Settings(database_url=url))
         context, terminals = Context.open(Settings(database_url=url)), Terminals()
@@ -101,7 +99,7 @@ def measure(backend: str, folder: Path) -> Iterator[tuple[str, str]]:
         context.database.close()
 
 
-def _large_fleet(server: Server, context: Context, terminals: Terminals, token: str) -> Iterator[tuple[str, str]]:
+def _large_fleet(server: Server, context: Context, terminals: Terminals, token: str) -> Figures:
     def seconds(path: str, times: int = 30) -> float:
         return run_load(server.port, [[request("GET", path, token)] * times], b"HTTP/1.1 200").median_s
 
@@ -119,9 +117,7 @@ def _large_fleet(server: Server, context: Context, terminals: Terminals, token: 
         yield f"at 100,000: {what} / that page", f"{taken / firsts[1]:.1f} x"
 
 
-def _beside_the_refresh(
-    server: Server, context: Context, terminals: Terminals, ids: list[str], token: str
-) -> Iterator[tuple[str, str]]:
+def _beside_the_refresh(server: Server, context: Context, terminals: Terminals, ids: list[str], token: str) -> Figures:
     def rate(dated_by: str) -> float:
         """With the rest of the fleet marked as refreshed, or as not."""
         with context.database.write() as connection:
@@ -142,9 +138,7 @@ def _beside_the_refresh(
     yield "that refresh takes, at its pace over ten seconds", f"{100_000 / pace / 60:.0f} min"
 
 
-def _under_load(
-    server: Server, bare: Server, terminals: Terminals, ids: list[str], token: str
-) -> Iterator[tuple[str, str]]:
+def _under_load(server: Server, bare: Server, terminals: Terminals, ids: list[str], token: str) -> Figures:
     """Rounds alternate between the two servers, so that a change in the machine's mood hits both."""
     shares, bare_terminals = [ids[k::CONNECTIONS] for k in range(CONNECTIONS)], Terminals()
     bares: list[Load] = []
@@ -174,12 +168,5 @@ def _under_load(
     yield "resident memory after each round", ", ".join(f"{size:.0f}" for size in memory) + " MB"
 
 
-def main() -> None:
-    backends = sys.argv[1:] or ["sqlite", *["postgresql"] * postgres_answers()]
-    with tempfile.TemporaryDirectory(dir=Path.cwd(), prefix=".benchmark-") as folder:  # /tmp may be memory
-        results = [dict(measure(backend, Path(folder))) for backend in backends]
-    print_table("Speed", ["Figure", *backends], ([name, *(each[name] for each in results)] for name in results[0]))
-
-
 if __name__ == "__main__":
-    main()
+    compare_backends("Speed", "Figure", measure)

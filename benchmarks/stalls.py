@@ -2,7 +2,6 @@
 
 import secrets
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -27,13 +26,12 @@ from app.services.varistors.storing import Incoming, ingest
 from app.settings import Settings
 from app.storage.tables import readings
 from app.times import DAY, SECOND, iso, now
+from benchmarks.comparing import Figures, compare_backends
 from benchmarks.load import request, run_load
 from benchmarks.outside_data import DATA
-from benchmarks.rig import Server, postgres_answers, scratch_database
+from benchmarks.rig import Server, scratch_database
 from benchmarks.watching import BYSTANDER, Watched, watching
-from training.tables import print_table
 
-Figures = Iterator[tuple[str, str]]
 _START = now() - 400 * DAY
 _SIZES = (1600, 16_000)
 _A_YEAR = 365 * 24 * 60
@@ -218,12 +216,5 @@ def measure(backend: str, folder: Path) -> Figures:
             site.context.database.close()
 
 
-def main() -> None:
-    backends = sys.argv[1:] or ["sqlite", *["postgresql"] * postgres_answers()]
-    with tempfile.TemporaryDirectory(dir=Path.cwd(), prefix=".benchmark-") as folder:  # /tmp may be memory
-        results = [dict(measure(backend, Path(folder))) for backend in backends]
-    print_table("Stalls", ["Input", *backends], ([name, *(each[name] for each in results)] for name in results[0]))
-
-
 if __name__ == "__main__":
-    main()
+    compare_backends("Stalls", "Input", measure)
