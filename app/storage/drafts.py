@@ -29,9 +29,8 @@ _COPIED = {table: f"device_id {_ITS_DEVICES}" for table in tables.metadata.sorte
 _COPIED |= {tables.devices: f"id {_ITS_DEVICES}", tables.unknown_devices: f"id {_ITS_DEVICES}", tables.imports: "true"}
 _COPIED |= dict.fromkeys((tables.deliveries, tables.captures, tables.holds), "false")
 _HISTORY = (tables.readings, tables.sweeps, tables.diagnoses)
-_WITHOUT_HISTORY = {table: which for table, which in _COPIED.items() if table not in _HISTORY} | {
-    tables.events: "false"
-}
+_WITHOUT_HISTORY = {table: which for table, which in _COPIED.items() if table not in _HISTORY}
+_WITHOUT_HISTORY[tables.events] = "false"
 # What tells of a change to a device whose row the draft has left alone.
 _SIGNS = (
     "SELECT id, last_seen_at, last_reading_id FROM {0}.devices WHERE id {1} "

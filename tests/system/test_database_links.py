@@ -80,7 +80,7 @@ def test_everything_works_through_transaction_pooling(pooled_url, tmp_path):
 
 @pytest.fixture
 def proxy(url):
-    """Passes bytes on. After `freeze`, the connections that are open stay open and say nothing."""
+    """Passes bytes on. Once `freezes` is raised, the connections that are open stay open and say nothing."""
     behind = sa.make_url(url)
 
     class Link(socketserver.BaseRequestHandler):

@@ -49,7 +49,10 @@ def import_file(
 
     def take_all(connection: sa.Connection) -> ImportResult:
         with context.database.read() as fleet:  # a draft shows the file's devices alone
-            new = file.devices.keys() - devices.ids_where(fleet, sa.true())
+            known = (
+                key for some in chunks(list(file.devices)) for key in devices.ids_where(fleet, devices.among(some))
+            )
+            new = set(file.devices).difference(known)
             require_no_look_alikes(fleet, who, file, new)
             require_no_former_ids(fleet, who, file, new)
         run = _Run(connection, context, who, file)

@@ -52,9 +52,8 @@ def _portion(context: Context, ids: Sequence[str], period: Period, columns: list
         return
     with temporary_folder("export") as folder:
         context.apart(EXPORTS, _write, ids[0], period, columns, folder / "rows")
-        file = (folder / "rows").open(
-            "rb"
-        )  # it has no name by the first byte, so a download that breaks leaves nothing
+        # It has no name by the first byte, so a download that breaks leaves nothing.
+        file = (folder / "rows").open("rb")
     with file:
         yield from iter(lambda: file.read(2**18), b"")
 
