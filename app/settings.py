@@ -1,9 +1,11 @@
 """Settings, from SURGEWATCH_* environment variables."""
 
+import ssl
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, HttpUrl
+from pydantic import Field, FilePath, HttpUrl, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app.schemas.devices import Hours, LimitFields
@@ -24,8 +26,21 @@ class Settings(BaseSettings, LimitFields):
     background_interval_s: float = Field(2, gt=0, le=60)
     keep_waveforms_days: float | None = Field(None, gt=0, le=100_000)
     public_url: HttpUrl | None = None
+    proxy: str | None = Field(None, repr=False, pattern=r"^https?://[^\s/]+/?$")
+    no_proxy: str = ""
+    ca_file: FilePath | None = None
     inspect_every_days: float = Field(365, ge=0, le=100_000)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("ca_file")
+    @classmethod
+    def _holds_certificates(cls, file: Path | None) -> Path | None:
+        try:
+            if file:
+                ssl.create_default_context(cafile=file)
+        except OSError as error:
+            raise ValueError(f"must be a PEM file of certificates ({error})") from error
+        return file
 
     @cached_property
     def limits(self) -> Limits:

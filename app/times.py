@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
+CLOCK_SLACK = 300 * SECOND  # how far two clocks may differ before one of them counts as wrong
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
 _TIME = re.compile(r"\b\d{4}-(0[1-9]|1[0-2])-[0-3]\dT[0-2]\d:[0-5]\d(:[0-5]\d(\.\d+)?)?Z", re.ASCII)

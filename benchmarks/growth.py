@@ -12,7 +12,8 @@ from app.services.bundles.refreshing import refresh_all
 from app.services.context import Context
 from app.services.imports.importing import import_file
 from app.services.operations import database
-from app.services.varistors.storing import Incoming, ingest
+from app.services.varistors.device_batch import Incoming
+from app.services.varistors.storing import ingest
 from app.settings import Settings
 from app.times import DAY
 from benchmarks.comparing import Figures, compare_backends

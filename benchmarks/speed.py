@@ -20,8 +20,9 @@ from app.services.bundles import refreshing
 from app.services.context import Context
 from app.services.imports import importing
 from app.services.operations import database
+from app.services.varistors.device_batch import Incoming
 from app.services.varistors.standards import Standards
-from app.services.varistors.storing import Incoming, ingest
+from app.services.varistors.storing import ingest
 from app.settings import Settings
 from app.storage.database import chunks
 from app.storage.tables import devices

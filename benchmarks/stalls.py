@@ -22,7 +22,8 @@ from app.services.context import Context
 from app.services.fleet.editing import put_device
 from app.services.operations import database
 from app.services.outcomes.learning import learn_now
-from app.services.varistors.storing import Incoming, ingest
+from app.services.varistors.device_batch import Incoming
+from app.services.varistors.storing import ingest
 from app.settings import Settings
 from app.storage.tables import readings
 from app.times import DAY, SECOND, iso, now

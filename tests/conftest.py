@@ -3,6 +3,7 @@ import os
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the test processes already fill the cores
 
 import email.policy
+import subprocess
 import threading
 import time
 from contextlib import ExitStack, suppress
@@ -150,19 +151,31 @@ def receiver():
 
 @pytest.fixture
 def relay():
-    """A real SMTP server, not yet started, whose `mails` are those it took."""
+    """A real SMTP server, not yet started, whose `mails` are those it took. `refusals` go by the mailbox's name."""
 
     class Handler:
         async def handle_RCPT(self, _server, _session, envelope, address, _options):
+            if refusal := server.refusals.get(address.partition("@")[0]):
+                return refusal
             envelope.rcpt_tos.append(address)
-            return "550 No such user" if address.startswith("left@") else "250 OK"
+            return "250 OK"
 
         async def handle_DATA(self, _server, _session, envelope):
+            server.recipients += envelope.rcpt_tos
             server.mails.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
             return "250 OK"
 
     server = Controller(Handler(), "127.0.0.1", free_port(), server_hostname="relay")
-    server.mails = []
+    server.mails, server.recipients, server.refusals = [], [], {"left": "550 No such user"}
     server.address = lambda to: f"mailto://127.0.0.1:{server.port}?from=surgewatch@example.org&to={to}@example.org"
     yield server
     server.stop(no_assert=True)
+
+
+@pytest.fixture
+def certificate(tmp_path):
+    """The files of a certificate for 127.0.0.1 that is its own authority, and of its key."""
+    files = tmp_path / "cert.pem", tmp_path / "key.pem"
+    making = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*making.split(), "-out", files[0], "-keyout", files[1]], check=True, capture_output=True)
+    return files

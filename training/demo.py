@@ -29,7 +29,8 @@ from app.services.inverters import captures
 from app.services.inverters.submissions import Submission
 from app.services.operations import database
 from app.services.outcomes import learning
-from app.services.varistors.storing import Incoming, ingest
+from app.services.varistors.device_batch import Incoming
+from app.services.varistors.storing import ingest
 from app.settings import Settings
 from app.times import now
 from training.field.fleet import PARTS, SITES, simulate_fleet

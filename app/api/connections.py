@@ -7,8 +7,9 @@ from functools import cache
 from typing import ClassVar
 
 import orjson
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 
+from app.api.plain_http import PlainHttp
 from app.api.problems import MEDIA_TYPE, problem
 from app.settings import Settings
 
@@ -35,7 +36,7 @@ def _most_strangers() -> int:
     return min(_MOST_STRANGERS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2)
 
 
-class BoundedConnection(HttpToolsProtocol):
+class BoundedConnection(PlainHttp):
     _strangers: ClassVar[dict["BoundedConnection", None]] = {}  # that have shown no token yet, oldest first
     _header_bytes = 0
     _awaiting_request: asyncio.TimerHandle | None = None

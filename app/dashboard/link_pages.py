@@ -8,6 +8,7 @@ from app.api.admission import Call, needs
 from app.dashboard.rendering import render
 from app.dashboard.routing import PAGE_SIZE, page_router
 from app.schemas.base import Cursor
+from app.schemas.devices import DeviceFilter
 from app.schemas.tokens import Role
 from app.services.access import tokens
 from app.services.fleet import adopting, worklist
@@ -18,6 +19,7 @@ from app.times import DAY, iso, now
 router = page_router()
 _MOST_UNKNOWN = 500
 _WARNING_DAYS = 30
+_SITES_NAMED, _DEVICES_NAMED = 20, 5
 
 
 @router.get("/gateways")
@@ -44,10 +46,18 @@ def tokens_page(call: Call) -> Response:
 @router.get("/subscriptions")
 @needs("administer")
 def subscriptions_page(call: Call) -> Response:
+    uncovered = subscriptions.uncovered_sites(call.context)
     return render(
         call,
         "subscriptions.html",
         items=subscriptions.list_subscriptions(call.context),
+        uncovered=uncovered,
+        examples={each["site"]: _first_at(call, each["site"]) for each in uncovered[:_SITES_NAMED]},
         hooks=webhooks.list_webhooks(call.context),
         sites=worklist.list_sites(call.context, call.who),
     )
+
+
+def _first_at(call: Call, site: str | None) -> list[str]:
+    wanted = DeviceFilter(site=site) if site else DeviceFilter(no_site=True)
+    return [each["id"] for each in worklist.list_devices(call.context, call.who, wanted, _DEVICES_NAMED)["items"]]

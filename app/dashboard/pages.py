@@ -19,7 +19,7 @@ from app.services.fleet import adopting, planning, rounds, worklist
 from app.services.gateways.handling import count_with_entries_aside
 from app.services.imports import undoing
 from app.services.jobs.runner import stuck_jobs
-from app.services.notify.subscriptions import count_failing
+from app.services.notify.subscriptions import count_failing, uncovered_sites
 from app.varistor.planning import HORIZONS_DAYS
 
 router = page_router()
@@ -53,6 +53,7 @@ def fleet_page(
         unknown=adopting.list_unknown(context, who, _UNKNOWN_NAMED, None),
         setting_aside=count_with_entries_aside(context, who),
         failing=count_failing(context) if who.may("administer") else 0,
+        uncovered=uncovered_sites(context) if who.may("administer") else [],
         stuck=stuck_jobs(context),
         filters=filters,
     )

@@ -4,6 +4,7 @@ from typing import Any
 
 from app.dashboard import charts
 from app.schemas.devices import DeviceView
+from app.schemas.reading_views import ReadingView
 from app.services.access.principals import Principal
 from app.services.context import Context
 from app.services.fleet import devices
@@ -26,6 +27,7 @@ def varistor_values(
     readings.with_sweeps(context, device["id"], swept)
     installed = module in (None, device["module"])
     forecast = device["forecast"] if installed else None
+    is_tripped = forecast and any(each["code"] == "disconnected" for each in forecast["findings"])
     by_time = axis == "time" if axis else charts.suits_time(listed, forecast)
     limits: dict[str, Any] = {"alpha_end_of_life": device["alpha_end_of_life"], "u_1ma_new_v": device["u_1ma_new_v"]}
     limits |= device["limits"] or {}
@@ -39,6 +41,7 @@ def varistor_values(
         "evidence": EVIDENCE,
         "sweep_chart": charts.sweep_chart(swept[0].stored.sweep if swept else None),
         "readings": [readings.reading_view(each.stored, each.module) for each in listed[::-1][skip : skip + page_size]],
+        "trip": _last_trip(listed) if is_tripped else None,
         "newer": max(0, skip - page_size) if skip else None,
         "count": len(listed),
         "skip": skip,
@@ -46,3 +49,9 @@ def varistor_values(
         "modules": modules.list_modules(context, who, device["id"]),
         "replacements": replacements.list_replacements(context, who, device["id"]),
     }
+
+
+def _last_trip(listed: list[readings.Listed]) -> ReadingView | None:
+    trips = [each for each in listed if each.stored.reading.disconnected and each.stored.voided_at is None]
+    last = max(trips, key=lambda each: each.stored.reading.received_at, default=None)
+    return readings.reading_view(last.stored, last.module) if last else None

@@ -117,13 +117,14 @@ class UnknownDevice(TypedDict):
     first_seen_at: str
     last_seen_at: str
     sent_by: str
+    site: str | None  # of the gateway that it came through
     shows_trip: bool
     now_called: str | None
 
 
 class AdoptIn(Strict):
     ids: list[DeviceId] = Field(min_length=1, max_length=1000)
-    site: Text | None = None
+    site: Text | None = Field(None, description="That of each one's gateway, if left out.")
 
 
 class Adopted(TypedDict):

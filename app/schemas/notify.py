@@ -77,6 +77,17 @@ class SubscriptionView(TypedDict):
     problem: str | None
 
 
+class UncoveredSite(TypedDict):
+    """No subscription is told of these devices' alerts. The site is null for devices that have none."""
+
+    site: str | None
+    devices: int
+
+
+class Uncovered(TypedDict):
+    sites: list[UncoveredSite]
+
+
 class TestResult(TypedDict):
     delivered: bool
     problem: str | None

@@ -10,11 +10,10 @@ from app.services.access.principals import Principal
 from app.storage.devices import Device
 from app.storage.modules import Module
 from app.storage.repairs import Repair
-from app.times import DAY, SECOND, iso, now, to_micros
+from app.times import CLOCK_SLACK, DAY, iso, now, to_micros
 from app.varistor.reading import is_trusted
 
 Work = TypeVar("Work", Module, Repair)
-_CLOCK_SLACK = 300 * SECOND
 
 
 class NewWork(NamedTuple):
@@ -22,14 +21,9 @@ class NewWork(NamedTuple):
     retry_key: str | None
 
 
-def present_for(device: Device) -> int:
-    """Whatever the replicas' clocks say, work done "now" comes after all that was heard so far."""
-    return max(now(), (device.last_seen_at or 0) + 1, (device.module_since or 0) + 1)
-
-
 def require_past(time: int, field: str) -> None:
     moment = now()
-    if not (is_trusted(time, moment) and time <= moment + _CLOCK_SLACK):
+    if not (is_trusted(time, moment) and time <= moment + CLOCK_SLACK):
         raise Invalid(f"must lie between the year 2000 and now, which is {iso(moment)[:16]}Z", field)
 
 
@@ -54,7 +48,7 @@ def new_or_earlier(
     key = given.event_id or (iso(stated_at) if stated_at else None)
     for done in earlier:
         if (key and key == done.retry_key) or stated_at == done.done_at:
-            if not says_the_same(done) or abs((stated_at or done.done_at) - done.done_at) > _CLOCK_SLACK:
+            if not says_the_same(done) or abs((stated_at or done.done_at) - done.done_at) > CLOCK_SLACK:
                 raise Conflict(
                     f"{done.recorded_by} has recorded this for {iso(done.done_at)[:16]}Z with other details: "
                     "undo that first, or give this its own time and event_id",
@@ -67,7 +61,7 @@ def new_or_earlier(
         said_more = any(getattr(last, name, None) and name not in details for name in ("note", "serial_number"))
         if is_recent and last.recorded_by == who.name and says_the_same(last) and not said_more:
             return last
-    present = present_for(device)
+    present = device.present(now())
     return NewWork(min(stated_at or present, present), key)
 
 

@@ -154,6 +154,10 @@ def matching(state: AlertState, prefix: str | None, device_id: str | None, now: 
     )
 
 
+def failures_closed_because(because: str) -> sa.ColumnElement[bool]:
+    return (alerts.c.severity == "failed") & (alerts.c.closed_because == because)
+
+
 def most_urgent(
     connection: sa.Connection,
     condition: sa.ColumnElement[bool],

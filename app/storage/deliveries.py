@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from app.storage.database import chunks
 from app.storage.tables import deliveries
+from app.times import CLOCK_SLACK, now
 
 
 def enqueue(connection: sa.Connection, rows: list[dict[str, Any]]) -> None:
@@ -14,25 +15,31 @@ def enqueue(connection: sa.Connection, rows: list[dict[str, Any]]) -> None:
         connection.execute(deliveries.insert(), rows)
 
 
+def _is_due(now: int) -> sa.ColumnElement[bool]:
+    """A wait that is dated ahead was set by a fast clock, and has expired."""
+    waiting = deliveries.c.next_attempt_at
+    return (waiting <= now) | ((waiting > now) & (deliveries.c.scheduled_at > now + CLOCK_SLACK))
+
+
 def receivers_with_due(connection: sa.Connection, now: int) -> set[str]:
-    return set(
-        connection.scalars(sa.select(deliveries.c.receiver_id).distinct().where(deliveries.c.next_attempt_at <= now))
-    )
+    return set(connection.scalars(sa.select(deliveries.c.receiver_id).distinct().where(_is_due(now))))
 
 
 def due(connection: sa.Connection, receiver_id: str, now: int, limit: int) -> Sequence[Any]:
-    query = sa.select(deliveries).where(deliveries.c.receiver_id == receiver_id, deliveries.c.next_attempt_at <= now)
+    query = sa.select(deliveries).where(deliveries.c.receiver_id == receiver_id, _is_due(now))
     return connection.execute(query.order_by(deliveries.c.next_attempt_at, deliveries.c.id).limit(limit)).all()
 
 
 def claim(connection: sa.Connection, delivery: Any, until: int) -> bool:
     """Count the attempt before it is made, so that of two senders only one gets it and a crash only delays it."""
     this = deliveries.update().filter_by(id=delivery.id, attempts=delivery.attempts)
-    return connection.execute(this.values(attempts=delivery.attempts + 1, next_attempt_at=until)).rowcount > 0
+    values = {"attempts": delivery.attempts + 1, "next_attempt_at": until, "scheduled_at": now()}
+    return connection.execute(this.values(values)).rowcount > 0
 
 
 def record(connection: sa.Connection, ids: Sequence[str], is_attempt: bool = False, **values: Any) -> None:
     values |= {"attempts": deliveries.c.attempts + 1} if is_attempt else {}
+    values |= {"scheduled_at": now()} if "next_attempt_at" in values else {}
     for some in chunks(ids):
         connection.execute(deliveries.update().where(deliveries.c.id.in_(some)).values(values))
 

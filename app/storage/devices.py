@@ -14,7 +14,7 @@ from app.schemas.base import Kind
 from app.schemas.devices import DETAILS, DeviceFilter
 from app.storage.database import chunks, execute_many, upsertable
 from app.storage.tables import devices, holds
-from app.times import SECOND, now
+from app.times import CLOCK_SLACK, DAY, SECOND, now
 from app.varistor.reading import is_trusted
 
 Named = Literal["site", "cabinet", "part_number"]
@@ -22,6 +22,7 @@ _URGENCY_BAND = 10**12
 _BY_RISK = STATUSES.index("watch")
 _LEAST_RISK = {"watch": 0.1, "unknown": 0.0001}  # a finding counts for something, whatever the model makes of it
 _SEARCHED = 600  # characters; PostgreSQL indexes 2,700 bytes at most
+_LONGEST_HOLD = 3600 * SECOND  # one that ends later was set by a fast clock
 IN_SERVICE = devices.c.retired_at.is_(None)
 _LAST_HEARD = sa.func.coalesce(devices.c.last_seen_at, devices.c.created_at)
 
@@ -74,14 +75,25 @@ class Device:
     def search(self) -> str:
         return fold(" ".join(filter(None, (self.id, *(getattr(self, name) for name in DETAILS)))))[:_SEARCHED]
 
-    def place_in_time(self, stated: int | None, received_at: int) -> int:
+    def present(self, clock: int) -> int:
+        """The server's clock, but never earlier than the device's last post or replacement.
+
+        This keeps the order of arrival when a clock is put back, or another replica's clock is ahead.
+        """
+        return max(clock, (self.last_seen_at or 0) + 1, (self.module_since or 0) + 1)
+
+    def place_in_time(self, stated: int | None, received_at: int, clock: int) -> int:
         """The time that sets a reading or capture before or after a replacement or repair.
 
         It is the stated one if trusted, but never after receipt: what a fast clock sent before the work was done
-        cannot belong after it.
+        cannot belong after it. Work that is dated ahead of the server's `clock` was recorded while that was fast, so
+        nobody knows when it was done; what was measured in the last day is taken to follow it.
         """
-        latest = max(received_at, self.module_since or 0)  # another replica's clock may be ahead of this one
-        return min(stated, latest) if stated and is_trusted(stated, received_at) else latest
+        since = self.module_since or 0
+        if not (stated and is_trusted(stated, received_at)):
+            return max(received_at, since)
+        placed_at = min(stated, max(received_at, since))
+        return max(placed_at, since) if since > clock and stated > clock - DAY else placed_at
 
 
 _COLUMNS = [field.name for field in fields(Device)]
@@ -121,7 +133,7 @@ def lock(connection: sa.Connection, ids: Iterable[str], wait: bool = True) -> di
 def _held(connection: sa.Connection, ids: Sequence[str]) -> set[str]:
     if not connection.exec_driver_sql("SELECT 1 FROM holds LIMIT 1").first():
         return set()
-    query = sa.select(holds.c.device_id).where(holds.c.until > now())
+    query = sa.select(holds.c.device_id).where(holds.c.until.between(now(), now() + _LONGEST_HOLD))
     return {key for some in chunks(ids) for key in connection.scalars(query.where(holds.c.device_id.in_(some)))}
 
 
@@ -305,9 +317,8 @@ def ids_not_dated_by(connection: sa.Connection, dated_by: str) -> list[str]:
 def ids_behind(connection: sa.Connection, posted_before: int) -> list[str]:
     """For a while, a post sees to its own replay."""
     since = devices.c.behind_since
-    query = sa.select(devices.c.id).where(
-        since.is_not(None), (since < posted_before) | devices.c.behind_because.is_not(None)
-    )
+    is_recent = since.between(posted_before, now() + CLOCK_SLACK)
+    query = sa.select(devices.c.id).where(since.is_not(None), ~is_recent | devices.c.behind_because.is_not(None))
     return list(connection.scalars(query.order_by(since)))
 
 

@@ -10,6 +10,7 @@ from app.schemas.gateways import Order
 from app.storage.database import chunks, upsert, upsertable
 from app.storage.devices import among, within
 from app.storage.tables import carried, devices, gateway_links, gateways
+from app.times import CLOCK_SLACK
 
 
 @dataclass
@@ -84,7 +85,8 @@ def with_entries_aside(connection: sa.Connection, prefix: str | None) -> int:
 
 
 def late(connection: sa.Connection, now: int, condition: sa.ColumnElement[bool]) -> list[str]:
-    is_late = (gateways.c.late_at < now) | (gateways.c.quiet_at < now)
+    """Also those whose last report is dated ahead."""
+    is_late = (gateways.c.late_at < now) | (gateways.c.quiet_at < now) | (gateways.c.last_seen_at > now + CLOCK_SLACK)
     return list(connection.scalars(sa.select(gateways.c.id).where(is_late, condition)))
 
 

@@ -4,12 +4,15 @@ import sqlalchemy as sa
 
 from app.storage.database import upsertable
 from app.storage.tables import leases
+from app.times import CLOCK_SLACK, SECOND, now
+
+_SLACK = 10 * SECOND  # between the clocks of replicas
 
 
 def acquire(connection: sa.Connection, name: str, holder: str, now: int, expires_at: int) -> bool:
-    """Take or renew the lease, unless another holds it."""
+    """Take or renew the lease, unless another holds it. One that runs much longer was dated by a fast clock."""
     values = {"holder": holder, "expires_at": expires_at}
-    free = (leases.c.holder == holder) | (leases.c.expires_at <= now)
+    free = (leases.c.holder == holder) | ~leases.c.expires_at.between(now + 1, expires_at + _SLACK)
     statement = upsertable(connection, leases).values(name=name, **values)
     statement = statement.on_conflict_do_update(index_elements=["name"], set_=values, where=free)
     return connection.execute(statement.returning(leases.c.name)).first() is not None
@@ -20,7 +23,7 @@ def release(connection: sa.Connection, name: str, holder: str) -> None:
 
 
 def note_success(connection: sa.Connection, name: str, time: int) -> None:
-    is_news = sa.func.coalesce(leases.c.succeeded_at, 0) < time
+    is_news = ~sa.func.coalesce(leases.c.succeeded_at, 0).between(time, now() + CLOCK_SLACK)
     connection.execute(leases.update().where(leases.c.name == name, is_news).values(succeeded_at=time))
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0007"  # of the latest migration
+REVISION = "0008"  # of the latest migration
 metadata = sa.MetaData(naming_convention={"ix": "ix_%(table_name)s_%(column_0_N_name)s", "pk": "pk_%(table_name)s"})
 _JSON = sa.JSON(none_as_null=True)
 
@@ -275,7 +275,7 @@ webhooks = sa.Table(
     _key("id"),
     *(_required(name, sa.Text) for name in ("url", "secret")),
     _required("created_at", sa.BigInteger),
-    *_optional(sa.BigInteger, "paused_until", "disabled_at"),
+    *_optional(sa.BigInteger, "paused_at", "paused_until", "disabled_at"),
 )
 
 subscriptions = sa.Table(
@@ -300,6 +300,8 @@ deliveries = sa.Table(
     _required("created_at", sa.BigInteger),
     _required("attempts", sa.Integer),
     sa.Column("next_attempt_at", sa.BigInteger, index=True),  # null once delivered or given up
+    sa.Column("scheduled_at", sa.BigInteger),  # when that was set, which shows whether the clock was fast then
+    sa.Column("taken_by", _JSON),  # the recipients who have a mail that others have not taken yet
     sa.Column("delivered_at", sa.BigInteger),
     sa.Column("last_result", sa.Text),
     sa.Index(None, "receiver_id", "created_at"),
@@ -325,6 +327,7 @@ unknown_devices = sa.Table(
     _required("token_id", sa.Text, index=True),
     *(_required(name, sa.BigInteger) for name in ("first_seen_at", "last_seen_at")),
     _required("shows_trip", sa.Boolean),
+    sa.Column("site", sa.Text),  # of the gateway that has named it
 )
 
 # A gateway's id is like line1.@north: within its token's prefix, and never a device's. Its alerts carry that id.

@@ -9,10 +9,20 @@ import sqlalchemy as sa
 from app.schemas.base import Kind
 from app.storage.database import chunks, upsertable
 from app.storage.devices import within
-from app.storage.tables import devices, unknown_devices
+from app.storage.tables import devices, gateways, unknown_devices
 
 MOST_PER_TOKEN = 500
 _IS_CREATED = sa.exists().where(devices.c.id == unknown_devices.c.id)
+# Until a gateway's report names the id, the site is known if all gateways with the token that posted it share one.
+_SITE_OF_TOKEN = (
+    sa.select(sa.case((sa.func.min(gateways.c.site) == sa.func.max(gateways.c.site), sa.func.min(gateways.c.site))))
+    .where(gateways.c.token_id == unknown_devices.c.token_id)
+    .scalar_subquery()
+)
+_SELECT = sa.select(
+    *(column for column in unknown_devices.c if column.name != "site"),
+    sa.func.coalesce(unknown_devices.c.site, _SITE_OF_TOKEN).label("site"),
+)
 
 
 @dataclass(frozen=True)
@@ -46,12 +56,18 @@ def remove(connection: sa.Connection, ids: Sequence[str]) -> int:
     return sum(connection.execute(deleting.where(unknown_devices.c.id.in_(some))).rowcount for some in chunks(ids))
 
 
+def set_site(connection: sa.Connection, ids: Sequence[str], site: str) -> None:
+    for some in chunks(ids):
+        changing = unknown_devices.c.id.in_(some) & unknown_devices.c.site.is_distinct_from(site)
+        free = sa.select(unknown_devices.c.id).where(changing).with_for_update(skip_locked=True)
+        connection.execute(unknown_devices.update().where(unknown_devices.c.id.in_(free)).values(site=site))
+
+
 def listed(connection: sa.Connection, prefix: str | None, after: str | None, limit: int) -> Sequence[Any]:
-    query = sa.select(unknown_devices).where(~_IS_CREATED, within(unknown_devices.c.id, prefix))
+    query = _SELECT.where(~_IS_CREATED, within(unknown_devices.c.id, prefix))
     query = query.where(unknown_devices.c.id > after if after else sa.true())
     return connection.execute(query.order_by(unknown_devices.c.id).limit(limit)).all()
 
 
-def kinds(connection: sa.Connection, ids: Sequence[str]) -> dict[str, Kind]:
-    query = sa.select(unknown_devices.c.id, unknown_devices.c.kind).where(unknown_devices.c.id.in_(ids))
-    return {row.id: row.kind for row in connection.execute(query)}
+def get_many(connection: sa.Connection, ids: Sequence[str]) -> dict[str, Any]:
+    return {row.id: row for row in connection.execute(_SELECT.where(unknown_devices.c.id.in_(ids)))}

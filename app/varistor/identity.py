@@ -4,7 +4,6 @@ import math
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from app.varistor.reading import NO_COUNT, Reading
@@ -18,22 +17,37 @@ def counter_of(reading: Reading) -> Counter:
     return reading.counter_epoch or 0, reading.surge_count
 
 
+def is_undated_trip(reading: Reading) -> bool:
+    return bool(reading.disconnected) and not reading.time_trusted
+
+
 def repeats(new: Reading, old: Reading) -> bool:
     """Derived values count, so that an export reads back in."""
     return all(map(is_close, new.values, old.values))
 
 
+def contradicts(new: Reading, old: Reading) -> bool:
+    """Whether two different readings of one identity cannot both be stored.
+
+    They can if only one shows a trip, or if they complete each other, like a temperature and a peak sent apart.
+    """
+    if bool(new.disconnected) != bool(old.disconnected):
+        return False
+    if new.sweep_state and old.sweep_state:
+        return True
+    return repeats(new, old) or any(None not in pair for pair in zip(new.values[:-1], old.values[:-1], strict=True))
+
+
+def is_part_of(new: Reading, old: Reading) -> bool:
+    """Whether the old reading holds every value of the new one."""
+    values = zip(new.values[:-1], old.values[:-1], strict=True)
+    is_same_contact = new.disconnected is None or new.disconnected == bool(old.disconnected)
+    return is_same_contact and all(is_close(one, other) for one, other in values if one is not None)
+
+
 def is_close(one: float | None, other: float | None) -> bool:
     """Equal, but for the last digits, which a spreadsheet or another processor may round differently."""
     return one == other or (one is not None and other is not None and abs(one - other) <= 1e-12 * abs(other))
-
-
-@dataclass(frozen=True)
-class Ends:
-    """Where a module's readings stop: at the last in surge order, and at the last that came."""
-
-    highest: Counter
-    newest: Counter
 
 
 class _Twins(Generic[Entry]):
@@ -70,7 +84,8 @@ class Ledger(Generic[Entry]):
 
     def __init__(self) -> None:
         self._by_module: dict[Hashable, dict[int, _Twins[Entry]]] = defaultdict(dict)
-        self._new_ends: dict[int, Ends] = {}
+        self._highest: dict[int, Counter] = {}
+        self._contact: dict[int, bool] = {}
 
     def _find(self, reading: Reading, module: int) -> tuple[dict[int, _Twins[Entry]], int]:
         key = reading.counter_epoch or 0, reading.surge_count, reading.measured_at
@@ -95,17 +110,25 @@ class Ledger(Generic[Entry]):
 
     def add(self, entry: Entry, reading: Reading, module: int) -> None:
         self.recall(entry, reading, module)
-        counter, before = counter_of(reading), self._new_ends.get(module)
         if reading.surge_count != NO_COUNT:
-            self._new_ends[module] = Ends(max(counter, before.highest) if before else counter, counter)
+            self._highest[module] = max(counter_of(reading), self._highest.get(module, (0, 0)))
+        if reading.disconnected is False or is_undated_trip(reading):
+            self._contact[module] = bool(reading.disconnected)
 
-    def is_remeasurement(self, reading: Reading, module: int, stored: Ends | None = None) -> bool:
-        """For other values under a known identity. Without a clock, only the order of arrival tells them apart."""
-        ends = [each for each in (stored, self._new_ends.get(module)) if each]
-        if reading.surge_count == NO_COUNT:
-            return not reading.time_trusted
-        if reading.time_trusted or not ends:
+    def is_new_trip(self, reading: Reading, module: int, was_tripped: bool) -> bool:
+        """Whether it is a trip that counts as news even if it repeats an earlier reading.
+
+        Without a trusted time, a second trip looks like a resend of the first. It is one only while the module is
+        still tripped: by the readings added here, or else as `was_tripped` says.
+        """
+        return is_undated_trip(reading) and not self._contact.get(module, was_tripped)
+
+    def is_remeasurement(self, reading: Reading, module: int, stored: Counter | None = None) -> bool:
+        """Whether other values under a known identity are a later measurement. `stored` is the module's counter.
+
+        Without a trusted time they are if they come at the highest count, at no count, or show a trip.
+        """
+        if reading.time_trusted:
             return False
-        # After a reset or a mistyped count, the counter stands below its highest; a trip there must not be lost.
-        is_trip_where_it_stands = bool(reading.disconnected) and counter_of(reading) == ends[-1].newest
-        return is_trip_where_it_stands or counter_of(reading) == max(each.highest for each in ends)
+        highest = max(filter(None, (stored, self._highest.get(module))), default=None)
+        return bool(reading.disconnected) or reading.surge_count == NO_COUNT or counter_of(reading) == highest

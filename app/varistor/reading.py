@@ -33,6 +33,11 @@ class Reading(NamedTuple):
         return min(self.measured_at or 0, self.received_at) if self.time_trusted else self.received_at
 
     @property
+    def lead(self) -> int:
+        """How far its time lies after its receipt: its clock is fast by at least this much."""
+        return (self.measured_at or 0) - self.known_at if self.time_trusted else 0
+
+    @property
     def values(self) -> tuple[float | None, ...]:
         """What a resend must repeat."""
         return (

@@ -11,13 +11,14 @@ from typing import Literal, get_args
 import msgspec
 from msgspec import Struct, field
 
-from app.times import DAY
-from app.varistor.identity import Counter, counter_of
+from app.times import CLOCK_SLACK, DAY
+from app.varistor.failures import Failure, came_after, failure_shown_by
+from app.varistor.identity import Counter
 from app.varistor.ordering import IMPOSSIBLE_PAUSE, Rank, order_readings, rank
 from app.varistor.reading import NO_COUNT, Reading, SweepState
 from app.varistor.series import Point, Series
 
-SUMMARY_VERSION = 5
+SUMMARY_VERSION = 6
 BASELINE = 3  # first values, which give the value when new
 MID_LIFE_COUNT = 5
 LONGEST_STEP = 200  # counts between two readings that are no cause for doubt
@@ -41,13 +42,14 @@ class Sample(Struct, array_like=True, gc=False):
 
 class Indicator(Struct, array_like=True, gc=False):
     first: list[Sample]
-    last: Sample  # in surge order
+    last: Sample  # in surge order, unless that is dated ahead: see `_is_overtaken`
     newest: Sample  # the one known last, which differs where counters or clocks have gone wrong
     by_count: Series
     by_day: Series
     # Sums over the steps between readings: of the change in temperature squared, and times that in ln(value).
     warming_squared: float = 0.0
     warming_effect: float = 0.0
+    last_received_at: int = 0  # 0 if `last` is dated ahead
 
 
 class Mark(Struct, array_like=True, gc=False):
@@ -80,7 +82,7 @@ class Summary(Struct, omit_defaults=True, gc=False):
     has_contact: bool = False
     disconnected: bool = False
     sweep_state: SweepState | None = None  # unless it is a varistor's curve
-    broken: Mark | None = None  # a trip or short that is not surely undone
+    broken: Failure | None = None  # a trip or short that is not surely undone
 
     epoch: int = 0
     last_rank: Rank = Rank(0, 0, 0, 0)
@@ -90,7 +92,6 @@ class Summary(Struct, omit_defaults=True, gc=False):
     leap: tuple[int, int] | None = None  # the counts on both sides of the last one
     before_break: Break | None = None
     newest_at: int = 0
-    newest_counter: Counter = (0, 0)  # of the reading known last
 
     dose: float = 0.0
     dosed_surges: int = 0
@@ -236,9 +237,7 @@ def _absorb(summary: Summary, reading: Reading, position: int) -> None:
         summary.uncounted_received_at = max(summary.uncounted_received_at, reading.received_at)
     else:
         _absorb_count(summary, reading)
-    if known_at >= summary.newest_at:
-        summary.newest_at = known_at
-        summary.newest_counter = summary.newest_counter if reading.surge_count == NO_COUNT else counter_of(reading)
+    summary.newest_at = max(summary.newest_at, known_at)
     summary.last_reading_at = reading.measured_at or 0 if reading.time_trusted else reading.received_at
     if reading.time_trusted:
         summary.last_trusted_at = max(summary.last_trusted_at, summary.last_reading_at)
@@ -249,8 +248,8 @@ def _absorb(summary: Summary, reading: Reading, position: int) -> None:
     for name in INDICATORS:
         value = getattr(reading, name)
         if value is not None and not (name == "alpha" and reading.sweep_state == "shorted"):
-            _absorb_sample(summary, name, Sample(value, reading.temperature_c, known_at))
-    _absorb_state(summary, reading, Mark(known_at, position))
+            _absorb_sample(summary, name, Sample(value, reading.temperature_c, known_at), reading)
+    _absorb_state(summary, reading)
 
 
 def _absorb_count(summary: Summary, reading: Reading) -> None:
@@ -280,13 +279,15 @@ def _absorb_peak(summary: Summary, peak_ka: float) -> None:
     summary.untested_peak_ka = max(summary.untested_peak_ka, peak_ka)
 
 
-def _absorb_sample(summary: Summary, name: IndicatorName, sample: Sample) -> None:
+def _absorb_sample(summary: Summary, name: IndicatorName, sample: Sample, reading: Reading) -> None:
     indicator = summary.indicators.get(name)
     if indicator is None:
         indicator = summary.indicators[name] = Indicator([], sample, sample, Series(), Series())
     if len(indicator.first) < BASELINE:
         indicator.first.append(sample)
-    last, indicator.last = indicator.last, sample
+    last, is_ahead = indicator.last, reading.lead > CLOCK_SLACK
+    if not (is_ahead and _is_overtaken(reading, indicator)):
+        indicator.last, indicator.last_received_at = sample, 0 if is_ahead else reading.received_at
     if name.endswith("leakage_ua") and last.temperature_c is not None and sample.temperature_c is not None:
         warming, growth = sample.temperature_c - last.temperature_c, math.log((sample.value + 0.1) / (last.value + 0.1))
         indicator.warming_squared = _MEMORY * indicator.warming_squared + warming**2
@@ -301,21 +302,28 @@ def _absorb_sample(summary: Summary, name: IndicatorName, sample: Sample) -> Non
         summary.usual_temperature_c = usual + 0.2 * (degrees - usual)
 
 
-def _absorb_state(summary: Summary, reading: Reading, mark: Mark) -> None:
-    """Only a measurement, or the flag itself, undoes bad news: a bare heartbeat says nothing."""
+def _is_overtaken(dated_ahead: Reading, indicator: Indicator) -> bool:
+    """Whether the indicator's last value arrived after this reading, and sorts before it only for its fast clock."""
+    received_at = dated_ahead.received_at
+    return indicator.last_received_at > received_at and indicator.last.known_at > received_at - DAY
+
+
+def _absorb_state(summary: Summary, reading: Reading) -> None:
+    """Only `disconnected` = false ends a trip, and only a measurement ends a short circuit."""
     measured = reading.alpha is not None or reading.u_1ma_v is not None
-    tells = measured or reading.disconnected is not None
-    if reading.disconnected or reading.sweep_state == "shorted":
-        summary.broken = mark
-    elif summary.broken and mark.time < summary.broken.time:
-        return  # it was known before the bad news, and only a counter or a clock gone wrong sorts it after
-    elif summary.broken and tells and (reading.time_trusted or mark.position > summary.broken.position):
-        summary.broken = None
     summary.has_contact = summary.has_contact or reading.disconnected is not None
-    if tells:
-        summary.disconnected = bool(reading.disconnected)
-    if measured or (reading.sweep_state and summary.sweep_state != "shorted"):
-        summary.sweep_state = None if reading.sweep_state == "varistor" else reading.sweep_state
+    if summary.broken is None or came_after(reading, summary.broken):
+        if reading.disconnected is False:
+            summary.disconnected = False
+        if measured or (reading.sweep_state and summary.sweep_state != "shorted"):
+            summary.sweep_state = None if reading.sweep_state == "varistor" else reading.sweep_state
+        if summary.broken and not summary.is_broken and (measured or reading.disconnected is False):
+            is_sure = reading.time_trusted or summary.position > summary.broken.position
+            summary.broken = None if is_sure else summary.broken
+    if reading.disconnected or reading.sweep_state == "shorted":
+        summary.broken = failure_shown_by(reading, summary.position, summary.broken)
+        summary.disconnected = summary.disconnected or bool(reading.disconnected)
+        summary.sweep_state = "shorted" if reading.sweep_state == "shorted" else summary.sweep_state
 
 
 def _absorb_break(summary: Summary, reading: Reading) -> None:

@@ -12,6 +12,10 @@ def _drift(drift: float, limit: float) -> str:
 
 SENTENCES: dict[str, str | Callable[..., str]] = {
     "disconnected": "the disconnector has opened",
+    "trip_around_replacement": lambda dated: (
+        f"a trip dated {dated[:16]}Z arrived after the module was replaced: "
+        "if a clock was wrong it is the new module's, so check its contact"
+    ),
     "shorted": "the sweep is ohmic: the module is shorted",
     "alpha_at_limit": "alpha is {alpha:.1f}, at or below the limit of {limit:g}",
     "u_1ma_past_limit": _drift,

@@ -3,9 +3,10 @@ from dataclasses import replace
 
 import pytest
 
-from app.services.jobs.runner import Runner
+from app.services.jobs.runner import Runner, job_health
 from app.services.jobs.surveys import NO_SUCCESS, Survey
 from app.storage import leases
+from app.times import SECOND, now
 from tests.support import Api, decline, eventually
 
 
@@ -57,3 +58,19 @@ def test_a_job_that_is_handed_over_keeps_its_last_success(context):
         assert leases.acquire(connection, "job", "second", 60, 160)
         leases.note_success(connection, "job", 1)
         assert leases.successes(connection) == {"job": 50}
+
+
+def test_a_lease_that_a_fast_clock_has_dated_ahead_has_expired(api, context, later):
+    later(8 * 3600)
+    with context.database.write() as connection:  # by a worker that is then killed
+        leases.acquire(connection, "job", "killed", now(), now() + 10 * SECOND)
+        leases.note_success(connection, "job", now())
+    later(-8 * 3600)
+    assert api.http.get("/readyz").json()["stuck_jobs"] == ["job"]
+    brisk = replace(context, settings=context.settings.model_copy(update={"background_interval_s": 0.02}))
+    runner = Runner(brisk, {"job": (has_run := threading.Event()).set})
+    runner.start()
+    try:
+        assert has_run.wait(30) and job_health(context) == {"job": False}
+    finally:
+        runner.stop()

@@ -174,11 +174,9 @@ def test_what_is_unknown_unreadable_or_undated_reaches_a_person_and_is_sent_agai
         eventually(lambda: alerts(api, line) == [(".inv", "fault")] and mended.health()["entries"]["aside"] == 0)
 
 
-def test_tls_and_a_password(api, line, gateway, tmp_path):
+def test_tls_and_a_password(api, line, gateway, tmp_path, certificate):
     require(MOSQUITTO, "Mosquitto")
-    key, certificate, passwords, port = tmp_path / "key.pem", tmp_path / "cert.pem", tmp_path / "passwords", free_port()
-    making = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=broker -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([*making.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    (certificate, key), passwords, port = certificate, tmp_path / "passwords", free_port()
     subprocess.run(["mosquitto_passwd", "-c", "-b", passwords, "me", "hunter2"], check=True)
     publisher, url = Client(CallbackAPIVersion.VERSION2), f"mqtts://127.0.0.1:{port}"
     publisher.username_pw_set("me", "hunter2")

@@ -1,6 +1,7 @@
 import json
 import resource
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
@@ -117,3 +118,15 @@ def test_small_files_that_unfold_to_gigabytes_are_refused(start, token):
         api.device("i", "inverter")
         answer = api.http.post("/v1/devices/i/waveforms/file", files={"file": b"1.5," * 2_000_000})
         assert answer.status_code == 413 and "give each sample a line of its own" in answer.text
+
+
+def test_a_body_is_read_though_its_request_offers_an_upgrade(start, token, api):
+    api.device("a")
+    with start() as server:
+        address = f"{server.address}/v1/devices/a"
+        curl = ["curl", "--http2", "--fail", "--noproxy", "*", "-H", f"Authorization: Bearer {token}"]
+        chunked = [*curl[1:], "-H", "Transfer-Encoding: chunked", "-H", "Expect: 100-continue"]
+        first = ["-d", '{"batch": "B2"}', f"{address}/replacements"]
+        second = ["-d", '{"surge_count": 1, "disconnected": true}', f"{address}/measurements"]
+        subprocess.run([*curl, *first, "--next", *chunked, *second, "--next", *curl[1:], address], check=True)
+    assert (api.get("devices/a")["status"], api.get("devices/a")["batch"]) == ("failed", "B2")

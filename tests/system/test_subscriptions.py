@@ -2,11 +2,13 @@
 
 import json
 import re
+import ssl
 
 import pytest
 
 from app.services.notify import apprise_process, courier, telling
 from app.services.notify.dispatch import Dispatcher
+from app.services.notify.route import Route
 from tests.support import Api, eventually
 
 TRIP = {"surge_count": 0, "disconnected": True}
@@ -19,8 +21,6 @@ def text_of(mail):
 @pytest.fixture
 def turn(context, later, monkeypatch):
     """So many seconds on, the background jobs run once. Apprise runs in this process, which is quicker."""
-    monkeypatch.setattr(apprise_process.requests.Session, "send", apprise_process.requests.Session.send)
-    monkeypatch.setattr(apprise_process.SMTP, "sendmail", apprise_process.SMTP.sendmail)
     monkeypatch.setattr(courier, "_ask", apprise_process.answer)
 
     def run(seconds):
@@ -157,10 +157,97 @@ def test_a_chat_gets_what_fits_and_its_refusal_in_a_200_is_no_success(api, recei
     assert text.count("FAILED") + int(re.search(r"And (\d+) more: http", text)[1]) == 40
 
 
+@pytest.mark.only("sqlite")
+def test_a_storm_with_chinese_places_fits_dingtalks_limit_as_it_is_encoded(api, receiver, turn, monkeypatch):
+    from apprise.plugins.dingtalk import NotifyDingTalk
+
+    monkeypatch.setattr(NotifyDingTalk, "notify_url", receiver.url + "/?access_token={token}")
+    api.post("subscriptions", {"url": "dingtalk://abcdef1234567890"})
+    trip(api, [f"a{k}" for k in range(80)], "北京南站信号楼二层机械室@[东]" * 3)
+    turn(6)
+    ((_, _, body),) = receiver.seen
+    text = json.loads(body)["text"]["content"]
+    assert 15_000 < len(body) <= 20_000 and text.count("FAILED") + int(re.search(r"And (\d+) more", text)[1]) == 80
+
+
+@pytest.mark.parametrize(
+    "others", ["&to=desk@example.org,night@example.org", "&to=desk@example.org&cc=night@example.org"]
+)
+def test_a_mail_is_sent_only_when_every_recipient_has_it_and_the_retry_delays_no_news(api, relay, turn, others):
+    def results():
+        return [(bool(each["delivered_at"]), each["last_result"][-3:]) for each in api.get(deliveries)["items"]]
+
+    relay.refusals["night"] = "451 Try again later"
+    relay.start()
+    made = api.post("subscriptions", {"url": relay.address("").partition("&")[0] + others})
+    deliveries = f"subscriptions/{made['id']}/deliveries"
+    trip(api, ["a"])
+    for _ in range(6):
+        turn(700)
+    trip(api, ["b"])
+    turn(6)
+    assert relay.recipients == ["desk@example.org"] * 2 and results() == [(False, "451")] * 2
+    del relay.refusals["night"]
+    for _ in range(2):
+        turn(800)
+    assert relay.recipients[2:] == ["night@example.org"] and text_of(relay.mails[-1]).count("FAILED") == 2
+    assert results() == [(True, "ent")] * 2 and api.get("subscriptions")["items"][0]["problem"] is None
+
+
+@pytest.mark.parametrize("since", [{"alpha": 50}, {"leakage_ua": 30}])
+def test_a_trip_is_mailed_though_readings_have_cleared_it_meanwhile(api, relay, turn, since):
+    relay.start()
+    api.post("subscriptions", {"url": relay.address("desk"), "min_severity": "failed"})
+    trip(api, ["a"])
+    for count in range(1, 7):
+        api.feed("a", [{"surge_count": count, "disconnected": False, **since}])
+    turn(6)
+    assert len(relay.mails) == 1
+
+
+def test_what_a_fast_clock_has_dated_ahead_delays_no_mail(api, relay, turn, later):
+    relay.start()
+    api.post("subscriptions", {"url": relay.address("desk")})
+    later(8 * 3600)
+    trip(api, ["sent"])
+    turn(6)
+    trip(api, ["waiting"])
+    later(-8 * 3600)
+    trip(api, ["after"])
+    turn(6)
+    assert [text_of(mail).count("FAILED") for mail in relay.mails] == [1, 2]
+
+
+def test_port_465_speaks_tls_from_the_start_and_a_private_authority_is_trusted_if_set(relay, certificate, monkeypatch):
+    relay.ssl_context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    relay.ssl_context.load_cert_chain(*certificate)
+    relay.start()
+    monkeypatch.setattr(apprise_process, "_IMPLICIT_TLS_PORT", relay.port)
+    monkeypatch.setattr(courier, "_ask", apprise_process.answer)
+    address, message = relay.address("desk").replace("mailto", "mailtos"), courier.Message("a", "test")
+    assert "set SURGEWATCH_CA_FILE" in courier.send(address, message, Route()).problem
+    assert courier.send(address, message, Route(ca_file=str(certificate[0]))) == (None, ["desk@example.org"])
+
+
+@pytest.mark.only("sqlite")
+def test_admins_see_the_devices_that_no_subscription_covers(api, relay):
+    for name, site in (("a", "North"), ("b", "South"), ("c", "South"), ("lost", None), ("gone", "West")):
+        api.device(name, site=site)
+    api.feed("gone", [{"surge_count": 1}])
+    api.call("DELETE", "devices/gone")
+    api.post("subscriptions", {"url": relay.address("north"), "site": "north"})
+    assert api.get("subscription-gaps")["sites"] == [{"site": None, "devices": 1}, {"site": "South", "devices": 2}]
+    assert "No subscription covers 3 devices" in api.http.get("/").text
+    assert all(each in api.http.get("/subscriptions").text for each in ('href="/?no_site=true"', "lost", "b, c"))
+    api.post("subscriptions", {"url": relay.address("all")})
+    assert api.get("subscription-gaps")["sites"] == [] and "No subscription" not in api.http.get("/").text
+
+
 @pytest.mark.parametrize(
     "url",
     ["dbus://", "SYSLOG://", "rsyslog://127.0.0.1", "gnome://", "file:///etc/passwd", "json://169.254.7.7", "json://127.0.0.1?optional=yes",
-     "mailto://relay?to=a@example.org&pgppub=/etc/passwd", "workflows://127.0.0.1/a/b?Template=/etc/passwd", "mailto://relay?to=nobody"],
+     "mailto://relay?to=a@example.org&pgppub=/etc/passwd", "workflows://127.0.0.1/a/b?Template=/etc/passwd", "mailto://relay?to=nobody", "mailto://relay?from=a@example.org",
+     "mailto://me:secret@example.org", "mailto://relay?from=a@example.org&to=b@example.org,nobody@", "mailto://mail_relay?from=a@example.org&to=b@example.org"],
 )  # fmt: skip
 def test_addresses_that_are_refused(url):
     assert apprise_process.answer({"url": url})["problem"]

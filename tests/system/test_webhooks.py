@@ -1,10 +1,13 @@
+import ssl
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 from standardwebhooks import Webhook
 
-from app.services.notify import webhooks
+from app.services.notify import courier, webhooks
 from app.services.notify.dispatch import Dispatcher
+from app.services.notify.route import Route
 from tests.support import Api, eventually
 
 
@@ -82,3 +85,54 @@ def test_a_receiver_that_spins_out_its_answer_meets_a_deadline_and_holds_up_no_o
         eventually(lambda: api.get(f"webhooks/{slow['id']}/deliveries")["items"][0]["last_result"])
         == "no answer within 1 s"
     )
+
+
+def test_a_pause_and_a_retry_that_a_fast_clock_has_dated_ahead_have_expired(api, context, receiver, later):
+    hook = api.post("webhooks", {"url": receiver.url})
+    api.device("a")
+    api.feed("a", [{"disconnected": True}])
+    later(8 * 3600)
+    receiver.status = 503
+    assert not results(api, context, hook)[0]["delivered_at"]
+    later(-8 * 3600)
+    receiver.status = 204
+    assert results(api, context, hook)[0]["delivered_at"]
+
+
+def problems(api, context, url, **settings):
+    """Why a webhook and a subscription at this address did not get through."""
+    context = replace(context, settings=context.settings.model_copy(update=settings))
+    hook = api.post("webhooks", {"url": url})
+    api.device(name := f"d{hook['id']}")
+    api.feed(name, [{"disconnected": True}])
+    (delivery,) = results(api, context, hook)
+    api.call("DELETE", f"webhooks/{hook['id']}")
+    sent = courier.send(url.replace("http", "json"), courier.Message("a", "test"), Route.of(context.settings))
+    return [None if delivery["delivered_at"] else delivery["last_result"], sent.problem]
+
+
+@pytest.mark.only("sqlite")
+def test_only_the_proxy_that_is_set_for_surgewatch_is_used(api, context, receiver, monkeypatch):
+    for name in ("HTTP_PROXY", "http_proxy", "ALL_PROXY"):
+        monkeypatch.setenv(name, "socks5://127.0.0.1:9" if name == "ALL_PROXY" else "http://127.0.0.1:9")
+    for name in ("NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    assert problems(api, context, f"{receiver.url}/direct") == [None, None]
+    assert problems(api, context, "http://127.0.0.1:9/far", proxy=receiver.url) == [None, None]
+    assert problems(api, context, f"{receiver.url}/near", proxy="http://127.0.0.1:9", no_proxy="x, 127.0.0.1") == [
+        None,
+        None,
+    ]
+    assert [path for path, _, _ in receiver.seen] == ["/direct"] * 2 + ["http://127.0.0.1:9/far"] * 2 + ["/near"] * 2
+
+
+@pytest.mark.only("sqlite")
+def test_a_private_authority_is_trusted_from_the_system_or_a_file(api, context, receiver, certificate, monkeypatch):
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(*certificate)
+    plain, url = receiver.get_request, receiver.url.replace("http", "https")
+    receiver.get_request = lambda: (tls.wrap_socket((accepted := plain())[0], server_side=True), accepted[1])
+    assert ["set SURGEWATCH_CA_FILE" in each for each in problems(api, context, url)] == [True, True]
+    assert problems(api, context, url, ca_file=certificate[0]) == [None, None]
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate[0]))
+    assert problems(api, context, url) == [None, None]

@@ -16,8 +16,8 @@ from app.schemas.reading_views import Accepted, BatchResults, ReadingView
 from app.schemas.readings import MAX_BATCH, Batch, CorrectionIn, ReadingIn
 from app.services.fleet import devices
 from app.services.varistors import readings, voiding
+from app.services.varistors.device_batch import Taken
 from app.services.varistors.intake import take_in
-from app.services.varistors.storing import Taken
 from app.services.weighing import weighed
 from app.varistor.forecast import Forecast
 

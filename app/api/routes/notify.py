@@ -14,6 +14,7 @@ from app.schemas.notify import (
     SubscriptionIn,
     SubscriptionView,
     TestResult,
+    Uncovered,
     WebhookIn,
     WebhookView,
 )
@@ -34,6 +35,13 @@ def add_subscription(call: Call, given: SubscriptionIn) -> SubscriptionView:
 @needs("administer")
 def list_subscriptions(call: Call, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None) -> Page[SubscriptionView]:
     return page_of_list(subscriptions.list_subscriptions(call.context), limit, cursor)
+
+
+@router.get("/subscription-gaps")
+@needs("administer")
+def list_uncovered(call: Call) -> Uncovered:
+    """The sites whose devices no subscription covers."""
+    return {"sites": subscriptions.uncovered_sites(call.context)}
 
 
 @router.put("/subscriptions/{subscription_id}")

@@ -141,6 +141,7 @@ function nextPage(options, answer) {
 async function submit(form, button) {
   const options = form.dataset;
   const fields = filledFields(form);
+  if ("json" in button.dataset) fields.push([button.name, JSON.parse(button.value)]);
   const note = "takesNote" in options && form.parentElement.querySelector("[name=note]");
   if (note?.value) fields.push(["note", note.value]);
   const isPreview = "previews" in options && button.name !== "confirmed";

@@ -10,7 +10,7 @@ from app.formats.tables.history import FileModule, FleetFile, HistoryRow
 from app.schemas.derived import derive
 from app.schemas.devices import LIMITS
 from app.times import now, to_micros
-from app.varistor.identity import Ledger, repeats
+from app.varistor.identity import Ledger, contradicts, repeats
 from app.varistor.reading import Limits, Reading
 
 
@@ -97,12 +97,13 @@ def _distinct(rows: list[HistoryRow], received_at: int) -> list[Reading]:
     readings = []
     for row in rows:
         reading, _ = derive(row.reading, received_at)
-        twins = ledger.twins(reading, 1)
-        if any(repeats(reading, twin) for _, twin in ledger.alike(reading, 1)):
+        is_repeat = any(repeats(reading, twin) for _, twin in ledger.alike(reading, 1))
+        if is_repeat and not ledger.is_new_trip(reading, 1, was_tripped=True):
             continue
-        if twins and not ledger.is_remeasurement(reading, 1):
+        rival = next((number for number, twin in ledger.twins(reading, 1) if contradicts(reading, twin)), None)
+        if rival and not ledger.is_remeasurement(reading, 1):
             raise Invalid(
-                f"row {row.row}: surge_count {reading.surge_count} has other values than in row {twins[0][0]}; "
+                f"row {row.row}: surge_count {reading.surge_count} has other values than in row {rival}; "
                 "tell them apart by module, counter_epoch or measured_at",
                 "file",
             )

@@ -8,6 +8,7 @@ from app.services.context import Context
 from app.services.events import Journal
 from app.services.fleet.editing import edited, lock_or_create, save_edits
 from app.services.paging import id_cursor, page_by_id
+from app.services.work import tidy
 from app.storage import devices, events, unknown_devices
 from app.times import iso
 
@@ -25,6 +26,7 @@ def list_unknown(context: Context, who: Principal, limit: int, cursor: str | Non
             first_seen_at=iso(row.first_seen_at),
             last_seen_at=iso(row.last_seen_at),
             sent_by=row.sent_by,
+            site=row.site,
             shows_trip=row.shows_trip,
             now_called=successors.get(row.id),
         ),
@@ -32,15 +34,20 @@ def list_unknown(context: Context, who: Principal, limit: int, cursor: str | Non
 
 
 def adopt(context: Context, who: Principal, given: AdoptIn) -> Adopted:
-    """Each becomes a device of the kind that was posted to it. One that exists by now is left as it is."""
+    """Each becomes a device of the kind that was posted to it, at the given site or else its gateway's.
+
+    One that exists by now is left as it is.
+    """
     for each in given.ids:
         who.require_device(each)
     with context.database.write() as connection, Journal(connection, who) as journal:
-        kinds = unknown_devices.kinds(connection, given.ids)
+        found = unknown_devices.get_many(connection, given.ids)
+        kinds = {key: row.kind for key, row in found.items()}
         if absent := set(given.ids) - kinds.keys() - devices.get_many(connection, given.ids).keys():
             raise NotFound(f"{min(absent)} is not among the unknown devices", "ids")
         locked, created = lock_or_create(connection, kinds)
-        edits = [(locked[key], edited(connection, context, locked[key], {"site": given.site})) for key in created]
+        sites = {key: tidy(given.site) or found[key].site for key in created}
+        edits = [(locked[key], edited(connection, context, locked[key], {"site": sites[key]})) for key in created]
         save_edits(connection, context, journal, edits, created)
         unknown_devices.remove(connection, sorted(kinds))
     return {"ids": sorted(created)}

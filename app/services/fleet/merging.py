@@ -29,7 +29,7 @@ from app.storage.modules import Module
 from app.storage.readings import StoredReading
 from app.storage.repairs import Repair
 from app.times import DAY, iso, now
-from app.varistor.identity import Ledger, repeats
+from app.varistor.identity import Ledger, contradicts, repeats
 
 Result = TypeVar("Result")
 
@@ -146,10 +146,10 @@ def _readings_to_move(connection: sa.Connection, source: Device, target: Device)
     moving = []
     for each in readings.of_device(connection, source.id):
         module = modules.number_at(times, each.placed_at)
-        twins = ledger.twins(each.reading, module)
         if any(repeats(each.reading, twin.reading) for twin in ledger.alike(each.reading, module)):
             continue
-        if each.reading.time_trusted and not each.voided_at and any(not twin.voided_at for twin in twins):
+        rivals = (twin for twin in ledger.twins(each.reading, module) if contradicts(each.reading, twin.reading))
+        if each.reading.time_trusted and not each.voided_at and any(not twin.voided_at for twin in rivals):
             raise Conflict(
                 f"both devices have a reading of {iso(each.reading.known_at)} with the same count, but other values: "
                 "if they really are one position, void the wrong one first",

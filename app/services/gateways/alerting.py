@@ -15,28 +15,43 @@ from app.services.events import Journal
 from app.storage import alerts, devices, gateways
 from app.storage.alerts import Standing, Subject
 from app.storage.gateways import Gateway
-from app.times import SECOND, iso, now
+from app.times import CLOCK_SLACK, SECOND, iso, now, to_micros
 
 _NAMED = 3
 
 
 def follow_report(connection: sa.Connection, gateway: Gateway, report: GatewayReport, unsteady: Sequence[str]) -> None:
-    """A trouble counts once it has lasted as long as the gateway itself may be quiet.
+    """What is set aside alerts at once, and a trouble when it has lasted as long as the gateway may be quiet.
 
     A link that is up for one report only is `unsteady`, and not over its trouble.
     """
     moment, causes = gateway.last_seen_at, {each.about: each.cause for each in report.troubles}
     causes = {name: "it was down until just now" for name in unsteady if name in gateway.troubled_since} | causes
-    gateway.troubled_since = {about: gateway.troubled_since.get(about, moment) for about in causes}
+    gateway.troubled_since = {about: min(gateway.troubled_since.get(about, moment), moment) for about in causes}
     lasting = [
         about for about, since in gateway.troubled_since.items() if moment - since >= report.quiet_after_s * SECOND
     ]
     book = AlertBook(connection, [gateway.id], moment)
     book.close(gateway, "silent", "the gateway is heard again")
-    named = [f"{about}: {causes[about]}" for about in lasting[:_NAMED]]
-    told = finding("gateway_troubles", troubles=named, more=len(lasting) - len(named))
-    _settle(book, gateway, "link", DUE, lasting, told, "the gateway reports no lasting trouble")
+    marks, texts = _set_aside(report)
+    texts += [f"{about}: {causes[about]}" for about in lasting]
+    told = finding("gateway_troubles", troubles=texts[:_NAMED], more=len(texts[_NAMED:]))
+    _settle(book, gateway, "link", DUE, marks + lasting, told, "the gateway reports no lasting trouble")
     book.save()
+
+
+def _set_aside(report: GatewayReport) -> tuple[list[str], list[str]]:
+    """The marks and the text for what is set aside, but for trips, which have an alert of their own.
+
+    Each sender alerts again in each hour in which something more of it is set aside.
+    """
+    tripped = {each.device_id for each in report.trips} - {None}
+    others = [each for each in report.newest_aside if each.device_id not in tripped]
+    if not (count := report.aside - (len(report.newest_aside) - len(others))):
+        return [], []
+    marks = {f"set aside {each.device_id or each.source} {iso(to_micros(each.received_at))[:13]}" for each in others}
+    newest = "".join(f", the newest from {each.device_id or each.source}: {each.cause}" for each in others[:1])
+    return sorted(marks) or ["set aside"], [f"{count:,} set aside, which may hide a trip{newest}"]
 
 
 def follow_trips(connection: sa.Connection, gateway: Gateway, trips: Sequence[HeldTrip]) -> None:
@@ -102,6 +117,11 @@ def follow_quiet(context: Context) -> None:
     for key in ids:
         with context.database.write() as connection:
             gateway = gateways.lock(connection, key)
+            if gateway and (ahead := gateway.last_seen_at - now()) > CLOCK_SLACK:
+                # The server's clock was fast at its last report, so its time to report again starts now.
+                gateway.last_seen_at, gateway.late_at = gateway.last_seen_at - ahead, gateway.late_at - ahead
+                gateway.quiet_at -= ahead
+                gateways.save(connection, gateway)
             if gateway and gateways.has_successor(connection, gateway):
                 remove(connection, SERVICE, gateway)
             elif gateway and is_quiet(connection, context, gateway):

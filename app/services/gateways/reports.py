@@ -8,7 +8,7 @@ from app.services.access.principals import Principal
 from app.services.context import Context
 from app.services.events import Journal
 from app.services.gateways.alerting import follow_report, follow_trips
-from app.storage import gateways
+from app.storage import gateways, unknown_devices
 from app.storage.gateways import Gateway
 from app.times import SECOND, iso, now
 
@@ -49,6 +49,8 @@ def take_report(context: Context, who: Principal, report: GatewayReport) -> Repo
             ]
             follow_trips(connection, gateway, own)
         unknown = gateways.carry(connection, key, link_of)
+        if report.site:
+            unknown_devices.set_site(connection, unknown, report.site)
         gateways.save(connection, gateway)
         return {
             "at": iso(moment),

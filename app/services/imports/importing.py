@@ -19,9 +19,10 @@ from app.services.fleet.editing import edited, lock_or_create, own_values, save_
 from app.services.ids import new_id
 from app.services.imports.checks import ShiftCheck, require_no_former_ids, require_no_look_alikes, require_valid_ids
 from app.services.imports.placing import apply_modules, number_modules
+from app.services.varistors.device_batch import Incoming, Taken
 from app.services.varistors.modules import follow_modules
 from app.services.varistors.replacements import REPLACED
-from app.services.varistors.storing import Incoming, Taken, store_readings
+from app.services.varistors.storing import store_readings
 from app.storage import devices, imports, modules, readings
 from app.storage.database import chunks
 from app.storage.devices import Device

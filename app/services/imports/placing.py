@@ -12,7 +12,7 @@ from app.schemas.modules import PART_FIELDS
 from app.services.events import Journal
 from app.services.varistors.modules import edit_module
 from app.services.varistors.replacements import add_module
-from app.services.work import NewWork, present_for, require_past
+from app.services.work import NewWork, require_past
 from app.storage import readings
 from app.storage.devices import Device
 from app.storage.imports import Part
@@ -67,7 +67,7 @@ def apply_modules(journal: Journal, device: Device, rows: list[Module], numbered
         reason = before.fields.get("removal_reason") if before else None
         if number > known:
             details = fields | {"reason": reason, "note": "from an imported history"}
-            start = _start(module, latest_starts.get(number) or present_for(device), rows[-1].done_at)
+            start = _start(module, latest_starts.get(number) or device.present(now()), rows[-1].done_at)
             add_module(journal, rows, NewWork(start, None), details, True)
         elif module:
             fields |= {

@@ -94,7 +94,7 @@ def _inverter_for(context: Context, who: Principal, device_id: str) -> Device:
 def _new_row(connection: sa.Connection, device: Device, submission: Submission, body: bytes) -> DiagnosisRow:
     stated, moment = submission.captured_at, now()
     captured_at = to_micros(stated.replace(tzinfo=stated.tzinfo or UTC)) if stated else None
-    placed_at = latest_at = device.place_in_time(captured_at, moment)
+    placed_at = latest_at = device.place_in_time(captured_at, moment, moment)
     if stated and placed_at < moment:
         others = diagnoses.newest(connection, device.id, _CLOCKS_COMPARED)
         clocks = [(each.captured_at, each.received_at) for each in others if each.captured_at]

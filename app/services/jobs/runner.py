@@ -70,7 +70,7 @@ class Runner:
             for name, succeeded_at in sorted(self._succeeded_at.items()):
                 is_stuck = moment - self._running_since.get(name, moment) > _STUCK_AFTER_S[name] * SECOND
                 if not is_stuck and leases.acquire(connection, name, self._holder, moment, moment + _LEASE_S * SECOND):
-                    leases.note_success(connection, name, succeeded_at)
+                    leases.note_success(connection, name, min(succeeded_at, moment))
                     held.add(name)
         return held
 
@@ -84,7 +84,7 @@ def job_health(context: Context) -> dict[str, bool]:
     """Whether each job is stuck, in whichever worker."""
     with context.database.read() as connection:
         found = leases.successes(connection)
-    return {name: now() - found[name] > _STUCK_AFTER_S[name] * SECOND for name in sorted(found)}
+    return {name: abs(now() - found[name]) > _STUCK_AFTER_S[name] * SECOND for name in sorted(found)}
 
 
 def stuck_jobs(context: Context) -> list[str]:

@@ -5,17 +5,16 @@ A process can be given a deadline, and keeps Apprise's memory, and its logs with
 
 import json
 import logging
-import re
 import sys
-from contextlib import suppress
-from smtplib import SMTP, SMTPNotSupportedError, SMTPRecipientsRefused, SMTPResponseException
 from typing import Any
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, unquote
 
 import apprise
-import requests
 
 from app.services.notify.addresses import is_link_local
+from app.services.notify.chat_text import as_markdown, inert
+from app.services.notify.route import Route
+from app.services.notify.transports import Transports
 
 # These act on the server itself, or on a printer, or need a key file of the server's.
 _LOCAL_SCHEMES = {
@@ -24,62 +23,8 @@ _LOCAL_SCHEMES = {
 }
 # These read the server's files, look keys up elsewhere, or let a failure pass for a success.
 _REFUSED_OPTIONS = {"template", "keyfile", "subfile", "pgp", "pgppub", "pgpprv", "wkd", "redirect", "optional"}
-_SEND, _SENDMAIL = requests.Session.send, SMTP.sendmail
-# In a chat, a site called @everyone or <!channel> would ring every phone, and [x](y) be a link. Wide forms do neither.
-_INERT = {ord(each): ord(each) + 0xFEE0 for each in "@<["}
 _MAIL_ROOM = 200_000
-
-
-class _Witness(logging.Handler):
-    """Apprise says only whether it thinks a message went. This sees why not, in words that hold no secret."""
-
-    problem: str | None = None
-    mails_taken = 0
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._note(sys.exception())  # Apprise logs from within its except clauses
-
-    def _note(self, error: BaseException | None) -> None:
-        if isinstance(error, SMTPRecipientsRefused):
-            self.problem = "the mail server refuses a recipient"
-        elif isinstance(error, SMTPNotSupportedError):
-            offer = (
-                "TLS, which mailtos:// asks for"
-                if "STARTTLS" in str(error)
-                else "login: leave the password out, or use mailtos://"
-            )
-            self.problem = f"the mail server offers no {offer}"
-        elif isinstance(error, SMTPResponseException):
-            self.problem = f"the mail server answers {error.smtp_code}" + ": check the password" * (
-                error.smtp_code == 535
-            )
-        elif isinstance(error, OSError):
-            self.problem = f"no connection ({type(error).__name__})"
-
-    def watch_mail(self) -> None:
-        def watched(connection: SMTP, *arguments: Any, **options: Any) -> Any:
-            try:
-                refused = _SENDMAIL(connection, *arguments, **options)
-            except OSError as error:
-                self._note(error)
-                raise
-            self.mails_taken += 1
-            return refused
-
-        SMTP.sendmail = watched  # type: ignore[method-assign, assignment]
-
-    def watch_http(self) -> None:
-        def watched(session: requests.Session, request: requests.PreparedRequest, **options: Any) -> requests.Response:
-            if is_link_local(urlsplit(request.url or "").hostname):
-                raise requests.ConnectionError
-            answer = _SEND(session, request, **options | {"allow_redirects": False})
-            self.problem = None if answer.status_code < 300 else f"the service answers HTTP {answer.status_code}"
-            with suppress(ValueError, AttributeError):  # DingTalk and WeCom refuse with a 200, which Apprise believes
-                if isinstance(code := answer.json().get("errcode"), int) and code:
-                    self.problem = f"the service refuses it with errcode {code}"
-            return answer
-
-        requests.Session.send = watched  # type: ignore[method-assign, assignment]
+_IMPLICIT_TLS_PORT = 465
 
 
 def _plugin(url: str) -> Any:
@@ -102,12 +47,19 @@ def _plugin(url: str) -> Any:
         )
     if any(is_link_local(getattr(plugin, name, None)) for name in ("host", "smtp_host")):
         raise ValueError("must not be a link-local address")
+    if hasattr(plugin, "smtp_host"):
+        if not plugin.smtp_host:
+            raise ValueError("the mail server's name is not valid: give one with an underscore as smtp=NAME")
+        if plugin.secure and plugin.port == _IMPLICIT_TLS_PORT and "mode" not in options:
+            plugin.secure_mode = "ssl"  # Apprise would wait there for an offer of STARTTLS
     return plugin
 
 
-def answer(request: dict[str, str]) -> dict[str, Any]:
-    logger, witness = logging.getLogger("apprise"), _Witness()
-    logger.handlers, logger.propagate = [witness], False
+def answer(request: dict[str, Any]) -> dict[str, Any]:
+    """Sends the request's `body` to its `url`; without a body, describes the address."""
+    transports = Transports(Route(*request.get("route", ())), request.get("taken_by", ()))
+    logger = logging.getLogger("apprise")
+    logger.handlers, logger.propagate = [transports], False
     try:
         plugin = _plugin(request["url"])
     except ValueError as error:
@@ -115,25 +67,23 @@ def answer(request: dict[str, str]) -> dict[str, Any]:
     is_mail = hasattr(plugin, "smtp_host")
     if "body" not in request:
         return _describe(plugin, request["url"], is_mail)
-    witness.watch_http()
-    witness.watch_mail()
     title, body, form = request["title"], request["body"], apprise.NotifyFormat.TEXT
     if not is_mail:
-        title, body = title.translate(_INERT), body.translate(_INERT)
-        if plugin.resolve_format(form) == apprise.NotifyFormat.MARKDOWN:  # Apprise would escape the links too
-            body = re.sub(
-                r"(https?://\S+$)|([\\_*`~#|])", lambda found: found[1] or "\\" + found[2], body, flags=re.MULTILINE
-            )
-            body, form = body.replace("\n", "  \n"), apprise.NotifyFormat.MARKDOWN
-    went = bool(apprise.Apprise(plugin).notify(body, title, request["type"], form))
-    went = went and "errcode" not in (witness.problem or "")
-    problem = None if went else witness.problem or "the service did not take it"
-    return {"went": went or witness.mails_taken > 0, "problem": problem}
+        title, body = inert(title), inert(body)
+        if plugin.resolve_format(form) == apprise.NotifyFormat.MARKDOWN:
+            body, form = as_markdown(body), apprise.NotifyFormat.MARKDOWN
+    with transports.watching():
+        went = apprise.Apprise(plugin).notify(body, title, request["type"], form) and not transports.is_refused
+    problem = None if went else transports.problem or "the service did not take it"
+    return {"problem": problem, "taken_by": sorted(transports.taken_by)}
 
 
 def _describe(plugin: Any, url: str, is_mail: bool) -> dict[str, Any]:
-    if is_mail and not plugin.targets:
+    # Without a recipient Apprise would mail the sender.
+    if is_mail and not (plugin.targets and (plugin.parse_url(url) or {}).get("targets")):
         return {"problem": "it names no valid recipient: add to=name@example.org"}
+    if is_mail and plugin.invalid_targets and "to=" in url:
+        return {"problem": "one of its recipients is no valid e-mail address"}
     if not is_mail and len(plugin) > 1:  # or a retry for one would repeat it to all
         return {"problem": "it names several receivers: give each a subscription of its own"}
     # Only what was given as a recipient is shown: a slash in a password makes the rest of it look like one.

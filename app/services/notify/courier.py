@@ -3,9 +3,11 @@
 import json
 import subprocess
 import sys
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from app.errors import Invalid
+from app.services.notify.route import Route
 
 DEADLINE_S = 45
 
@@ -22,6 +24,11 @@ class Address(NamedTuple):
     room: int
 
 
+class Sent(NamedTuple):
+    problem: str | None  # unless every recipient has taken it
+    taken_by: Sequence[str] = ()  # of a mail's recipients
+
+
 def check(url: str) -> Address:
     """Opens no connection."""
     answer = _ask({"url": url})
@@ -30,13 +37,13 @@ def check(url: str) -> Address:
     return Address(answer["service"], answer["recipients"], answer["room"])
 
 
-def send(url: str, message: Message) -> tuple[bool, str | None]:
-    """Whether it went, and what was wrong. A mail that some recipients took went: they must not get it again."""
-    answer = _ask({"url": url, **message._asdict()})
-    return answer.get("went", False), answer["problem"]
+def send(url: str, message: Message, route: Route, taken_by: Sequence[str] = ()) -> Sent:
+    """Send a message to all its recipients but those who have taken it before."""
+    answer = _ask({"url": url, "route": route, "taken_by": taken_by, **message._asdict()})
+    return Sent(answer["problem"], answer.get("taken_by", taken_by))
 
 
-def _ask(request: dict[str, str]) -> Any:
+def _ask(request: dict[str, Any]) -> Any:
     command = [sys.executable, "-P", "-m", "app.services.notify.apprise_process"]
     try:
         done = subprocess.run(command, input=json.dumps(request), capture_output=True, text=True, timeout=DEADLINE_S)

@@ -27,10 +27,10 @@ class Dispatcher:
                 return
             hooks, people = webhooks.every(connection), subscriptions.every(connection)
         for hook in hooks:
-            if hook.id in due and not hook.disabled_at and (hook.paused_until or 0) <= moment:
+            if hook.id in due and not hook.disabled_at and not posting.is_paused(hook, moment):
                 _start(self._posting, hook.id, partial(posting.send_to, context, hook), len(hooks))
         for each in sorted(people, key=lambda each: (each.problem is not None, each.paused_until)):
-            if each.id in due and each.paused_until <= moment:
+            if each.id in due and not telling.is_paused(each, moment):
                 # Those that fail must leave couriers for those that work.
                 _start(
                     self._telling,

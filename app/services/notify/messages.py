@@ -12,6 +12,7 @@ from app.schemas.reports import ReportQuery
 from app.services.access.principals import SERVICE
 from app.services.context import Context
 from app.services.fleet import planning, reporting, worklist
+from app.services.notify.chat_text import encoded_size
 from app.services.notify.courier import Message
 from app.services.notify.outbox import SEVERITIES
 from app.services.weighing import weighed
@@ -67,11 +68,11 @@ class Writer:
         """The worst first, as many as there is room for, and then how many more there are."""
         alerts = sorted(alerts, key=lambda each: (-SEVERITIES.index(each["severity"]), worklist.in_walking_order(each)))
         paragraphs, link = [opening] * bool(opening), self._link("/alerts")
-        # Some services count bytes, some put the title into the body, and some escape.
-        room = 0.85 * self.subscription.room - len(f"{title}{opening}And 99999 more: {link}".encode())
+        # Some services put the title into the body, and some count what surrounds the text in the request.
+        room = 0.95 * self.subscription.room - encoded_size(f"{title}{opening}And 99999 more: {link}")
         for alert in alerts[:most]:
             paragraph = self._paragraph(alert)
-            if (room := room - len(paragraph.encode()) - 2) < 0 and paragraphs:
+            if (room := room - encoded_size(f"{paragraph}\n\n")) < 0 and paragraphs:
                 break
             paragraphs.append(paragraph)
         if more := len(alerts) - len(paragraphs) + bool(opening):

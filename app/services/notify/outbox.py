@@ -66,7 +66,7 @@ def concerns(connection: sa.Connection, subscription: Subscription, alert: Alert
 
 def delivery(receiver_id: str, payload: object, due_at: int) -> dict[str, Any]:
     row = {"id": new_id(), "receiver_id": receiver_id, "payload": orjson.dumps(payload).decode()}
-    return row | {"created_at": now(), "attempts": 0, "next_attempt_at": due_at}
+    return row | {"created_at": now(), "attempts": 0, "next_attempt_at": due_at, "scheduled_at": now()}
 
 
 def with_jitter(seconds: float) -> int:

@@ -6,9 +6,17 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.errors import Conflict, NotFound
+from app.folding import fold
 from app.schemas.base import ListQuery, Page
 from app.schemas.devices import DeviceFilter
-from app.schemas.notify import DeliveryView, SubscriptionChange, SubscriptionIn, SubscriptionView, TestResult
+from app.schemas.notify import (
+    DeliveryView,
+    SubscriptionChange,
+    SubscriptionIn,
+    SubscriptionView,
+    TestResult,
+    UncoveredSite,
+)
 from app.services.access.principals import SERVICE, Principal
 from app.services.context import Context
 from app.services.events import Journal, difference, filled
@@ -17,9 +25,10 @@ from app.services.ids import new_id
 from app.services.notify import courier
 from app.services.notify.messages import Writer
 from app.services.notify.outbox import page_of_deliveries
+from app.services.notify.route import Route
 from app.services.notify.telling import digest_for, next_digest_at
 from app.services.work import tidy
-from app.storage import deliveries, subscriptions
+from app.storage import deliveries, devices, subscriptions
 from app.storage.subscriptions import Subscription
 from app.times import iso, iso_or_none, now
 
@@ -84,6 +93,15 @@ def count_failing(context: Context) -> int:
         return sum(each.problem is not None for each in subscriptions.every(connection))
 
 
+def uncovered_sites(context: Context) -> list[UncoveredSite]:
+    """The sites with devices in service that no subscription follows. Devices without a site come first."""
+    with context.database.read() as connection:
+        followed = {each.site and fold(each.site) for each in subscriptions.every(connection)}
+        counts = {} if None in followed else devices.count_by(connection, devices.IN_SERVICE, "site")
+    lacking = [(site, count) for (site,), count in counts.items() if site is None or fold(site) not in followed]
+    return [{"site": site, "devices": count} for site, count in sorted(lacking, key=lambda each: each[0] or "")]
+
+
 def list_deliveries(context: Context, key: str, query: ListQuery) -> Page[DeliveryView]:
     with context.database.read() as connection:
         return page_of_deliveries(connection, _require(connection, key).id, query)
@@ -94,7 +112,7 @@ def send_test(context: Context, key: str, as_digest: bool) -> TestResult:
     with context.database.read() as connection:
         subscription = _require(connection, key)
     message = digest_for(context, subscription) if as_digest else Writer(context, subscription).test()
-    _, problem = courier.send(subscription.url, message)
+    problem = courier.send(subscription.url, message, Route.of(context.settings)).problem
     recovered = {"paused_until": 0} if subscription.problem else {}
     with context.database.write() as connection:
         subscriptions.change(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import orjson
@@ -10,15 +10,18 @@ import sqlalchemy as sa
 import structlog
 
 from app.schemas.alerts import AlertView
+from app.services.alerts.book import CALM
+from app.services.alerts.rules import FAILED
 from app.services.alerts.views import alert_view
 from app.services.context import Context
 from app.services.notify import courier
-from app.services.notify.courier import Message
+from app.services.notify.courier import Message, Sent
 from app.services.notify.messages import Writer
 from app.services.notify.outbox import GATHER, RETRY_AFTER_S, concerns, delivery, with_jitter
+from app.services.notify.route import Route
 from app.storage import alerts, deliveries, subscriptions
 from app.storage.subscriptions import Subscription
-from app.times import DAY, SECOND, now, to_micros
+from app.times import CLOCK_SLACK, DAY, SECOND, now, to_micros
 
 _FIRST_PAUSE, _GROWTH, _LONGEST_PAUSE = 20 * SECOND, 3, 600 * SECOND
 _CALM = 120 * SECOND  # after a pause has ended, by which a storm counts as over
@@ -29,41 +32,87 @@ _HOUR, _DIGEST_HOUR = 3600 * SECOND, 7
 _log = structlog.get_logger()
 
 
+def is_paused(subscription: Subscription, moment: int) -> bool:
+    """A pause that is longer than any that we set was dated by a fast clock, and has expired."""
+    return moment < subscription.paused_until <= moment + _LONGEST_PAUSE + CLOCK_SLACK
+
+
 def send_to(context: Context, subscription: Subscription) -> None:
-    """One message, of all the news of one sort that waits: alerts before a reminder, and that before a digest."""
+    """Send one message, with all the waiting news of one sort.
+
+    News goes before retries for single recipients, alerts before a reminder, and that before a digest.
+    """
     with context.database.write() as connection:
         if not subscriptions.claim(connection, subscription, "paused_until", now() + 2 * courier.DEADLINE_S * SECOND):
             return
         waiting = deliveries.due(connection, subscription.id, now() + GATHER, _PER_MESSAGE)
-    payloads = {each.id: orjson.loads(each.payload) for each in waiting}
-    sort = min((each["type"].partition(".")[0] for each in payloads.values()), key=_SORTS.index, default="alert")
-    taken = [each for each in waiting if payloads[each.id]["type"].startswith(sort)]
-    message = _message(context, subscription, sort, [payloads[each.id].get("alert") for each in taken])
-    went, problem = courier.send(subscription.url, message) if message else (True, None)
+    group = min(map(_group_of, waiting), default=_Group((), 0))
+    rows, sort = [each for each in waiting if _group_of(each) == group], _SORTS[group.sort]
+    message = _message(context, subscription, sort, [orjson.loads(each.payload).get("alert") for each in rows])
+    sent = courier.send(subscription.url, message, Route.of(context.settings), group.taken_by) if message else None
     with context.database.write() as connection:
-        if not went:
-            _record_failure(connection, subscription, taken, problem or "")
+        changes = _record(connection, rows, sent)
+        if sent and sent.problem:
+            _log.warning("message not delivered", subscription=subscription.id, result=sent.problem)
+        if sent and sent.problem and not sent.taken_by:
+            changes |= {"pause": 0, "paused_until": _retry_at(rows)}
+        elif sent and sort == "alert" and not group.taken_by:
+            changes |= _pacing(subscription)
         else:
-            result = {"last_result": "sent", "delivered_at": now()} if message else {"last_result": "no longer news"}
-            deliveries.record(connection, [each.id for each in taken], True, next_attempt_at=None, **result)
-            sent = {"last_sent_at": now(), "problem": problem} if message else {}
-            paced = (
-                _pacing(subscription) if message and sort == "alert" else {"paused_until": subscription.paused_until}
-            )
-            subscriptions.change(connection, subscription.id, **sent, **paced)
+            changes["paused_until"] = min(subscription.paused_until, now())
+        subscriptions.change(connection, subscription.id, **changes)
+
+
+class _Group(NamedTuple):
+    """Deliveries that are alike in these go in one message."""
+
+    taken_by: tuple[str, ...]
+    sort: int
+
+
+def _group_of(row: Any) -> _Group:
+    return _Group(tuple(row.taken_by or ()), _SORTS.index(orjson.loads(row.payload)["type"].partition(".")[0]))
+
+
+def _record(connection: sa.Connection, rows: Sequence[Any], sent: Sent | None) -> dict[str, Any]:
+    """Note how a message fared in its deliveries. Returns what changes in its subscription."""
+    ids = [each.id for each in rows]
+    if sent is None:
+        deliveries.record(connection, ids, True, next_attempt_at=None, last_result="no longer news")
+        return {}
+    if not sent.problem:
+        deliveries.record(connection, ids, True, next_attempt_at=None, last_result="sent", delivered_at=now())
+        return {"last_sent_at": now(), "problem": None}
+    deliveries.record(connection, ids, True, last_result=sent.problem)
+    if sent.taken_by:  # the retry waits by itself, so that one bad mailbox delays no news for the others
+        deliveries.record(connection, ids, taken_by=list(sent.taken_by), next_attempt_at=_retry_at(rows))
+    expired = [each.id for each in rows if each.created_at < now() - _GIVE_UP_AFTER]
+    deliveries.record(connection, expired, next_attempt_at=None)
+    return {"problem": sent.problem}
+
+
+def _retry_at(rows: Sequence[Any]) -> int:
+    return now() + with_jitter(min((*RETRY_AFTER_S[max(each.attempts for each in rows) :], _LONGEST_RETRY_S)))
 
 
 def _message(context: Context, subscription: Subscription, sort: str, alert_ids: list[str]) -> Message | None:
-    """Of alerts as they stand now: one that has closed or been shelved meanwhile is no news."""
+    """Of alerts as they stand now. One that a person has closed or shelved meanwhile is no news.
+
+    A failure that later readings have cleared is still told, since nobody has looked at it.
+    """
     if sort == "digest":
         return digest_for(context, subscription)
     with context.database.read() as connection:
         if sort == "reminder":
             told = _left_lying(connection, subscription, _unacknowledged(connection, only_failed=True))
         else:
-            still_open = alerts.among(connection, alert_ids, alerts.matching("open", None, None, now()))
-            views = (alert_view(each.alert, each.place) for each in still_open)
-            told = [each for each in views if concerns(connection, subscription, each)]
+            is_news = alerts.matching("open", None, None, now()) | alerts.failures_closed_because(CALM)
+            told = []
+            for alert, place, _ in alerts.among(connection, alert_ids, is_news):
+                view = alert_view(alert, place)
+                at_its_worst = view | {"severity": "failed"} if alert.standing.peak == FAILED else view
+                if concerns(connection, subscription, at_its_worst):
+                    told.append(view)
     return Writer(context, subscription).alerts(told, sort == "reminder") if told else None
 
 
@@ -74,21 +123,9 @@ def digest_for(context: Context, subscription: Subscription) -> Message:
 
 
 def _pacing(subscription: Subscription) -> dict[str, int]:
-    is_storm = subscription.pause and now() < subscription.paused_until + _CALM
+    is_storm = subscription.pause and abs(now() - subscription.paused_until) < _CALM
     pause = min(_GROWTH * subscription.pause, _LONGEST_PAUSE) if is_storm else _FIRST_PAUSE
     return {"pause": pause, "paused_until": now() + pause}
-
-
-def _record_failure(connection: sa.Connection, subscription: Subscription, taken: Sequence[Any], problem: str) -> None:
-    _log.warning("message not delivered", subscription=subscription.id, result=problem)
-    deliveries.record(connection, [each.id for each in taken], True, last_result=problem)
-    deliveries.record(
-        connection, [each.id for each in taken if each.created_at < now() - _GIVE_UP_AFTER], next_attempt_at=None
-    )
-    wait_s = min((*RETRY_AFTER_S[max(each.attempts for each in taken) :], _LONGEST_RETRY_S))
-    subscriptions.change(
-        connection, subscription.id, problem=problem, pause=0, paused_until=now() + with_jitter(wait_s)
-    )
 
 
 def _unacknowledged(connection: sa.Connection, only_failed: bool = False) -> list[AlertView]:
@@ -135,7 +172,7 @@ def plan_messages(context: Context) -> None:
 
 def _is_time_to_remind(connection: sa.Connection, subscription: Subscription, failures: Sequence[AlertView]) -> bool:
     """Once in each period; and for a failure that is newly due, after a quarter of one."""
-    period, since = subscription.remind_after_hours * _HOUR, now() - subscription.reminded_at
+    period, since = subscription.remind_after_hours * _HOUR, abs(now() - subscription.reminded_at)
     if since < period / 4 or not (lying := _left_lying(connection, subscription, failures)):
         return False
     return since >= period or any(_due_at(subscription, each) > subscription.reminded_at for each in lying)

@@ -22,8 +22,9 @@ from app.services.events import Journal
 from app.services.ids import new_id
 from app.services.notify.addresses import is_link_local
 from app.services.notify.outbox import RETRY_AFTER_S, page_of_deliveries, with_jitter
+from app.services.notify.route import Route, certificate_problem
 from app.storage import deliveries, webhooks
-from app.times import SECOND, iso, iso_or_none, now
+from app.times import CLOCK_SLACK, SECOND, iso, iso_or_none, now
 
 DEADLINE_S = 15  # for the whole call, however the receiver spins it out
 _PER_TURN = 500
@@ -88,6 +89,11 @@ class _Result(NamedTuple):
         return 200 <= self.status < 300
 
 
+def is_paused(hook: Any, moment: int) -> bool:
+    """A pause that is dated ahead was set by a fast clock, and has expired."""
+    return bool((hook.paused_at or 0) - CLOCK_SLACK <= moment < (hook.paused_until or 0))
+
+
 def send_to(context: Context, hook: Any) -> None:
     """In a thread of this webhook's own, until it asks for a pause."""
     with context.database.read() as connection:
@@ -96,7 +102,9 @@ def send_to(context: Context, hook: Any) -> None:
 
 
 async def _send_each(context: Context, hook: Any, due: Sequence[Any]) -> None:
-    async with httpx.AsyncClient(timeout=None, follow_redirects=False) as client:
+    route = Route.of(context.settings)
+    proxy = route.proxy_for(hook.url)
+    async with httpx.AsyncClient(timeout=None, verify=route.tls(), proxy=proxy, trust_env=False) as client:
         for delivery in due:
             with context.database.write() as connection:
                 is_mine = deliveries.claim(connection, delivery, now() + 2 * DEADLINE_S * SECOND)
@@ -122,7 +130,7 @@ async def _post(client: httpx.AsyncClient, hook: Any, delivery: Any) -> _Result:
     except TimeoutError:
         return _Result(f"no answer within {DEADLINE_S} s")
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-        return _Result(type(error).__name__)
+        return _Result(certificate_problem(error) or type(error).__name__)
 
 
 def _seconds(retry_after: str) -> float:
@@ -156,7 +164,7 @@ def _record(context: Context, hook: Any, delivery: Any, result: _Result) -> bool
             journal.add_for_fleet("webhook.disabled", None, after={"id": hook.id, "because": "it answered 410 Gone"})
         elif result.retry_after_s or result.status in (0, *_OVERLOADED):
             pause = round(max(result.retry_after_s, RETRY_AFTER_S[0]) * SECOND)
-            webhooks.change(connection, hook.id, paused_until=now() + pause)
+            webhooks.change(connection, hook.id, paused_at=now(), paused_until=now() + pause)
         else:
             return True
     return False

@@ -9,8 +9,8 @@ from app.errors import Refusal
 from app.schemas.base import as_refusal
 from app.schemas.readings import BatchItem, ReadingIn
 from app.services.access.principals import Principal
+from app.services.varistors.device_batch import Incoming, Outcome, Taken
 from app.services.varistors.queue import IngestQueue
-from app.services.varistors.storing import Incoming, Outcome, Taken
 
 _COUNTERS = (*(metrics.READINGS.labels(result) for result in ("stored", "resent", "refused")), metrics.STALE_FORECASTS)
 

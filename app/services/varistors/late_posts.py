@@ -8,7 +8,7 @@ import structlog
 
 from app.services.context import Context
 from app.services.varistors.catching_up import catch_up
-from app.services.varistors.storing import Outcome, Taken
+from app.services.varistors.device_batch import Outcome, Taken
 from app.storage.devices import Device
 
 _ROUNDS = 4

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from app.errors import Unavailable
 from app.services.alerts.rules import CALM_READINGS, FAILED, LEVELS, Observation
 from app.services.varistors.summaries import module_readings
+from app.services.varistors.trips import trips_among, trips_around_replacement, with_trips
 from app.storage.devices import Device
 from app.varistor.field import Case
 from app.varistor.forecast import Forecast
@@ -44,11 +45,13 @@ class Past(NamedTuple):
 
 def past_of(connection: sa.Connection, device: Device, today: Case, models: Models | None) -> Past:
     history = module_readings(connection, device)
-    first_heard = min((each.received_at for each in history), default=0) if device.module > 1 else 0
+    trips = [*trips_among(history), *trips_around_replacement(connection, device)]
+    heard = [*(each.received_at for each in history), *(each.at for each in trips)]
+    first_heard = min(heard, default=0) if device.module > 1 else 0
     try:
-        return Past(list(_observations(history, today, models)), first_heard, models is None)
+        return Past(with_trips(_observations(history, today, models), trips), first_heard, models is None)
     except Unavailable:
-        return Past(list(_observations(history, today, None)), first_heard, True)
+        return Past(with_trips(_observations(history, today, None), trips), first_heard, True)
 
 
 def followed_by(past: Past, cases: Sequence[Case], models: Models | None) -> Past:

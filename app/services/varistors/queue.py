@@ -9,9 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from app.errors import Refusal, Unavailable
 from app.services.context import Context
+from app.services.varistors.device_batch import DeviceBusy, Incoming, Outcome
 from app.services.varistors.falling_behind import Allowance
 from app.services.varistors.late_posts import Replays
-from app.services.varistors.storing import DeviceBusy, Incoming, Outcome, ingest
+from app.services.varistors.storing import ingest
 from app.storage.failures import DatabaseUnavailable
 
 _MOST_PER_TRANSACTION = 4000
@@ -43,7 +44,7 @@ class IngestQueue:
         while busy := {place: each for place, each in enumerate(outcomes) if isinstance(each, DeviceBusy)}:
             waited_s, room = time.monotonic() - start, self._context.settings.queue_readings - self._set_aside
             if waited_s > self._context.database.timeout_s or (self._set_aside and len(busy) > room):
-                raise busy.popitem()[1]
+                break  # each of these keeps its 503, and the others their own results
             self._replays.start(list({each.device_id for each in busy.values() if each.needs_replay}))
             self._set_aside += len(busy)
             try:

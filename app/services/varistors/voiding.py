@@ -15,14 +15,14 @@ from app.services.alerts.book import CORRECTED
 from app.services.context import Context
 from app.services.events import Journal, difference, filled
 from app.services.ids import new_id
+from app.services.varistors.device_batch import as_stored
 from app.services.varistors.judging import rejudge
 from app.services.varistors.readings import reading_view
-from app.services.varistors.storing import as_stored
 from app.storage import modules, readings
 from app.storage.devices import Device
 from app.storage.readings import StoredReading
 from app.times import now
-from app.varistor.identity import counter_of
+from app.varistor.identity import contradicts, counter_of
 
 _TOLD = [name for name in CorrectionIn.model_fields if name != "reason"]
 
@@ -111,7 +111,7 @@ def _require_place_free(connection: sa.Connection, stored: StoredReading) -> Non
     keys = [(reading.surge_count, reading.measured_at)] * reading.time_trusted
     for other in readings.at_counts_and_times(connection, stored.device_id, keys):
         same = counter_of(other.reading) == counter_of(reading) and other.reading.measured_at == reading.measured_at
-        if same and other.voided_at is None:
+        if same and other.voided_at is None and contradicts(reading, other.reading):
             raise Conflict(f"reading {other.id} has the same count and time: void that one first")
 
 

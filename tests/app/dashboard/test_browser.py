@@ -272,8 +272,11 @@ def test_tokens_are_made_and_revoked_and_an_unknown_device_is_adopted(page, serv
     assert north.post("/v1/devices/line1.a/measurements", json={"surge_count": 1}).status_code == 404
     page.goto("/")
     page.get_by_role("link", name="Adopt them").click()
+    page.get_by_label("Site (empty for its gateway's)").fill("North")
+    page.keyboard.press("Enter")
     page.get_by_role("button", name="Adopt", exact=True).click()
     expect(page.get_by_text("Unknown devices")).to_have_count(0)
+    assert api.get("devices/line1.a")["site"] == "North"
     assert north.post("/v1/devices/line1.a/measurements", json={"surge_count": 1}).status_code == 201
     page.goto("/tokens")
     for name in ("north", "south"):

@@ -8,8 +8,9 @@ from app.services.bundles import refreshing
 from app.services.jobs.surveys import work_through
 from app.services.varistors import catching_up, exporting, falling_behind
 from app.services.varistors.catching_up import catch_up, devices_behind
+from app.services.varistors.device_batch import Incoming
 from app.services.varistors.falling_behind import Allowance
-from app.services.varistors.storing import Incoming, ingest
+from app.services.varistors.storing import ingest
 from app.services.varistors.summaries import rebuilt_summary, streamed_summary
 from app.storage import devices, tables
 from app.varistor.summary import unpack

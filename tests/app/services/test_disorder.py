@@ -8,7 +8,8 @@ import pytest
 from app.schemas.readings import ReadingIn
 from app.services.context import Context
 from app.services.varistors import summaries
-from app.services.varistors.storing import DeviceBusy, Incoming, ingest
+from app.services.varistors.device_batch import DeviceBusy, Incoming
+from app.services.varistors.storing import ingest
 from app.services.varistors.summaries import rebuilt_summary
 from app.storage import devices
 from app.varistor.summary import unpack

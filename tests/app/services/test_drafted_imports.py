@@ -10,7 +10,8 @@ from app.schemas.readings import ReadingIn
 from app.services.access.principals import COMMAND_LINE
 from app.services.fleet import merging
 from app.services.imports.importing import import_file
-from app.services.varistors.storing import DeviceBusy, Incoming, Taken, ingest
+from app.services.varistors.device_batch import DeviceBusy, Incoming, Taken
+from app.services.varistors.storing import ingest
 from app.storage import drafts
 from tests.support import ago, decline
 
@@ -135,3 +136,14 @@ def test_a_webhook_made_meanwhile_hears_of_the_imports_alerts(api, monkeypatch, 
     before_it_is_written(monkeypatch, lambda: api.post("webhooks", {"url": receiver.url}))
     assert api.upload("device_id,surge_count,alpha\na,0,5\n").is_success
     assert len(api.get(f"webhooks/{api.get('webhooks')['items'][0]['id']}/deliveries")["items"]) == 1
+
+
+def test_a_batch_has_a_result_for_each_item_while_one_device_is_held(api, context, monkeypatch):
+    for name in ("a", "other"):
+        api.device(name)
+    monkeypatch.setattr(context.database, "timeout_s", 0.2)
+    with drafts._holding(context.database, lambda _: ["a"], 60):
+        batch = api.post("measurements", {"items": [{"device_id": name, "surge_count": 1} for name in ("a", "other")]})
+        single = api.http.post("/v1/devices/a/measurements", json={"surge_count": 1})
+    assert [each["status"] for each in batch["results"]] == [503, 201]
+    assert (single.status_code, single.headers["retry-after"], api.history("a")) == (503, "5", [])

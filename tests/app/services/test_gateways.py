@@ -165,3 +165,37 @@ def test_tokens_in_bulk_with_an_expiry(api, client, later, monkeypatch):
     assert "expired on" in read_as(a).json()["detail"] and read_as(b).status_code == 401
     assert [each["state"] for each in api.get("tokens")["items"]] == ["valid", "expired", "revoked"]
     assert not any("sw_" in client.get(path).text for path in ("/v1/tokens", "/tokens", "/v1/events"))
+
+
+def test_an_adopted_device_has_the_site_that_is_typed_or_else_its_gateways(api, client):
+    report(api)
+    for name in ("a", "b", "c"):
+        client.post(f"/v1/devices/{name}/measurements", json={"surge_count": 1})
+    api.post("unknown-devices/adopt", {"ids": ["a"]})
+    report(api, ["b", "c"], name="south", spool_id="s2", site="South")
+    assert [each["site"] for each in api.get("unknown-devices")["items"]] == ["South", "South"]
+    api.post("unknown-devices/adopt", {"ids": ["b"]})
+    api.post("unknown-devices/adopt", {"ids": ["c"], "site": "West"})
+    assert [api.get(f"devices/{name}")["site"] for name in "abc"] == ["North", "South", "West"]
+
+
+def test_what_is_set_aside_alerts_at_once_and_again_for_another_sender(api, context):
+    def aside(*sources):
+        entry = {"received_at": "2026-07-14T03:12:09Z", "device_id": None, "cause": "not valid JSON", "text": "{"}
+        report(
+            api, aside=len(sources), newest_aside=[entry | {"id": k, "source": each} for k, each in enumerate(sources)]
+        )
+        return [(each["message"], each["acknowledged_by"]) for each in api.alerts()]
+
+    assert aside("spd/a") == [("1 set aside, which may hide a trip, the newest from spd/a: not valid JSON", None)]
+    api.post(f"alerts/{api.alerts()[0]['id']}/acknowledge")
+    assert [aside("spd/a", "spd/a")[0][1], aside("spd/b", "spd/a", "spd/a")[0][1], aside()] == ["admin", None, []]
+
+
+def test_a_gateway_that_was_last_heard_by_a_fast_clock_is_missed_in_time(api, context, later):
+    later(8 * 3600)
+    report(api)
+    later(-8 * 3600)
+    assert open_alerts(api, context) == []
+    later(601)
+    assert open_alerts(api, context) == [("@north", "silent")]

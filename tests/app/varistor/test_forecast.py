@@ -73,7 +73,12 @@ def on_days(days, counts=None):
         ([Reading(0, alpha=50), Reading(1, alpha=1, sweep_state="shorted"), Reading(2)], "failed", "shorted"),
         ([Reading(0, alpha=50), Reading(1, sweep_state="not_conducting")], "watch", "never conducts"),
         ([Reading(0, alpha=50), Reading(1, sweep_state="out_of_range")], "watch", "not a varistor's curve"),
-        ([Reading(0, alpha=50), Reading(1, alpha=5, disconnected=True), Reading(2, alpha=50)], "ok", "needs alpha"),
+        (
+            [Reading(0, alpha=50), Reading(1, alpha=5, disconnected=True), Reading(2, alpha=50)],
+            "failed",
+            "disconnector",
+        ),
+        ([Reading(1, alpha=50, disconnected=True), Reading(2, alpha=50, disconnected=False)], "ok", "needs alpha"),
     ],
 )
 def test_rules(readings, status, reason):
@@ -118,7 +123,9 @@ def test_the_newest_news_is_not_hidden_by_where_it_sorts(news, status):
     timed = [each._replace(measured_at=each.received_at, time_trusted=True) for each in good]
     assert forecast([*timed, Reading(18, None, START + DAY, True, START + DAY, **news)])["status"] == status
     fast_clock = timed[-1]._replace(measured_at=START + DAY // 3)
-    assert forecast([*timed[:2], fast_clock, Reading(20, None, START + 9, True, START + 9, **news)])["status"] == status
+    assert (
+        forecast([*timed[:2], fast_clock, Reading(20, None, START + 9, True, START + 9, **news)])["status"] == "failed"
+    )
 
 
 def test_each_reason_is_a_finding_with_a_code_and_values():
@@ -138,7 +145,8 @@ def test_heartbeats_do_not_move_the_value_when_new():
 def test_a_poor_clock_or_counter_does_not_hide_a_failure():
     good, broken = on_days(range(4)), Reading(4, time_trusted=True, alpha=12, disconnected=True)
     assert forecast([*good, broken._replace(measured_at=10_958 * DAY)])["status"] == "failed"  # in the year 2000
-    assert forecast([*good, broken._replace(measured_at=START - 14 * DAY)])["status"] == "watch"
+    assert forecast([*good, broken._replace(measured_at=START - 14 * DAY)])["status"] == "failed"
+    assert forecast([*good, broken._replace(measured_at=START - 14 * DAY, disconnected=None)])["status"] == "watch"
     assert forecast([*series("alpha", [40] * 3, 253), Reading(0, alpha=12)])["status"] == "watch"
 
 

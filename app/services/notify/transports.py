@@ -1,0 +1,105 @@
+"""Steer and watch the SMTP and HTTP calls that Apprise makes, in the process that it has to itself.
+
+Apprise says only whether it thinks that a message went, and takes proxies and authorities from the environment.
+"""
+
+import logging
+import ssl
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from smtplib import SMTP, SMTPNotSupportedError, SMTPRecipientsRefused, SMTPResponseException
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter
+
+from app.services.notify.addresses import is_link_local
+from app.services.notify.route import Route, certificate_problem
+
+_SEND, _SENDMAIL = requests.Session.send, SMTP.sendmail
+
+
+class Transports(logging.Handler):
+    """Keeps why a message did not go, in words that hold no secret, and which recipients have taken a mail."""
+
+    def __init__(self, route: Route, taken_by: Iterable[str]) -> None:
+        super().__init__()
+        self._route, self.taken_by = route, set(taken_by)
+        self.problem: str | None = None
+        self.is_refused = False  # in an answer that Apprise takes for a success
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._note(sys.exception())  # Apprise logs from within its except clauses
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        replaced: list[tuple[object, str, object]] = [
+            (SMTP, "sendmail", lambda *arguments: self._sendmail(*arguments)),
+            (ssl, "create_default_context", self._route.tls),
+            (requests.Session, "send", lambda *arguments, **options: self._send(*arguments, **options)),
+            (requests.sessions, "get_netrc_auth", lambda _: None),
+        ]
+        originals = [(owner, name, getattr(owner, name)) for owner, name, _ in replaced]
+        try:
+            for each in replaced:
+                setattr(*each)
+            yield
+        finally:
+            for each in originals:
+                setattr(*each)
+
+    def _sendmail(self, connection: SMTP, sender: str, recipients: list[str], mail: str) -> dict[str, Any]:
+        """Leaves out those who have the mail already. Returns those who refuse it, as smtplib does."""
+        if not (lacking := [each for each in recipients if each not in self.taken_by]):
+            return {}
+        try:
+            refused = _SENDMAIL(connection, sender, lacking, mail)
+        except OSError as error:
+            self._note(error)
+            raise
+        self.taken_by.update(set(lacking) - refused.keys())
+        self._note(SMTPRecipientsRefused(refused) if refused else None)
+        return refused
+
+    def _send(self, session: requests.Session, request: requests.PreparedRequest, **options: Any) -> requests.Response:
+        url = request.url or ""
+        if is_link_local(urlsplit(url).hostname):
+            raise requests.ConnectionError
+        proxy, is_verified = self._route.proxy_for(url), options.get("verify") is not False
+        if is_verified:
+            session.mount("https://", _Trusting(self._route.tls()))
+        options |= {"allow_redirects": False, "proxies": {"all": proxy} if proxy else {}, "verify": is_verified}
+        answer = _SEND(session, request, **options)
+        self.problem = None if answer.status_code < 300 else f"the service answers HTTP {answer.status_code}"
+        with suppress(ValueError, AttributeError):  # DingTalk and WeCom refuse with a 200
+            if isinstance(code := answer.json().get("errcode"), int) and code:
+                self.problem, self.is_refused = f"the service refuses it with errcode {code}", True
+        return answer
+
+    def _note(self, error: BaseException | None) -> None:
+        if isinstance(error, SMTPRecipientsRefused):
+            codes = sorted({str(code) for code, _ in error.recipients.values()})
+            self.problem = f"the mail server refuses a recipient with {', '.join(codes)}"
+        elif isinstance(error, SMTPNotSupportedError) and "STARTTLS" in str(error):
+            self.problem = "the mail server offers no TLS, which mailtos:// asks for"
+        elif isinstance(error, SMTPNotSupportedError):
+            self.problem = "the mail server offers no login: leave the password out, or use mailtos://"
+        elif isinstance(error, SMTPResponseException):
+            hint = ": check the password" if error.smtp_code == 535 else ""
+            self.problem = f"the mail server answers {error.smtp_code}{hint}"
+        elif isinstance(error, OSError):
+            self.problem = certificate_problem(error) or f"no connection ({type(error).__name__})"
+
+
+class _Trusting(HTTPAdapter):
+    """Checks certificates by a context of ours."""
+
+    def __init__(self, context: ssl.SSLContext) -> None:
+        super().__init__()
+        self._context = context
+
+    def build_connection_pool_key_attributes(self, *arguments: Any, **options: Any) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(*arguments, **options)
+        return host, pool | {"ssl_context": self._context}

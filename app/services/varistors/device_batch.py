@@ -1,0 +1,244 @@
+"""The readings that one transaction brings for one device: which are new, and of which module."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from app.errors import Conflict, Refusal, Unavailable
+from app.schemas.derived import derive
+from app.schemas.readings import ReadingIn
+from app.services.access.principals import Principal
+from app.services.alerts.book import CALM, REJUDGED
+from app.services.alerts.rules import Observation
+from app.services.varistors.falling_behind import Allowance, fall_behind
+from app.services.varistors.summaries import current_summary, provisional_summary, stored_summary, summary_with
+from app.services.varistors.trips import trips_among, trips_around_replacement
+from app.storage import modules, readings
+from app.storage.devices import Device
+from app.storage.readings import StoredReading
+from app.times import DAY, SECOND, to_micros
+from app.varistor.failures import is_decades_old
+from app.varistor.identity import Counter, Ledger, contradicts, is_close, is_part_of, is_undated_trip, repeats
+from app.varistor.reading import NO_COUNT, Reading
+from app.varistor.summary import Summary, unpack
+
+_UNTIMED_RESENDS = 500  # how far back at one count a post without a time is known for a resend
+
+
+class Incoming(NamedTuple):
+    device_id: str
+    posted: ReadingIn
+    module: int | None = None  # as a file names it
+    poster: Principal | None = None
+
+    @property
+    def by_hand(self) -> bool:
+        return self.poster is not None and self.poster.role != "terminal"
+
+
+class Taken(NamedTuple):
+    is_new: bool
+    stored: StoredReading
+    module: int
+    device: Device
+
+
+Outcome = Taken | Refusal
+
+
+class DeviceBusy(Unavailable):
+    """Another transaction holds the device, or it is being replayed."""
+
+    def __init__(self, device_id: str, needs_replay: bool = False) -> None:
+        super().__init__(f"{device_id} is busy; try again")
+        self.device_id, self.needs_replay = device_id, needs_replay
+
+
+def as_stored(posted: ReadingIn, device: Device, received_at: int) -> StoredReading:
+    """The posted values as the device's next reading, placed at its receipt."""
+    reading, fit = derive(posted, received_at)
+    stored = StoredReading(reading, device.id, device.last_reading_id + 1, received_at, posted.u_0_1ma_v)
+    if fit and posted.sweep:
+        stored.constant_c = fit.constant_c
+        stored.sweep = {"voltage_v": posted.sweep.voltage_v, "current_a": posted.sweep.current_a}
+    return stored
+
+
+class DeviceBatch:
+    """Takes a device's readings one by one. A `live` one is a post, and any other a row of an import."""
+
+    def __init__(
+        self, connection: sa.Connection, device: Device, moment: int, live: bool, allowance: Allowance | None
+    ) -> None:
+        self._connection, self.device, self._moment, self._live = connection, device, moment, live
+        self._ledger: Ledger[StoredReading] = Ledger()
+        self._allowance = allowance
+        self._busy: DeviceBusy | None = None
+        self.received_at = device.present(moment)
+        self.new: list[StoredReading] = []
+        self.no_longer_only_imported: list[StoredReading] = []
+
+    def recall(self, posted: list[ReadingIn]) -> None:
+        """Load the stored readings that the incoming ones could repeat."""
+        if reached := [each for each in posted if each.count <= self.device.highest_count]:
+            keys = {(each.count, to_micros(each.measured_at) if each.measured_at else None) for each in reached}
+            latest = _UNTIMED_RESENDS + len(posted) if self._live else None
+            for stored in readings.at_counts_and_times(self._connection, self.device.id, keys, latest):
+                self._ledger.recall(stored, stored.reading, self._module_at(stored.placed_at))
+
+    def take(self, item: Incoming) -> Outcome:
+        if self._busy:  # what follows must not overtake what has to wait
+            return self._busy
+        device, stored = self.device, self._received(item.posted)
+        reading = stored.reading
+        if item.module is not None:
+            self._place_in(item.module, stored)
+        module = self._module_at(stored.placed_at)
+        if item.module not in (None, module):
+            return Conflict(
+                f"by its time the reading belongs to module {module}, not {item.module}: is the time zone right?"
+            )
+        if same := self._repeated(stored, module, is_module_named=item.module is not None):
+            if self._live and same.imported:
+                self.no_longer_only_imported.append(same)
+            return Taken(False, same, self._module_at(same.placed_at), device)
+        standing = (twin for twin in self._ledger.twins(reading, module) if twin.voided_at is None)
+        rival = next((twin for twin in standing if contradicts(reading, twin.reading)), None)
+        if rival and not is_undated_trip(reading):
+            if not reading.time_trusted and not self._has_summary:
+                self._busy = DeviceBusy(device.id, needs_replay=True)  # only its summary can tell where it stands
+                return self._busy
+            counter = None if reading.time_trusted else self._stored_counter(module)
+            if not self._ledger.is_remeasurement(reading, module, counter):
+                return _conflict(rival)
+        self._ledger.add(stored, reading, module)
+        self.new.append(stored)
+        device.last_reading_id, device.highest_count = stored.id, max(device.highest_count, reading.surge_count)
+        return Taken(True, stored, module, device)
+
+    def _received(self, posted: ReadingIn) -> StoredReading:
+        is_live_trip = self._live and bool(posted.disconnected)
+        if is_live_trip:
+            # Nothing that came before it may count as later, and end it: an inspection, or a reading of this batch.
+            inspected_at = summary.uncounted_received_at if (summary := unpack(self.device.summary)) else 0
+            self.received_at = max(self.received_at + bool(self.new), inspected_at + 1)
+        stored = as_stored(posted, self.device, self.received_at)
+        if is_live_trip and (self.received_at > self._moment + SECOND or is_decades_old(stored.reading)):
+            # The server's clock or the terminal's has gone back, and would make old news of the trip.
+            stored.reading = stored.reading._replace(time_trusted=False)
+        stated = stored.reading.measured_at if stored.reading.time_trusted else None
+        stored.placed_at = self.device.place_in_time(stated, self.received_at, self._moment)
+        stored.imported = not self._live
+        return stored
+
+    def _repeated(self, stored: StoredReading, module: int, is_module_named: bool) -> StoredReading | None:
+        """The stored reading of which this is a resend."""
+        reading = stored.reading
+        # A file that names no modules may repeat an earlier one's readings.
+        alike = self._ledger.alike(reading, module, earlier_too=not self._live and not is_module_named)
+        if self._live and reading.time_trusted and not stored.sweep:
+            parts = (twin for twin in alike if twin.voided_at is None and is_part_of(reading, twin.reading))
+            if whole := next(parts, None):
+                return whole
+        if self._live and not reading.time_trusted and reading.disconnected is False:
+            alike = [twin for twin in alike if twin.reading.disconnected is False]  # it may end a trip
+        same = [twin for twin in alike if _repeats(stored, twin)]
+        if same and is_undated_trip(reading):
+            if self._ledger.is_new_trip(reading, module, was_tripped=not self._live or self._was_tripped):
+                return None
+            same = [twin for twin in reversed(same) if twin.voided_at is None or not self._live]
+        return same[0] if same else None
+
+    @cached_property
+    def _was_tripped(self) -> bool:
+        """Before this batch. While the device is behind that is not known, and a trip is taken as news."""
+        summary = stored_summary(self.device)
+        return summary is not None and summary.disconnected
+
+    @property
+    def added(self) -> list[Reading]:
+        """The new readings of the installed module."""
+        since = self.device.module_since
+        return [stored.reading for stored in self.new if since is None or stored.placed_at >= since]
+
+    def trips(self) -> list[Observation]:
+        """What its new trips mean for the alert."""
+        if not any(stored.reading.disconnected for stored in self.new):
+            return []
+        late = trips_around_replacement(self._connection, self.device) if self._live else []
+        return [*trips_among(self.added), *(each for each in late if each.at >= self.new[0].reading.received_at)]
+
+    def summary(self) -> Summary | None:
+        """The installed module's, if it changed."""
+        if not (added := self.added):
+            return None
+        if self.device.behind_because and not self._allowance:
+            return None  # the replay that settles its alert will take these too
+        if summary := summary_with(self._connection, self.device, added, self._allowance):
+            return summary
+        summary, is_whole = provisional_summary(self.device, added)
+        if self.device.behind_since and not is_whole:  # the replay must then look at each post, not only at the end
+            self.device.behind_because = self.device.behind_because or CALM
+        fall_behind(self.device, at=self._moment)
+        return summary
+
+    @cached_property
+    def _replacements(self) -> list[int]:
+        return modules.replacement_times(modules.of_device(self._connection, self.device.id))
+
+    @cached_property
+    def _has_summary(self) -> bool:
+        """Or may build it here. If not, the device falls behind."""
+        device, allowance = self.device, self._allowance
+        if allowance is None:
+            return True
+        if not (device.behind_since or stored_summary(device) or allowance.spend(device, device.last_reading_id)):
+            fall_behind(device, REJUDGED)
+        return not device.behind_since
+
+    @cached_property
+    def _summary_before(self) -> Summary:
+        return current_summary(self._connection, self.device)
+
+    def _stored_counter(self, module: int) -> Counter | None:
+        if module != self.device.module or not self._summary_before.readings:
+            return None
+        return self._summary_before.counter
+
+    def _module_at(self, time: int) -> int:
+        if self.device.module_since is None or time >= self.device.module_since:
+            return self.device.module
+        return modules.number_at(self._replacements, time)
+
+    def _place_in(self, module: int, stored: StoredReading) -> None:
+        """A file's word on the module counts where there is no trusted time, or a clock may have been fast."""
+        if module < self._module_at(stored.placed_at):
+            removed_at = self._replacements[module - 1]
+            if not stored.reading.time_trusted or stored.placed_at < removed_at + DAY:
+                stored.placed_at = removed_at - 1
+
+
+def _repeats(new: StoredReading, old: StoredReading) -> bool:
+    """Two sweeps are compared as posted."""
+    if new.sweep and old.sweep:
+        return (
+            new.sweep == old.sweep
+            and new.reading.values[2:] == old.reading.values[2:]
+            and is_close(new.reading.u_1ma_v, old.reading.u_1ma_v)
+        )
+    return repeats(new.reading, old.reading)
+
+
+def _conflict(stored: StoredReading) -> Conflict:
+    if stored.reading.surge_count == NO_COUNT:
+        return Conflict(
+            f"reading {stored.id} has the same time but other values: correct it, or give this its own time",
+            "measured_at",
+        )
+    return Conflict(
+        f"reading {stored.id} has the same surge_count ({stored.reading.surge_count}), counter_epoch and measured_at, "
+        "but other values; give a re-measurement its own measured_at, raise counter_epoch after a counter restart, "
+        "and record a replacement for a new module",
+        "surge_count",
+    )
