@@ -81,6 +81,7 @@ services:
       - ${MQTT_LISTEN:-127.0.0.1:1883}:1883
     volumes:
       - ./deploy/mosquitto.conf:/mosquitto/config/mosquitto.conf:ro
+      - ./deploy/mosquitto.acl:/mosquitto/config/mosquitto.acl:ro
       - mosquitto:/mosquitto/data
     restart: unless-stopped
 

@@ -57,7 +57,7 @@ class Broker(_Process):
     def __init__(self, folder: Path, more: str = "allow_anonymous true") -> None:
         self.port, file = free_port(), folder / "mosquitto.conf"
         self.url = f"mqtt://127.0.0.1:{self.port}"
-        shipped = re.sub(r"(?m)^(listener|allow_anonymous|password_file) .*", "", _SHIPPED.read_text())
+        shipped = re.sub(r"(?m)^(listener|allow_anonymous|password_file|acl_file) .*", "", _SHIPPED.read_text())
         own = f"user {getpass.getuser()}\nlistener {self.port} 127.0.0.1\n{more}\n"
         file.write_text(shipped.replace("/mosquitto/data", str(folder)) + own)
         super().__init__(folder / "mosquitto.log", [str(MOSQUITTO), "-c", str(file)], {})

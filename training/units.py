@@ -40,7 +40,8 @@ class SimulatedBus:
         self.cells: dict[int, dict[tuple[str, int], int]] = {}
         self.requests: list[Request] = []
         self.meddle: Callable[[Request, bytes], bytes | None] = lambda _request, answer: answer
-        self.echoes = False
+        self.meddle_with_frame: Callable[[bytes], bytes] = lambda frame: frame
+        self.echoes, self.connected_at = False, 0.0
         self._framing, self._latency_s, self._is_open = framing, latency_s, True
         self._listener: socket.socket | None = None
         self._lines: dict[int, bytes] = {}  # what has been heard on each
@@ -66,12 +67,19 @@ class SimulatedBus:
     def set(self, unit: int, table: str, address: int, *words: int) -> None:
         self.cells[unit] = self.cells.get(unit, {}) | {(table, address + k): word for k, word in enumerate(words)}
 
+    def dial(self, port: int, registration: bytes) -> None:
+        """Call a gateway on this machine, as a modem does. Do so before the bus is started."""
+        with socket.create_connection(("127.0.0.1", port)) as call:
+            call.sendall(registration)
+            self._lines[call.detach()] = b""
+
     def _serve(self) -> None:
         listening = [self._listener.fileno()] if self._listener else []
         while self._is_open:
             for line in select.select([*listening, *self._lines], [], [], 0.05)[0]:
                 if self._listener and line in listening:
                     self._lines[self._listener.accept()[0].detach()] = b""
+                    self.connected_at = time.monotonic()
                 elif not self._hear(line):
                     del self._lines[line]
                     os.close(line)
@@ -99,7 +107,7 @@ class SimulatedBus:
         if (answer := self.meddle(request, self._answer(request))) is None:
             return b""
         answer = bytes([request.unit]) + answer
-        return frame[:4] + len(answer).to_bytes(2) + answer if is_tcp else answer + crc(answer)
+        return self.meddle_with_frame(frame[:4] + len(answer).to_bytes(2) + answer if is_tcp else answer + crc(answer))
 
     def _answer(self, request: Request) -> bytes:
         cells, table = self.cells[request.unit], _TABLES.get(request.function, "")

@@ -35,7 +35,8 @@ def run(file: File, log_level: Literal["info", "warning", "error"] = "info") -> 
 
 @command.command()
 def probe(
-    file: File, seconds: Annotated[float, typer.Option(min=0, help="How long to listen to each broker.")] = 10
+    file: File,
+    seconds: Annotated[float, typer.Option(min=0, help="How long to listen to brokers and for modems.")] = 10,
 ) -> None:
     """Show what each unit and topic gives, raw and decoded. Nothing is sent."""
     from app.gateway import settings

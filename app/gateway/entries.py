@@ -8,6 +8,7 @@ import msgspec
 
 # Held is for a device that the service does not take yet. Again is what a person wants read and sent once more.
 State = Literal["queued", "held", "aside", "again"]
+PARTS_WITHIN_S = 1  # a device's values that come one at a time, and this close together, are one reading
 
 
 @dataclass(slots=True)

@@ -4,6 +4,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import islice
 from socketserver import TCPServer
 
 import orjson
@@ -25,7 +26,9 @@ class Health(Collector):
         self._links = [part for part in parts if isinstance(part, Link)]
 
     def troubles(self) -> dict[str, str | None]:
-        return {part.name: part.trouble for part in self._parts} | {"spool": self._spool.trouble}
+        aside = self._spool.counts().get("aside")
+        in_spool = self._spool.trouble or (f"{aside:,} set aside, which may hide a trip" if aside else None)
+        return {part.name: part.trouble for part in self._parts} | {"spool": in_spool}
 
     def page(self, path: str) -> tuple[int, str, bytes]:
         if path == "/metrics":
@@ -37,6 +40,9 @@ class Health(Collector):
             "status": "trouble" if any(troubles.values()) else "ok",
             "parts": {name: cause or "ok" for name, cause in troubles.items()},
             "devices_in_trouble": sum(len(link.device_troubles) for link in self._links),
+            "troubles": dict(
+                islice((each for link in self._links for each in link.device_troubles.copy().items()), 200)
+            ),
             "entries": counts,
         }
         return 503 if any(troubles.values()) else 200, "application/json", orjson.dumps(document)

@@ -9,15 +9,17 @@ from typing import get_args
 from paho.mqtt.client import MQTTMessage
 
 from app.gateway.modbus.bus import Bus, NoAnswer
+from app.gateway.modbus.dial_in import listeners_for
 from app.gateway.modbus.profiles import BIT_TABLES, Order, Point, Profile, decode
 from app.gateway.modbus.settings import ModbusSettings
-from app.gateway.modbus.units import Cells, units_of
+from app.gateway.modbus.units import Cells, Unit, units_of
 from app.gateway.mqtt.connection import Connection, topic_of
 from app.gateway.mqtt.messages import Item, read_message
 from app.gateway.mqtt.settings import MqttSettings
 from app.gateway.settings import GatewaySettings
 
 _MOST_SHOWN = 20  # of one message's readings
+_WARM_UP = 8  # time-outs for which a unit may ignore a new connection
 
 
 class Probe:
@@ -26,12 +28,21 @@ class Probe:
         self.problems = 0
 
     def run(self, settings: GatewaySettings, listen_s: float) -> None:
-        for bus in settings.modbus:
-            self._say(bus.url)
+        listeners = listeners_for(settings.modbus)
+        for listener in listeners.values():
+            self._say(f"{listener.name}, for up to {listen_s:g} s")
+            listener.start()
+        deadline = time.monotonic() + listen_s
+        for table in settings.modbus:
+            self._say(table.name)
             try:
-                self._poll(bus, settings.profiles)
+                with closing(Bus(table, listeners)) as bus:
+                    _open(bus, deadline if table.is_dialled_in else 0)
+                    self._poll(bus, table, settings.profiles)
             except OSError as error:
                 self._problem(f"  cannot be reached: {error}")
+        for listener in listeners.values():
+            listener.stopping.set()
         for tables in settings.brokers:
             self._say(f"{tables[0].name}, for {listen_s:g} s")
             try:
@@ -46,20 +57,17 @@ class Probe:
         self.problems += 1
         self._say(line)
 
-    def _poll(self, settings: ModbusSettings, profiles: Mapping[str, Profile]) -> None:
-        with closing(Bus(settings)) as bus:
-            for unit in units_of(settings, profiles):
-                try:
-                    cells = unit.read(bus)
-                except NoAnswer:
-                    try:
-                        cells = unit.read(bus)  # which asks in another order, and takes what it can get
-                    except NoAnswer as error:
-                        self._problem(f"  unit {unit.number}, {', '.join(unit.profiles)}: {error}")
-                        continue
-                for device_id, profile in unit.profiles.items():
-                    self._say(f"  unit {unit.number}, {device_id}")
-                    self._show_module(profile, cells)
+    def _poll(self, bus: Bus, settings: ModbusSettings, profiles: Mapping[str, Profile]) -> None:
+        warm_at = time.monotonic() + _WARM_UP * settings.timeout_s
+        for unit in units_of(settings, profiles):
+            try:
+                cells = _read(unit, bus, warm_at)
+            except NoAnswer as error:
+                self._problem(f"  unit {unit.number}, {', '.join(unit.profiles)}: {error}")
+                continue
+            for device_id, profile in unit.profiles.items():
+                self._say(f"  unit {unit.number}, {device_id}")
+                self._show_module(profile, cells)
 
     def _show_module(self, profile: Profile, cells: Cells) -> None:
         found = decode(profile, cells)
@@ -106,11 +114,36 @@ class Probe:
                 self._problem(f"    PROBLEM: {item.problem}")
             else:
                 self._say(f"    {item.device_id}: {_in_words(item, message.retain)}")
+                if item.left_out:
+                    self._problem(f"    PROBLEM, left out: {item.left_out_in_words}")
+        if not items:
+            self._say("    passed over: it holds none of the values")
+
+
+def _open(bus: Bus, deadline: float) -> None:
+    """Wait until the deadline for a modem to dial in."""
+    while time.monotonic() < deadline:
+        with suppress(OSError):
+            bus.open()
+            return
+        time.sleep(0.1)
+    bus.open()
+
+
+def _read(unit: Unit, bus: Bus, warm_at: float) -> Cells:
+    """Each further try asks in another order, and takes what it can get."""
+    while not unit.failures or time.monotonic() < warm_at:
+        with suppress(NoAnswer):
+            return unit.read(bus)
+    return unit.read(bus)
 
 
 def _other_orders(point: Point, words: list[int]) -> str:
     """The wrong byte order can give plausible nonsense."""
-    others = {order: point.model_copy(update={"order": order}).raw(words) for order in get_args(Order)}
+    others = {}
+    for order in get_args(Order):
+        with suppress(ValueError):
+            others[order] = point.model_copy(update={"order": order}).raw(words)
     shown = [f"{order} {raw:.10g}" for order, raw in others.items() if order != point.order and raw is not None]
     return f"  (raw in other orders: {', '.join(shown)})" if any(words) and shown else ""
 

@@ -5,6 +5,7 @@ import time
 
 from app.errors import Unavailable
 from app.gateway import health
+from app.gateway.modbus.dial_in import listeners_for
 from app.gateway.modbus.link import ModbusLink
 from app.gateway.mqtt.link import MqttLink
 from app.gateway.parts import Link, Part
@@ -20,11 +21,12 @@ _GRACE_S = 3  # nothing is lost by not waiting
 def run(settings: GatewaySettings, token: str) -> None:
     spool = Spool(settings.service.spool, settings.service.most_spool_mb)
     spool.claim()
-    brokers = [MqttLink(tables, spool) for tables in settings.brokers]
-    links: list[Link] = [*brokers, *(ModbusLink(bus, settings.profiles, spool) for bus in settings.modbus)]
+    brokers = [MqttLink(tables, spool, min(60, settings.gateway.quiet_after_s)) for tables in settings.brokers]
+    listeners = listeners_for(settings.modbus)
+    links: list[Link] = [*brokers, *(ModbusLink(bus, settings.profiles, spool, listeners) for bus in settings.modbus)]
     service = Service(settings.service, token)
     sender = Sender(service, spool, {link.name: link.arrivals for link in brokers})
-    parts: list[Part] = [*links, sender, Reporter(settings.gateway, service, spool, links, sender)]
+    parts: list[Part] = [*listeners.values(), *links, sender, Reporter(settings.gateway, service, spool, links, sender)]
     if settings.gateway.listen:
         health.serve(settings.gateway.listen, health.Health(parts, spool).page)
     signals: list[int] = []

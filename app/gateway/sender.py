@@ -9,7 +9,8 @@ from urllib.parse import quote
 import structlog
 
 from app.gateway import metrics
-from app.gateway.entries import Entry
+from app.gateway.combining import Combined, combined
+from app.gateway.entries import PARTS_WITHIN_S, Entry
 from app.gateway.mqtt.arrivals import Arrivals
 from app.gateway.parts import Part
 from app.gateway.service import Answer, Service, ServiceAway
@@ -28,6 +29,7 @@ class Sender(Part):
         self._wait_s = 0.5
         self._holds: dict[str, tuple[float, float]] = {}  # when a held device is tried again, and how long it waited
         self._next_look = 0.0
+        self._is_catching_up = False
         self.changes = 0  # to what a person should see
         self.is_settled = True
 
@@ -46,13 +48,30 @@ class Sender(Part):
                 self._spool.has_news.wait(0.5)
 
     def _send_next(self) -> bool:
-        with self._spool.reading() as session:
-            waiting = session.oldest("queued", _BATCH, _BATCH_BYTES)
+        waiting = self._queued()
+        if waiting and not self._is_catching_up and any(each.link for each in waiting):
+            waiting = self._with_late_parts(waiting)
+        self._is_catching_up = len(waiting) == _BATCH
         if waiting:
             self._send(list(takewhile(lambda each: not each.is_capture, waiting)) or waiting[:1])
         else:
             self.trouble = None
         return bool(waiting)
+
+    def _queued(self) -> list[Entry]:
+        with self._spool.reading() as session:
+            return session.oldest("queued", _BATCH, _BATCH_BYTES)
+
+    def _with_late_parts(self, first: list[Entry]) -> list[Entry]:
+        """Wait for the other values of these readings, unless a whole batch gathers sooner."""
+        deadline, waiting = time.monotonic() + PARTS_WITHIN_S, first
+        while len(waiting) < _BATCH and sum(len(each.body or b"") for each in waiting) <= _BATCH_BYTES:
+            if time.monotonic() > deadline or self.stopping.wait(0.05):
+                ids = {each.id for each in first}
+                own = {part.id for each in combined(waiting) if each.parts[0].id in ids for part in each.parts}
+                return [each for each in waiting if each.id in own]
+            waiting = self._queued()
+        return waiting
 
     def _look_back(self) -> bool:
         """At what a person wants sent again, and at the first entry of each device that is held."""
@@ -95,17 +114,19 @@ class Sender(Part):
             entry.state = "queued" if entry.body else "aside"
             session.add(entry)
 
-    def _send(self, entries: list[Entry]) -> None:
+    def _send(self, entries: list[Entry], may_combine: bool = True) -> None:
         self.beat()
         first = entries[0]
         if first.is_capture:
             path = f"devices/{quote(first.device_id or '', safe='')}/waveforms"
             self._settle(entries, [self._service.post(path, first.body or b"", "diagnosis")])
             return
-        body = b'{"items":[%b]}' % b",".join(each.body or b"" for each in entries)
-        answer = self._service.post("measurements", body, "results")
+        readings = combined(entries) if may_combine else [Combined([each], {}) for each in entries]
+        answer = self._service.post(
+            "measurements", b'{"items":[%b]}' % b",".join(each.body for each in readings), "results"
+        )
         if answer.status == 200:
-            self._settle(entries, [Answer(each["status"], each) for each in answer.document["results"]])
+            self._settle_readings(readings, [Answer(each["status"], each) for each in answer.document["results"]])
         elif len(entries) == 1:
             self._settle(entries, [answer])
         else:  # one of them may be the cause
@@ -115,6 +136,19 @@ class Sender(Part):
             pairs = zip(entries[len(entries) // 2 :], rest, strict=True)
             if unmoved := [entry for entry, stored in pairs if stored and stored.state == entry.state]:
                 self._send(unmoved)
+
+    def _settle_readings(self, readings: list[Combined], answers: list[Answer]) -> None:
+        """The parts of one that is refused go one by one: the service may have some already, or refuse only one."""
+        settled, again = [], []
+        for reading, answer in zip(readings, answers, strict=True):
+            if reading.parts[1:] and answer.status in (409, 422):
+                again += reading.parts
+            else:
+                settled += [(part, answer) for part in reading.parts]
+        if settled:
+            self._settle([part for part, _ in settled], [answer for _, answer in settled])
+        if again:
+            self._send(again, may_combine=False)
 
     def _settle(self, entries: list[Entry], answers: list[Answer]) -> None:
         held: set[str | None] = set()

@@ -142,9 +142,9 @@ def _check_buses(settings: GatewaySettings) -> None:
         taken.add(what)
 
     for place, bus in enumerate(settings.modbus, 1):
-        take(
-            bus.serial_port or bus.address, f"modbus[{place}].url", "an earlier table has it: list all its units there"
-        )
+        link = bus.serial_port or (bus.address[1:] if bus.is_dialled_in else bus.address, bus.registration_packet)
+        own_key = "registration" if bus.is_dialled_in else "url"
+        take(link, f"modbus[{place}].{own_key}", "an earlier table has it: list all its units there")
         for number, unit in enumerate(bus.units, 1):
             key = f"modbus[{place}].units[{number}]"
             if unit.profile not in settings.profiles:

@@ -2,11 +2,13 @@
 
 import math
 from contextlib import suppress
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
-from app.schemas.base import Strict
+from app.schemas.base import Strict, field_errors
+from app.schemas.readings import ReadingIn
+from app.times import iso, now
 
 ValueName = Literal[
     "surge_count",
@@ -23,7 +25,7 @@ ValueName = Literal[
 VALUE_NAMES: tuple[ValueName, ...] = get_args(ValueName)
 Value = bool | int | float
 Values = dict[str, Value]
-_WORDS = {"true": 1, "false": 0}
+_WORDS = {"true": 1, "false": 0, "on": 1, "off": 0}
 _TINY = 1e-20  # nothing measures this little, but a float with its bytes in the wrong order often does
 
 
@@ -57,7 +59,7 @@ class Conversion(Strict):
     def convert(self, name: str, raw: object) -> Value | None:
         """None where the terminal says that it has no value. Raises ValueError for one that makes no sense."""
         given = _plain(raw)
-        if given in (None, "", "nan") or given in map(_plain, self.missing):
+        if given in (None, "", "nan") or self.marks_as_missing(given):
             return None
         if self.bit is not None:
             given = _whole(_number(given)) >> self.bit & 1
@@ -68,6 +70,9 @@ class Conversion(Strict):
         value = float(f"{number * self.scale + self.offset:.12g}")
         return _whole(value) if name in ("surge_count", "counter_epoch") else value
 
+    def marks_as_missing(self, raw: object) -> bool:
+        return _plain(raw) in map(_plain, self.missing)
+
     def _is_tripped(self, given: object) -> bool:
         if given in map(_plain, self.tripped or [1]):
             return not self.invert
@@ -76,6 +81,24 @@ class Conversion(Strict):
         if self.tripped:
             raise ValueError(f"{str(given)[:40]} is neither among tripped nor among healthy")
         raise ValueError(f"{str(given)[:40]} is neither 0 nor 1: give the contact's bit, or tripped and healthy")
+
+
+def leave_out_impossible(values: dict[str, Any]) -> dict[str, str]:
+    """Remove the values for which the service would refuse the whole reading. Returns why, by their names."""
+    causes: dict[str, str] = {}
+    while True:
+        try:
+            ReadingIn.model_validate({"measured_at": iso(now())} | values)
+            return causes
+        except ValidationError as error:
+            first = field_errors(error.errors())[0]
+        # Where two values clash, the message names them.
+        clashing = (
+            name for name in ("measured_at", "u_0_1ma_v", "sweep") if name in values and name in first["message"]
+        )
+        name = first["field"].partition(".")[0] or next(clashing)
+        value = values.pop(name)
+        causes[name] = f"{f'{value:g}' if isinstance(value, int | float) else 'it'} is refused: {first['message']}"
 
 
 def _plain(raw: object) -> object:

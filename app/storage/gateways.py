@@ -35,7 +35,9 @@ _SELECT = sa.select(*(gateways.c[each.name] for each in fields(Gateway)))
 _OTHERS = gateways.alias()
 # Its spool has turned up since under another name or prefix.
 HAS_SUCCESSOR = sa.exists().where(
-    _OTHERS.c.spool_id == gateways.c.spool_id, _OTHERS.c.created_at > gateways.c.last_seen_at
+    _OTHERS.c.id != gateways.c.id,
+    _OTHERS.c.spool_id == gateways.c.spool_id,
+    _OTHERS.c.created_at > gateways.c.last_seen_at,
 )
 _WITH_LINK = carried.join(
     gateway_links, (gateway_links.c.gateway_id == carried.c.gateway_id) & (gateway_links.c.name == carried.c.link)

@@ -1,6 +1,7 @@
 """The gateway as a process, between a real Mosquitto and a real service."""
 
 import json
+import re
 import resource
 import subprocess
 import sys
@@ -26,7 +27,7 @@ from app.services.operations import database
 from app.settings import Settings
 from benchmarks.rig import Server, free_port
 from benchmarks.station import MOSQUITTO, Broker, Gateway
-from tests.support import Api, ago, command, eventually, require, waveform
+from tests.support import ROOT, Api, ago, command, eventually, require, waveform
 from training.units import SimulatedBus
 
 
@@ -152,7 +153,12 @@ def test_what_is_unknown_unreadable_or_undated_reaches_a_person_and_is_sent_agai
         junk = [("spd/a", b"\xff junk %d" % number) for number in range(25)]
         new = [("spd/new", {"surge_count": count}) for count in range(3)]
         broker.publish([*junk, *new, ("spd/inv", waveform("T1")), ("spd/a", {"n": 1}), ("spd/a", {"surge_count": 2})])
-        eventually(lambda: counts(api, f"{line}.a") == [2] and alerts(api, line) == [(".old", "kept_back")])
+        eventually(
+            lambda: (
+                counts(api, f"{line}.a") == [2] and alerts(api, line) == [(".@north", "link"), (".old", "kept_back")]
+            )
+        )
+        assert running.get("/healthz").status_code == 503
         assert api.history(f"{line}.old") == []
         eventually(lambda: f"{line}.inv" in api.http.get("/gateways").text)
         assert "n: unknown field" in eventually(
@@ -290,3 +296,100 @@ def test_the_demo(tmp_path):
         api = Api(server.client(next(word for word in server.log.read_text().split() if word.startswith("sw_"))))
         eventually(lambda: api.history("simulated.spd1") and api.get("unknown-devices")["items"])
         assert "temperature_c      holding  108    04BA       21.0" in server.log.read_text()
+
+
+def messages(api, line):
+    return " ".join(each["message"] for each in api.alerts() if each["device_id"].startswith(line))
+
+
+def test_trips_in_odd_messages_and_in_parts_reach_the_service(api, line, gateway, broker):
+    names = (
+        'fields = { surge_count = "n", temperature_c = "t", u_1ma_v = "u", disconnected = "trip", measured_at = "ts" }'
+    )
+    moment = round(time.time()) - 60
+    odd = {
+        "nan": [b'{"n":5,"t":nan,"trip":1}'],
+        "cold": [{"n": 5, "t": -127, "trip": 1}],
+        "parts": [{"ts": moment, "n": 5}, {"ts": moment, "trip": 1}],
+        "changes": [{"trip": 1}, {"u": 619}],
+    }
+    for name in odd:
+        api.device(f"{line}.{name}")
+    with gateway(table(broker.url, line, names)) as running:
+        running.wait_until_connected(broker.url)
+        for name, payloads in odd.items():
+            for payload in payloads:
+                broker.publish([(f"spd/{name}", payload)])
+                time.sleep(0.05)
+        eventually(lambda: alerts(api, line) == sorted((f".{name}", "life") for name in odd))
+        assert [counts(api, f"{line}.{name}") for name in odd] == [[5], [5], [5], [None]]
+        assert "temperature_c: -127 is refused" in running.health()["troubles"][f"{line}.cold"]
+        broker.publish(
+            [("spd/parts", {"ts": moment, "n": 5}), ("spd/parts", {"ts": moment, "t": 20}), ("spd/changes", {"u": 618})]
+        )
+        eventually(lambda: len(counts(api, f"{line}.parts")) == len(counts(api, f"{line}.changes")) == 2)
+        assert {api.get(f"devices/{line}.{name}")["status"] for name in odd} == {"failed"}
+        assert running.health()["entries"]["aside"] == 0
+
+
+def test_a_lost_session_alerts_with_its_times_until_a_person_discards_it(api, line, gateway, broker, tmp_path):
+    with gateway(table(broker.url, line)) as running:
+        running.wait_until_connected(broker.url)
+        broker.kill()
+        (tmp_path / "mosquitto.db").unlink(missing_ok=True)
+        broker.start()
+        told = eventually(lambda: messages(api, line))
+        assert re.search(r"lost the session, and with it what was published from 20\S+Z to 20\S+Z", told)
+        api.post(f"gateways/{line}.@north/discard", {"last": 9})
+        eventually(lambda: not alerts(api, line))
+
+
+def test_two_gateways_with_one_client_id_say_so(api, line, gateway, broker, tmp_path):
+    links = table(broker.url, line, 'client_id = "shared"\noptional = true')
+    (tmp_path / "other").mkdir()
+    with gateway(links, quiet_after_s=2), Gateway(tmp_path / "other", f"http://127.0.0.1:{free_port()}", "none", links):
+        eventually(lambda: "two clients share the id shared" in messages(api, line))
+
+
+def user(name):
+    client = Client(CallbackAPIVersion.VERSION2)
+    client.username_pw_set(name, "secret")
+    return client
+
+
+def test_the_supplied_acl_holds_a_terminal_to_its_device_and_a_topic_that_it_hides_is_a_trouble(
+    api, line, gateway, tmp_path
+):
+    require(MOSQUITTO, "Mosquitto")
+    assert "\nacl_file /mosquitto/config/mosquitto.acl\n" in (ROOT / "deploy/mosquitto.conf").read_text()
+    (passwords := tmp_path / "passwords").touch(0o600)
+    for name in ("gateway", f"{line}.a"):
+        subprocess.run(["mosquitto_passwd", "-b", passwords, name, "secret"], check=True)
+    for name in "ab":
+        api.device(f"{line}.{name}")
+    with Broker(tmp_path, f"password_file {passwords}\nacl_file {ROOT}/deploy/mosquitto.acl") as broker:
+        login = f'[[mqtt]]\nurl = "{broker.url}"\nusername = "gateway"\npassword = "secret"\n'
+        with gateway(f'{login}topic = "spd/{{device_id}}/up"\n{login}topic = "hidden/#"', quiet_after_s=2) as running:
+            running.wait_until_connected(broker.url)
+            broker.publish([(f"spd/{line}.{name}/up", {"surge_count": 1}) for name in "ba"], client=user(f"{line}.a"))
+            eventually(lambda: counts(api, f"{line}.a") == [1])
+            assert counts(api, f"{line}.b") == []
+            assert eventually(lambda: messages(api, line)).startswith(
+                "topic hidden/#: the broker grants it, but nothing"
+            )
+
+
+def test_a_refused_subscription_is_asked_for_again(api, line, gateway, tmp_path):
+    plugin = next(Path("/usr").glob("lib*/**/mosquitto_dynamic_security.so"), None)
+    require(MOSQUITTO and plugin, "Mosquitto's dynamic security")
+    rights = tmp_path / "rights.json"
+    subprocess.run(["mosquitto_ctrl", "dynsec", "init", rights, "admin", "secret"], check=True, capture_output=True)
+    with (
+        Broker(tmp_path, f"allow_anonymous true\nplugin {plugin}\nplugin_opt_config_file {rights}") as broker,
+        gateway(table(broker.url, line, "optional = true"), quiet_after_s=1) as running,
+    ):
+        eventually(lambda: "spd/+: the broker says" in running.health()["parts"][broker.url])
+        allowing = {"command": "setDefaultACLAccess", "acls": [{"acltype": "subscribe", "allow": True}]}
+        broker.publish([("$CONTROL/dynamic-security/v1", {"commands": [allowing]})], client=user("admin"))
+        running.wait_until_connected(broker.url)
+        assert "no connection" not in running.log.read_text()

@@ -3,6 +3,7 @@
 import json
 import re
 import ssl
+import threading
 
 import pytest
 
@@ -21,7 +22,13 @@ def text_of(mail):
 @pytest.fixture
 def turn(context, later, monkeypatch):
     """So many seconds on, the background jobs run once. Apprise runs in this process, which is quicker."""
-    monkeypatch.setattr(courier, "_ask", apprise_process.answer)
+    alone = threading.Lock()
+
+    def ask(request):
+        with alone:
+            return apprise_process.answer(request)
+
+    monkeypatch.setattr(courier, "_ask", ask)
 
     def run(seconds):
         later(seconds)
@@ -247,7 +254,7 @@ def test_admins_see_the_devices_that_no_subscription_covers(api, relay):
     "url",
     ["dbus://", "SYSLOG://", "rsyslog://127.0.0.1", "gnome://", "file:///etc/passwd", "json://169.254.7.7", "json://127.0.0.1?optional=yes",
      "mailto://relay?to=a@example.org&pgppub=/etc/passwd", "workflows://127.0.0.1/a/b?Template=/etc/passwd", "mailto://relay?to=nobody", "mailto://relay?from=a@example.org",
-     "mailto://me:secret@example.org", "mailto://relay?from=a@example.org&to=b@example.org,nobody@", "mailto://mail_relay?from=a@example.org&to=b@example.org"],
+     "mailto://me:secret@example.org", "mailto://relay?from=a@example.org&to=b@example.org,nobody", "mailto://mail_relay?from=a@example.org&to=b@example.org"],
 )  # fmt: skip
 def test_addresses_that_are_refused(url):
     assert apprise_process.answer({"url": url})["problem"]

@@ -8,6 +8,7 @@ from contextlib import suppress
 from app.gateway.entries import Entry, reading_entry
 from app.gateway.modbus.bus import Bus, NoAnswer
 from app.gateway.modbus.changes import Changes, Sent
+from app.gateway.modbus.dial_in import Listener
 from app.gateway.modbus.profiles import Profile, decode
 from app.gateway.modbus.settings import ModbusSettings
 from app.gateway.modbus.units import Unit, units_of
@@ -22,9 +23,15 @@ _MOST_UNSAVED = 10_000
 
 
 class ModbusLink(Link):
-    def __init__(self, settings: ModbusSettings, profiles: Mapping[str, Profile], spool: Spool) -> None:
-        super().__init__(settings.url)
-        self._settings, self._spool, self._bus = settings, spool, Bus(settings)
+    def __init__(
+        self,
+        settings: ModbusSettings,
+        profiles: Mapping[str, Profile],
+        spool: Spool,
+        listeners: Mapping[tuple[str, int], Listener] = {},
+    ) -> None:
+        super().__init__(settings.name)
+        self._settings, self._spool, self._bus = settings, spool, Bus(settings, listeners)
         self.units = units_of(settings, profiles)
         self._changes = {
             device_id: Changes(profile, settings.heartbeat_s, self._last_sent(device_id))
@@ -70,8 +77,9 @@ class ModbusLink(Link):
         if any(unit.is_heard for unit in self.units):
             self.trouble = None
         else:
-            self._bus.close()  # a connection can be dead without saying so
-            self.trouble = "no unit answers"
+            self._bus.close_if_dead()
+            causes = (self.device_troubles.get(device_id) for unit in self.units for device_id in unit.profiles)
+            self.trouble = "; ".join(filter(None, ("no unit answers", next(filter(None, causes), None))))
 
     def _retry_the_dead(self, next_round: float) -> None:
         """In the time that is left before the next round, or else with a small share of it."""

@@ -5,23 +5,22 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from app.gateway.values import Conversion, ValueName, Values
-from app.schemas.base import field_errors
-from app.schemas.readings import ReadingIn
+from app.gateway.values import Conversion, ValueName, Values, leave_out_impossible
 
 Table = Literal["coil", "discrete", "holding", "input"]
 Order = Literal["ABCD", "CDAB", "BADC", "DCBA"]
 Cell = tuple[Table, int]
 BIT_TABLES = ("coil", "discrete")
-_FORMATS = {"u16": "H", "s16": "h", "u32": "I", "s32": "i", "u64": "Q", "s64": "q", "f32": "f", "f64": "d"}
+Type = Literal["u16", "s16", "u32", "s32", "u64", "s64", "f32", "f64", "bcd16", "bcd32", "sm16", "sm32", "split32"]
+_ALL_ONES = 0xFFFF
 
 
 class Point(Conversion):
     table: Table
     address: int = Field(ge=0, le=0xFFFF)
-    type: Literal["u16", "s16", "u32", "s32", "u64", "s64", "f32", "f64"] = "u16"
+    type: Type = "u16"
     order: Order = "ABCD"
     byte: Literal["high", "low"] | None = None
     change: float | None = Field(None, gt=0)  # the least that is worth a reading
@@ -31,15 +30,16 @@ class Point(Conversion):
         if self.table in BIT_TABLES and (extra := {"type", "order", "byte", "bit"} & self.model_fields_set):
             raise ValueError(f"a {self.table} is one bit, so it has no {min(extra)}")
         if self.byte and self.size > 1:
-            raise ValueError("byte is for a single register: u16 or s16")
-        width = 8 if self.byte else 0 if self.type.startswith("f") else 16 * self.size
-        if self.bit is not None and self.bit >= width:
-            raise ValueError(f"bit counts from 0, and must be below {width}" if width else "a float has no bit")
+            raise ValueError("byte is for a single register: u16, s16, bcd16 or sm16")
+        if self.bit is not None and self.type[:-2] not in ("u", "s"):
+            raise ValueError("a float has no bit" if self.type[0] == "f" else f"{self.type} has no bit")
+        if self.bit is not None and self.bit >= (width := 8 if self.byte else 16 * self.size):
+            raise ValueError(f"bit counts from 0, and must be below {width}")
         return self
 
     @property
     def size(self) -> int:
-        return int(self.type[1:]) // 16
+        return int(self.type[-2:]) // 16
 
     @property
     def cells(self) -> list[Cell]:
@@ -52,10 +52,35 @@ class Point(Conversion):
         if (bits := int.from_bytes(data)) > 0xFF and bits in self.missing:
             return None
         if self.byte:
-            part = data[:1] if self.byte == "high" else data[1:]
-            return None if part[0] in self.missing else int.from_bytes(part, signed=self.type == "s16")
-        number: float = struct.unpack(">" + _FORMATS[self.type], data)[0]
-        return float(f"{number:.8g}" if number % 1 == 0 else f"{number:.7g}") if self.type == "f32" else number
+            data = data[:1] if self.byte == "high" else data[1:]
+            if data[0] in self.missing:
+                return None
+        return _number(self.type, data)
+
+    @property
+    def expects_all_ones(self) -> bool:
+        """Whether the profile gives 0xFFFF a meaning here."""
+        return bool({-1, 2 ** (16 * self.size) - 1} & {*self.missing, *self.tripped, *self.healthy})
+
+
+def _number(kind: Type, data: bytes) -> float:
+    """Decode bytes that are in the order ABCD. Raises ValueError if they hold no number of this type."""
+    if kind.startswith("bcd"):
+        if not data.hex().isdecimal():
+            raise ValueError(f"0x{data.hex().upper()} is not binary-coded decimal")
+        return int(data.hex())
+    if kind.startswith("sm"):  # the highest bit is the sign, and the others the magnitude
+        is_negative, magnitude = divmod(int.from_bytes(data), 1 << 8 * len(data) - 1)
+        return -magnitude if is_negative else magnitude
+    if kind == "split32":
+        ten_thousands, units = int.from_bytes(data[:2]), int.from_bytes(data[2:])
+        if units > 9999:
+            raise ValueError(f"its register of units holds {units}: check the order")
+        return 10_000 * ten_thousands + units
+    if not kind.startswith("f"):
+        return int.from_bytes(data, signed=kind.startswith("s"))
+    number: float = struct.unpack(">f" if kind == "f32" else ">d", data)[0]
+    return float(f"{number:.8g}" if number % 1 == 0 else f"{number:.7g}") if kind == "f32" else number
 
 
 Profile = dict[ValueName, Point]
@@ -91,32 +116,39 @@ def blocks_of(points: Iterable[Point], largest: int) -> list[Block]:
 class Decoded:
     values: Values = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
-    is_blank: bool = False  # all zeros or all ones, as from a unit that is starting
+    is_blank: bool = False  # all zeros, as from a unit that is starting
 
 
 def decode(profile: Profile, cells: Mapping[Cell, int | str]) -> Decoded:
     """A cell holds a number, or why it could not be read. One bad value does not cost the others."""
     read = [word for point in profile.values() for cell in point.cells if isinstance(word := cells[cell], int)]
-    found = Decoded(is_blank=len(read) > 1 and set(read) in ({0}, {0xFFFF}))
+    found, all_ones = Decoded(is_blank=len(read) > 1 and set(read) == {0}), _all_ones(profile, cells)
     for name, point in profile.items():
         words = [cells[cell] for cell in point.cells]
         try:
             if failure := next((word for word in words if isinstance(word, str)), None):
                 raise ValueError(failure)
+            if name in all_ones:
+                raise ValueError("the unit answers all ones, which is no value")
             if (value := point.convert(name, point.raw(list(map(int, words))))) is not None:
                 found.values[name] = value
         except ValueError as error:
             found.problems[name] = str(error)
-    _drop_impossible(found)
+    found.problems |= leave_out_impossible(found.values)
     return found
 
 
-def _drop_impossible(found: Decoded) -> None:
-    while True:
-        try:
-            ReadingIn.model_validate({"surge_count": 0} | found.values)
-            return
-        except ValidationError as error:
-            for each in field_errors(error.errors()):
-                name = each["field"] or "u_0_1ma_v"  # the only one that can clash with another
-                found.problems[name] = f"{found.values.pop(name):g} is refused: {each['message']}"
+def _all_ones(profile: Profile, cells: Mapping[Cell, int | str]) -> set[ValueName]:
+    """The values to disbelieve because every register reads 0xFFFF, as when a unit has lost its sensor board.
+
+    A set bit goes with them only beside several registers: a single one may truly be -1, and the bit a trip.
+    """
+    words = {name: [cells[cell] for cell in point.cells] for name, point in profile.items()}
+    read = {name: point for name, point in profile.items() if all(isinstance(word, int) for word in words[name])}
+    registers = {name: point for name, point in read.items() if point.table not in BIT_TABLES}
+    unexpected = {name for name, point in registers.items() if not point.expects_all_ones}
+    if not unexpected or any(set(words[name]) != {_ALL_ONES} for name in registers):
+        return set()
+    if len({cell for name in unexpected for cell in profile[name].cells}) == 1:
+        return unexpected
+    return {name for name in read if name in registers or words[name] == [1]}

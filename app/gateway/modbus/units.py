@@ -10,6 +10,8 @@ from app.gateway.modbus.settings import ModbusSettings
 
 Cells = dict[Cell, int | str]
 _DEAD_AFTER = 2  # polls in a row
+_WAKING = 0.15  # of the time-out
+_SHORTEST_GAP_S, _GAP_DECAY = 0.05, 0.998  # it shrinks again, since noise also costs requests
 
 
 class Unit:
@@ -19,6 +21,7 @@ class Unit:
         self._blocks = sorted(blocks_of(self._points, settings.most_registers), key=self._importance)
         self._silent_on: set[Block] = set()
         self._owes_an_answer = False
+        self._gap_s = 0.0  # that it has shown to need before a request
         self.failures = 0
         self.is_heard = False  # at the last poll, if only in part
 
@@ -60,14 +63,47 @@ class Unit:
         self._silent_on = {block} if self._silent_on >= set(self._blocks) else self._silent_on | {block}
 
     def _ask(self, bus: Bus, block: Block) -> list[int]:
-        """An RTU answer does not say what it answers, so one that is late could pass for another block's."""
-        if self._owes_an_answer and self._settings.is_rtu and len(self._blocks) > 1:
+        if self._owes_an_answer and self._may_mix_up_answers:
             with suppress(Refused):
-                bus.read(self.number, block)
-            with suppress(OSError):
-                bus.wait_out(2 * self._settings.timeout_s)
+                self._ask_twice(bus, block)
+            self._wait_for_late_answers(bus)
         self._owes_an_answer = False
-        return bus.read(self.number, block)
+        return self._ask_twice(bus, block)
+
+    def _ask_twice(self, bus: Bus, block: Block) -> list[int]:
+        """A unit may be busy, sleep through a first request, or miss one that follows the last answer too closely.
+
+        A unit that has been failing must cost little time: it gets a short first try at every other poll.
+        """
+        timeout_s, is_close_behind = self._settings.timeout_s, bus.quiet_s < self._gap_s + _SHORTEST_GAP_S
+        if self.failures and self.failures % 2 == 0:
+            return bus.read(self.number, block, timeout_s, self._gap_s)
+        try:
+            words = bus.read(self.number, block, timeout_s * (_WAKING if self.failures else 1), self._gap_s)
+        except Refused as refusal:
+            if not refusal.is_busy:
+                raise
+            return bus.read(self.number, block, timeout_s, max(self._gap_s, _WAKING * timeout_s))
+        except NoAnswer:
+            self._owes_an_answer = True
+            words = bus.read(self.number, block, timeout_s, self._gap_s)
+            if is_close_behind:
+                self._gap_s = min(max(2 * self._gap_s, _SHORTEST_GAP_S), timeout_s)
+            if self._may_mix_up_answers:
+                self._wait_for_late_answers(bus)
+            self._owes_an_answer = False
+            return words
+        self._gap_s *= _GAP_DECAY
+        return words
+
+    @property
+    def _may_mix_up_answers(self) -> bool:
+        """An RTU answer does not say what it answers, so one that is late could pass for another block's."""
+        return not self._settings.names_its_answers and (len(self._blocks) > 1 or "unit" in self._settings.ignore_ids)
+
+    def _wait_for_late_answers(self, bus: Bus) -> None:
+        with suppress(OSError):
+            bus.wait_out(2 * self._settings.timeout_s)
 
     def _parts_of(self, block: Block) -> list[Block]:
         return blocks_of((point for point in self._points if set(point.cells) <= set(block.cells)), 1)

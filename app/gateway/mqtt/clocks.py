@@ -12,7 +12,11 @@ _PER_SECOND: dict[TimeUnit, int] = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**
 _FAR_FUTURE_S = 10**10  # the year 2286; a larger number must be in a smaller unit
 _NUMBER = re.compile(r"\d+(\.\d+)?", re.ASCII)
 _HAS_A_CLOCK = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d.*", re.ASCII)
-_COMPACT = re.compile(r"(20\d\d(?:0[1-9]|1[0-2])[0-3]\d)([0-2]\d[0-5]\d[0-5]\d)", re.ASCII)  # 20260714031209
+_SEPARATED = re.compile(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)[T ,]+(\d\d?):", re.ASCII)  # 2026/7/14 3:12:09
+# 20260714031209, also without its century or its seconds, or with milliseconds. As a count of milliseconds since
+# 1970, any of these would lie before 1990.
+_MONTH_TO_MINUTE = r"((?:0[1-9]|1[0-2])[0-3]\d)([0-2]\d[0-5]\d)"
+_COMPACT = re.compile(rf"(?:20(\d\d)|([2-5]\d)(?=\d{{10}}$)){_MONTH_TO_MINUTE}(?:([0-5]\d)(\d{{3}})?)?", re.ASCII)
 
 
 def read_time(raw: object, unit: TimeUnit | None, zone: str | None) -> datetime | None:
@@ -22,7 +26,9 @@ def read_time(raw: object, unit: TimeUnit | None, zone: str | None) -> datetime 
     text = str(raw).strip()
     try:
         if not unit and (compact := _COMPACT.fullmatch(text)):
-            text = "T".join(compact.groups())
+            year, short_year, day, minute, seconds, milliseconds = compact.groups("")
+            text = f"20{year or short_year}{day}T{minute}{seconds or '00'}.{milliseconds or 0}"
+        text = _SEPARATED.sub(lambda found: "{}-{:0>2}-{:0>2}T{:0>2}:".format(*found.groups()), text)
         if _NUMBER.fullmatch(text) and math.isfinite(number := float(text) if "." in text else int(text)):
             fitting = (each for each in _PER_SECOND.values() if number < _FAR_FUTURE_S * each)
             per_second = _PER_SECOND[unit] if unit else next(fitting, 1)

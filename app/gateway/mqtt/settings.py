@@ -13,7 +13,7 @@ from app.gateway.addresses import Address, TlsSettings, parse_address
 from app.gateway.values import Conversion, ValueName
 from app.schemas.base import PRINTABLE_PATTERN, DeviceId, Zone
 
-Shape = Literal["json", "thingsboard", "telegraf", "neuron", "usr", "things-stack"]
+Shape = Literal["json", "thingsboard", "telegraf", "neuron", "usr", "things-stack", "kepware", "bare"]
 TimeUnit = Literal["s", "ms", "us", "ns"]
 FieldName = Literal[ValueName, "device_id", "measured_at", "sweep"]
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
@@ -78,6 +78,17 @@ class MqttSettings(BrokerSettings):
     devices: dict[str, DeviceId] = {}
     time_unit: TimeUnit | None = None
     timezone: Zone | None = None
+    encoding: str = "utf-8"
+    optional: bool = False  # so it is no trouble if nothing ever comes on it
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, encoding: str) -> str:
+        try:
+            b"a".decode(encoding, errors="replace")
+        except (LookupError, ValueError):
+            raise ValueError("must be like utf-8, gb18030 or latin-1") from None
+        return encoding
 
     @field_validator("topic")
     @classmethod
@@ -99,7 +110,14 @@ class MqttSettings(BrokerSettings):
         ways = [_DEVICE in self.topic, "device_id" in self.fields, bool(self.device_id)]
         if sum(ways) > 1:
             raise ValueError("the device comes from the topic, from fields.device_id or from device_id: give one")
+        if self.shape in ("bare", "kepware") and not any(ways):
+            raise ValueError(f"the shape {self.shape} names no device: give {_DEVICE} in the topic, or device_id")
         return self
+
+    @property
+    def sends_values_apart(self) -> bool:
+        """Then a message with only other values, or a single bad one, is no fault of the table."""
+        return self.shape in ("bare", "kepware")
 
     @cached_property
     def filter(self) -> str:
@@ -108,5 +126,7 @@ class MqttSettings(BrokerSettings):
     def matches(self, topic: str) -> bool:
         return topic_matches_sub(self.filter, topic)
 
-    def device_in(self, topic: str) -> str | None:
-        return topic.split("/")[self.topic.split("/").index(_DEVICE)] if _DEVICE in self.topic else None
+    def device_in(self, topic: str, level: str = _DEVICE) -> str | None:
+        """What the topic has in place of this level, if the table's has it exactly once."""
+        levels = self.topic.split("/")
+        return topic.split("/")[levels.index(level)] if levels.count(level) == 1 else None

@@ -1,5 +1,6 @@
 """The shapes in which other gateways and modems wrap their values. A message holds one record or many."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from app.gateway.mqtt.settings import Shape
 
 Document = dict[str, Any]
+_GOOD_QUALITY = (True, "true", "good", "Good", 192)  # the last is OPC's
+_TIME_STAMP = re.compile(r"(1[5-9]|2[01])\d{8}(\d{3})?", re.ASCII)  # seconds or milliseconds, from 2017 to 2039
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Record:
     time: object = None
     failed: Document = field(default_factory=dict)  # the values that the sender could not read
     message: object = None  # one of the same shape that holds this record alone, if that is not `whole`
+    is_device_a_stamp: bool = False  # some modems number their messages where others name themselves
 
     def find(self, path: str) -> object:
         """Among the values first, and then from the top of the record."""
@@ -33,9 +37,11 @@ class Record:
 
 
 def _follow(document: object, path: str) -> object:
-    """Keys may hold dots themselves."""
+    """Keys may hold dots themselves. An object in a list is found by its place, or by its `id` or `name`."""
     if isinstance(document, list):
-        document = {str(place): each for place, each in enumerate(document)}
+        objects = [each for each in document if isinstance(each, dict)]
+        named = {str(each.get("id", each.get("name"))): each for each in objects}
+        document = named | {str(place): each for place, each in enumerate(document)}
     if not isinstance(document, dict):
         return None
     if path in document:
@@ -86,12 +92,37 @@ def _usr(document: object) -> Iterator[Record]:
     points = {str(each.get("name")): each for each in map(_object, _each(parameters.get("r_data")))}
     failed = {name: each["err"] for name, each in points.items() if str(each.get("err", 0)) != "0"}
     values = {name: each.get("value") for name, each in points.items() if name not in failed}
-    yield Record(_object(document), values, parameters.get("id"), None, failed)
+    is_stamp = bool(_TIME_STAMP.fullmatch(str(parameters.get("id"))))
+    yield Record(_object(document), values, parameters.get("id"), None, failed, is_device_a_stamp=is_stamp)
 
 
 def _things_stack(document: object) -> Iterator[Record]:
-    whole, values = _object(document), _object(document, "uplink_message.decoded_payload")
-    yield Record(whole, values, _follow(whole, "end_device_ids.device_id"), whole.get("received_at"))
+    """An uplink without a payload is the network's own. One that the formatter has not decoded gives no value."""
+    whole, uplink = _object(document), _object(document, "uplink_message")
+    if uplink.get("decoded_payload") or uplink.get("frm_payload"):
+        values = _object(uplink, "decoded_payload") if uplink.get("decoded_payload") else {}
+        yield Record(whole, values, _follow(whole, "end_device_ids.device_id"), whole.get("received_at"))
+
+
+def _kepware(document: object) -> Iterator[Record]:
+    """A list of the tags that have changed. A tag that comes a second time begins the next record."""
+    whole, records = _object(document), list[dict[str, Document]]()
+    for tag in map(_object, _each(whole.get("values"))):
+        if not records or str(tag.get("id")) in records[-1]:
+            records.append({})
+        records[-1][str(tag.get("id"))] = tag
+    for tags in records:
+        failed = {name: tag["q"] for name, tag in tags.items() if tag.get("q", True) not in _GOOD_QUALITY}
+        values = {name: tag.get("v") for name, tag in tags.items() if name not in failed}
+        times = [tag["t"] for tag in tags.values() if isinstance(tag.get("t"), int)]
+        own = whole | {"values": list(tags.values())}
+        yield Record(own, values, None, max(times, default=whole.get("timestamp")), failed)
+
+
+def bare_record(topic: str, text: str) -> Record:
+    """One value, which goes by its topic and by each of the topic's levels."""
+    values = dict.fromkeys((topic, *topic.split("/")), text.strip('"'))
+    return Record(values, values)
 
 
 RECORDS: dict[Shape, Callable[[object], Iterator[Record]]] = {
@@ -101,4 +132,5 @@ RECORDS: dict[Shape, Callable[[object], Iterator[Record]]] = {
     "neuron": _neuron,
     "usr": _usr,
     "things-stack": _things_stack,
+    "kepware": _kepware,
 }

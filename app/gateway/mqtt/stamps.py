@@ -1,9 +1,11 @@
 """The gateway's time for a message that has none. A resend gets the same again, by which the service knows it."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from app.gateway.entries import PARTS_WITHIN_S
 from app.gateway.mqtt.messages import Item
 from app.gateway.spool import Session
 from app.times import DAY, SECOND
@@ -29,6 +31,7 @@ class _Stamp(NamedTuple):
     digest: str
     at: int
     surge_count: int | None
+    names: Sequence[str] = ()  # of the values that have this time
 
 
 def is_redelivered(session: Session, link: str, arrival: Arrival) -> bool:
@@ -56,7 +59,8 @@ def is_news(session: Session, item: Item, arrival: Arrival) -> bool:
 
 def time_for(session: Session, item: Item, arrival: Arrival, at: int) -> int:
     """A terminal's own word of a trip is never taken for a resend: the module may be another by now."""
-    new = _Stamp(_digest(arrival.topic, item.message), at, None if item.is_capture else item.fields.get("surge_count"))
+    count = None if item.is_capture else item.fields.get("surge_count")
+    new = _Stamp(_digest(arrival.topic, item.message), at, count, list(item.fields))
     last_key, own_key = f"last {item.device_id}", f"stamp {item.device_id} {new.digest}"
     last, earlier = _recall(session, last_key), _recall(session, own_key)
     if last and last.digest == new.digest and abs(at - last.at) < _REPEAT and not item.shows_trip:
@@ -67,10 +71,36 @@ def time_for(session: Session, item: Item, arrival: Arrival, at: int) -> int:
             return earlier.at
         if arrival.first_came_at:
             return arrival.first_came_at + at - arrival.received_at
+    if (
+        last
+        and last.names
+        and 0 <= at - last.at < PARTS_WITHIN_S * SECOND
+        and item.fields.keys().isdisjoint(last.names)
+    ):
+        # Values that come one at a time get one time, and so make one reading.
+        at = last.at
+        new = _Stamp(new.digest, at, last.surge_count if count is None else count, [*last.names, *new.names])
     is_news(session, item, arrival)
     session.remember(last_key, list(new), at + _REMEMBERED)
     session.remember(own_key, list(new), at + _REPLAY)
     return at
+
+
+def is_repeated_peak(session: Session, item: Item) -> bool:
+    """Whether its peak is the device's last one again, with no surge counted since. It remembers both.
+
+    A poller repeats the terminal's last peak, which would count against a module that was fitted since.
+    """
+    key, count, peak = f"peak {item.device_id}", item.fields.get("surge_count"), item.fields.get("peak_current_ka")
+    last = session.recall(key)
+    if peak is None:
+        if last and count not in (None, 0, last["count"]):
+            session.remember(key, None)  # the peak that follows is this surge's, whatever its size
+        return False
+    if last and peak == last["peak"] and count in (None, 0, last["count"]):
+        return True
+    session.remember(key, {"count": count, "peak": peak})
+    return False
 
 
 def _digest(topic: str, payload: bytes) -> str:

@@ -5,6 +5,7 @@ A process can be given a deadline, and keeps Apprise's memory, and its logs with
 
 import json
 import logging
+import re
 import sys
 from typing import Any
 from urllib.parse import parse_qs, unquote
@@ -82,12 +83,12 @@ def _describe(plugin: Any, url: str, is_mail: bool) -> dict[str, Any]:
     # Without a recipient Apprise would mail the sender.
     if is_mail and not (plugin.targets and (plugin.parse_url(url) or {}).get("targets")):
         return {"problem": "it names no valid recipient: add to=name@example.org"}
-    if is_mail and plugin.invalid_targets and "to=" in url:
-        return {"problem": "one of its recipients is no valid e-mail address"}
     if not is_mail and len(plugin) > 1:  # or a retry for one would repeat it to all
         return {"problem": "it names several receivers: give each a subscription of its own"}
     # Only what was given as a recipient is shown: a slash in a password makes the rest of it look like one.
     named = " ".join(parse_qs(url.partition("?")[2]).get("to", []))
+    if is_mail and len([each for each in re.split("[,;]", named) if each.strip()]) > len(plugin.targets):
+        return {"problem": "one of its recipients is no valid e-mail address"}  # which Apprise would drop unsaid
     recipients = ", ".join(address for _, address in plugin.targets if address in named) if is_mail else ""
     room = _MAIL_ROOM if is_mail else plugin.body_maxlen
     return {"problem": None, "service": str(plugin.service_name), "recipients": recipients, "room": room}

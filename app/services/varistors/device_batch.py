@@ -137,8 +137,9 @@ class DeviceBatch:
         reading = stored.reading
         # A file that names no modules may repeat an earlier one's readings.
         alike = self._ledger.alike(reading, module, earlier_too=not self._live and not is_module_named)
-        if self._live and reading.time_trusted and not stored.sweep:
-            parts = (twin for twin in alike if twin.voided_at is None and is_part_of(reading, twin.reading))
+        if self._live and reading.time_trusted:
+            standing = (twin for twin in alike if twin.voided_at is None and stored.sweep in (None, twin.sweep))
+            parts = (twin for twin in standing if is_part_of(reading, twin.reading))
             if whole := next(parts, None):
                 return whole
         if self._live and not reading.time_trusted and reading.disconnected is False:

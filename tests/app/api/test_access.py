@@ -33,7 +33,7 @@ def test_every_route_needs_a_token_and_its_role(client, context):
     for method, path in operations(client):
         usual = (
             set()
-            if re.search("webhooks|tokens|subscriptions", path)
+            if re.search("webhooks|tokens|subscription", path)
             else {"viewer", "maintainer"}
             if method == "GET"
             else {"maintainer"}

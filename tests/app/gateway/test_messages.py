@@ -3,7 +3,10 @@
 import json
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
+from app.gateway.combining import combined
 from app.gateway.mqtt.clocks import read_time
 from app.gateway.mqtt.link import MqttLink
 from app.gateway.mqtt.messages import read_message
@@ -88,6 +91,49 @@ def encoded(payload):
             {"x": 1, "y": 2},
             [("x", {"surge_count": 1}), ("y", {"surge_count": 2})],
         ),
+        (BY_TOPIC + FIELDS, b'{"n":3}{"n":4}\r\n{"n":5},', [("a", {"surge_count": count}) for count in (3, 4, 5)]),
+        (
+            ANY + FIELDS + 'shape = "thingsboard"\nencoding = "gb18030"\ndevices = { "北京" = "b" }',
+            '{"北京": [{"n": 3}, {"n": 4}]}'.encode("gbk"),
+            [("b", {"surge_count": 3}), ("b", {"surge_count": 4})],
+        ),
+        (
+            BY_TOPIC + FIELDS + 'shape = "kepware"',
+            {
+                "timestamp": 1,
+                "values": [{"id": "t", "v": 215, "q": True, "t": S * 1000}, {"id": "n", "v": 0, "q": False}],
+            },
+            [("a", {"temperature_c": 21.5, "measured_at": ISO})],
+        ),
+        (
+            BY_TOPIC + FIELDS + 'shape = "kepware"',
+            {"values": [{"id": "n", "v": 3, "q": True}, {"id": "other", "v": 9}, {"id": "n", "v": 4, "q": True}]},
+            [("a", {"surge_count": 3}), ("a", {"surge_count": 4})],
+        ),
+        (BY_TOPIC + FIELDS + 'shape = "kepware"', {"values": [{"id": "other", "v": 22, "q": True}]}, []),
+        (
+            BY_TOPIC + 'fields = { surge_count = "tags.n.value" }',
+            {"tags": [{"name": "t", "value": 22}, {"name": "n", "value": 3}]},
+            [("a", {"surge_count": 3})],
+        ),
+        (
+            ANY + 'shape = "bare"\ndevice_id = "x"\nfields = { disconnected = "a" }',
+            b"ON\n",
+            [("x", {"disconnected": True})],
+        ),
+        (BY_TOPIC + 'shape = "bare"\nfields = { temperature_c = "spd" }', b"23.5", [("a", {"temperature_c": 23.5})]),
+        (BY_TOPIC + 'shape = "bare"\nfields = { temperature_c = "temp" }', b"-71", []),
+        (ANY + 'shape = "things-stack"', {"end_device_ids": {"device_id": "x"}, "uplink_message": {"f_cnt": 7}}, []),
+        (
+            ANY + 'shape = "things-stack"',
+            {"end_device_ids": {"device_id": "x"}, "uplink_message": {"frm_payload": "AQ=="}},
+            [("x", {})],
+        ),
+        (
+            TABLE + 'topic = "spd/+"\nshape = "usr"\n' + FIELDS,
+            {"params": {"id": str(S * 1000), "r_data": [{"name": "n", "value": "3", "err": "0"}]}},
+            [("a", {"surge_count": 3})],
+        ),
     ],
 )
 def test_the_shapes(load, table, payload, expected):
@@ -103,9 +149,15 @@ def test_the_shapes(load, table, payload, expected):
         (BY_TOPIC, b'"%b"' % (b"x" * 2**19), "the limit is"),
         (BY_TOPIC, 7, "a JSON object was expected"),
         (BY_TOPIC, {}, "holds no value"),
-        (BY_TOPIC, {"surge_count": 1, "alfa": 3}, "alfa: unknown field"),
+        (BY_TOPIC, {"alfa": 3}, "alfa: unknown field"),
+        (BY_TOPIC + FIELDS, b'{"n":5,"t":21', "not valid JSON"),
+        (BY_TOPIC + FIELDS, b"OK", "not valid JSON"),
+        (
+            ANY + FIELDS + 'shape = "usr"',
+            {"params": {"id": str(S), "r_data": [{"name": "n", "value": 1}]}},
+            "names no device",
+        ),
         (BY_TOPIC, {"surge_count": 1, "device_id": "b"}, "names the device 'b', but came for a"),
-        (BY_TOPIC, {"surge_count": 1, "measured_at": "2026-07-14 03:12"}, "give this topic a timezone"),
         (BY_TOPIC + FIELDS, {"count": 1}, "it has none of n, t; it has count"),
         (BY_TOPIC + FIELDS, {"n": "many"}, "surge_count: 'many' is not a number"),
         (BY_TOPIC + FIELDS, {"n": 1.5}, "not a whole number"),
@@ -128,10 +180,46 @@ def test_what_cannot_be_read_has_a_cause(load, table, payload, cause):
 
 @pytest.mark.parametrize(
     "raw",
-    [S, S * 1000, S * 10**6, str(S), float(S), "2026-07-14 11:33:20", "20260714113320", "2026-07-14T05:33:20+02:00"],
-)
+    [S, S * 1000, S * 10**6, S * 10**9, str(S), float(S), "2026-07-14 11:33:20", "20260714113320", "2026-07-14T05:33:20+02:00",
+     260714113320, "20260714113320000", "2026/07/14 11:33:20", "2026/7/14 11:33:20", "2026.07.14 11:33:20"],
+)  # fmt: skip
 def test_times(raw):
     assert read_time(raw, None, "Asia/Shanghai").timestamp() == S
+
+
+TRIP_FIELDS = 'fields = { surge_count = "n", temperature_c = "t", disconnected = "trip", measured_at = { path = "ts", optional = true } }'
+
+
+@pytest.mark.parametrize(
+    ("written", "named"),
+    [
+        *((b'"t":%b' % value, "temperature_c") for value in (b"nan", b"NaN", b"-nan", b"inf", b"1e999", b"1.#QNAN", b"-127", b"--.-")),
+        *((b'"t":%b' % value, "temperature_c") for value in (b'"21\xb0C"', b"21 \xb0C", b"9" * 5000, b"[1,nan]", b"true")),
+        (b'"ts":"2026-07-14 03:12"', "measured_at"),
+        (b'"ts":2026-07-14 03:12', "measured_at"),
+        (b'"t":', None),
+        (b'"name":"%b"' % "北京 1#".encode("gbk"), None),
+        (b'"note":"a\x01 \\" ,nan} \\ud800"', None),
+    ],
+    ids=lambda value: str(value)[:24],
+)  # fmt: skip
+def test_one_bad_value_byte_or_number_does_not_cost_the_rest(load, written, named):
+    (item,) = read_message(load(BY_TOPIC + TRIP_FIELDS).mqtt, "spd/a", b'{"n":005,%b,"trip":1}' % written)
+    assert (item.problem, item.fields) == (None, {"surge_count": 5, "disconnected": True})
+    assert list(item.left_out) == [named] * bool(named)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.integers(0, 44), st.integers(0, 44), st.binary(max_size=3))
+def test_a_trip_in_a_damaged_message_is_sent_or_set_aside(load, start, length, noise):
+    whole = b'{"n":5,"name":"north","t":21.5,"trip":1}'
+    damaged = whole[:start] + noise + whole[start + length % 5 :]
+    items = read_message(load(BY_TOPIC + TRIP_FIELDS).mqtt, "spd/a", damaged or b"?")
+    assert any(
+        "disconnected" in each.fields or each.problem or each.may_hide_trip or b'"trip":1' not in damaged
+        for each in items
+    )
+    assert not any("could not read it" in (each.problem or "") for each in items)
 
 
 class Inbox:
@@ -139,11 +227,11 @@ class Inbox:
         self.spool, self.link, self.at = spool, MqttLink(loaded.mqtt, spool), now()
         self.arrivals = self.link.arrivals
 
-    def take(self, payload, after_s=1, **flags):
+    def take(self, payload, after_s=1, topic="spd/a", **flags):
         """What the message put in the spool."""
-        self.at += after_s * SECOND
+        self.at += round(after_s * SECOND)
         with self.spool.adding() as session:
-            self.arrivals.keep(session, Arrival("spd/a", encoded(payload), self.at, **flags))
+            self.arrivals.keep(session, Arrival(topic, encoded(payload), self.at, **flags))
             session.remove(entries := session.oldest("queued", 99) + session.oldest("aside", 99))
         return entries
 
@@ -223,3 +311,77 @@ def test_a_path_that_never_comes_and_a_clock_that_is_ahead_are_troubles(load, sp
     inbox.take({"n": 1, "trip": 0})
     inbox.take({"n": 2})
     assert inbox.link.device_troubles == {}
+
+
+def sent(entries):
+    return [json.loads(each.body) for each in combined(each for each in entries if each.state == "queued")]
+
+
+def values(entries):
+    return [{name: each[name] for name in each.keys() - {"device_id", "measured_at"}} for each in sent(entries)]
+
+
+def test_what_is_read_of_a_message_that_is_cut_off_is_sent_and_the_message_set_aside(inbox):
+    first, rest = inbox.take(b'{"surge_count":3}{"surge_count":4,"disconnected":true,"alp')
+    assert (values([first]), rest.state, rest.shows_trip) == ([{"surge_count": 3}], "aside", True)
+
+
+def test_a_value_that_may_be_a_trip_is_set_aside_and_later_completes_what_was_sent(load, spool):
+    inbox = Inbox(load(BY_TOPIC), spool)
+    read, unread = inbox.take({"surge_count": 5, "temperature_c": 20, "Trip": 1, "A": 41})
+    assert values([read]) == [{"surge_count": 5, "temperature_c": 20}] and "Trip: unknown field" in unread.cause
+    names = (
+        'fields = { surge_count = "surge_count", temperature_c = "temperature_c", disconnected = "Trip", alpha = "A" }'
+    )
+    with spool.writing() as session:
+        again = Inbox(load(BY_TOPIC + names), spool).arrivals.read_again(session, unread)
+    assert values(again) == [{"surge_count": 5, "disconnected": True, "alpha": 41}]
+    assert sent(again)[0]["measured_at"] == sent([read])[0]["measured_at"]
+
+
+def test_a_value_that_is_left_out_is_a_trouble_until_a_good_one_comes(inbox):
+    for payload in ({"surge_count": 1, "temperature_c": -127}, {"surge_count": 2}):
+        assert len(inbox.take(payload)) == 1 and "temperature_c: -127 is refused" in inbox.link.device_troubles["a"]
+    inbox.take({"temperature_c": 20})
+    assert inbox.link.device_troubles == {}
+
+
+def test_values_with_one_time_make_one_reading(load, spool):
+    inbox = Inbox(load(BY_TOPIC + TRIP_FIELDS), spool)
+    entries = [
+        each for part in ({"n": 5}, {"trip": 1}, {"t": 20}, {"trip": 0}) for each in inbox.take({"ts": S} | part)
+    ]
+    assert values(entries) == [{"surge_count": 5, "disconnected": True, "temperature_c": 20}, {"disconnected": False}]
+    tables = [{"fields": part, "timestamp": S} for part in ({"n": 5}, {"volts": 230}, {"trip": 1})]
+    entries = Inbox(
+        load(BY_TOPIC + 'shape = "telegraf"\nfields = { surge_count = "n", disconnected = "trip" }'), spool
+    ).take({"metrics": tables})
+    assert (len(entries), values(entries)) == (2, [{"surge_count": 5, "disconnected": True}])
+
+
+def test_values_without_a_time_make_one_reading_if_they_come_together(load, spool):
+    names = 'fields = { surge_count = "n", disconnected = "trip", u_1ma_v = "u1", u_0_1ma_v = "u01" }'
+    inbox = Inbox(load(TABLE + 'topic = "spd/{device_id}/+"\nshape = "bare"\n' + names), spool)
+    parts = [
+        ("n", b"5", 1),
+        ("u01", b"580", 0.1),
+        ("u1", b"620", 0.1),
+        ("trip", b"OFF", 0.1),
+        ("trip", b"ON", 0.1),
+        ("n", b"6", 9),
+    ]
+    entries = [each for name, payload, after_s in parts for each in inbox.take(payload, after_s, f"spd/a/{name}")]
+    first = {"surge_count": 5, "u_0_1ma_v": 580, "u_1ma_v": 620, "disconnected": False}
+    assert values(entries) == [first, {"disconnected": True}, {"surge_count": 6}]
+
+
+def test_a_pollers_repeat_of_the_last_peak_is_no_surge(inbox):
+    polls = [(7, 60), (7, 60), (0, 60), (1, 60), (1, 8), (2, None), (None, 8), (None, 8)]
+    peaks = [
+        [
+            each.get("peak_current_ka")
+            for each in sent(inbox.take({"surge_count": count, "peak_current_ka": peak}, 3600))
+        ]
+        for count, peak in polls
+    ]
+    assert peaks == [[60], [None], [None], [60], [8], [None], [8], []]

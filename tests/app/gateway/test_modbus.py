@@ -2,16 +2,19 @@
 
 import asyncio
 import json
+import socket
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 from pymodbus import FramerType
 from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
+from app.errors import Invalid
 from app.gateway.modbus.changes import Changes
+from app.gateway.modbus.dial_in import listeners_for
 from app.gateway.modbus.link import ModbusLink
 from app.gateway.modbus.profiles import Point, decode
 from app.gateway.probe import Probe
@@ -24,12 +27,12 @@ COUNT, TEMPERATURE, CONTACT = 0x69, 0x6C, 0x201
 
 
 class Station:
-    def __init__(self, bus, loaded, spool):
-        self.bus, self.loaded, self.spool = bus, loaded, spool
+    def __init__(self, bus, loaded, spool, place=0, listeners=None):
+        self.bus, self.loaded, self.spool, self.place, self.listeners = bus, loaded, spool, place, listeners or {}
         self.restart()
 
     def restart(self):
-        self.link = ModbusLink(self.loaded.modbus[0], self.loaded.profiles, self.spool)
+        self.link = ModbusLink(self.loaded.modbus[self.place], self.loaded.profiles, self.spool, self.listeners)
 
     def kuanyong(self, unit=1, count=7, degrees=25, contact=1):
         for address, word in {COUNT: count, TEMPERATURE: 1000 + round(10 * degrees), CONTACT: contact}.items():
@@ -77,6 +80,16 @@ def reading(count=7, degrees=25.0, tripped=False, device="u1"):
         ("alpha", {"type": "f64"}, [0x4044, 0xC000, 0, 0], 41.5),
         ("surge_count", {"type": "u32"}, [1, 2], 65538),
         ("surge_count", {"type": "u64", "order": "CDAB"}, [9, 0, 0, 0], 9),
+        ("surge_count", {"type": "bcd16"}, [0x0019], 19),
+        ("surge_count", {"type": "bcd16", "byte": "high"}, [0x19FF], 19),
+        ("surge_count", {"type": "bcd32", "order": "CDAB"}, [0x0042, 0x0001], 10042),
+        ("surge_count", {"type": "bcd16"}, [0x001A], "not binary-coded decimal"),
+        ("surge_count", {"type": "split32"}, [1, 0], 10000),
+        ("surge_count", {"type": "split32"}, [0, 10000], "check the order"),
+        ("temperature_c", {"type": "sm16", "scale": 0.1}, [0x807B], -12.3),
+        ("temperature_c", {"type": "sm16", "byte": "low"}, [0x0085], -5),
+        ("temperature_c", {"type": "sm32"}, [0, 21], 21),
+        ("disconnected", {"tripped": [0xFFFF], "healthy": [0]}, [0xFFFF], True),
         ("surge_count", {"byte": "high"}, [0xFE01], 254),
         ("surge_count", {"byte": "low", "missing": [0xFF]}, [0x01FF], None),
         ("temperature_c", {"type": "s16", "scale": 0.1}, [0xFF85], -12.3),
@@ -309,3 +322,124 @@ def test_a_peak_is_not_paired_with_the_count_before_it():
     assert (
         changes.confirm({"surge_count": 7, "peak_current_ka": 30}, {"surge_count": 8, "peak_current_ka": 30}, 1) is None
     )
+
+
+@pytest.mark.parametrize("profile", ["kuanyong-bit-1", "leixun", "eaton-power-xpert", "zhongpu-zhonghe"])
+def test_a_unit_that_answers_all_ones_gives_no_value_however_long(station, profile):
+    each = station(units=[{"unit": 1, "profile": profile}])
+    each.bus.cells[1] = {
+        cell: 1 if cell[0] == "discrete" else 0xFFFF
+        for point in each.loaded.profiles[profile].values()
+        for cell in point.cells
+    }
+    assert each.poll(8) == [] and "all ones" in each.link.device_troubles["u1"]
+
+
+@pytest.mark.parametrize("missing", [[], [0xFFFF]])
+def test_a_trip_beside_one_register_of_all_ones_is_sent(missing):
+    profile = {
+        "temperature_c": Point(table="holding", address=0, type="s16", missing=missing),
+        "disconnected": Point(table="discrete", address=0),
+    }
+    assert decode(profile, {("holding", 0): 0xFFFF, ("discrete", 0): 1}).values == {"disconnected": True}
+
+
+def test_a_busy_contact_is_asked_again_and_never_reads_as_closed(station):
+    each, busy = station(), [1]
+    each.kuanyong(contact=0)
+    each.bus.meddle = lambda request, answer: (
+        bytes([0x83, 6]) if request.address == CONTACT and busy and busy.pop() else answer
+    )
+    assert each.poll() == [reading(tripped=True)]
+    busy += [1] * 99
+    each.kuanyong(count=8, contact=0)
+    assert each.poll() == [{"device_id": "u1", "surge_count": 8, "temperature_c": 25.0}]
+
+
+@pytest.mark.parametrize("framing", ["tcp", "rtu-over-tcp"])
+@pytest.mark.parametrize("quirk", ["slow to connect", "needs a gap", "sleeps", "dozes off at once"])
+def test_a_units_quirks_need_no_setting(station, framing, quirk):
+    """All times are a fifth of the real ones, as is the time-out."""
+    each, answered_at, asked_at = station(framing), [0.0], [0.0]
+
+    def meddle(_request, answer):
+        moment, asked_before = time.monotonic(), asked_at[0]
+        asked_at[0] = moment
+        is_deaf = {
+            "slow to connect": moment < each.bus.connected_at + 1,
+            "needs a gap": moment < answered_at[0] + 0.06,
+            "sleeps": moment > asked_before + 0.3,
+            "dozes off at once": moment > asked_before + 0.1,
+        }[quirk]
+        answered_at[0] = answered_at[0] if is_deaf else moment
+        return None if is_deaf else answer
+
+    each.bus.meddle = meddle
+    each.kuanyong(contact=0)
+    assert eventually(lambda: each.poll(idle_s=1), 30) == [reading(tripped=True)]
+
+
+@pytest.mark.parametrize(("ids", "place"), [("transaction", 1), ("unit", 6)])
+def test_an_answer_with_another_id_is_named_and_can_be_allowed(station, ids, place):
+    for more in ("", f'ignore_ids = ["{ids}"]'):
+        each = station(more=f"timeout_s = 0.1\n{more}")
+        each.bus.meddle_with_frame = lambda frame: frame[:place] + b"\xff" + frame[place + 1 :]
+        each.kuanyong()
+        assert each.poll(2) == [reading()] * bool(more)
+        assert more or (f'ignore_ids = ["{ids}"]' in each.link.trouble and "baud" not in each.link.trouble)
+
+
+def dialled(port, unit, registration):
+    units = f'units = [{{ unit = 1, device_id = "{unit}", profile = "kuanyong" }}]'
+    return f'[[modbus]]\nurl = "rtu-over-tcp-listen://127.0.0.1:{port}"\n{registration}\n{units}\n'
+
+
+def test_modems_dial_in_and_only_known_registrations_are_polled(load, spool):
+    port = free_port()
+    loaded = load(dialled(port, "u1", 'registration = "SN1"') + dialled(port, "u2", 'registration_hex = "00 A1"'))
+    listeners = listeners_for(loaded.modbus)
+    first, second = (Station(None, loaded, spool, place, listeners) for place in (0, 1))
+    (listener,) = listeners.values()
+    listener.start()
+
+    def heard(station):
+        with suppress(ConnectionError):
+            return station.poll(idle_s=1)
+
+    with ExitStack() as stack:
+        stack.callback(listener.stopping.set)
+        with socket.create_connection(("127.0.0.1", port), timeout=10) as stranger:
+            stranger.sendall(b"SN12")
+            assert stranger.recv(1) == b""
+        with pytest.raises(ConnectionError, match=r"has not dialled in.*127\.0\.0\.1 with 'SN12'"):
+            first.poll()
+        for station, name, packet, count in (
+            (first, "u1", b"SN1\r\n", 7),
+            (second, "u2", b"\0\xa1", 3),
+            (first, "u1", b"SN1", 8),
+        ):
+            station.bus = SimulatedBus("rtu-over-tcp")
+            station.bus.meddle_with_frame = lambda frame: b"ping" + frame
+            station.kuanyong(count=count)
+            station.bus.dial(port, packet)
+            stack.enter_context(station.bus)
+            assert eventually(lambda station=station: heard(station), 10) == [reading(count, device=name)]
+        assert "SN1" not in first.link.name != second.link.name
+        with pytest.raises(Invalid, match="cannot listen on"):
+            listeners_for(loaded.modbus)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (dialled(9001, "u1", ""), "needs registration"),
+        (dialled(9001, "u1", 'registration = "A"').replace("-listen", ""), "no other url takes one"),
+        (
+            dialled(9001, "u1", 'registration = "A"') + dialled(9001, "u2", 'registration_hex = "41"'),
+            "an earlier table has it",
+        ),
+    ],
+)
+def test_the_gateway_listens_only_for_a_registration_that_names_one_link(load, text, cause):
+    with pytest.raises(Invalid, match=cause):
+        load(text)
