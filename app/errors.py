@@ -3,7 +3,7 @@
 from typing import Any
 
 
-class Refusal(Exception):
+class AppError(Exception):
     status = 400
     code = "bad_request"
 
@@ -18,37 +18,37 @@ class Refusal(Exception):
         return Exception.__new__, (type(self), *self.args), vars(self)
 
 
-class Unauthenticated(Refusal):
+class Unauthenticated(AppError):
     status = 401
     code = "unauthenticated"
 
 
-class Forbidden(Refusal):
+class Forbidden(AppError):
     status = 403
     code = "forbidden"
 
 
-class NotFound(Refusal):
+class NotFound(AppError):
     status = 404
     code = "not_found"
 
 
-class TooSlow(Refusal):
+class TooSlow(AppError):
     status = 408
     code = "too_slow"
 
 
-class Conflict(Refusal):
+class Conflict(AppError):
     status = 409
     code = "conflict"
 
 
-class TooLarge(Refusal):
+class TooLarge(AppError):
     status = 413
     code = "too_large"
 
 
-class Invalid(Refusal):
+class Invalid(AppError):
     status = 422
     code = "invalid"
 
@@ -61,6 +61,6 @@ class InvalidFields(Invalid):
         self.errors = errors
 
 
-class Unavailable(Refusal):
+class Unavailable(AppError):
     status = 503
     code = "unavailable"

@@ -24,6 +24,7 @@ from app.api.observe import Observe
 from app.api.openapi import describe_admission
 from app.api.probes import Readiness
 from app.api.problems import install_handlers
+from app.api.quotas import ConcurrencyLimiter, Quota
 from app.api.routes import (
     alerts,
     desk,
@@ -40,18 +41,17 @@ from app.api.routes import (
     waveforms,
     work,
 )
-from app.api.shares import Shares, Turns
 from app.api.shortcut import Shortcut
-from app.dashboard import device_pages, link_pages, pages, part_pages, round_pages, sign_in
+from app.dashboard import device_pages, link_pages, pages, part_pages, sign_in, work_order_pages
 from app.dashboard.rendering import STATIC_FILES
 from app.dashboard.routing import refusal_page
 from app.inference.bundle import shipped_bundle
 from app.logs import configure_logging
+from app.services.background import schedule
+from app.services.background.runner import Runner
 from app.services.bundles.cache import KINDS
 from app.services.context import Context
 from app.services.fleet.planning import Plans
-from app.services.jobs import schedule
-from app.services.jobs.runner import Runner
 from app.services.varistors.queue import IngestQueue
 from app.settings import Settings
 
@@ -90,9 +90,9 @@ def create_app(context: Context) -> FastAPI:
     app.state.plans = Plans(context)
     app.state.gauges, app.state.refusal_page = Gauges(context), refusal_page
     app.state.bodies = BodyReader(context.settings.body_timeout_s, most)
-    app.state.seats, app.state.sign_in_seats = Shares("requests", most, most), Shares("sign-ins", _SIGN_INS, _SIGN_INS)
-    app.state.desk_seats = Shares("requests", most, min(most, _DESK_WAITING))
-    app.state.desk_turns = Turns("requests", _DESK_AT_ONCE, _DESK_AT_ONCE_EACH)
+    app.state.seats, app.state.sign_in_seats = Quota("requests", most, most), Quota("sign-ins", _SIGN_INS, _SIGN_INS)
+    app.state.desk_seats = Quota("requests", most, min(most, _DESK_WAITING))
+    app.state.desk_turns = ConcurrencyLimiter("requests", _DESK_AT_ONCE, _DESK_AT_ONCE_EACH)
     routes = (
         measurements,
         waveforms,
@@ -108,7 +108,7 @@ def create_app(context: Context) -> FastAPI:
         gateways,
         tokens,
     )
-    for module in (*routes, operations, pages, part_pages, round_pages, link_pages, device_pages, sign_in):
+    for module in (*routes, operations, pages, part_pages, work_order_pages, link_pages, device_pages, sign_in):
         app.include_router(module.router)
     app.mount("/static", STATIC_FILES)
     install_handlers(app)

@@ -21,7 +21,7 @@ from app.services.context import Context
 from app.services.imports import importing
 from app.services.operations import database
 from app.services.varistors.device_batch import Incoming
-from app.services.varistors.standards import Standards
+from app.services.varistors.policy import Policy
 from app.services.varistors.storing import ingest
 from app.settings import Settings
 from app.storage.database import chunks
@@ -130,7 +130,7 @@ def _beside_the_refresh(server: Server, context: Context, terminals: Terminals, 
         return run_load(server.port, posts, b" 201 ").per_second
 
     with context.database.read() as connection:
-        today = Standards(connection, context).dated_by
+        today = Policy(connection, context).dated_by
     before, during = rate(today), rate("yesterday")
     waiting, start = len(refreshing.outdated_devices(context)), time.monotonic()
     time.sleep(10)

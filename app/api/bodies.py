@@ -11,7 +11,7 @@ from typing import IO, get_args
 from starlette.types import Message, Receive, Scope
 
 from app.api.body_limits import MIB, BodyLimit, Load
-from app.api.shares import Memory, Shares
+from app.api.quotas import MemoryQuota, Quota
 from app.errors import TooLarge, TooSlow
 from app.scratch import naming_the_folder
 
@@ -37,9 +37,9 @@ class Body:
 class BodyReader:
     def __init__(self, timeout_s: float, most_requests: int) -> None:
         self._timeout_s = timeout_s
-        self._arriving = Shares("unfinished requests", 4 * most_requests, most_requests)
-        self._disk = {load: Shares(load, most, most // 4) for load, most in _DISK.items()}
-        self._memory = {load: Memory(load, _MEMORY) for load in get_args(Load)}
+        self._arriving = Quota("unfinished requests", 4 * most_requests, most_requests)
+        self._disk = {load: Quota(load, most, most // 4) for load, most in _DISK.items()}
+        self._memory = {load: MemoryQuota(load, _MEMORY) for load in get_args(Load)}
 
     @asynccontextmanager
     async def holding(self, scope: Scope, receive: Receive, limit: BodyLimit, token_id: str) -> AsyncIterator[Body]:
@@ -81,7 +81,7 @@ class BodyReader:
         if stated > limit.most_bytes:
             raise TooLarge(f"the limit on this route is {limit.most_bytes:,} bytes", "body")
 
-    def _keep(self, body: Body, piece: bytes, is_last: bool, disk: Shares, token_id: str) -> None:
+    def _keep(self, body: Body, piece: bytes, is_last: bool, disk: Quota, token_id: str) -> None:
         with naming_the_folder():
             if body.size > _SMALL:
                 disk.take(token_id, body.size - body.bytes_on_disk)

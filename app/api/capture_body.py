@@ -4,7 +4,7 @@ from pydantic import ValidationError
 
 from app.api.body_limits import CAPTURE, parse_json
 from app.formats.confined import RECORDINGS, confined
-from app.schemas.base import as_refusal
+from app.schemas.base import as_app_error
 from app.schemas.waveforms import WaveformIn
 from app.services.inverters.submissions import Submission
 
@@ -20,4 +20,4 @@ def _parsed(body: bytes) -> Submission:
         return submission_of(WaveformIn.model_validate(parse_json(body, CAPTURE)))
     except ValidationError as error:
         errors = error.errors(include_input=False)[:20]
-        raise as_refusal([each | {"loc": each["loc"] or ("body",)} for each in errors]) from None
+        raise as_app_error([each | {"loc": each["loc"] or ("body",)} for each in errors]) from None

@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 from starlette.types import Scope
 from typing_extensions import TypedDict
 
-from app.errors import InvalidFields, NotFound, Refusal
-from app.schemas.base import FieldError, as_refusal
+from app.errors import AppError, InvalidFields, NotFound
+from app.schemas.base import FieldError, as_app_error
 
 MEDIA_TYPE = "application/problem+json"
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
@@ -44,7 +44,7 @@ def problem(status: int, code: str, detail: str, errors: list[FieldError] | None
     }
 
 
-def refusal_problem(refusal: Refusal) -> Problem:
+def error_problem(refusal: AppError) -> Problem:
     errors: list[FieldError] = [{"field": refusal.field, "message": refusal.message}] if refusal.field else []
     errors = refusal.errors if isinstance(refusal, InvalidFields) else errors
     return problem(refusal.status, refusal.code, str(refusal), errors)
@@ -54,13 +54,13 @@ def respond(document: Problem, headers: Any = None) -> Response:
     return Response(orjson.dumps(document), document["status"], headers or _HEADERS.get(document["status"]), MEDIA_TYPE)
 
 
-def refuse(scope: Scope, refusal: Refusal) -> Response:
+def refuse(scope: Scope, refusal: AppError) -> Response:
     if refusal.status >= 500:
         _log.warning("unavailable", request_id=scope.get("request_id"), cause=getattr(refusal, "cause", str(refusal)))
-    return respond(refusal_problem(refusal))
+    return respond(error_problem(refusal))
 
 
-def _for_a_person(request: Request, refusal: Refusal) -> Response | None:
+def _for_a_person(request: Request, refusal: AppError) -> Response | None:
     """A browser that follows a link, as to an export, gets a page."""
     headers = request.headers
     is_a_visit = request.method == "GET" and headers.get("accept", "").startswith("text/html,application/xhtml+xml")
@@ -68,15 +68,15 @@ def _for_a_person(request: Request, refusal: Refusal) -> Response | None:
 
 
 def install_handlers(app: FastAPI) -> None:
-    @app.exception_handler(Refusal)
-    async def on_refusal(request: Request, refusal: Refusal) -> Response:
+    @app.exception_handler(AppError)
+    async def on_refusal(request: Request, refusal: AppError) -> Response:
         return _for_a_person(request, refusal) or refuse(request.scope, refusal)
 
     @app.exception_handler(RequestValidationError)
     async def on_invalid(request: Request, error: RequestValidationError) -> Response:
         # The first part of a location says only that it is in the body, the path or the query.
         errors = [each | {"loc": each["loc"][1:] or each["loc"]} for each in error.errors()[:20]]
-        return await on_refusal(request, as_refusal(errors))
+        return await on_refusal(request, as_app_error(errors))
 
     @app.exception_handler(HTTPException)
     async def on_http_error(request: Request, error: HTTPException) -> Response:

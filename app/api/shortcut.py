@@ -8,7 +8,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from app.api.admission import Call, admit
 from app.api.problems import refuse
 from app.api.routes.measurements import post_measurement, router
-from app.errors import Invalid, Refusal
+from app.errors import AppError, Invalid
 from app.schemas.base import is_device_id
 
 _PATH = re.compile(r"/v1/devices/([^/]+)/measurements")
@@ -27,7 +27,7 @@ class Shortcut:
         scope["route"], scope["path_params"] = _ROUTE, {"device_id": found[1]}
         try:
             response = await admit(post_measurement, _post, None, Request(scope, receive))
-        except Refusal as refusal:
+        except AppError as refusal:
             response = refuse(scope, refusal)
         await response(scope, receive, send)
 

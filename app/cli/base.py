@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from app.errors import Refusal
+from app.errors import AppError
 from app.progress import console
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -23,7 +23,7 @@ def run(command: Callable[[], object]) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         command()
-    except Refusal as refusal:
+    except AppError as refusal:
         cause = getattr(refusal, "cause", None)
         console.print(f"error: {refusal}" + (f" ({cause})" if cause else ""))
         raise SystemExit(1) from None

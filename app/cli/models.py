@@ -64,16 +64,23 @@ def list_models() -> None:
 def learn() -> None:
     """Refit the forecasts to the fleet's outcomes now, as a running service does each day."""
     context = open_context()
-    lessons = learning.learn_now(context)
+    calibration = learning.learn_now(context)
     rows: list[list[object]] = [
-        [level, name.replace("\n", " ").strip(), factor, None if level == "state" else lessons.unmeasured[level][name]]
-        for level, factors in lessons.measured.items()
+        [
+            level,
+            name.replace("\n", " ").strip(),
+            factor,
+            None if level == "state" else calibration.unmeasured[level][name],
+        ]
+        for level, factors in calibration.measured.items()
         for name, factor in factors.items()
         if name
     ]
     if rows:
         print_columns(["factor on the hazard of", "name", "where wear is measured", "where it is not"], rows)
-    learnt = f"Learnt from {lessons.failures} failure(s)" if lessons.failures else "No failure to learn from yet"
+    learnt = (
+        f"Learnt from {calibration.failures} failure(s)" if calibration.failures else "No failure to learn from yet"
+    )
     typer.echo(f"{learnt}; {refreshing.refresh_all(context, progress)} forecasts refreshed")
 
 

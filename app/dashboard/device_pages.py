@@ -11,16 +11,16 @@ from app.dashboard.rendering import render
 from app.dashboard.routing import PAGE_SIZE, page_router
 from app.dashboard.varistor_values import varistor_values
 from app.inverter.conditions import CLASSES
-from app.schemas.alerts import AlertQuery, AlertState
+from app.schemas.alerts import AlertQuery, AlertSelection
 from app.schemas.base import Cursor, ListQuery
 from app.schemas.devices import DeviceView
 from app.schemas.events import EventQuery
 from app.services import events
-from app.services.alerts import handling
-from app.services.fleet import devices, merging, rounds
+from app.services.alerts import operator_actions
+from app.services.fleet import devices, merging, work_orders
 from app.services.ids import new_id
 from app.services.inverters import captures, repairs
-from app.services.weighing import weighed
+from app.services.offload import offload_if_large
 
 router = page_router()
 _TIMELINE = 15
@@ -40,12 +40,14 @@ def device_page(
     context, who = call.context, call.who
     device = devices.get_device(context, who, device_id)
     values = (
-        weighed(context, [device_id], varistor_values, who, device, module, skip, axis, PAGE_SIZE)
+        offload_if_large(context, [device_id], varistor_values, who, device, module, skip, axis, PAGE_SIZE)
         if device["kind"] == "varistor"
         else _inverter(call, device, capture, cursor)
     )
-    states: tuple[AlertState, ...] = ("open", "shelved")
-    pages = (handling.list_alerts(context, who, AlertQuery(state=state, device_id=device_id)) for state in states)
+    states: tuple[AlertSelection, ...] = ("open", "shelved")
+    pages = (
+        operator_actions.list_alerts(context, who, AlertQuery(state=state, device_id=device_id)) for state in states
+    )
     return render(
         call,
         f"{device['kind']}.html",
@@ -54,7 +56,7 @@ def device_page(
         timeline=events.list_events(context, who, EventQuery(device_id=device_id, limit=_TIMELINE)),
         merges=merging.list_merges(context, who, device_id),
         event_id=new_id(),  # a second press of a button is a retry, and a second visit is not
-        job=rounds.open_jobs_of(context, [device_id]).get(device_id),
+        job=work_orders.open_jobs_of(context, [device_id]).get(device_id),
         **values,
     )
 

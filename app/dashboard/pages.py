@@ -13,12 +13,12 @@ from app.schemas.base import Cursor, ListQuery
 from app.schemas.devices import DeviceFilter
 from app.schemas.events import EventFilter, EventQuery
 from app.services import events
-from app.services.alerts import handling
+from app.services.alerts import operator_actions
+from app.services.background.runner import stuck_jobs
 from app.services.bundles import catalogue
-from app.services.fleet import adopting, planning, rounds, worklist
+from app.services.fleet import adopting, planning, work_orders, worklist
 from app.services.gateways.handling import count_with_entries_aside
 from app.services.imports import undoing
-from app.services.jobs.runner import stuck_jobs
 from app.services.notify.subscriptions import count_failing, uncovered_sites
 from app.varistor.planning import HORIZONS_DAYS
 
@@ -42,14 +42,14 @@ def fleet_page(
         call,
         "fleet.html",
         counts=counts,
-        open_alerts=handling.count_alerts(context, who, AlertFilter(site=wanted.site)),
+        open_alerts=operator_actions.count_alerts(context, who, AlertFilter(site=wanted.site)),
         sites=worklist.list_sites(context, who),
         part_numbers=worklist.list_part_numbers(context, who),
         items=items,
         paging=paging,
         within=within,
         chances=planning.chances_within(context, ids, within),
-        jobs=rounds.open_jobs_of(context, ids),
+        jobs=work_orders.open_jobs_of(context, ids),
         unknown=adopting.list_unknown(context, who, _UNKNOWN_NAMED, None),
         setting_aside=count_with_entries_aside(context, who),
         failing=count_failing(context) if who.may("administer") else 0,
@@ -64,11 +64,13 @@ def fleet_page(
 def alerts_page(call: Call, page: PageNumber = 1) -> Response:
     context, who = call.context, call.who
     filters, wanted = filters_of(call, AlertFilter, state="open")
-    paging = Paging.of(page, handling.count_alerts(context, who, wanted))
+    paging = Paging.of(page, operator_actions.count_alerts(context, who, wanted))
     return render(
         call,
         "alerts.html",
-        items=handling.list_alerts(context, who, AlertQuery(limit=PAGE_SIZE, **dict(wanted)), paging.skip)["items"],
+        items=operator_actions.list_alerts(context, who, AlertQuery(limit=PAGE_SIZE, **dict(wanted)), paging.skip)[
+            "items"
+        ],
         paging=paging,
         sites=worklist.list_sites(context, who),
         filters=filters,

@@ -8,8 +8,8 @@ from app.dashboard import charts
 from app.dashboard.rendering import render
 from app.dashboard.routing import page_router
 from app.services.fleet import parts
+from app.services.offload import offload_if_large
 from app.services.outcomes import checking, survival, tables
-from app.services.weighing import weighed
 from app.varistor.track_record import ENOUGH_FAILURES
 
 router = page_router()
@@ -26,7 +26,7 @@ def catalogue_page(call: Call, new: str = "") -> Response:
 def part_page(call: Call, part_number: PartNumber) -> Response:
     part, lasted = (
         parts.get_part(call.context, call.who, part_number),
-        weighed(call.context, None, survival.part_survival, call.who, part_number),
+        offload_if_large(call.context, None, survival.part_survival, call.who, part_number),
     )
     return render(
         call,
@@ -41,7 +41,7 @@ def part_page(call: Call, part_number: PartNumber) -> Response:
 @router.get("/track-record")
 @needs("read")
 def track_record_page(call: Call) -> Response:
-    record = weighed(call.context, None, checking.kept_record, call.who)
+    record = offload_if_large(call.context, None, checking.kept_record, call.who)
     return render(
         call,
         "track_record.html",

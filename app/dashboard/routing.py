@@ -11,8 +11,8 @@ from pydantic import BaseModel, ValidationError
 
 from app.api.admission import Call, GuardedRoute, Handler
 from app.dashboard.rendering import render, zone_of
-from app.errors import Invalid, InvalidFields, NotFound, Refusal, Unauthenticated
-from app.schemas.base import as_refusal
+from app.errors import AppError, Invalid, InvalidFields, NotFound, Unauthenticated
+from app.schemas.base import as_app_error
 
 PAGE_SIZE = 50
 Filter = TypeVar("Filter", bound=BaseModel)
@@ -43,7 +43,7 @@ class Paging(NamedTuple):
         return min(self.total, self.skip + PAGE_SIZE)
 
 
-def refusal_page(request: Request, refusal: Refusal) -> Response:
+def refusal_page(request: Request, refusal: AppError) -> Response:
     if isinstance(refusal, Unauthenticated):
         query = quote(request.scope["query_string"], safe="=&%+")
         target = quote(request.scope["path"]) + f"?{query}" * bool(query)
@@ -64,8 +64,8 @@ class _Page(GuardedRoute):
             except RequestValidationError as error:
                 if error.errors()[0]["loc"][0] == "path":
                     return refusal_page(request, NotFound("there is no page at this address"))
-                return refusal_page(request, as_refusal([each | {"loc": each["loc"][1:]} for each in error.errors()]))
-            except Refusal as refusal:
+                return refusal_page(request, as_app_error([each | {"loc": each["loc"][1:]} for each in error.errors()]))
+            except AppError as refusal:
                 return refusal_page(request, refusal)
 
         return show
@@ -87,6 +87,6 @@ def filters_of(call: Call, schema: type[Filter], **defaults: str) -> tuple[dict[
         }
         return given, schema.model_validate(given | days)
     except ValidationError as error:
-        raise as_refusal(error.errors()) from error
+        raise as_app_error(error.errors()) from error
     except ValueError as error:
         raise Invalid("a day must be written like 2026-07-14") from error

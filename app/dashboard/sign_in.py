@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 from app.api.admission import GuardedRoute, needs
 from app.api.authentication import COOKIE
 from app.dashboard.rendering import render
-from app.errors import Forbidden, Refusal
+from app.errors import AppError, Forbidden
 from app.services.access import tokens
 
 router = APIRouter(include_in_schema=False, route_class=GuardedRoute)
@@ -34,7 +34,7 @@ def sign_in(request: Request, token: Annotated[str, Form()] = "", target: Annota
     try:
         _require_own_page(request)
         secret = tokens.sign_in(request.app.state.context, token.strip())
-    except Refusal as refusal:
+    except AppError as refusal:
         return render(request, "sign_in.html", refusal.status, error=str(refusal), target=target)
     response = RedirectResponse(target, 303)
     response.set_cookie(

@@ -3,33 +3,33 @@
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
-from app.apart.lanes import Lane
-from app.apart.limits import is_helper, limited
+from app.helper_processes.limits import is_helper, limited
+from app.helper_processes.pools import HelperPool
 
 Result = TypeVar("Result")
 _MIB = 2**20
 _LEAST_BYTES, _LEAST_S = 200 * _MIB, 5
 
 
-class Appetite(NamedTuple):
+class ResourceLimits(NamedTuple):
     """The most that a sound file of some kind needs, and where it is read."""
 
     growth: int  # bytes of memory for each of its own
     most_bytes: int
     seconds_per_mib: float
-    lane: Lane
+    pool: HelperPool
 
 
-TABLES = Appetite(300, 2048 * _MIB, 30, Lane("tables", 2))
-RECORDINGS = Appetite(40, 1024 * _MIB, 3, Lane("recordings", 2))
+TABLES = ResourceLimits(300, 2048 * _MIB, 30, HelperPool("tables", 2))
+RECORDINGS = ResourceLimits(40, 1024 * _MIB, 3, HelperPool("recordings", 2))
 
 
-def confined(appetite: Appetite, size: int, reader: Callable[..., Result], *arguments: object) -> Result:
-    more_bytes = min(_LEAST_BYTES + appetite.growth * size, appetite.most_bytes)
-    limits = more_bytes, _LEAST_S + appetite.seconds_per_mib * size / _MIB
+def confined(allowed: ResourceLimits, size: int, reader: Callable[..., Result], *arguments: object) -> Result:
+    more_bytes = min(_LEAST_BYTES + allowed.growth * size, allowed.most_bytes)
+    limits = more_bytes, _LEAST_S + allowed.seconds_per_mib * size / _MIB
     if is_helper():
         return _within(limits, reader, arguments)
-    result: Result = appetite.lane.run(_within, limits, reader, arguments)
+    result: Result = allowed.pool.run(_within, limits, reader, arguments)
     return result
 
 

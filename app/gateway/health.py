@@ -15,13 +15,13 @@ from prometheus_client.registry import Collector
 from app.errors import Invalid
 from app.gateway import metrics
 from app.gateway.addresses import parse_address
+from app.gateway.components import Component, Link
 from app.gateway.modbus.link import ModbusLink
-from app.gateway.parts import Link, Part
 from app.gateway.spool import Spool
 
 
 class Health(Collector):
-    def __init__(self, parts: Sequence[Part], spool: Spool) -> None:
+    def __init__(self, parts: Sequence[Component], spool: Spool) -> None:
         self._parts, self._spool = parts, spool
         self._links = [part for part in parts if isinstance(part, Link)]
 

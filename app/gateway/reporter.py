@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from itertools import product
 from typing import NamedTuple, get_args
 
+from app.gateway.components import Component, Link
 from app.gateway.entries import Entry, State
-from app.gateway.parts import Link, Part
 from app.gateway.sender import Sender
 from app.gateway.service import Service, ServiceAway
 from app.gateway.settings import OwnSettings
@@ -41,7 +41,7 @@ class _Contents(NamedTuple):
     trips: list[tuple[str | None, str | None]]
 
 
-class Reporter(Part):
+class Reporter(Component):
     def __init__(
         self, settings: OwnSettings, service: Service, spool: Spool, links: Sequence[Link], sender: Sender
     ) -> None:

@@ -5,10 +5,10 @@ import time
 
 from app.errors import Unavailable
 from app.gateway import health
+from app.gateway.components import Component, Link
 from app.gateway.modbus.dial_in import listeners_for
 from app.gateway.modbus.link import ModbusLink
 from app.gateway.mqtt.link import MqttLink
-from app.gateway.parts import Link, Part
 from app.gateway.reporter import Reporter
 from app.gateway.sender import Sender
 from app.gateway.service import Service
@@ -26,7 +26,12 @@ def run(settings: GatewaySettings, token: str) -> None:
     links: list[Link] = [*brokers, *(ModbusLink(bus, settings.profiles, spool, listeners) for bus in settings.modbus)]
     service = Service(settings.service, token)
     sender = Sender(service, spool, {link.name: link.arrivals for link in brokers})
-    parts: list[Part] = [*listeners.values(), *links, sender, Reporter(settings.gateway, service, spool, links, sender)]
+    parts: list[Component] = [
+        *listeners.values(),
+        *links,
+        sender,
+        Reporter(settings.gateway, service, spool, links, sender),
+    ]
     if settings.gateway.listen:
         health.serve(settings.gateway.listen, health.Health(parts, spool).page)
     signals: list[int] = []

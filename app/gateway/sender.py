@@ -10,9 +10,9 @@ import structlog
 
 from app.gateway import metrics
 from app.gateway.combining import Combined, combined
+from app.gateway.components import Component
 from app.gateway.entries import PARTS_WITHIN_S, Entry
 from app.gateway.mqtt.arrivals import Arrivals
-from app.gateway.parts import Part
 from app.gateway.service import Answer, Service, ServiceAway
 from app.gateway.spool import Session, Spool, SpoolFull
 
@@ -22,7 +22,7 @@ _LONGEST_HOLD_S, _LONGEST_CAPTURE_HOLD_S = 20, 300
 _log = structlog.get_logger()
 
 
-class Sender(Part):
+class Sender(Component):
     def __init__(self, service: Service, spool: Spool, readers: Mapping[str, Arrivals]) -> None:
         super().__init__("sender")
         self._service, self._spool, self._readers = service, spool, readers

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from app.inverter import course
 from app.inverter import features as inverter_features
+from app.inverter import trend_features
 from app.inverter.conditions import CLASSES
 from app.schemas.models import ModelKind
 from app.varistor import features as varistor_features
@@ -27,7 +27,7 @@ FEATURE_SETS: dict[ModelKind, dict[int, FeatureSet]] = {
     "field": {1: FeatureSet(field_features.FEATURE_COUNT, INTERVALS, field_features.compute_features)},
     "faults": {
         1: FeatureSet(inverter_features.FEATURE_COUNT, len(CLASSES), inverter_features.windows),
-        2: FeatureSet(course.FEATURE_COUNT, len(CLASSES), course.windows),
+        2: FeatureSet(trend_features.FEATURE_COUNT, len(CLASSES), trend_features.windows),
     },
 }
 

@@ -6,8 +6,8 @@ from app.arrays import Array
 from app.findings import Finding, finding
 from app.inverter.capture import PHASE_VOLTAGES, Signal
 from app.inverter.conditions import HEALTHY, LABELS, OTHER
-from app.inverter.course import is_mains
 from app.inverter.features import BACKWARD, DC, FORWARD, SUSTAINED, Windows
+from app.inverter.trend_features import is_mains
 
 _RECLOSING = 40  # windows within which a breaker's pole opens after a short circuit
 _OPEN_LEGS = [LABELS.index(label) for label in ("T1T2", "T3T4", "T5T6")]

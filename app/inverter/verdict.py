@@ -11,7 +11,7 @@ from app.inverter.capture import LINE_VOLTAGES, Rotation, Signal
 from app.inverter.conditions import CONDITIONS, HEALTHY, LABELS, OTHER, Condition, shifted_back
 from app.wording import reasons
 
-Outcome = Literal["healthy", "fault", "ambiguous", "unrecognised", "no_signal"]
+DiagnosisOutcome = Literal["healthy", "fault", "ambiguous", "unrecognised", "no_signal"]
 
 CONFIDENT = 0.9
 _CANDIDATE_MASS = 0.995
@@ -21,7 +21,7 @@ _MOST_CONFIDENT = 0.99  # a classifier trained on simulation has no right to mor
 
 @dataclass(frozen=True)
 class Diagnosis:
-    outcome: Outcome
+    outcome: DiagnosisOutcome
     findings: tuple[Finding, ...] = ()
     condition: Condition | None = None
     candidates: tuple[tuple[str, float], ...] = ()

@@ -10,7 +10,7 @@ from app.schemas.base import DeviceId, PageQuery, Period, Strict, Text, Time
 
 Cause = Literal["life", "fault", "silent", "link", "kept_back"]
 Severity = Literal["replace", "failed", "silent"]
-AlertState = Literal["open", "shelved", "closed", "all"]
+AlertSelection = Literal["open", "shelved", "closed", "all"]
 
 
 class Note(TypedDict):
@@ -49,7 +49,7 @@ class AlertView(TypedDict):
 class AlertFilter(Period):
     """The period is that in which they opened."""
 
-    state: AlertState = "open"
+    state: AlertSelection = "open"
     device_id: DeviceId | None = None
     site: Text | None = None
 

@@ -165,7 +165,7 @@ def describe_invalid(error: ValidationError) -> str:
     return describe(field_errors(error.errors()))
 
 
-def as_refusal(errors: Any) -> InvalidFields:
+def as_app_error(errors: Any) -> InvalidFields:
     found = field_errors(errors)
     return InvalidFields(describe(found), found)
 

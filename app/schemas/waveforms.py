@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from app.findings import Finding
 from app.inverter.capture import MAX_SAMPLES, Capture, Rotation
 from app.inverter.conditions import CLASSES
-from app.inverter.verdict import Diagnosis, Outcome
+from app.inverter.verdict import Diagnosis, DiagnosisOutcome
 from app.schemas.base import Strict, Text, Time, Voided
 
 ChannelName = Literal["u_ab", "u_bc", "u_ca", "u_a", "u_b", "u_c", "i_a", "i_b", "i_c"]
@@ -47,7 +47,7 @@ class Candidate(TypedDict):
 
 
 class DiagnosisView(TypedDict):
-    outcome: Outcome
+    outcome: DiagnosisOutcome
     label: str | None
     open_switches: list[str]
     category: str | None

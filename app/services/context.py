@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from app.apart.lanes import Lane
+from app.helper_processes.pools import HelperPool
 from app.logs import configure_logging
 from app.schemas.base import Kind
 from app.services.bundles.cache import BundleCache
@@ -34,11 +34,11 @@ class Context:
         running = asyncio.get_running_loop().run_in_executor(threads, use_case, self, *arguments)
         return await within_deadline(self.database, running)
 
-    def apart(self, lane: Lane, use_case: Callable[..., Result], *arguments: object) -> Result:
+    def in_helper(self, pool: HelperPool, use_case: Callable[..., Result], *arguments: object) -> Result:
         """Run a long use case in a helper process, if there are others to serve meanwhile."""
         if not self.is_serving:
             return use_case(self, *arguments)
-        result: Result = lane.run(_with_own_context, self.settings, use_case, arguments)
+        result: Result = pool.run(_with_own_context, self.settings, use_case, arguments)
         return result
 
     @property

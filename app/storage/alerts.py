@@ -9,7 +9,7 @@ import orjson
 import sqlalchemy as sa
 
 from app.findings import Finding
-from app.schemas.alerts import AlertState, Cause, Severity
+from app.schemas.alerts import AlertSelection, Cause, Severity
 from app.storage.database import chunks, upsert
 from app.storage.devices import within
 from app.storage.tables import alerts, carried, devices, gateways
@@ -18,7 +18,7 @@ Action = Literal["acknowledge", "unacknowledge", "shelve", "note"]
 
 
 @dataclass(frozen=True)
-class Standing:
+class AlertState:
     """What the record says of one cause. Its times are those at which the service learnt the facts."""
 
     level: int  # see `alerts.rules`
@@ -35,7 +35,7 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Handling:
+class OperatorAction:
     """What a person did, and how bad things stood then."""
 
     action: Action
@@ -56,8 +56,8 @@ class Alert:
     cause: Cause
     opened_at: int
     raised_at: int
-    standing: Standing
-    handlings: list[Handling] = field(default_factory=list)
+    standing: AlertState
+    handlings: list[OperatorAction] = field(default_factory=list)
     shelved_until: int | None = None  # follows from the two above
     closed_at: int | None = None
     closed_because: str | None = None
@@ -111,8 +111,8 @@ _OPEN_OF, _CLOSED_OF = _OF_DEVICES.where(_IS_OPEN), _OF_DEVICES.where(~_IS_OPEN)
 
 def _alert(row: Any) -> Alert:
     values = dict(zip(_COLUMNS, row, strict=False))
-    values["standing"] = Standing(**orjson.loads(values["standing"]))
-    values["handlings"] = [Handling(**each) for each in orjson.loads(values["handlings"])]
+    values["standing"] = AlertState(**orjson.loads(values["standing"]))
+    values["handlings"] = [OperatorAction(**each) for each in orjson.loads(values["handlings"])]
     return Alert(**values)
 
 
@@ -146,7 +146,7 @@ def save(connection: sa.Connection, changed: Sequence[Alert]) -> None:
     upsert(connection, alerts, [row for row in rows if row["closed_at"] is None])
 
 
-def matching(state: AlertState, prefix: str | None, device_id: str | None, now: int) -> sa.ColumnElement[bool]:
+def matching(state: AlertSelection, prefix: str | None, device_id: str | None, now: int) -> sa.ColumnElement[bool]:
     shelved = sa.func.coalesce(alerts.c.shelved_until, 0) > now
     states = {"open": _IS_OPEN & ~shelved, "shelved": _IS_OPEN & shelved, "closed": ~_IS_OPEN, "all": sa.true()}
     return sa.and_(

@@ -42,14 +42,14 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self, rehearse: bool = False) -> Iterator[sa.Connection]:
+    def write(self, dry_run: bool = False) -> Iterator[sa.Connection]:
         """Commits on leaving, unless it is a rehearsal. A process that an upgrade has left behind writes nothing."""
         try:
             with translated(), self._backend.writing() as (connection, revision):
                 if revision != REVISION:
                     raise DatabaseUnavailable(f"its schema is {revision}, and this release writes {REVISION} only")
                 yield connection
-                if rehearse:
+                if dry_run:
                     connection.rollback()
         except DatabaseUnavailable as failure:
             if not failure.is_waiting:

@@ -39,7 +39,7 @@ _SIGNS = (
 
 
 def write_long(
-    database: Database, ids_in: Ids, work: Callable[[sa.Connection], Result], with_history: bool, rehearse: bool = False
+    database: Database, ids_in: Ids, work: Callable[[sa.Connection], Result], with_history: bool, dry_run: bool = False
 ) -> Result:
     """`work` may run again. It must look at no other devices and no captures, and at events only `with_history`."""
     copied = _COPIED if with_history else _WITHOUT_HISTORY
@@ -50,7 +50,7 @@ def write_long(
                 with _opened(folder / "draft.db", database) as draft:
                     last_event = _copy(draft, ids_in, copied)
                     result = work(draft)
-                    if rehearse:
+                    if dry_run:
                         return result
                     _find_difference(draft, copied)
                 with database.write() as connection:
@@ -64,7 +64,7 @@ def write_long(
             if (taken_s := time.monotonic() - start) < _BRIEF_S and tries_left == _TRIES - 1:
                 break
             holds.enter_context(_holding(database, ids_in, 3 * taken_s + database.timeout_s))
-    with database.write(rehearse) as connection:
+    with database.write(dry_run) as connection:
         return work(connection)
 
 

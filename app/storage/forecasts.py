@@ -7,22 +7,22 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from app.storage.belongings import Merge
 from app.storage.database import chunks, upsert
+from app.storage.device_records import Merge
 from app.storage.devices import Device
-from app.storage.tables import forecasts, lessons, merges
+from app.storage.tables import calibration, forecasts, merges
 from app.times import DAY
 from app.varistor.track_record import Told
 
 
-class StoredLessons(NamedTuple):
+class StoredCalibration(NamedTuple):
     bundles: str
     occasion: str
     body: str
     learnt_at: int
 
 
-_LESSONS = sa.select(*(lessons.c[name] for name in StoredLessons._fields))
+_CALIBRATION = sa.select(*(calibration.c[name] for name in StoredCalibration._fields))
 
 
 def keep(connection: sa.Connection, told: Sequence[tuple[Device, Told]]) -> None:
@@ -52,10 +52,10 @@ def of_devices(connection: sa.Connection, ids: Sequence[str]) -> dict[str, list[
     return {key: sorted(found[key]) for key in ids}
 
 
-def get_lessons(connection: sa.Connection) -> StoredLessons | None:
-    row = connection.execute(_LESSONS).first()
-    return StoredLessons(*row) if row else None
+def get_calibration(connection: sa.Connection) -> StoredCalibration | None:
+    row = connection.execute(_CALIBRATION).first()
+    return StoredCalibration(*row) if row else None
 
 
-def save_lessons(connection: sa.Connection, stored: StoredLessons) -> None:
-    upsert(connection, lessons, [{"id": "fleet", **stored._asdict()}])
+def save_calibration(connection: sa.Connection, stored: StoredCalibration) -> None:
+    upsert(connection, calibration, [{"id": "fleet", **stored._asdict()}])

@@ -27,7 +27,7 @@ class Import:
 
 
 @dataclass
-class Part:
+class DeviceChanges:
     """One device's share of an import. Its readings and modules include those that an earlier import brought."""
 
     created: bool = False
@@ -69,7 +69,7 @@ def newest(
     return [Import(*row) for row in connection.execute(query.order_by(imports.c.id.desc()).limit(limit))]
 
 
-def save_parts(connection: sa.Connection, import_id: str, parts: Mapping[str, Part]) -> None:
+def save_changes(connection: sa.Connection, import_id: str, parts: Mapping[str, DeviceChanges]) -> None:
     rows = [{"device_id": key, "import_id": import_id, "changes": vars(part)} for key, part in parts.items()]
     upsert(connection, import_parts, rows)
 
@@ -78,16 +78,16 @@ def devices_of(connection: sa.Connection, import_id: str) -> list[str]:
     return sorted(connection.scalars(sa.select(import_parts.c.device_id).filter_by(import_id=import_id)))
 
 
-def parts_of(connection: sa.Connection, device_ids: Sequence[str]) -> dict[str, dict[str, Part]]:
+def changes_of(connection: sa.Connection, device_ids: Sequence[str]) -> dict[str, dict[str, DeviceChanges]]:
     """Of all imports that stand, by device and then by import."""
-    found: dict[str, dict[str, Part]] = defaultdict(dict)
+    found: dict[str, dict[str, DeviceChanges]] = defaultdict(dict)
     for some in chunks(device_ids):
         for row in connection.execute(sa.select(import_parts).where(import_parts.c.device_id.in_(some))):
-            found[row.device_id][row.import_id] = Part(**row.changes)
+            found[row.device_id][row.import_id] = DeviceChanges(**row.changes)
     return found
 
 
-def forget_parts(connection: sa.Connection, import_id: str) -> None:
+def forget_changes(connection: sa.Connection, import_id: str) -> None:
     connection.execute(import_parts.delete().filter_by(import_id=import_id))
 
 

@@ -139,7 +139,7 @@ forecasts = sa.Table(
 )
 
 # One row: what the outcomes have taught, of which field bundles, and from what state of the record.
-lessons = sa.Table(
+calibration = sa.Table(
     "lessons",
     metadata,
     _key("id"),

@@ -10,7 +10,7 @@ from app.arrays import Array
 from app.times import DAY
 from app.varistor.curves import chance_by, cumulative
 from app.varistor.field_features import YEAR, Evidence, Snapshot, evidence_of, snapshot
-from app.varistor.learning import Lessons, Spell
+from app.varistor.learning import Calibration, Spell
 from app.varistor.outcomes import Groups, Life, ModuleRecord, last_sound_at, summaries_at
 from app.varistor.reading import Limits
 from app.varistor.summary import Summary
@@ -62,16 +62,16 @@ class FieldModel:
     predict: Callable[[Array], Array]
     reference: dict[str, str]
 
-    def curves(self, snapshots: Sequence[Snapshot], groups: Sequence[Groups], lessons: Lessons) -> Array:
+    def curves(self, snapshots: Sequence[Snapshot], groups: Sequence[Groups], calibration: Calibration) -> Array:
         hazards = self.predict(self.features(snapshots)).astype(float)
-        return cumulative(lessons.scale(hazards, groups, [bool(each.tracks) for each in snapshots]))
+        return cumulative(calibration.scale(hazards, groups, [bool(each.tracks) for each in snapshots]))
 
 
-def drivers(case: Case, model: FieldModel, lessons: Lessons) -> list[tuple[Evidence, float]]:
+def drivers(case: Case, model: FieldModel, calibration: Calibration) -> list[tuple[Evidence, float]]:
     """For each kind of evidence, how many times higher it makes the chance within a year than it would be unknown."""
     names = [name for name in case.basis if name != "age" or case.installed_at]
     snapshots = [case.seen(), *(case.seen([name]) for name in names)]
-    whole, *without = chance_by(model.curves(snapshots, [case.groups] * len(snapshots), lessons), YEAR).clip(1e-3)
+    whole, *without = chance_by(model.curves(snapshots, [case.groups] * len(snapshots), calibration), YEAR).clip(1e-3)
     effects = zip(names, (float(whole / each) for each in without), strict=True)
     return sorted(effects, key=lambda each: -abs(np.log(each[1])))
 

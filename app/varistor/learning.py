@@ -57,7 +57,7 @@ def _scaled(factors: Factors, hazards: Array, groups: Sequence[Groups], is_measu
 
 
 @dataclass(frozen=True)
-class Lessons:
+class Calibration:
     """Measured wear may explain all of a weak batch's failures. Its modules without measurements need the rest."""
 
     failures: int = 0
@@ -110,12 +110,12 @@ def _exposure(spells: Sequence[Spell], curves: Array, start: float, end: float) 
     return _Exposure(failed.astype(float), survived, (hazard_by(curves, found) - hazard_by(curves, sound)) * failed)
 
 
-def learn(spells: Sequence[Spell]) -> Lessons:
+def learn(spells: Sequence[Spell]) -> Calibration:
     failures = sum(each.found_after > each.sound_for and each.sound_for <= YEAR for each in spells)
     if not failures:
-        return Lessons()
+        return Calibration()
     blind = [each._replace(is_measured=False, hazards=each.blind_hazards) for each in spells]
-    return Lessons(failures, _fitted(spells), _fitted(blind))
+    return Calibration(failures, _fitted(spells), _fitted(blind))
 
 
 def _fitted(spells: Sequence[Spell]) -> Factors:

@@ -13,7 +13,7 @@ from app.varistor.days import MIN_SPAN_DAYS, MIN_SURGE_DAYS, days_at_usual_rate,
 from app.varistor.field import OLDEST_YEARS, Case, FieldModel
 from app.varistor.field_features import YEAR, Evidence, age_days
 from app.varistor.forecast import Forecast, drafts, finish
-from app.varistor.learning import Lessons
+from app.varistor.learning import Calibration
 from app.varistor.life import LifeModel
 from app.varistor.wear import WEARING
 
@@ -27,7 +27,7 @@ _WEAR |= {"alpha_near_limit", "u_1ma_near_limit", "leakage_over_limit"}
 class Models(NamedTuple):
     life: LifeModel
     field: FieldModel
-    lessons: Lessons = Lessons()
+    calibration: Calibration = Calibration()
 
 
 class Outlook(NamedTuple):
@@ -69,11 +69,11 @@ def _date(forecasts: Sequence[Forecast], cases: Sequence[Case], models: Models) 
         forecast["remaining_days"] = {"p05": p05, "p50": p50, "p95": p95}
         month, quarter, year = chances[place]
         forecast["failure_chance"] = {"days_30": month, "days_90": quarter, "days_365": year}
-        forecast["field_model"], forecast["failures_learnt_from"] = models.field.reference, models.lessons.failures
+        forecast["field_model"], forecast["failures_learnt_from"] = models.field.reference, models.calibration.failures
         has_rate = place in by_surges and surges_a_day(case.summary)
         is_worn = bool(has_rate and by_surges[place][0] <= case.limits.replace_days) or _shows_wear(forecast, case)
         forecast["findings"] += _risks(case, (p05, p50), year, unseen[place], ahead[place], is_worn)
-        if (factor := models.lessons.batch_factor(case.groups)) >= _WEAK_BATCH:
+        if (factor := models.calibration.batch_factor(case.groups)) >= _WEAK_BATCH:
             forecast["findings"].append(finding("weak_batch", batch=case.groups.batch, factor=factor))
         if (age := age_days(case.summary, case.installed_at, case.at) // YEAR) > OLDEST_YEARS:
             forecast["outside_training_range"] = True
@@ -97,7 +97,9 @@ def _risks(
 
 def _curves(cases: Sequence[Case], by_surges: dict[int, tuple[float, float, float]], models: Models) -> Array:
     def of_field(some: Sequence[Case], hidden: Collection[Evidence] = ()) -> Array:
-        return models.field.curves([each.seen(hidden) for each in some], [each.groups for each in some], models.lessons)
+        return models.field.curves(
+            [each.seen(hidden) for each in some], [each.groups for each in some], models.calibration
+        )
 
     curves, slack = of_field(cases), _SLACK if models.life.is_shipped else _OWN_SLACK
     if rows := list(by_surges):

@@ -85,10 +85,10 @@ def _power_law(log_i: Array, log_u: Array) -> tuple[float, float] | None:
     return slope, level
 
 
-def _at_source_limit(held: Array, moving: Array, within: float, apart: float) -> Array:
+def _at_source_limit(held: Array, moving: Array, within: float, in_helper: float) -> Array:
     """Points at which one quantity stays at its highest while the other moves on: the instrument's limit."""
     top: Array = held >= held.max(initial=-np.inf) - within
-    return top if top.sum() > 1 and np.ptp(moving[top]) > apart else np.zeros_like(top)
+    return top if top.sum() > 1 and np.ptp(moving[top]) > in_helper else np.zeros_like(top)
 
 
 def _without_bent_ends(x: Array, y: Array) -> tuple[Array, Array]:
@@ -104,10 +104,10 @@ def _without_bent_ends(x: Array, y: Array) -> tuple[Array, Array]:
 def _robust_line(x: Array, y: Array) -> tuple[float, float]:
     """Least squares over the points that agree with the median of pairwise slopes."""
     run = x[:, None] - x
-    apart = run > 0.25 * np.ptp(x)
-    if not apart.any():
+    in_helper = run > 0.25 * np.ptp(x)
+    if not in_helper.any():
         return 0.0, float(y.mean())
-    slope = np.median((y[:, None] - y)[apart] / run[apart])
+    slope = np.median((y[:, None] - y)[in_helper] / run[in_helper])
     residual = y - slope * x - np.median(y - slope * x)
     kept = np.abs(residual) <= 5 * np.median(np.abs(residual)) + 1e-9
     if np.ptp(x[kept]) < 0.25 * np.ptp(x):

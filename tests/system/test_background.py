@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from app.services.jobs.runner import Runner, job_health
-from app.services.jobs.surveys import NO_SUCCESS, Survey
+from app.services.background.batch_tasks import NO_SUCCESS, BatchTask
+from app.services.background.runner import Runner, job_health
 from app.storage import leases
 from app.times import SECOND, now
 from tests.support import Api, decline, eventually
@@ -44,7 +44,7 @@ def test_a_stuck_job_shows_holds_up_no_other_and_passes_to_another_worker(api, c
 @pytest.mark.only("sqlite")
 def test_a_survey_is_no_success_until_its_failing_device_is_done_or_gone(context):
     needy = ["1", "0"]
-    survey = Survey(context, lambda _: list(needy), lambda _, ids: [1 / int(key) for key in ids])
+    survey = BatchTask(context, lambda _: list(needy), lambda _, ids: [1 / int(key) for key in ids])
     assert survey() is survey() is NO_SUCCESS
     needy.pop()
     eventually(lambda: survey() is None)

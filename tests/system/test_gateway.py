@@ -16,9 +16,9 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from app.gateway import settings
+from app.gateway.components import Component
 from app.gateway.entries import reading_entry
 from app.gateway.health import Health
-from app.gateway.parts import Part
 from app.gateway.sender import Sender
 from app.gateway.service import Service
 from app.gateway.spool import Spool
@@ -279,7 +279,7 @@ def test_only_the_services_own_answer_lets_a_reading_go(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 def test_health_is_false_when_a_thread_has_died(tmp_path):
-    class Dying(Part):
+    class Dying(Component):
         def step(self):
             self.trouble = None
             raise SystemExit

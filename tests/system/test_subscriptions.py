@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from app.services.notify import apprise_process, courier, telling
+from app.services.notify import apprise_process, notifications, sender
 from app.services.notify.dispatch import Dispatcher
 from app.services.notify.route import Route
 from tests.support import Api, eventually
@@ -28,13 +28,13 @@ def turn(context, later, monkeypatch):
         with alone:
             return apprise_process.answer(request)
 
-    monkeypatch.setattr(courier, "_ask", ask)
+    monkeypatch.setattr(sender, "_ask", ask)
 
     def run(seconds):
         later(seconds)
-        telling.plan_messages(context)
+        notifications.plan_messages(context)
         (dispatch := Dispatcher(context))()
-        for thread in dispatch._telling.values():
+        for thread in dispatch._notifying.values():
             thread.join()
 
     return run
@@ -230,10 +230,10 @@ def test_port_465_speaks_tls_from_the_start_and_a_private_authority_is_trusted_i
     relay.ssl_context.load_cert_chain(*certificate)
     relay.start()
     monkeypatch.setattr(apprise_process, "_IMPLICIT_TLS_PORT", relay.port)
-    monkeypatch.setattr(courier, "_ask", apprise_process.answer)
-    address, message = relay.address("desk").replace("mailto", "mailtos"), courier.Message("a", "test")
-    assert "set SURGEWATCH_CA_FILE" in courier.send(address, message, Route()).problem
-    assert courier.send(address, message, Route(ca_file=str(certificate[0]))) == (None, ["desk@example.org"])
+    monkeypatch.setattr(sender, "_ask", apprise_process.answer)
+    address, message = relay.address("desk").replace("mailto", "mailtos"), sender.Message("a", "test")
+    assert "set SURGEWATCH_CA_FILE" in sender.send(address, message, Route()).problem
+    assert sender.send(address, message, Route(ca_file=str(certificate[0]))) == (None, ["desk@example.org"])
 
 
 @pytest.mark.only("sqlite")

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 from standardwebhooks import Webhook
 
-from app.services.notify import courier, webhooks
+from app.services.notify import sender, webhooks
 from app.services.notify.dispatch import Dispatcher
 from app.services.notify.route import Route
 from tests.support import Api, eventually
@@ -107,7 +107,7 @@ def problems(api, context, url, **settings):
     api.feed(name, [{"disconnected": True}])
     (delivery,) = results(api, context, hook)
     api.call("DELETE", f"webhooks/{hook['id']}")
-    sent = courier.send(url.replace("http", "json"), courier.Message("a", "test"), Route.of(context.settings))
+    sent = sender.send(url.replace("http", "json"), sender.Message("a", "test"), Route.of(context.settings))
     return [None if delivery["delivered_at"] else delivery["last_result"], sent.problem]
 
 

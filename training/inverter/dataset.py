@@ -6,7 +6,7 @@ import numpy as np
 
 from app.arrays import Array
 from app.errors import Invalid
-from app.inverter import course
+from app.inverter import trend_features
 from app.inverter.capture import LINE_VOLTAGES, Signal, signals
 from app.inverter.conditions import CLASSES, HEALTHY, LONE_TWIN, OTHER, SWAP_B_C, shifted_back
 from app.inverter.fundamental import CELLS, phase_grid
@@ -36,7 +36,7 @@ def _rows(rng: np.random.Generator, example: Example, signal: Signal, most: int)
         return None
     if edges is None:
         return None
-    periods, seen = course.windows(signal, edges), CLASSES.index(example.label)
+    periods, seen = trend_features.windows(signal, edges), CLASSES.index(example.label)
     starts, stops = (edges[periods.starts + offset] / capture.sample_rate_hz for offset in (0, CELLS))
     overlap = (np.minimum(stops, example.end_s) - np.maximum(starts, example.onset_s)) / (stops - starts)
     shown = np.flatnonzero(periods.live & (overlap > (0.1 if seen == OTHER else _LEAST_OVERLAP)))

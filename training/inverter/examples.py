@@ -8,7 +8,7 @@ import numpy as np
 
 from app.inverter.capture import CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES, Capture
 from app.inverter.conditions import LABELS
-from app.inverter.course import MAINS_HZ
+from app.inverter.trend_features import MAINS_HZ
 from training.inverter import recorder
 from training.inverter.bridge import SLICES, Runs
 from training.inverter.drives import Kind, simulate_drives

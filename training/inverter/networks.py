@@ -5,14 +5,14 @@ import torch
 from torch import Tensor, nn
 
 from app.arrays import Array
-from app.inverter import course, features
+from app.inverter import features, trend_features
 from app.inverter.conditions import CLASSES, shifted_back
 from app.inverter.features import AXES, DC, DISTORTION_ORDERS, VIEWS
 from app.progress import progress
 from training.repeatable import seed_torch
 
 _BATCH = 1024
-_WIDTHS = (course.FEATURE_COUNT, 320, 224, 128)
+_WIDTHS = (trend_features.FEATURE_COUNT, 320, 224, 128)
 _LONE = features.FEATURE_COUNT - len(VIEWS) + VIEWS.index("lone")
 
 
@@ -26,8 +26,11 @@ class Symmetries(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        turns, partners = np.zeros(course.FEATURE_COUNT), np.arange(course.FEATURE_COUNT)
-        for first, each in ((0, [*(1 - DISTORTION_ORDERS), *[2] * AXES]), (features.FEATURE_COUNT, course.TURNS)):
+        turns, partners = np.zeros(trend_features.FEATURE_COUNT), np.arange(trend_features.FEATURE_COUNT)
+        for first, each in (
+            (0, [*(1 - DISTORTION_ORDERS), *[2] * AXES]),
+            (features.FEATURE_COUNT, trend_features.TURNS),
+        ):
             pairs = slice(first, first + 2 * len(each))
             turns[pairs] = np.outer(each, [-1, 1]).ravel()
             partners[pairs] = partners[pairs].reshape(-1, 2)[:, ::-1].ravel()

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from app.cli.common import name_left_out
-from app.errors import Invalid, Refusal
+from app.errors import AppError, Invalid
 from app.formats.recordings.channel_names import map_channels
 from app.formats.recordings.files import open_recording, read_file
 from app.formats.tables.cells import CellKind
@@ -48,7 +48,7 @@ def read_examples(listing: Path, ignore_columns: Sequence[str] = ()) -> list[Exa
             if (onset_s := change_at(capture, shipped_bundle("faults").classifier)) is not None:
                 raise Invalid(f"the condition changes at {onset_s:g} s: cut the capture to where its label holds")
             examples.append(Example(capture, label))
-        except Refusal as refusal:
+        except AppError as refusal:
             errors.add(row, str(refusal))
         except ValidationError as error:
             errors.add(row, describe_invalid(error))

@@ -8,7 +8,7 @@ from app.api.admission import Call, needs
 from app.api.routing import RecordId, v1_router
 from app.schemas.alerts import AcknowledgeIn, AlertQuery, AlertView, NoteIn, ShelveIn
 from app.schemas.base import Page
-from app.services.alerts import handling
+from app.services.alerts import operator_actions
 
 router = v1_router("Alerts")
 
@@ -17,28 +17,28 @@ router = v1_router("Alerts")
 @needs("read")
 def list_alerts(call: Call, query: Annotated[AlertQuery, Query()]) -> Page[AlertView]:
     """By severity, then newest first. A shelved alert is not open until its time is up or it gets worse."""
-    return handling.list_alerts(call.context, call.who, query)
+    return operator_actions.list_alerts(call.context, call.who, query)
 
 
 @router.post("/alerts/{alert_id}/acknowledge")
 @needs("maintain")
 def acknowledge_alert(call: Call, alert_id: RecordId, given: AcknowledgeIn | None = None) -> AlertView:
-    return handling.acknowledge(call.context, call.who, alert_id, given or AcknowledgeIn())
+    return operator_actions.acknowledge(call.context, call.who, alert_id, given or AcknowledgeIn())
 
 
 @router.delete("/alerts/{alert_id}/acknowledge")
 @needs("maintain")
 def unacknowledge_alert(call: Call, alert_id: RecordId) -> AlertView:
-    return handling.unacknowledge(call.context, call.who, alert_id)
+    return operator_actions.unacknowledge(call.context, call.who, alert_id)
 
 
 @router.post("/alerts/{alert_id}/shelve")
 @needs("maintain")
 def shelve_alert(call: Call, alert_id: RecordId, given: ShelveIn) -> AlertView:
-    return handling.shelve(call.context, call.who, alert_id, given)
+    return operator_actions.shelve(call.context, call.who, alert_id, given)
 
 
 @router.post("/alerts/{alert_id}/notes")
 @needs("maintain")
 def add_note(call: Call, alert_id: RecordId, given: NoteIn) -> AlertView:
-    return handling.add_note(call.context, call.who, alert_id, given.note)
+    return operator_actions.add_note(call.context, call.who, alert_id, given.note)

@@ -16,8 +16,8 @@ from app.services import events
 from app.services.bundles import catalogue
 from app.services.fleet import reporting
 from app.services.fleet.planning import Plans
+from app.services.offload import offload_if_large
 from app.services.paging import page_of_list
-from app.services.weighing import weighed
 
 router = v1_router("Planning")
 
@@ -34,7 +34,7 @@ def get_plan(call: Call, wanted: Annotated[DeviceFilter, Query()]) -> Plan:
 @needs("read")
 def get_report(call: Call, query: Annotated[ReportQuery, Query()]) -> Report:
     """A period's failures, replacements and surges by site, and how long alerts waited to be acknowledged."""
-    return weighed(call.context, None, reporting.report, call.who, query)
+    return offload_if_large(call.context, None, reporting.report, call.who, query)
 
 
 @router.get("/events", tags=["Events"])

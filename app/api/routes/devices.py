@@ -9,8 +9,8 @@ from app.api.routing import RecordId, VaristorId, created_or_repeated, json_resp
 from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page, PageQuery
 from app.schemas.devices import DeviceFilter, DeviceIn, DeviceView, MergedDevice, MergeIn, MergeView
 from app.services.fleet import devices, editing, merging, retiring, worklist
+from app.services.offload import CHANGES, offload_if_large
 from app.services.paging import page_of_list
-from app.services.weighing import CHANGES, weighed
 
 router = v1_router("Devices")
 OnlyNew = Annotated[bool, Query(description="Answer 409 if the id is in use.", examples=[False])]
@@ -57,7 +57,9 @@ def restore_device(call: Call, device_id: VaristorId) -> Response:
 def merge_device(call: Call, device_id: VaristorId, given: MergeIn) -> Response:
     """Its history goes to the other device, and its own id is free again."""
     return json_response(
-        weighed(call.context, [device_id, given.into], merging.merge, call.who, device_id, given.into, lane=CHANGES)
+        offload_if_large(
+            call.context, [device_id, given.into], merging.merge, call.who, device_id, given.into, pool=CHANGES
+        )
     )
 
 
@@ -74,5 +76,5 @@ def list_merges(
 def undo_merge(call: Call, device_id: VaristorId, merge_id: RecordId) -> Response:
     """Answers with the device that comes back."""
     return json_response(
-        weighed(call.context, [device_id], merging.undo_merge, call.who, device_id, merge_id, lane=CHANGES)
+        offload_if_large(call.context, [device_id], merging.undo_merge, call.who, device_id, merge_id, pool=CHANGES)
     )

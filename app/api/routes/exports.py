@@ -6,12 +6,12 @@ from fastapi import Query, Response
 
 from app.api.admission import Call, needs
 from app.api.routing import CSV, csv_response, download, v1_router
-from app.schemas.alerts import AlertFilter, AlertState
+from app.schemas.alerts import AlertFilter, AlertSelection
 from app.schemas.base import DeviceId, Period
 from app.schemas.devices import DeviceFilter
 from app.schemas.events import EventFilter
 from app.services import events
-from app.services.alerts import handling
+from app.services.alerts import operator_actions
 from app.services.fleet import worklist
 from app.services.inverters.exporting import export_labelled
 from app.services.varistors import exporting
@@ -24,7 +24,7 @@ class HistoryFilter(DeviceFilter, Period):
 
 
 class AllAlertsFilter(AlertFilter):
-    state: AlertState = "all"
+    state: AlertSelection = "all"
 
 
 @router.get("/exports/worklist.csv", response_class=Response, responses=CSV)
@@ -56,7 +56,9 @@ def export_captures(call: Call) -> Response:
 @router.get("/exports/alerts.csv", response_class=Response, responses=CSV)
 @needs("read")
 def export_alerts(call: Call, wanted: Annotated[AllAlertsFilter, Query()]) -> Response:
-    return csv_response("alerts", handling.ALERT_COLUMNS, handling.export_alerts(call.context, call.who, wanted))
+    return csv_response(
+        "alerts", operator_actions.ALERT_COLUMNS, operator_actions.export_alerts(call.context, call.who, wanted)
+    )
 
 
 @router.get("/exports/events.csv", response_class=Response, responses=CSV)

@@ -10,7 +10,7 @@ from app.api.routing import RecordId, VaristorId, created_or_repeated, repeated,
 from app.schemas.base import ListQuery, Page
 from app.schemas.jobs import JobIn, JobItem, JobSummary, JobView
 from app.schemas.modules import ReplacementIn
-from app.services.fleet import rounds
+from app.services.fleet import work_orders
 
 router = v1_router("Jobs")
 
@@ -23,27 +23,27 @@ class JobQuery(ListQuery):
 @needs("maintain", LIST)
 def add_to_job(call: Call, given: JobIn) -> Response:
     """Makes a job of modules to replace, or adds them to the open one with this reference."""
-    return created_or_repeated(*rounds.add_to_job(call.context, call.who, given))
+    return created_or_repeated(*work_orders.add_to_job(call.context, call.who, given))
 
 
 @router.get("/jobs")
 @needs("read")
 def list_jobs(call: Call, query: Annotated[JobQuery, Query()]) -> Page[JobSummary]:
     """Newest first."""
-    return rounds.list_jobs(call.context, call.who, query, query.open)
+    return work_orders.list_jobs(call.context, call.who, query, query.open)
 
 
 @router.get("/jobs/{job_id}")
 @needs("read")
 def get_job(call: Call, job_id: RecordId) -> JobView:
-    return rounds.get_job(call.context, call.who, job_id)
+    return work_orders.get_job(call.context, call.who, job_id)
 
 
 @router.delete("/jobs/{job_id}", status_code=204)
 @needs("maintain")
 def close_job(call: Call, job_id: RecordId) -> None:
     """Takes out what is not done. A job with nothing done is then gone."""
-    rounds.take_out(call.context, call.who, job_id, None)
+    work_orders.take_out(call.context, call.who, job_id, None)
 
 
 @router.post(
@@ -55,10 +55,10 @@ def tick_item(call: Call, job_id: RecordId, device_id: VaristorId, given: Replac
 
     Undoing the replacement opens the item again.
     """
-    return created_or_repeated(*rounds.tick(call.context, call.who, job_id, device_id, given or ReplacementIn()))
+    return created_or_repeated(*work_orders.tick(call.context, call.who, job_id, device_id, given or ReplacementIn()))
 
 
 @router.delete("/jobs/{job_id}/items/{device_id}", status_code=204)
 @needs("maintain")
 def remove_item(call: Call, job_id: RecordId, device_id: VaristorId) -> None:
-    rounds.take_out(call.context, call.who, job_id, device_id)
+    work_orders.take_out(call.context, call.who, job_id, device_id)

@@ -8,17 +8,17 @@ from pydantic import Field, WrapValidator
 
 from app.api.admission import Call, needs
 from app.api.body_limits import BATCH
-from app.api.problems import refusal_problem
+from app.api.problems import error_problem
 from app.api.routing import VaristorId, created_or_repeated, json_response, repeated, v1_router
-from app.errors import Refusal, TooLarge
+from app.errors import AppError, TooLarge
 from app.schemas.base import Limit, ListQuery, Page, VoidIn
 from app.schemas.reading_views import Accepted, BatchResults, ReadingView
 from app.schemas.readings import MAX_BATCH, Batch, CorrectionIn, ReadingIn
 from app.services.fleet import devices
+from app.services.offload import offload_if_large
 from app.services.varistors import readings, voiding
-from app.services.varistors.device_batch import Taken
+from app.services.varistors.device_batch import IngestResult
 from app.services.varistors.intake import take_in
-from app.services.weighing import weighed
 from app.varistor.forecast import Forecast
 
 router = v1_router("Varistors")
@@ -33,7 +33,7 @@ class HistoryQuery(ListQuery):
     )
 
 
-def _accepted(taken: Taken) -> dict[str, Any]:
+def _accepted(taken: IngestResult) -> dict[str, Any]:
     return {
         "measurement": readings.reading_view(taken.stored, taken.module),
         "forecast": orjson.Fragment(taken.device.latest or b"null"),
@@ -47,7 +47,7 @@ def _accepted(taken: Taken) -> dict[str, Any]:
 async def post_measurement(call: Call, device_id: VaristorId, reading: RawReading) -> Response:
     """Store a reading, and answer with the forecast once it is safely on disk. A resend is stored once."""
     (outcome,) = await take_in(call.app.state.queue, call.who, [reading], device_id)
-    if isinstance(outcome, Refusal):
+    if isinstance(outcome, AppError):
         raise outcome
     return created_or_repeated(outcome.is_new, _accepted(outcome))
 
@@ -59,8 +59,8 @@ async def post_measurements(call: Call, batch: Batch) -> Response:
     if len(batch.items) > MAX_BATCH:
         raise TooLarge(f"the limit is {MAX_BATCH:,} items: split the batch", "items")
     results = [
-        refusal_problem(each)
-        if isinstance(each, Refusal)
+        error_problem(each)
+        if isinstance(each, AppError)
         else {"status": 201 if each.is_new else 200, **_accepted(each)}
         for each in await take_in(call.app.state.queue, call.who, batch.items)
     ]
@@ -72,7 +72,7 @@ async def post_measurements(call: Call, batch: Batch) -> Response:
 def list_measurements(call: Call, device_id: VaristorId, query: Annotated[HistoryQuery, Query()]) -> Response:
     """In surge order. Voided readings are listed, and marked."""
     return json_response(
-        weighed(call.context, [device_id], readings.list_readings, call.who, device_id, query.module, query)
+        offload_if_large(call.context, [device_id], readings.list_readings, call.who, device_id, query.module, query)
     )
 
 

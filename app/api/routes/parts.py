@@ -9,9 +9,9 @@ from app.api.routing import CSV, PartNumber, created_or_repeated, csv_response, 
 from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page, Text
 from app.schemas.parts import PartIn, PartView, SurvivalView
 from app.services.fleet import parts
+from app.services.offload import offload_if_large
 from app.services.outcomes import checking, survival
 from app.services.paging import page_of_list
-from app.services.weighing import weighed
 from app.varistor.track_record import TrackRecord
 
 router = v1_router("Parts and outcomes")
@@ -47,11 +47,11 @@ def export_parts(call: Call) -> Response:
 @needs("read")
 def get_survival(call: Call, part_number: Annotated[Text, Query(examples=["SPD-20"])]) -> SurvivalView:
     """How a part's modules have lasted: the share left by age, a Weibull fit, and each batch against the rest."""
-    return weighed(call.context, None, survival.part_survival, call.who, part_number)
+    return offload_if_large(call.context, None, survival.part_survival, call.who, part_number)
 
 
 @router.get("/track-record")
 @needs("read")
 def get_track_record(call: Call) -> TrackRecord:
     """The forecasts that were kept, against what happened."""
-    return weighed(call.context, None, checking.kept_record, call.who)
+    return offload_if_large(call.context, None, checking.kept_record, call.who)

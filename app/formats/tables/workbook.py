@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from typing import Any
 
-from app.errors import Invalid, Refusal
+from app.errors import AppError, Invalid
 from app.formats.tables import excel, opendocument
 
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -22,7 +22,7 @@ def sheets(data: bytes) -> Iterator[tuple[str, list[list[Any]]]]:
             yield from opendocument.sheets(archive)
         else:
             yield from excel.sheets(data, archive)
-    except (Refusal, MemoryError):
+    except (AppError, MemoryError):
         raise
     except Exception as error:  # on a damaged file, the libraries raise whatever they stumble on
         if "Cell limit exceeded" in str(error):  # calamine's own

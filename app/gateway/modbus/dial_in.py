@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import structlog
 
 from app.errors import Invalid
+from app.gateway.components import Component
 from app.gateway.modbus.settings import ModbusSettings
-from app.gateway.parts import Part
 
 _MOST_UNREGISTERED, _REGISTER_WITHIN_S, _LONGEST_REGISTRATION = 200, 30, 256
 _END_OF_PACKET_S = 0.2  # without this pause, the registration SN1 would let in the modem SN12
@@ -26,7 +26,7 @@ class _Caller:
     heard: bytes = b""
 
 
-class Listener(Part):
+class Listener(Component):
     """Takes calls at one address, and keeps for each known registration its newest connection."""
 
     def __init__(self, tables: list[ModbusSettings]) -> None:

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 
+from app.gateway.components import Link
 from app.gateway.entries import Entry, reading_entry
 from app.gateway.modbus.bus import Bus, NoAnswer
 from app.gateway.modbus.changes import Changes, Sent
@@ -12,7 +13,6 @@ from app.gateway.modbus.dial_in import Listener
 from app.gateway.modbus.profiles import Profile, decode
 from app.gateway.modbus.settings import ModbusSettings
 from app.gateway.modbus.units import Unit, units_of
-from app.gateway.parts import Link
 from app.gateway.spool import Spool, SpoolFull
 from app.gateway.values import Values
 from app.times import iso, now

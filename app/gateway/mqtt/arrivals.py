@@ -7,11 +7,11 @@ from datetime import datetime
 
 import msgspec
 
+from app.gateway.components import Link
 from app.gateway.entries import Entry, reading_entry
 from app.gateway.mqtt.messages import MOST_BYTES, Item, read_message
 from app.gateway.mqtt.settings import MqttSettings
 from app.gateway.mqtt.stamps import Arrival, is_news, is_redelivered, is_repeated_peak, time_for
-from app.gateway.parts import Link
 from app.gateway.spool import Session
 from app.gateway.values import VALUE_NAMES
 from app.times import DAY, SECOND, iso

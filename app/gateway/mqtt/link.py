@@ -9,12 +9,12 @@ import structlog
 from paho.mqtt.client import MQTTMessage
 
 from app.gateway import metrics
+from app.gateway.components import Link
 from app.gateway.entries import Entry
 from app.gateway.mqtt.arrivals import Arrivals
 from app.gateway.mqtt.connection import Connection, topic_of
 from app.gateway.mqtt.settings import MqttSettings
 from app.gateway.mqtt.stamps import Arrival
-from app.gateway.parts import Link
 from app.gateway.spool import Spool, SpoolFull
 from app.times import iso, now
 

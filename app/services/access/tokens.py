@@ -9,7 +9,7 @@ from datetime import datetime
 from pydantic import ValidationError
 
 from app.errors import Invalid, NotFound, Unauthenticated
-from app.schemas.base import as_refusal
+from app.schemas.base import as_app_error
 from app.schemas.tokens import NewToken, Role, TokenIn, TokenView
 from app.services.access.principals import COMMAND_LINE, Principal
 from app.services.context import Context
@@ -34,7 +34,7 @@ def create_token(
     try:
         given = TokenIn(role=role, devices=prefix, name=name, expires_at=expires_at)
     except ValidationError as error:
-        raise as_refusal(error.errors()) from error
+        raise as_app_error(error.errors()) from error
     return create_tokens(context, COMMAND_LINE, [given])[0]["token"]
 
 

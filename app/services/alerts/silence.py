@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from app.findings import finding
-from app.services.alerts.book import AlertBook
+from app.services.alerts.repository import AlertRepository
 from app.services.alerts.rules import DUE
 from app.services.context import Context
 from app.storage import alerts, devices, gateways
-from app.storage.alerts import Standing
+from app.storage.alerts import AlertState
 from app.storage.database import chunks
 from app.storage.devices import Device
 from app.times import DAY, iso_or_none, now
@@ -41,7 +41,7 @@ def changed_devices(context: Context) -> list[str]:
 def follow_silence(context: Context, ids: Sequence[str]) -> None:
     for some in chunks(ids, 500):
         with context.database.write() as connection:
-            locked, book = devices.lock(connection, some, wait=False), AlertBook(connection, some)
+            locked, book = devices.lock(connection, some, wait=False), AlertRepository(connection, some)
             condition = devices.among(some) & _deserves_an_alert(context)
             silent = set(devices.ids_where(connection, condition))
             for device in locked.values():
@@ -50,7 +50,7 @@ def follow_silence(context: Context, ids: Sequence[str]) -> None:
             book.save()
 
 
-def _standing(context: Context, device: Device) -> Standing:
+def _standing(context: Context, device: Device) -> AlertState:
     since = (device.last_seen_at or device.created_at) + round(silent_hours(context, device) * DAY / 24)
     told = finding("silent", since=iso_or_none(device.last_seen_at))
-    return Standing(DUE, [], DUE, "silent", told, None, since, since)
+    return AlertState(DUE, [], DUE, "silent", told, None, since, since)

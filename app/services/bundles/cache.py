@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import sqlalchemy as sa
 from pydantic import ValidationError
 
-from app.errors import NotFound, Refusal, Unavailable
+from app.errors import AppError, NotFound, Unavailable
 from app.inference.bundle import Bundle, shipped_bundle
 from app.schemas.models import Manifest, ModelKind
 from app.storage import bundles
@@ -25,7 +25,7 @@ class BundleCache:
         if bundle_id not in self._loaded:
             try:
                 self._loaded[bundle_id] = shipped_with_id(bundle_id) or stored_bundle(connection, bundle_id)
-            except (Refusal, ValidationError) as error:
+            except (AppError, ValidationError) as error:
                 raise Unavailable(f"the live bundle {bundle_id} does not load: {error}") from error
         return self._loaded[bundle_id]
 

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 
 from app.services.access.principals import SERVICE
-from app.services.alerts.book import REJUDGED, RELEARNT
+from app.services.alerts.repository import REJUDGED, RELEARNT
+from app.services.background.batch_tasks import AT_ONCE, work_through
 from app.services.context import Context
 from app.services.events import Journal, difference
 from app.services.fleet.judging import rejudge
 from app.services.inverters import judging as inverters
-from app.services.jobs.surveys import AT_ONCE, work_through
 from app.services.varistors import judging as varistors
-from app.services.varistors.standards import Standards
+from app.services.varistors.policy import Policy
 from app.services.varistors.summaries import stored_summary
 from app.storage import devices, events
 from app.storage.events import EVERYONE, NO_DEVICE
@@ -21,9 +21,9 @@ from app.varistor.reading import Limits
 def stale_devices(context: Context) -> list[str]:
     """Those judged by the rules alone, or by another bundle, other settings or other rules than now."""
     with context.database.read() as connection:
-        standards = Standards(connection, context)
-        judges = {part: standards.judged_by(part) for part in standards.parts_with_bundles}
-        stale = devices.ids_not_judged_by(connection, "varistor", standards.judged_by(None), judges)
+        policy = Policy(connection, context)
+        judges = {part: policy.judged_by(part) for part in policy.parts_with_bundles}
+        stale = devices.ids_not_judged_by(connection, "varistor", policy.judged_by(None), judges)
         return stale + devices.ids_not_judged_by(connection, "inverter", inverters.judge_name(context), {})
 
 
@@ -36,22 +36,22 @@ def refresh(context: Context, ids: Sequence[str]) -> None:
 def outdated_devices(context: Context) -> list[str]:
     """Those whose forecast is of an earlier day, or of other lessons."""
     with context.database.read() as connection:
-        return devices.ids_not_dated_by(connection, Standards(connection, context).dated_by)
+        return devices.ids_not_dated_by(connection, Policy(connection, context).dated_by)
 
 
 def move_on(context: Context, ids: Sequence[str]) -> None:
     with context.database.write() as connection:
-        locked, standards = devices.lock(connection, ids, wait=False).values(), Standards(connection, context)
+        locked, policy = devices.lock(connection, ids, wait=False).values(), Policy(connection, context)
         # One that is stale is left to `refresh`, which settles its alert too.
         current = [
-            each for each in locked if each.judged_by == standards.judged_by(each.part_number) and not each.behind_since
+            each for each in locked if each.judged_by == policy.judged_by(each.part_number) and not each.behind_since
         ]
         damaged = {each.id: each for each in current if not stored_summary(each)}
         current = [each for each in current if each.id not in damaged]
         rejudge(connection, context, list(damaged.values()), REJUDGED)
         # What the model said before it had seen this fleet, as during the first import, must leave no alerts behind.
-        untaught = [each for each in current if standards.is_first_lesson(each)]
-        varistors.move_on(connection, context, [each for each in current if not standards.is_first_lesson(each)])
+        untaught = [each for each in current if policy.is_first_calibration(each)]
+        varistors.move_on(connection, context, [each for each in current if not policy.is_first_calibration(each)])
         rejudge(connection, context, untaught, RELEARNT)
 
 

@@ -10,7 +10,7 @@ from app.schemas.devices import DeviceView
 from app.services.access.principals import Principal, read_device
 from app.services.alerts.silence import silent_condition, silent_hours
 from app.services.context import Context
-from app.services.varistors.standards import Standards, case_of, limits_in_force
+from app.services.varistors.policy import Policy, case_of, limits_in_force
 from app.services.varistors.summaries import current_summary
 from app.storage import devices
 from app.storage.devices import Device
@@ -74,11 +74,11 @@ def get_forecast(context: Context, who: Principal, device_id: str) -> Forecast:
 def forecast_drivers(context: Context, who: Principal, device_id: str) -> tuple[list[tuple[Evidence, float]], float]:
     """What each kind of evidence does to the chance, and the factor learnt for its part, batch and site."""
     with context.database.read() as connection:
-        device, standards = read_device(connection, who, device_id, "varistor"), Standards(connection, context)
+        device, policy = read_device(connection, who, device_id, "varistor"), Policy(connection, context)
         if device.curve is None:
             return [], 1
         (limits,) = limits_in_force(connection, context, [device])
-        case = case_of(device, current_summary(connection, device), limits, standards.moment)
-        return drivers(case, standards.field_model(device.part_number), standards.lessons), standards.lessons.factor(
+        case = case_of(device, current_summary(connection, device), limits, policy.moment)
+        return drivers(case, policy.field_model(device.part_number), policy.calibration), policy.calibration.factor(
             case.groups, case.is_measured
         )

@@ -13,7 +13,7 @@ from app.schemas.base import Kind
 from app.schemas.devices import DETAILS, LIMITS, DeviceIn, DeviceView
 from app.schemas.modules import PART_FIELDS
 from app.services.access.principals import Principal
-from app.services.alerts.book import CORRECTED
+from app.services.alerts.repository import CORRECTED
 from app.services.alerts.views import alert_view, place_of
 from app.services.context import Context
 from app.services.events import Journal, Values, difference, filled
@@ -21,9 +21,9 @@ from app.services.fleet.devices import device_views
 from app.services.fleet.judging import rejudge
 from app.services.notify.outbox import announce_moves
 from app.services.varistors.modules import write_through
-from app.services.varistors.standards import limits_in_force, require_in_order
+from app.services.varistors.policy import limits_in_force, require_in_order
 from app.services.work import tidy
-from app.storage import alerts, belongings, devices
+from app.storage import alerts, device_records, devices
 from app.storage.devices import Device
 from app.times import DAY, iso_or_none, now, to_micros
 
@@ -67,7 +67,7 @@ def edited(connection: sa.Connection, context: Context, device: Device, values: 
     """A copy of the device with these values. None clears one."""
     result, own = replace(device, kind=values.get("kind") or device.kind), orjson.loads(device.limits or "{}")
     if result.kind != device.kind:
-        if belongings.with_history(connection, [device.id]):
+        if device_records.with_history(connection, [device.id]):
             raise Conflict(
                 f"{device.id} has a history, so its kind cannot change",
                 "kind",
@@ -120,7 +120,7 @@ def save_edits(
             journal.add("device.edited", after.id, *change)
             changed.append((after, change[0]))
         if before.kind != after.kind:
-            belongings.remove_modules(connection, after.id)
+            device_records.remove_modules(connection, after.id)
     devices.save_details(connection, [device for device, _ in changed])
     moved = {
         after.id: (before, after) for before, after in edits if before.site != after.site and after.id not in created

@@ -11,7 +11,7 @@ from app.errors import Conflict, Invalid, NotFound
 from app.schemas.devices import DeviceView, MergedDevice, MergeView
 from app.schemas.modules import PART_FIELDS
 from app.services.access.principals import Principal, lock_device, read_device, require_kind
-from app.services.alerts.book import CORRECTED, drop_others_handlings, keep_unhandled
+from app.services.alerts.repository import CORRECTED, drop_others_handlings, keep_unhandled
 from app.services.context import Context
 from app.services.events import Journal, filled
 from app.services.fleet.devices import device_views
@@ -19,10 +19,10 @@ from app.services.fleet.editing import edited, own_values, save_edits, undone
 from app.services.fleet.judging import rejudge
 from app.services.fleet.retiring import close_alerts
 from app.services.ids import new_id
+from app.services.offload import MANY_READINGS, count_readings
 from app.services.varistors.modules import follow_modules
-from app.services.weighing import MANY_READINGS, weight_of
-from app.storage import alerts, belongings, devices, diagnoses, modules, readings, repairs
-from app.storage.belongings import Merge
+from app.storage import alerts, device_records, devices, diagnoses, modules, readings, repairs
+from app.storage.device_records import Merge
 from app.storage.devices import Device
 from app.storage.drafts import Ids, write_long
 from app.storage.modules import Module
@@ -45,7 +45,7 @@ def merge(context: Context, who: Principal, device_id: str, into: str) -> Merged
 
 
 def _write(context: Context, ids: Sequence[str], touched: Ids, work: Callable[[sa.Connection], Result]) -> Result:
-    if weight_of(context, ids) > MANY_READINGS:
+    if count_readings(context, ids) > MANY_READINGS:
         return write_long(context.database, touched, work, with_history=True)
     with context.database.write() as connection:
         return work(connection)
@@ -59,7 +59,7 @@ def _merge_or_rename(
         source = require_kind(locked.get(device_id), device_id, None)
         if is_free:
             journal.add("device.renamed", into, {"id": device_id}, {"id": into})
-            belongings.rename(connection, device_id, into)
+            device_records.rename(connection, device_id, into)
             devices.save_details(connection, [replace(source, id=into)])  # so that it is found by its new id
             return {**device_views(connection, context, [replace(source, id=into)])[0], "merge_id": None}
         target = locked[into]
@@ -76,7 +76,7 @@ def _lock_with_claim(connection: sa.Connection, held: str, wanted: str) -> tuple
     is_free = bool(devices.create_missing(connection, [Device(wanted, "varistor")]))
     locked = devices.lock(connection, [held, wanted])
     if is_free:
-        belongings.remove(connection, [wanted])
+        device_records.remove(connection, [wanted])
     return locked, is_free
 
 
@@ -85,12 +85,14 @@ def _merge(
 ) -> tuple[Merge, Device]:
     open_alerts = list(alerts.open_of(connection, [source.id, target.id]).values())
     close_alerts(connection, [source], f"the device was merged into {target.id}")
-    ids = {table: belongings.ids_in(connection, table, source.id) for table in ("alerts", "events")}
+    ids = {table: device_records.ids_in(connection, table, source.id) for table in ("alerts", "events")}
     ids |= _work_to_move(connection, source, target)
     ids["diagnoses"] = ids["captures"] = _captures_to_move(connection, source, target)
-    belongings.move_by_ids(connection, ids, source.id, target.id)
+    device_records.move_by_ids(connection, ids, source.id, target.id)
     offset, seen_before = target.last_reading_id, target.last_seen_at
-    belongings.move_readings(connection, _readings_to_move(connection, source, target), source.id, target.id, offset)
+    device_records.move_readings(
+        connection, _readings_to_move(connection, source, target), source.id, target.id, offset
+    )
     target.last_reading_id += source.last_reading_id
     target.highest_count = max(target.highest_count, source.highest_count)
     target.last_seen_at = max(filter(None, (target.last_seen_at, source.last_seen_at)), default=None)
@@ -101,9 +103,9 @@ def _merge(
         lacking = {name: value for name, value in lacking.items() if name not in ("installed_at", *PART_FIELDS)}
     done = Merge(new_id(), source.id, offset, source.last_reading_id, ids, lacking, [seen_before, target.last_seen_at])
     journal.add("device.merged", target.id, {"id": source.id}, {"id": target.id, "merge": done.id})
-    belongings.add_merge(connection, target.id, done)
+    device_records.add_merge(connection, target.id, done)
     devices.save_details(connection, [replace(source, retired_at=source.retired_at or now(), merged_into=target.id)])
-    belongings.rename(connection, source.id, done.hidden_id)
+    device_records.rename(connection, source.id, done.hidden_id)
     target = _settle(connection, context, journal, target, lacking)
     keep_unhandled(connection, target.id, open_alerts, journal.who.name)
     return done, target
@@ -173,7 +175,7 @@ def _settle(
 def list_merges(context: Context, who: Principal, device_id: str) -> list[MergeView]:
     with context.database.read() as connection:
         read_device(connection, who, device_id)
-        found = belongings.merges_into(connection, device_id)
+        found = device_records.merges_into(connection, device_id)
     return [{"id": each.id, "source_id": each.source_id} for each in found if who.covers(each.source_id)]
 
 
@@ -181,7 +183,7 @@ def undo_merge(context: Context, who: Principal, device_id: str, merge_id: str) 
     """Returns the device that comes back. What was posted since the merge stays with the one that took it."""
 
     def touched(connection: sa.Connection) -> list[str]:
-        done = [each for each in belongings.merges_into(connection, device_id) if each.id == merge_id]
+        done = [each for each in device_records.merges_into(connection, device_id) if each.id == merge_id]
         return [device_id, *(key for each in done for key in (each.hidden_id, each.source_id))]
 
     return _write(context, [device_id], touched, partial(_part_again, context, who, device_id, merge_id))
@@ -192,24 +194,24 @@ def _part_again(
 ) -> DeviceView:
     with Journal(connection, who) as journal:
         target = lock_device(connection, who, device_id)
-        done = next((each for each in belongings.merges_into(connection, device_id) if each.id == merge_id), None)
+        done = next((each for each in device_records.merges_into(connection, device_id) if each.id == merge_id), None)
         if done is None or not who.covers(done.source_id):
             raise NotFound(f"{device_id} has no such merge", "merge_id")
         locked, is_free = _lock_with_claim(connection, done.hidden_id, done.source_id)
         if not is_free:
             raise Conflict(f"the id {done.source_id} is in use again: rename that device first")
         close_alerts(connection, [target], "a merge was undone")
-        belongings.rename(connection, done.hidden_id, done.source_id)
-        belongings.move_by_ids(connection, done.ids, device_id, done.source_id)
+        device_records.rename(connection, done.hidden_id, done.source_id)
+        device_records.move_by_ids(connection, done.ids, device_id, done.source_id)
         moved = range(done.reading_offset + 1, done.reading_offset + done.last_reading_id + 1)
         corrections = sorted(readings.versions_of(connection, device_id, moved).difference(moved))
-        belongings.move_readings(connection, moved, device_id, done.source_id, -done.reading_offset)
-        belongings.forget_merge(connection, device_id, done)
+        device_records.move_readings(connection, moved, device_id, done.source_id, -done.reading_offset)
+        device_records.forget_merge(connection, device_id, done)
         source = replace(locked[done.hidden_id], id=done.source_id, retired_at=None, merged_into=None)
         for key in corrections:
             source.last_reading_id += 1
             source.highest_count = max(source.highest_count, target.highest_count)
-            belongings.move_readings(connection, [key], device_id, source.id, source.last_reading_id - key)
+            device_records.move_readings(connection, [key], device_id, source.id, source.last_reading_id - key)
         devices.save_details(connection, [source])
         if target.last_seen_at == done.last_seen[1]:
             target.last_seen_at = done.last_seen[0]

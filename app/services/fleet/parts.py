@@ -10,11 +10,11 @@ from app.errors import Forbidden, Invalid, NotFound
 from app.schemas.devices import LIMITS
 from app.schemas.parts import PartIn, PartView
 from app.services.access.principals import Principal
-from app.services.alerts.book import CORRECTED
+from app.services.alerts.repository import CORRECTED
 from app.services.context import Context
 from app.services.events import Journal, difference, filled
 from app.services.varistors.judging import rejudge
-from app.services.varistors.standards import limits_of, require_in_order
+from app.services.varistors.policy import limits_of, require_in_order
 from app.storage import devices, parts
 
 PART_COLUMNS = ("part_number", *LIMITS)

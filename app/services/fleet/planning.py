@@ -14,8 +14,8 @@ from app.services.access.principals import SERVICE, Principal
 from app.services.bundles.catalogue import list_models
 from app.services.context import Context
 from app.services.fleet.worklist import condition_for
-from app.services.varistors.standards import Standards
-from app.services.weighing import REPORTS
+from app.services.offload import REPORTS
+from app.services.varistors.policy import Policy
 from app.storage import devices, events
 from app.varistor.curves import DAYS, chance_by
 from app.varistor.field import Case
@@ -45,7 +45,7 @@ class Plans:
             size = devices.count(connection, condition_for(connection, self._context, who, wanted))
         if size <= _MANY_DEVICES:
             return plan(self._context, who, wanted)
-        made = self._context.apart(REPORTS, plan, who, wanted)
+        made = self._context.in_helper(REPORTS, plan, who, wanted)
         self._kept = dict([*self._kept.items()][-_MOST_KEPT:]) | {key: (moment, last_event, made)}
         return made
 
@@ -55,15 +55,15 @@ def plan(context: Context, who: Principal, wanted: DeviceFilter) -> Plan:
         rows_of = defaultdict(list)
         for site, part_number, *row in devices.outlooks(connection, condition_for(connection, context, who, wanted)):
             rows_of[site, part_number].append(row)
-        standards = Standards(connection, context)
-        groups = {key: _alike(rows_of[key], curve) for key, curve in _successors(context, standards, rows_of).items()}
+        policy = Policy(connection, context)
+        groups = {key: _alike(rows_of[key], curve) for key, curve in _successors(context, policy, rows_of).items()}
         fleet_size = devices.count(
             connection, condition_for(connection, context, SERVICE, DeviceFilter(kind="varistor"))
         )
 
     def line(key: _Group, members: list[Alike], days: Sequence[int] = HORIZONS_DAYS) -> PlanLine:
         count = sum(len(each.curves) for each in members)
-        parts, failures = plan_counts(members, standards.lessons.failures * count / max(fleet_size, 1))
+        parts, failures = plan_counts(members, policy.calibration.failures * count / max(fleet_size, 1))
         return {
             "site": key[0],
             "part_number": key[1],
@@ -89,7 +89,7 @@ def plan(context: Context, who: Principal, wanted: DeviceFilter) -> Plan:
         "by_part_number": lines(lambda key: (None, key[1])),
         "total": {**total, "horizons": [each for each in total["horizons"] if each["days"] in HORIZONS_DAYS]},
         "curve": total["horizons"],
-        "failures_learnt_from": standards.lessons.failures,
+        "failures_learnt_from": policy.calibration.failures,
         "models": [{"id": model.id, "trained_on": model.trained_on} for model in live],
     }
 
@@ -109,15 +109,15 @@ def _alike(rows: Sequence[Any], successor: Array) -> Alike:
     return Alike(curves.astype(float), successor, np.isin(statuses, ("failed", "replace")), statuses == "failed")
 
 
-def _successors(context: Context, standards: Standards, groups: Collection[_Group]) -> dict[_Group, Array]:
+def _successors(context: Context, policy: Policy, groups: Collection[_Group]) -> dict[_Group, Array]:
     """The curve of a new module of each part at each site."""
-    new = Case(summarise([], seen_from_new=True), context.settings.limits, standards.moment, standards.moment).seen()
+    new = Case(summarise([], seen_from_new=True), context.settings.limits, policy.moment, policy.moment).seen()
     sites_of, found = defaultdict(list), {}
     for site, part in groups:
         sites_of[part].append(site)
     for part, sites in sites_of.items():
         places = [Groups(part, None, site) for site in sites]
-        curves = standards.field_model(part).curves([new] * len(sites), places, standards.lessons)
+        curves = policy.field_model(part).curves([new] * len(sites), places, policy.calibration)
         found.update({(site, part): curve for site, curve in zip(sites, curves, strict=True)})
     return found
 

@@ -13,8 +13,8 @@ from app.schemas.alerts import AlertFilter, Severity
 from app.schemas.devices import DeviceFilter
 from app.schemas.reports import Happening, Report, ReportQuery, SiteFigures, Waiting
 from app.services.access.principals import Principal
-from app.services.alerts import handling
-from app.services.alerts.book import CORRECTED, REJUDGED, RELEARNT
+from app.services.alerts import operator_actions
+from app.services.alerts.repository import CORRECTED, REJUDGED, RELEARNT
 from app.services.alerts.rules import FAILED
 from app.services.context import Context
 from app.services.fleet.worklist import condition_for
@@ -142,7 +142,7 @@ def _waiting(context: Context, who: Principal, query: ReportQuery) -> list[Waiti
     unhandled = Counter[tuple[Severity, bool]]()
     with context.database.read() as connection:
         reached = {key: time for key, time in periods.severities_reached(connection).items() if query.holds(time)}
-        visible = handling.condition_for(connection, who, AlertFilter(state="all", site=query.site))
+        visible = operator_actions.condition_for(connection, who, AlertFilter(state="all", site=query.site))
         found = {each.alert.id: each.alert for each in alerts.among(connection, [key for key, _ in reached], visible)}
     for (key, severity), time in reached.items():
         alert = found.get(key)

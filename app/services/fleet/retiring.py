@@ -6,13 +6,13 @@ import sqlalchemy as sa
 
 from app.schemas.devices import DeviceView
 from app.services.access.principals import Principal, lock_device
-from app.services.alerts.book import CORRECTED, AlertBook
+from app.services.alerts.repository import CORRECTED, AlertRepository
 from app.services.context import Context
 from app.services.events import Journal, filled
 from app.services.fleet.devices import device_views
 from app.services.fleet.editing import own_values
 from app.services.fleet.judging import rejudge
-from app.storage import belongings, devices
+from app.storage import device_records, devices
 from app.storage.devices import Device
 from app.times import now
 
@@ -21,7 +21,7 @@ def retire(context: Context, who: Principal, device_id: str) -> None:
     """One with no history is removed."""
     with context.database.write() as connection, Journal(connection, who) as journal:
         device = lock_device(connection, who, device_id)
-        if not belongings.with_history(connection, [device_id]):
+        if not device_records.with_history(connection, [device_id]):
             remove(connection, journal, [device])
         elif device.retired_at is None:
             journal.add("device.retired", device_id)
@@ -45,11 +45,11 @@ def remove(connection: sa.Connection, journal: Journal, locked: Sequence[Device]
     for device in locked:
         journal.add("device.removed", device.id, filled(own_values(device)))
     close_alerts(connection, locked, "the device was removed")
-    belongings.remove(connection, [device.id for device in locked])
+    device_records.remove(connection, [device.id for device in locked])
 
 
 def close_alerts(connection: sa.Connection, locked: Sequence[Device], because: str) -> None:
-    book = AlertBook(connection, [device.id for device in locked])
+    book = AlertRepository(connection, [device.id for device in locked])
     for device in locked:
         book.close_all(device, because)
     book.save()

@@ -8,12 +8,12 @@ from app.findings import Finding, finding
 from app.schemas.alerts import Cause
 from app.schemas.gateways import GatewayReport, HeldTrip
 from app.services.access.principals import SERVICE, Principal
-from app.services.alerts.book import AlertBook
+from app.services.alerts.repository import AlertRepository
 from app.services.alerts.rules import DUE, FAILED
 from app.services.context import Context
 from app.services.events import Journal
 from app.storage import alerts, devices, gateways
-from app.storage.alerts import Standing, Subject
+from app.storage.alerts import AlertState, Subject
 from app.storage.gateways import Gateway
 from app.times import CLOCK_SLACK, SECOND, iso, now, to_micros
 
@@ -31,7 +31,7 @@ def follow_report(connection: sa.Connection, gateway: Gateway, report: GatewayRe
     lasting = [
         about for about, since in gateway.troubled_since.items() if moment - since >= report.quiet_after_s * SECOND
     ]
-    book = AlertBook(connection, [gateway.id], moment)
+    book = AlertRepository(connection, [gateway.id], moment)
     book.close(gateway, "silent", "the gateway is heard again")
     marks, texts = _set_aside(report)
     texts += [f"{about}: {causes[about]}" for about in lasting]
@@ -63,7 +63,7 @@ def follow_trips(connection: sa.Connection, gateway: Gateway, trips: Sequence[He
         if alert.standing.finding["values"]["gateway"] == gateway.id
     ]
     locked = devices.lock(connection, {*filter(None, cause_of), *before})
-    book = AlertBook(connection, [gateway.id, *locked])
+    book = AlertRepository(connection, [gateway.id, *locked])
     because = "the gateway no longer keeps it back"
     for key, device in locked.items():
         standing = book.standing(device, "kept_back")
@@ -77,7 +77,7 @@ def follow_trips(connection: sa.Connection, gateway: Gateway, trips: Sequence[He
 
 
 def _settle(
-    book: AlertBook, subject: Subject, cause: Cause, level: int, marks: list[str], told: Finding, because: str
+    book: AlertRepository, subject: Subject, cause: Cause, level: int, marks: list[str], told: Finding, because: str
 ) -> None:
     if not marks:
         book.close(subject, cause, because)
@@ -85,7 +85,7 @@ def _settle(
     before, moment = book.standing(subject, cause), now()
     since = before.since if before and set(marks) <= set(before.marks or ()) else moment
     started = before.started if before else moment
-    standing = Standing(
+    standing = AlertState(
         level, sorted(marks), level, "failed" if level == FAILED else "silent", told, None, started, since
     )
     book.settle(subject, cause, standing, because)
@@ -102,7 +102,7 @@ def is_quiet(connection: sa.Connection, context: Context, gateway: Gateway) -> b
 
 def remove(connection: sa.Connection, who: Principal, gateway: Gateway) -> None:
     follow_trips(connection, gateway, [])
-    book = AlertBook(connection, [gateway.id])
+    book = AlertRepository(connection, [gateway.id])
     book.close_all(gateway, "the gateway was removed")
     book.save()
     alerts.remove_of(connection, gateway.id)
@@ -125,7 +125,7 @@ def follow_quiet(context: Context) -> None:
             if gateway and gateways.has_successor(connection, gateway):
                 remove(connection, SERVICE, gateway)
             elif gateway and is_quiet(connection, context, gateway):
-                book = AlertBook(connection, [key])
+                book = AlertRepository(connection, [key])
                 book.close(gateway, "link", "the gateway has gone quiet")
                 _settle(
                     book, gateway, "silent", DUE, [key], finding("gateway_quiet", since=iso(gateway.last_seen_at)), ""

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 import sqlalchemy as sa
 
-from app.errors import Refusal
+from app.errors import AppError
 from app.formats.tables.history import FileModule, FleetFile
 from app.formats.tables.module_histories import modules_in_order
 from app.formats.tables.table import RowErrors
@@ -19,7 +19,7 @@ from app.services.fleet.editing import edited, lock_or_create, own_values, save_
 from app.services.ids import new_id
 from app.services.imports.checks import ShiftCheck, require_no_former_ids, require_no_look_alikes, require_valid_ids
 from app.services.imports.placing import apply_modules, number_modules
-from app.services.varistors.device_batch import Incoming, Taken
+from app.services.varistors.device_batch import Incoming, IngestResult
 from app.services.varistors.modules import follow_modules
 from app.services.varistors.replacements import REPLACED
 from app.services.varistors.storing import store_readings
@@ -27,7 +27,7 @@ from app.storage import devices, imports, modules, readings
 from app.storage.database import chunks
 from app.storage.devices import Device
 from app.storage.drafts import write_long
-from app.storage.imports import Import, Part
+from app.storage.imports import DeviceChanges, Import
 from app.times import iso_or_none, now
 from app.wording.events import details, title
 
@@ -70,7 +70,7 @@ def import_file(
             "changes": run.changes,
         }
 
-    return write_long(context.database, lambda _: file.devices, take_all, with_history=size > 0, rehearse=dry_run)
+    return write_long(context.database, lambda _: file.devices, take_all, with_history=size > 0, dry_run=dry_run)
 
 
 def _shared_prefix(ids: Iterable[str]) -> str | None:
@@ -85,7 +85,7 @@ class _Run:
         self._journal, self._named = Journal(connection, who, self.id), modules_in_order(file)
         kinds = {device_id: fields.get("kind", "varistor") for device_id, (_, fields) in file.devices.items()}
         self._devices, self._created = lock_or_create(connection, kinds)
-        self._parts = {device_id: Part(created=device_id in self._created) for device_id in file.devices}
+        self._parts = {device_id: DeviceChanges(created=device_id in self._created) for device_id in file.devices}
         self._listed: Counter[str] = Counter()
         self.changes: list[ImportedChange] = []
         self.counts = ImportCounts(
@@ -125,7 +125,7 @@ class _Run:
         scope = _shared_prefix(self._parts)
         counts = {name: count for name, count in self.counts.items() if isinstance(count, int)}
         imports.save(self._connection, Import(self.id, now(), self._journal.who.name, scope, file_name, counts))
-        imports.save_parts(self._connection, self.id, self._parts)
+        imports.save_changes(self._connection, self.id, self._parts)
         self._journal.add_for_fleet("import.done", scope, after=filled({"file_name": file_name, **counts}))
         self._journal.save()
         return True
@@ -144,7 +144,7 @@ class _Run:
                     fields = fields | {name: first.fields[name] for name in names if name in first.fields}
             try:
                 after = self._devices[device_id] = edited(self._connection, self._context, before, fields)
-            except Refusal as refusal:
+            except AppError as refusal:
                 self.errors.add(row, str(refusal))
                 continue
             self._parts[device_id].edit = difference(own_values(before), own_values(after))
@@ -167,7 +167,7 @@ class _Run:
             numbered = number_modules(self._connection, device, rows_of[device.id], named, may_jump)
             try:
                 replaced = apply_modules(self._journal, device, rows_of[device.id], numbered, part)
-            except Refusal as refusal:
+            except AppError as refusal:
                 self.errors.add(named[0].row, f"{device.id}: {refusal}")
                 continue
             self.counts["replacements_recorded"] += replaced
@@ -186,9 +186,9 @@ class _Run:
         locked = {module.device_id: self._devices[module.device_id] for _, module in placed}
         before = {key: (device.last_reading_id, device.last_seen_at) for key, device in locked.items()}
         outcomes = store_readings(self._connection, self._context, locked, [item for _, item in rows], live=False)
-        new: dict[str, list[Taken]] = {}
+        new: dict[str, list[IngestResult]] = {}
         for (row, item), outcome in zip(rows, outcomes, strict=True):
-            if isinstance(outcome, Refusal):
+            if isinstance(outcome, AppError):
                 self.errors.add(row, str(outcome))
                 continue
             self.counts["readings_stored" if outcome.is_new else "readings_already_there"] += 1

@@ -15,7 +15,7 @@ from app.services.varistors.replacements import add_module
 from app.services.work import NewWork, require_past
 from app.storage import readings
 from app.storage.devices import Device
-from app.storage.imports import Part
+from app.storage.imports import DeviceChanges
 from app.storage.modules import Module
 from app.times import iso, now, to_micros
 from app.varistor.identity import repeats
@@ -55,7 +55,7 @@ def _is_stored(connection: sa.Connection, module: FileModule) -> bool:
     return False
 
 
-def apply_modules(journal: Journal, device: Device, rows: list[Module], numbered: Numbered, part: Part) -> int:
+def apply_modules(journal: Journal, device: Device, rows: list[Module], numbered: Numbered, part: DeviceChanges) -> int:
     """Changes `rows` in place, and returns how many replacements are new."""
     known, latest_starts = len(rows), _latest_starts(numbered) if max(numbered) > len(rows) else {}
     for number in range(1, max(numbered) + 1):

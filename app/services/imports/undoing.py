@@ -5,26 +5,26 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from app.errors import Conflict, NotFound, Refusal
+from app.errors import AppError, Conflict, NotFound
 from app.schemas.base import ListQuery, Page
 from app.schemas.imports import ImportView, UndoneImport
 from app.schemas.modules import PART_FIELDS
 from app.services.access.principals import Principal
-from app.services.alerts.book import CORRECTED
+from app.services.alerts.repository import CORRECTED
 from app.services.context import Context
 from app.services.events import Journal, filled
 from app.services.fleet import retiring
 from app.services.fleet.editing import edited, save_edits, undone
+from app.services.offload import CHANGES, count_readings, offload_if_large
 from app.services.paging import id_cursor, page_by_id
 from app.services.varistors.judging import rejudge
 from app.services.varistors.modules import edit_module, follow_modules, module_views
 from app.services.varistors.replacements import withdraw_module
-from app.services.weighing import CHANGES, weighed, weight_of
-from app.storage import belongings, devices, imports, modules, readings
+from app.storage import device_records, devices, imports, modules, readings
 from app.storage.database import chunks
 from app.storage.devices import Device
 from app.storage.drafts import write_long
-from app.storage.imports import Import, Part
+from app.storage.imports import DeviceChanges, Import
 from app.times import iso, iso_or_none, now
 
 _WORTH_A_COPY = 1_000_000  # readings of a list's devices, which its undoing does not touch
@@ -52,8 +52,8 @@ def undo_import(context: Context, who: Principal, import_id: str) -> UndoneImpor
     with context.database.read() as connection:
         record, ids = imports.lock(connection, import_id, who.prefix), imports.devices_of(connection, import_id)
     is_list = not record or not (record.counts.get("readings_stored") or record.counts.get("readings_already_there"))
-    is_drafted = not is_list or weight_of(context, ids) < _WORTH_A_COPY
-    return weighed(context, ids, _undo_import, who, import_id, is_drafted, lane=CHANGES)
+    is_drafted = not is_list or count_readings(context, ids) < _WORTH_A_COPY
+    return offload_if_large(context, ids, _undo_import, who, import_id, is_drafted, pool=CHANGES)
 
 
 def _undo_import(context: Context, who: Principal, import_id: str, is_drafted: bool) -> UndoneImport:
@@ -76,11 +76,11 @@ def _take_back(context: Context, who: Principal, import_id: str, connection: sa.
                 if device.merged_into:
                     raise Conflict("one of its devices was merged into another since: undo that merge first")
                 who.require_device(device.id)
-                if any(each.id > import_id for each in belongings.merges_into(connection, device.id)):
+                if any(each.id > import_id for each in device_records.merges_into(connection, device.id)):
                     raise Conflict(f"another device was merged into {device.id} since: undo that merge first")
             for some in chunks(locked, 200):
                 undo.take(some)
-            imports.forget_parts(connection, import_id)
+            imports.forget_changes(connection, import_id)
             record.undone_at, record.undone_by = now(), who.name
             imports.save(connection, record)
             journal.add_for_fleet(
@@ -96,11 +96,11 @@ class _Undo:
 
     def take(self, locked: Sequence[Device]) -> None:
         connection, ids = self._connection, [device.id for device in locked]
-        others = imports.parts_of(connection, ids)
+        others = imports.changes_of(connection, ids)
         own = {key: others[key].pop(self._import_id) for key in ids}
         varistors = [device for device in locked if device.kind == "varistor"]
         changed = [each for each in varistors if self._withdraw(each, own[each.id], list(others[each.id].values()))]
-        used = belongings.with_history(connection, ids)
+        used = device_records.with_history(connection, ids)
         unused = {key for key in ids if own[key].created and key not in used and not others[key]}
         retiring.remove(connection, self._journal, [device for device in locked if device.id in unused])
         self.counts["devices_removed"] += len(unused)
@@ -112,19 +112,19 @@ class _Undo:
             part = own[device.id]
             for other_id, other in others[device.id].items() if part.created else ():
                 other.created = True  # the device now stands by that import alone
-                imports.save_parts(connection, other_id, {device.id: other})
+                imports.save_changes(connection, other_id, {device.id: other})
             if part.edit and not part.created:
                 edits.append((device, self._as_before(device, part)))
             self.counts["devices_restored"] += bool(part.edit or part.module_edits) and not part.created
         save_edits(connection, self._context, self._journal, edits)
 
-    def _as_before(self, device: Device, part: Part) -> Device:
+    def _as_before(self, device: Device, part: DeviceChanges) -> Device:
         try:
             return edited(self._connection, self._context, device, undone(device, *part.edit) if part.edit else {})
-        except Refusal as refusal:
+        except AppError as refusal:
             raise Conflict(f"{device.id} cannot go back to what it was: {refusal}") from refusal
 
-    def _withdraw(self, device: Device, part: Part, others: list[Part]) -> bool:
+    def _withdraw(self, device: Device, part: DeviceChanges, others: list[DeviceChanges]) -> bool:
         """Its readings and modules. Returns whether anything changed."""
         ids = part.reading_ids().difference(*(other.reading_ids() for other in others))
         ids |= readings.versions_of(self._connection, device.id, ids) if ids else set()

@@ -14,15 +14,15 @@ from app.inverter.clock import latest_possible
 from app.schemas.base import ListQuery, Page
 from app.schemas.waveforms import Diagnosed, DiagnosisView, StoredDiagnosis
 from app.services.access.principals import Principal, lock_device, read_device
-from app.services.alerts.book import CORRECTED, AlertBook
+from app.services.alerts.repository import CORRECTED, AlertRepository
 from app.services.context import Context
 from app.services.events import Journal
 from app.services.ids import new_id
 from app.services.inverters.judging import judge
 from app.services.inverters.submissions import Submission, diagnose_with
 from app.services.inverters.views import derive_status, effective_view, stored_view, with_findings
+from app.services.offload import CAPTURES
 from app.services.paging import page_of, read_cursor
-from app.services.weighing import CAPTURES
 from app.storage import diagnoses, unknown_devices
 from app.storage.devices import Device
 from app.storage.diagnoses import DiagnosisRow
@@ -38,7 +38,7 @@ def post_capture(context: Context, who: Principal, device_id: str, submission: S
     """Returns whether it is new. The diagnosis is made before the lock is taken, since it can take a second."""
     device = _inverter_for(context, who, device_id)
     if sum(map(len, submission.capture.channels.values())) > _MANY_SAMPLES:
-        view = context.apart(CAPTURES, _diagnose, device.part_number, submission)
+        view = context.in_helper(CAPTURES, _diagnose, device.part_number, submission)
     else:
         view = _diagnose(context, device.part_number, submission)
     packed = diagnoses.pack(submission.capture)
@@ -63,7 +63,7 @@ def post_capture(context: Context, who: Principal, device_id: str, submission: S
         if by_hand and earlier is None:
             journal.add("capture.uploaded", device_id, after={"capture": row.id, "file_name": row.file_name})
         device.last_seen_at = max(row.latest_at if by_hand else row.received_at, device.last_seen_at or 0)
-        book = AlertBook(connection, [device_id], row.received_at)
+        book = AlertRepository(connection, [device_id], row.received_at)
         if device.last_seen_at >= row.received_at:
             book.close(device, "silent", "the device is heard again")
         judge(connection, context, device, CORRECTED, book)

@@ -4,7 +4,7 @@ import orjson
 import sqlalchemy as sa
 
 from app.findings import Finding, Status, finding
-from app.services.alerts.book import AlertBook
+from app.services.alerts.repository import AlertRepository
 from app.services.alerts.rules import FAILED, Observation, standing_after
 from app.services.alerts.silence import silent_hours
 from app.services.context import Context
@@ -23,7 +23,7 @@ def judge_name(context: Context) -> str:
 
 
 def judge(
-    connection: sa.Connection, context: Context, device: Device, because: str, book: AlertBook | None = None
+    connection: sa.Connection, context: Context, device: Device, because: str, book: AlertRepository | None = None
 ) -> None:
     """A switch can fail now and then before it fails for good, so only a repair ends a fault. Saves all."""
     device.module_since = max((each.done_at for each in repairs.of_device(connection, device.id)), default=None)
@@ -33,7 +33,7 @@ def judge(
     device.urgency, device.judged_by = urgency_of(device.status), judge_name(context)
     devices.save_state(connection, [device])
     faults = diagnoses.first_faults(connection, device.id, device.module_since) if device.status == "failed" else []
-    book = book or AlertBook(connection, [device.id])
+    book = book or AlertRepository(connection, [device.id])
     book.settle(device, "fault", standing_after(map(_observation, faults)), because)
     book.save()
 

@@ -3,7 +3,7 @@
 from app.errors import NotFound
 from app.schemas.modules import RepairIn, RepairView
 from app.services.access.principals import Principal, lock_device, read_device
-from app.services.alerts.book import CORRECTED
+from app.services.alerts.repository import CORRECTED
 from app.services.context import Context
 from app.services.events import Journal, Values, filled
 from app.services.ids import new_id

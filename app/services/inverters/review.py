@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from app.schemas.waveforms import StoredDiagnosis
 from app.services.access.principals import Principal, lock_device
-from app.services.alerts.book import CORRECTED
+from app.services.alerts.repository import CORRECTED
 from app.services.context import Context
 from app.services.events import Journal, filled
 from app.services.inverters.captures import require_diagnosis

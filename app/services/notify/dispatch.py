@@ -4,21 +4,21 @@ import threading
 from collections.abc import Callable
 from functools import partial
 
+from app.services.background.runner import guarded
 from app.services.context import Context
-from app.services.jobs.runner import guarded
-from app.services.notify import telling
+from app.services.notify import notifications
 from app.services.notify import webhooks as posting
 from app.storage import deliveries, subscriptions, webhooks
 from app.times import now
 
-_COURIERS = 8  # each is a process
+_SENDERS = 8  # each is a process
 
 
 class Dispatcher:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._posting: dict[str, threading.Thread] = {}
-        self._telling: dict[str, threading.Thread] = {}
+        self._notifying: dict[str, threading.Thread] = {}
 
     def __call__(self) -> None:
         context, moment = self._context, now()
@@ -30,13 +30,13 @@ class Dispatcher:
             if hook.id in due and not hook.disabled_at and not posting.is_paused(hook, moment):
                 _start(self._posting, hook.id, partial(posting.send_to, context, hook), len(hooks))
         for each in sorted(people, key=lambda each: (each.problem is not None, each.paused_until)):
-            if each.id in due and not telling.is_paused(each, moment):
-                # Those that fail must leave couriers for those that work.
+            if each.id in due and not notifications.is_paused(each, moment):
+                # Those that fail must leave senders for those that work.
                 _start(
-                    self._telling,
+                    self._notifying,
                     each.id,
-                    partial(telling.send_to, context, each),
-                    _COURIERS // (1 + bool(each.problem)),
+                    partial(notifications.send_to, context, each),
+                    _SENDERS // (1 + bool(each.problem)),
                 )
 
 

@@ -13,9 +13,9 @@ from app.services.access.principals import SERVICE
 from app.services.context import Context
 from app.services.fleet import planning, reporting, worklist
 from app.services.notify.chat_text import encoded_size
-from app.services.notify.courier import Message
 from app.services.notify.outbox import SEVERITIES
-from app.services.weighing import weighed
+from app.services.notify.sender import Message
+from app.services.offload import offload_if_large
 from app.storage.subscriptions import Subscription
 from app.times import in_zone, with_times_in
 
@@ -45,9 +45,9 @@ class Writer:
         wanted, since = DeviceFilter(site=site), until - timedelta(days=7)
         counts = worklist.count_by_status(context, SERVICE, wanted)
         overdue = sum(worklist.count_by_status(context, SERVICE, DeviceFilter(site=site, overdue=True)).values())
-        week = weighed(context, None, reporting.report, SERVICE, ReportQuery(site=site, since=since, until=until))[
-            "total"
-        ]
+        week = offload_if_large(
+            context, None, reporting.report, SERVICE, ReportQuery(site=site, since=since, until=until)
+        )["total"]
         plan = planning.Plans(context).get(SERVICE, wanted)
         parts = next(each for each in plan["total"]["horizons"] if each["days"] == _PLAN_DAYS)
         is_simulated = any("simulated" in each["trained_on"] for each in plan["models"])

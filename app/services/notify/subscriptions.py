@@ -22,11 +22,11 @@ from app.services.context import Context
 from app.services.events import Journal, difference, filled
 from app.services.fleet import worklist
 from app.services.ids import new_id
-from app.services.notify import courier
+from app.services.notify import sender
 from app.services.notify.messages import Writer
+from app.services.notify.notifications import digest_for, next_digest_at
 from app.services.notify.outbox import page_of_deliveries
 from app.services.notify.route import Route
-from app.services.notify.telling import digest_for, next_digest_at
 from app.services.work import tidy
 from app.storage import deliveries, devices, subscriptions
 from app.storage.subscriptions import Subscription
@@ -69,7 +69,7 @@ def change_subscription(context: Context, who: Principal, key: str, given: Subsc
 def _values(given: dict[str, Any]) -> dict[str, Any]:
     values = given | {name: tidy(given[name]) for name in ("name", "site", "url") if name in given}
     if "url" in values:
-        address = courier.check(values["url"] or "")
+        address = sender.check(values["url"] or "")
         values |= {"service": address.service, "room": address.room}
         values["name"] = values.get("name") or ("name" in given and (address.recipients[:200] or address.service))
     return values
@@ -112,7 +112,7 @@ def send_test(context: Context, key: str, as_digest: bool) -> TestResult:
     with context.database.read() as connection:
         subscription = _require(connection, key)
     message = digest_for(context, subscription) if as_digest else Writer(context, subscription).test()
-    problem = courier.send(subscription.url, message, Route.of(context.settings)).problem
+    problem = sender.send(subscription.url, message, Route.of(context.settings)).problem
     recovered = {"paused_until": 0} if subscription.problem else {}
     with context.database.write() as connection:
         subscriptions.change(

@@ -10,8 +10,8 @@ from app.findings import STATUSES
 from app.schemas.base import Kind
 from app.services.alerts.rules import acknowledgement
 from app.services.alerts.silence import silent_condition
+from app.services.background.runner import job_health
 from app.services.context import Context
-from app.services.jobs.runner import job_health
 from app.services.notify.outbox import SEVERITIES
 from app.storage import alerts, deliveries, devices, subscriptions, webhooks
 from app.times import SECOND, now

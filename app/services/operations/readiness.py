@@ -1,8 +1,8 @@
 """Whether this worker can do its job."""
 
+from app.services.background.runner import stuck_jobs
 from app.services.bundles.cache import KINDS
 from app.services.context import Context
-from app.services.jobs.runner import stuck_jobs
 from app.storage import leases, schema
 from app.times import now
 

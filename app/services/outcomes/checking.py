@@ -8,9 +8,9 @@ from app.errors import Invalid
 from app.inference.bundle import Bundle, shipped_bundle
 from app.services.access.principals import Principal
 from app.services.context import Context
-from app.services.outcomes.learning import lessons_until
+from app.services.outcomes.learning import calibration_until
+from app.services.varistors.policy import Policy
 from app.services.varistors.records import logs_until, module_records
-from app.services.varistors.standards import Standards
 from app.storage import devices, forecasts
 from app.times import now, to_micros
 from app.varistor.field import Case
@@ -55,14 +55,14 @@ def backtest(context: Context, as_of: int) -> tuple[TrackRecord, list[str]]:
         return shipped_bundle(bundle.manifest.kind)
 
     with context.database.read() as connection:
-        standards = Standards(connection, context)
+        policy = Policy(connection, context)
         bundles = {
-            part: [as_it_was(context.bundles.load(connection, each)) for each in standards.bundle_ids(part)]
-            for part in (None, *standards.parts_with_bundles)
+            part: [as_it_was(context.bundles.load(connection, each)) for each in policy.bundle_ids(part)]
+            for part in (None, *policy.parts_with_bundles)
         }
     logs = logs_until(context, as_of)
-    lessons = lessons_until(context, as_of, logs, lambda part: bundles.get(part, bundles[None])[1].field_model)
-    models = {part: Models(life.life_model, field.field_model, lessons) for part, (life, field) in bundles.items()}
+    calibration = calibration_until(context, as_of, logs, lambda part: bundles.get(part, bundles[None])[1].field_model)
+    models = {part: Models(life.life_model, field.field_model, calibration) for part, (life, field) in bundles.items()}
     followed = []
     for records in module_records(context, devices.known_to(None)):
         by_part = defaultdict(list)

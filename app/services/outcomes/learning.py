@@ -8,21 +8,21 @@ import orjson
 import sqlalchemy as sa
 
 from app.services.context import Context
+from app.services.offload import LEARNING, offload_if_large
+from app.services.varistors.policy import Policy
 from app.services.varistors.records import logs_until, module_records
-from app.services.varistors.standards import Standards
-from app.services.weighing import LEARNING, weighed
 from app.storage import devices, forecasts, imports
-from app.storage.forecasts import StoredLessons
+from app.storage.forecasts import StoredCalibration
 from app.times import DAY
 from app.varistor.field import FieldModel, spells_of
 from app.varistor.field_features import YEAR
-from app.varistor.learning import Lessons, learn
+from app.varistor.learning import Calibration, learn
 from app.varistor.outcomes import Life, ModuleRecord, life_of
 
 
-def lessons_until(
+def calibration_until(
     context: Context, time: int, logs: dict[str | None, int], model_for: Callable[[str | None], FieldModel]
-) -> Lessons:
+) -> Calibration:
     """From what was known at that time, of which `logs` are the `logs_until`."""
 
     def lives() -> Iterator[list[tuple[ModuleRecord, Life]]]:
@@ -32,7 +32,7 @@ def lessons_until(
     ends = (life.ended_at for some in lives() for record, life in some if life.failed or record.removed_at)
     first_outcome = min(ends, default=None)
     if first_outcome is None:
-        return Lessons()
+        return Calibration()
     spells = []
     for some in lives():
         by_part = defaultdict(list)
@@ -44,32 +44,32 @@ def lessons_until(
     return learn(spells)
 
 
-def _occasion(connection: sa.Connection, standards: Standards) -> str:
-    return f"{standards.moment // DAY}/{imports.last_change(connection)}"
+def _occasion(connection: sa.Connection, policy: Policy) -> str:
+    return f"{policy.moment // DAY}/{imports.last_change(connection)}"
 
 
-def learn_now(context: Context) -> Lessons:
-    lessons, stored = weighed(context, None, _learn, lane=LEARNING)
+def learn_now(context: Context) -> Calibration:
+    calibration, stored = offload_if_large(context, None, _learn, pool=LEARNING)
     with context.database.write() as connection:
-        forecasts.save_lessons(connection, stored)
-    return lessons
+        forecasts.save_calibration(connection, stored)
+    return calibration
 
 
-def _learn(context: Context) -> tuple[Lessons, StoredLessons]:
+def _learn(context: Context) -> tuple[Calibration, StoredCalibration]:
     with context.database.read() as connection:
-        standards = Standards(connection, context)
-        occasion = _occasion(connection, standards)
-        models = {part: standards.field_model(part) for part in (None, *standards.parts_with_bundles)}
-    logs = logs_until(context, standards.moment)
-    lessons = lessons_until(context, standards.moment, logs, lambda part: models.get(part, models[None]))
-    body = orjson.dumps(asdict(lessons)).decode() if lessons.failures else "{}"
-    return lessons, StoredLessons(standards.field_bundles, occasion, body, standards.moment)
+        policy = Policy(connection, context)
+        occasion = _occasion(connection, policy)
+        models = {part: policy.field_model(part) for part in (None, *policy.parts_with_bundles)}
+    logs = logs_until(context, policy.moment)
+    calibration = calibration_until(context, policy.moment, logs, lambda part: models.get(part, models[None]))
+    body = orjson.dumps(asdict(calibration)).decode() if calibration.failures else "{}"
+    return calibration, StoredCalibration(policy.field_bundles, occasion, body, policy.moment)
 
 
 def learn_if_due(context: Context) -> None:
     """Each day, after an import or its undoing, and for another field bundle."""
     with context.database.read() as connection:
-        standards = Standards(connection, context)
-        stored, wanted = standards.stored_lessons, (standards.field_bundles, _occasion(connection, standards))
+        policy = Policy(connection, context)
+        stored, wanted = policy.stored_calibration, (policy.field_bundles, _occasion(connection, policy))
     if stored is None or (stored.bundles, stored.occasion) != wanted:
         learn_now(context)

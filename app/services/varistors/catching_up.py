@@ -11,11 +11,11 @@ import sqlalchemy as sa
 
 from app.errors import Unavailable
 from app.services.context import Context
+from app.services.offload import CATCHING_UP
 from app.services.varistors.judging import judge_replayed
 from app.services.varistors.observing import Past, followed_by, past_of
-from app.services.varistors.standards import Standards, case_of, limits_in_force
+from app.services.varistors.policy import Policy, case_of, limits_in_force
 from app.services.varistors.summaries import module_readings, streamed_summary
-from app.services.weighing import CATCHING_UP
 from app.storage import checkpoints, devices
 from app.storage.checkpoints import Checkpoint
 from app.storage.devices import Device
@@ -44,9 +44,9 @@ def devices_behind(context: Context) -> list[str]:
 
 def catch_up(context: Context, ids: Sequence[str]) -> dict[str, Device]:
     """Returns the devices as they then stand. One that was corrected or got a late reading meanwhile stays behind."""
-    replays = context.apart(CATCHING_UP, _replay_all, ids)
+    replays = context.in_helper(CATCHING_UP, _replay_all, ids)
     with context.database.write() as connection:
-        locked, standards = devices.lock(connection, ids, wait=False), Standards(connection, context)
+        locked, policy = devices.lock(connection, ids, wait=False), Policy(connection, context)
         valid = [
             (device, each)
             for each in replays
@@ -60,9 +60,9 @@ def catch_up(context: Context, ids: Sequence[str]) -> dict[str, Device]:
                 unfinished.add(device.id)
                 checkpoints.save(connection, [start])
             if each.past:
-                (limits,), models = limits_in_force(connection, context, [device]), _models(standards, device)
+                (limits,), models = limits_in_force(connection, context, [device]), _models(policy, device)
                 past = followed_by(each.past, [case_of(device, summary, limits, at) for summary, at in posts], models)
-                has_moved = each.measures != (standards.judged_by(device.part_number), limits)
+                has_moved = each.measures != (policy.judged_by(device.part_number), limits)
                 pasts[device.id] = past._replace(needs_refresh=past.needs_refresh or has_moved)
         judge_replayed(connection, context, [(device, each.summary) for device, each in valid], pasts, unfinished)
         devices.save_state(connection, [device for device, _ in valid])
@@ -85,16 +85,16 @@ def _replay_all(context: Context, ids: Sequence[str]) -> list[_Replay]:
     replays = []
     for device in (each for each in found if each.behind_since):
         with context.database.read() as connection:
-            standards, (limits,) = Standards(connection, context), limits_in_force(connection, context, [device])
-            today = case_of(device, streamed_summary(connection, device), limits, standards.moment)
-            past = past_of(connection, device, today, _models(standards, device)) if device.behind_because else None
-        measures = standards.judged_by(device.part_number), limits
+            policy, (limits,) = Policy(connection, context), limits_in_force(connection, context, [device])
+            today = case_of(device, streamed_summary(connection, device), limits, policy.moment)
+            past = past_of(connection, device, today, _models(policy, device)) if device.behind_because else None
+        measures = policy.judged_by(device.part_number), limits
         replays.append(_Replay(replace(device, latest=None, summary=None), today.summary, past, measures))
     return replays
 
 
-def _models(standards: Standards, device: Device) -> Models | None:
+def _models(policy: Policy, device: Device) -> Models | None:
     try:
-        return standards.models(device.part_number)
+        return policy.models(device.part_number)
     except Unavailable:
         return None

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from app.errors import Conflict, Refusal, Unavailable
+from app.errors import AppError, Conflict, Unavailable
 from app.schemas.derived import derive
 from app.schemas.readings import ReadingIn
 from app.services.access.principals import Principal
-from app.services.alerts.book import CALM, REJUDGED
+from app.services.alerts.repository import CALM, REJUDGED
 from app.services.alerts.rules import Observation
 from app.services.varistors.falling_behind import Allowance, fall_behind
 from app.services.varistors.summaries import current_summary, provisional_summary, stored_summary, summary_with
@@ -37,14 +37,14 @@ class Incoming(NamedTuple):
         return self.poster is not None and self.poster.role != "terminal"
 
 
-class Taken(NamedTuple):
+class IngestResult(NamedTuple):
     is_new: bool
     stored: StoredReading
     module: int
     device: Device
 
 
-Outcome = Taken | Refusal
+ItemResult = IngestResult | AppError
 
 
 class DeviceBusy(Unavailable):
@@ -87,7 +87,7 @@ class DeviceBatch:
             for stored in readings.at_counts_and_times(self._connection, self.device.id, keys, latest):
                 self._ledger.recall(stored, stored.reading, self._module_at(stored.placed_at))
 
-    def take(self, item: Incoming) -> Outcome:
+    def take(self, item: Incoming) -> ItemResult:
         if self._busy:  # what follows must not overtake what has to wait
             return self._busy
         device, stored = self.device, self._received(item.posted)
@@ -102,7 +102,7 @@ class DeviceBatch:
         if same := self._repeated(stored, module, is_module_named=item.module is not None):
             if self._live and same.imported:
                 self.no_longer_only_imported.append(same)
-            return Taken(False, same, self._module_at(same.placed_at), device)
+            return IngestResult(False, same, self._module_at(same.placed_at), device)
         standing = (twin for twin in self._ledger.twins(reading, module) if twin.voided_at is None)
         rival = next((twin for twin in standing if contradicts(reading, twin.reading)), None)
         if rival and not is_undated_trip(reading):
@@ -115,7 +115,7 @@ class DeviceBatch:
         self._ledger.add(stored, reading, module)
         self.new.append(stored)
         device.last_reading_id, device.highest_count = stored.id, max(device.highest_count, reading.surge_count)
-        return Taken(True, stored, module, device)
+        return IngestResult(True, stored, module, device)
 
     def _received(self, posted: ReadingIn) -> StoredReading:
         is_live_trip = self._live and bool(posted.disconnected)

@@ -17,9 +17,9 @@ from app.scratch import naming_the_folder, temporary_folder
 from app.services.access.principals import Principal, read_device
 from app.services.context import Context
 from app.services.fleet.worklist import condition_for
+from app.services.offload import EXPORTS, MANY_READINGS, count_readings
 from app.services.varistors.modules import module_views
 from app.services.varistors.readings import in_surge_order, reading_view
-from app.services.weighing import EXPORTS, MANY_READINGS, weight_of
 from app.storage import devices, modules, readings
 from app.storage.devices import Device
 from app.storage.modules import Module
@@ -47,11 +47,11 @@ def export_history(
 
 def _portion(context: Context, ids: Sequence[str], period: Period, columns: list[str]) -> Iterator[str | bytes]:
     """A long history is put in order by a helper process, and comes through a file."""
-    if len(ids) > 1 or weight_of(context, ids) <= MANY_READINGS:
+    if len(ids) > 1 or count_readings(context, ids) <= MANY_READINGS:
         yield from _text(context, ids, period, columns)
         return
     with temporary_folder("export") as folder:
-        context.apart(EXPORTS, _write, ids[0], period, columns, folder / "rows")
+        context.in_helper(EXPORTS, _write, ids[0], period, columns, folder / "rows")
         # It has no name by the first byte, so a download that breaks leaves nothing.
         file = (folder / "rows").open("rb")
     with file:

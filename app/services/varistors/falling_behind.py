@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from app.findings import finding
 from app.services.context import Context
-from app.services.weighing import MANY_READINGS
+from app.services.offload import MANY_READINGS
 from app.storage import readings
 from app.storage.devices import Device
 from app.times import now

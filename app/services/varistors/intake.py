@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pydantic import ValidationError
 
 from app import metrics
-from app.errors import Refusal
-from app.schemas.base import as_refusal
+from app.errors import AppError
+from app.schemas.base import as_app_error
 from app.schemas.readings import BatchItem, ReadingIn
 from app.services.access.principals import Principal
-from app.services.varistors.device_batch import Incoming, Outcome, Taken
+from app.services.varistors.device_batch import Incoming, IngestResult, ItemResult
 from app.services.varistors.queue import IngestQueue
 
 _COUNTERS = (*(metrics.READINGS.labels(result) for result in ("stored", "resent", "refused")), metrics.STALE_FORECASTS)
@@ -17,7 +17,7 @@ _COUNTERS = (*(metrics.READINGS.labels(result) for result in ("stored", "resent"
 
 async def take_in(
     queue: IngestQueue, who: Principal, items: Sequence[object], device_id: str | None = None
-) -> list[Outcome]:
+) -> list[ItemResult]:
     """An outcome for each raw item, in order. Without `device_id`, each names its own."""
     checked = [_checked(who, raw, device_id) for raw in items]
     stored = iter(await queue.submit([each for each in checked if isinstance(each, Incoming)]))
@@ -26,7 +26,7 @@ async def take_in(
     return outcomes
 
 
-def _checked(who: Principal, raw: object, device_id: str | None) -> Incoming | Refusal:
+def _checked(who: Principal, raw: object, device_id: str | None) -> Incoming | AppError:
     try:
         if device_id is None:
             item = BatchItem.model_validate(raw)
@@ -35,14 +35,14 @@ def _checked(who: Principal, raw: object, device_id: str | None) -> Incoming | R
             incoming = Incoming(device_id, ReadingIn.model_validate(raw), poster=who)
         who.require_device(incoming.device_id)
     except ValidationError as error:
-        return as_refusal(error.errors(include_input=False))
-    except Refusal as refusal:
+        return as_app_error(error.errors(include_input=False))
+    except AppError as refusal:
         return refusal
     return incoming
 
 
-def _count(outcomes: list[Outcome]) -> None:
-    taken = [outcome for outcome in outcomes if isinstance(outcome, Taken)]
+def _count(outcomes: list[ItemResult]) -> None:
+    taken = [outcome for outcome in outcomes if isinstance(outcome, IngestResult)]
     stored = sum(each.is_new for each in taken)
     stale = sum(each.device.judged_by is None or bool(each.device.behind_since) for each in taken)
     for counter, amount in zip(

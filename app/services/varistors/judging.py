@@ -9,12 +9,12 @@ import orjson
 import sqlalchemy as sa
 import structlog
 
-from app.services.alerts.book import AlertBook
+from app.services.alerts.repository import AlertRepository
 from app.services.alerts.rules import LEVELS, standing_after
 from app.services.context import Context
 from app.services.varistors.falling_behind import Budget, fall_behind, mark_caught_up, mark_stale, outdate_replays
 from app.services.varistors.observing import MOST_FORECASTS, Past, observation, past_of
-from app.services.varistors.standards import Standards, case_of, limits_in_force
+from app.services.varistors.policy import Policy, case_of, limits_in_force
 from app.services.varistors.summaries import current_summary, rebuilt_summary, stored_summary
 from app.storage import checkpoints, devices, forecasts
 from app.storage.database import chunks
@@ -38,7 +38,11 @@ class _Judged(NamedTuple):
 
 
 def judge_arrivals(
-    connection: sa.Connection, context: Context, modules: Sequence[tuple[Device, Summary]], book: AlertBook, at: int
+    connection: sa.Connection,
+    context: Context,
+    modules: Sequence[tuple[Device, Summary]],
+    book: AlertRepository,
+    at: int,
 ) -> None:
     """After new readings. A device that is behind stays so. The caller saves the devices and the book."""
     for each in _forecast(connection, context, modules):
@@ -59,7 +63,7 @@ def rejudge(
         ids = [device.id for device in some]
         if record_changed:
             checkpoints.forget(connection, ids)
-        book, modules = AlertBook(connection, ids), []
+        book, modules = AlertRepository(connection, ids), []
         for device in some:
             summary = None if record_changed else stored_summary(device)
             if summary or budget.spend(device):
@@ -92,7 +96,7 @@ def judge_replayed(
             outdate_replays(device)
         else:
             mark_caught_up(device)
-    book = AlertBook(connection, list(causes))
+    book = AlertRepository(connection, list(causes))
     for each in _forecast(connection, context, modules):
         because, since = causes[each.device.id]
         if not because or not (past := pasts.get(each.device.id)):
@@ -107,7 +111,7 @@ def judge_replayed(
 
 def move_on(connection: sa.Connection, context: Context, varistors: Sequence[Device]) -> None:
     """A new day or new lessons are news, not a correction: they may raise an alert, and rewrite none of its past."""
-    book = AlertBook(connection, [device.id for device in varistors])
+    book = AlertRepository(connection, [device.id for device in varistors])
     for each in _forecast(connection, context, [(device, current_summary(connection, device)) for device in varistors]):
         seen, before = observation(each.forecast, each.case, each.case.at), book.standing(each.device, "life")
         # Only readings clear what readings have raised.
@@ -117,7 +121,7 @@ def move_on(connection: sa.Connection, context: Context, varistors: Sequence[Dev
     book.save()
 
 
-def _may_change_alert(book: AlertBook, judged: _Judged) -> bool:
+def _may_change_alert(book: AlertRepository, judged: _Judged) -> bool:
     device = judged.device
     if LEVELS[judged.forecast["status"]]:
         return True
@@ -127,7 +131,7 @@ def _may_change_alert(book: AlertBook, judged: _Judged) -> bool:
     return book.has_had(device, "life", device.module_since or 0)
 
 
-def _settle_alert(book: AlertBook, judged: _Judged, past: Past, because: str, has_news: bool = False) -> None:
+def _settle_alert(book: AlertRepository, judged: _Judged, past: Past, because: str, has_news: bool = False) -> None:
     device, seen = judged.device, past.observations
     if past.needs_refresh:
         device.judged_by = None
@@ -141,29 +145,27 @@ def _forecast(connection: sa.Connection, context: Context, modules: Sequence[tup
     """With one inference call for each bundle. Sets each device's state."""
     if not modules:
         return []
-    standards = Standards(connection, context)
+    policy = Policy(connection, context)
     in_force = limits_in_force(connection, context, [device for device, _ in modules])
     groups, judged = defaultdict(list), []
     for (device, summary), limits in zip(modules, in_force, strict=True):
-        groups[standards.bundle_ids(device.part_number)].append(
-            (device, case_of(device, summary, limits, standards.moment))
-        )
+        groups[policy.bundle_ids(device.part_number)].append((device, case_of(device, summary, limits, policy.moment)))
     for bundle_ids, group in groups.items():
         cases, part_number = [case for _, case in group], group[0][0].part_number
         try:
-            models: Models | None = standards.models(part_number)
+            models: Models | None = policy.models(part_number)
             found = outlooks(cases, models)
         except sa.exc.SQLAlchemyError:
             raise
         except Exception as error:  # whatever went wrong in a model, the readings must be kept
             _log.error("life model failed", bundles=bundle_ids, error=repr(error))
             models, found = None, outlooks(cases, None)
-        judged_by = standards.judged_by(part_number) if models else None
+        judged_by = policy.judged_by(part_number) if models else None
         for (device, case), outlook in zip(group, found, strict=True):
-            device.judged_by, device.dated_by = judged_by, standards.dated_by
+            device.judged_by, device.dated_by = judged_by, policy.dated_by
             _set_state(device, case.summary, outlook)
             judged.append(_Judged(device, case, outlook.forecast, models))
-    _keep_news(connection, judged, standards.moment)
+    _keep_news(connection, judged, policy.moment)
     return judged
 
 

@@ -8,7 +8,7 @@ import structlog
 
 from app.services.context import Context
 from app.services.varistors.catching_up import catch_up
-from app.services.varistors.device_batch import Outcome, Taken
+from app.services.varistors.device_batch import IngestResult, ItemResult
 from app.storage.devices import Device
 
 _ROUNDS = 4
@@ -20,11 +20,11 @@ class Replays:
         self._context, self._threads = context, ThreadPoolExecutor(2, "catching up")
         self._running: dict[str, asyncio.Task[dict[str, Device]]] = {}
 
-    async def after(self, outcomes: list[Outcome]) -> list[Outcome]:
+    async def after(self, outcomes: list[ItemResult]) -> list[ItemResult]:
         """The outcomes, with their devices as they stand once they have caught up."""
-        if not any(isinstance(each, Taken) and each.device.behind_since for each in outcomes):
+        if not any(isinstance(each, IngestResult) and each.device.behind_since for each in outcomes):
             return outcomes
-        standing = {each.device.id: each.device for each in outcomes if isinstance(each, Taken) and each.is_new}
+        standing = {each.device.id: each.device for each in outcomes if isinstance(each, IngestResult) and each.is_new}
         with suppress(TimeoutError):
             async with asyncio.timeout(self._context.database.timeout_s):
                 for _ in range(_ROUNDS):
@@ -33,7 +33,7 @@ class Replays:
                             if key in standing and device.last_reading_id >= standing[key].last_reading_id:
                                 standing[key] = device
         return [
-            each._replace(device=standing.get(each.device.id, each.device)) if isinstance(each, Taken) else each
+            each._replace(device=standing.get(each.device.id, each.device)) if isinstance(each, IngestResult) else each
             for each in outcomes
         ]
 

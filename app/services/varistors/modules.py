@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from app.errors import Invalid, NotFound
 from app.schemas.modules import PART_FIELDS, ModuleIn, ModuleView
 from app.services.access.principals import Principal, lock_device, read_device
-from app.services.alerts.book import CORRECTED
+from app.services.alerts.repository import CORRECTED
 from app.services.context import Context
 from app.services.events import Journal, difference
 from app.services.varistors.judging import rejudge

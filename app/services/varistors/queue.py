@@ -7,16 +7,16 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from app.errors import Refusal, Unavailable
+from app.errors import AppError, Unavailable
 from app.services.context import Context
-from app.services.varistors.device_batch import DeviceBusy, Incoming, Outcome
+from app.services.varistors.device_batch import DeviceBusy, Incoming, ItemResult
 from app.services.varistors.falling_behind import Allowance
 from app.services.varistors.late_posts import Replays
 from app.services.varistors.storing import ingest
 from app.storage.failures import DatabaseUnavailable
 
 _MOST_PER_TRANSACTION = 4000
-_Request = tuple[Sequence[Incoming], "asyncio.Future[list[Outcome]]"]
+_Request = tuple[Sequence[Incoming], "asyncio.Future[list[ItemResult]]"]
 
 
 class IngestQueue:
@@ -30,7 +30,7 @@ class IngestQueue:
         self._depth = 0  # readings waiting or being written
         self._set_aside = 0  # those that wait for a busy device, and take no room from the others
 
-    async def submit(self, items: Sequence[Incoming]) -> list[Outcome]:
+    async def submit(self, items: Sequence[Incoming]) -> list[ItemResult]:
         if not items:
             return []
         if self._depth and self._depth + len(items) > self._context.settings.queue_readings:
@@ -60,8 +60,8 @@ class IngestQueue:
         if time.monotonic() - self._writing_since > self._context.database.timeout_s / 2:
             raise DatabaseUnavailable("a write of readings does not end")
 
-    def _enqueue(self, items: Sequence[Incoming]) -> asyncio.Future[list[Outcome]]:
-        answer: asyncio.Future[list[Outcome]] = asyncio.get_running_loop().create_future()
+    def _enqueue(self, items: Sequence[Incoming]) -> asyncio.Future[list[ItemResult]]:
+        answer: asyncio.Future[list[ItemResult]] = asyncio.get_running_loop().create_future()
         self._waiting.append((items, answer))
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._drain())
@@ -89,7 +89,7 @@ class IngestQueue:
             if len(self._waiting) == arrived:
                 return
 
-    def _ingest(self, context: Context, items: Sequence[Incoming]) -> list[Outcome]:
+    def _ingest(self, context: Context, items: Sequence[Incoming]) -> list[ItemResult]:
         self._writing_since = time.monotonic()
         try:
             return ingest(context, items, self._allowance)
@@ -101,7 +101,7 @@ class IngestQueue:
         try:
             outcomes = await self._context.in_thread(self._ingest, items, threads=self._writer)
         except Exception as error:
-            if len(requests) > 1 and not isinstance(error, Refusal):
+            if len(requests) > 1 and not isinstance(error, AppError):
                 for request in requests:  # one request's fault must not fail the others
                     await self._write([request])
                 return

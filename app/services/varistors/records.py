@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import sqlalchemy as sa
 
 from app.services.context import Context
-from app.services.varistors.standards import limits_of
+from app.services.varistors.policy import limits_of
 from app.storage import devices, modules, parts, readings, tables
 from app.storage.devices import Device
 from app.storage.modules import Module

@@ -25,7 +25,7 @@ def record_replacement(
     context: Context, who: Principal, device_id: str, given: ReplacementIn, dry_run: bool = False
 ) -> tuple[bool, RecordedReplacement]:
     """Returns whether it is new."""
-    with context.database.write(rehearse=dry_run) as connection, Journal(connection, who) as journal:
+    with context.database.write(dry_run=dry_run) as connection, Journal(connection, who) as journal:
         return replace_module(connection, context, journal, lock_device(connection, who, device_id, "varistor"), given)
 
 

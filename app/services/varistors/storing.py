@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from app.errors import Refusal
+from app.errors import AppError
 from app.services.access.principals import require_kind
-from app.services.alerts.book import AlertBook
+from app.services.alerts.repository import AlertRepository
 from app.services.context import Context
-from app.services.varistors.device_batch import DeviceBatch, DeviceBusy, Incoming, Outcome
+from app.services.varistors.device_batch import DeviceBatch, DeviceBusy, Incoming, ItemResult
 from app.services.varistors.falling_behind import Allowance
 from app.services.varistors.judging import judge_arrivals
 from app.services.varistors.summaries import (
@@ -21,7 +21,7 @@ from app.storage.unknown_devices import Sighting
 from app.times import now
 
 
-def ingest(context: Context, items: Sequence[Incoming], allowance: Allowance | None = None) -> list[Outcome]:
+def ingest(context: Context, items: Sequence[Incoming], allowance: Allowance | None = None) -> list[ItemResult]:
     """Returns only after the commit. A device that is locked, as by a long import, must not hold up the others.
 
     A device that needs a longer replay than the allowance covers gets its readings stored, and is left behind.
@@ -53,20 +53,20 @@ def store_readings(
     items: Sequence[Incoming],
     live: bool,
     allowance: Allowance | None = None,
-) -> list[Outcome]:
+) -> list[ItemResult]:
     """Store, forecast once per device, and raise alerts. A `live` post, unlike an import, is a sign of life."""
     moment = now()
     places = defaultdict(list)
     for place, item in enumerate(items):
         places[item.device_id].append(place)
-    outcomes: dict[int, Outcome] = {}
+    outcomes: dict[int, ItemResult] = {}
     batches = []
     for device_id, own in places.items():
         try:
             batch = DeviceBatch(
                 connection, require_kind(locked.get(device_id), device_id, "varistor"), moment, live, allowance
             )
-        except Refusal as refusal:
+        except AppError as refusal:
             outcomes |= dict.fromkeys(own, refusal)
             continue
         batch.recall([items[place].posted for place in own])
@@ -77,7 +77,7 @@ def store_readings(
 
     readings.insert(connection, [stored for batch in batches for stored in batch.new])
     readings.mark_posted(connection, [stored for batch in batches for stored in batch.no_longer_only_imported])
-    book = AlertBook(connection, [batch.device.id for batch in batches], moment)
+    book = AlertRepository(connection, [batch.device.id for batch in batches], moment)
     changed = []
     for batch in batches:
         if summary := batch.summary():

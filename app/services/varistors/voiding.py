@@ -7,11 +7,11 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 
 from app.errors import Conflict, NotFound
-from app.schemas.base import as_refusal
+from app.schemas.base import as_app_error
 from app.schemas.reading_views import ReadingView
 from app.schemas.readings import CorrectionIn, ReadingIn
 from app.services.access.principals import Principal, lock_device
-from app.services.alerts.book import CORRECTED
+from app.services.alerts.repository import CORRECTED
 from app.services.context import Context
 from app.services.events import Journal, difference, filled
 from app.services.ids import new_id
@@ -85,7 +85,7 @@ def _corrected(device: Device, wrong: StoredReading, given: dict[str, Any]) -> S
     try:
         posted = ReadingIn.model_validate(values | {way: None for way in ways if way != kept} | given)
     except ValidationError as error:
-        raise as_refusal(error.errors()) from error
+        raise as_app_error(error.errors()) from error
     right = as_stored(posted, device, wrong.reading.received_at)
     if right.reading.measured_at == wrong.reading.measured_at or not right.reading.time_trusted:
         return replace(right, placed_at=wrong.placed_at)

@@ -5,7 +5,7 @@ import pytest
 
 from app.errors import Invalid
 from app.inference.bundle import shipped_bundle
-from app.inverter import course
+from app.inverter import trend_features
 from app.inverter.capture import CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES, Capture, signals
 from app.inverter.conditions import CONDITIONS, LABELS, SWAP_B_C
 from app.inverter.diagnosis import diagnose
@@ -305,6 +305,6 @@ def test_healthy_voltages_decide_beside_a_bad_current_probe_which_is_named():
 def test_a_long_capture_has_the_same_features_when_it_is_taken_in_parts(monkeypatch):
     (signal,) = signals(Capture(RATE, bridge("T5", periods=9)))
     edges = phase_grid(signal.vector, RATE)
-    whole = course.windows(signal, edges).features()
-    monkeypatch.setattr(course, "_AT_ONCE", 5)
-    np.testing.assert_allclose(course.windows(signal, edges).features(), whole, atol=1e-4)
+    whole = trend_features.windows(signal, edges).features()
+    monkeypatch.setattr(trend_features, "_AT_ONCE", 5)
+    np.testing.assert_allclose(trend_features.windows(signal, edges).features(), whole, atol=1e-4)

@@ -4,8 +4,8 @@ import pytest
 import sqlalchemy as sa
 
 from app.schemas.readings import ReadingIn
+from app.services.background.batch_tasks import work_through
 from app.services.bundles import refreshing
-from app.services.jobs.surveys import work_through
 from app.services.varistors import catching_up, exporting, falling_behind
 from app.services.varistors.catching_up import catch_up, devices_behind
 from app.services.varistors.device_batch import Incoming

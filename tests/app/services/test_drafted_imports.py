@@ -10,7 +10,7 @@ from app.schemas.readings import ReadingIn
 from app.services.access.principals import COMMAND_LINE
 from app.services.fleet import merging
 from app.services.imports.importing import import_file
-from app.services.varistors.device_batch import DeviceBusy, Incoming, Taken
+from app.services.varistors.device_batch import DeviceBusy, Incoming, IngestResult
 from app.services.varistors.storing import ingest
 from app.storage import drafts
 from tests.support import ago, decline
@@ -85,8 +85,14 @@ def test_the_second_draft_holds_its_own_devices_and_no_others(api, context, monk
         api.device(name)
     monkeypatch.setattr(drafts, "_BRIEF_S", 0)
     before_it_is_written(monkeypatch, lambda: outcomes(7), while_held)
-    assert api.upload(FILE).is_success and seen == [DeviceBusy, Taken, 503]
-    assert outcomes(9) == [Taken, Taken] and [each["surge_count"] for each in api.history("a")] == [0, 1, 2, 7, 9]
+    assert api.upload(FILE).is_success and seen == [DeviceBusy, IngestResult, 503]
+    assert outcomes(9) == [IngestResult, IngestResult] and [each["surge_count"] for each in api.history("a")] == [
+        0,
+        1,
+        2,
+        7,
+        9,
+    ]
 
 
 @pytest.mark.parametrize("count", [{}, {"surge_count": 7}])

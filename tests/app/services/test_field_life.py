@@ -6,7 +6,7 @@ import pytest
 
 from app.services.bundles import refreshing
 from app.services.outcomes import checking, learning
-from app.services.varistors import standards
+from app.services.varistors import policy
 from app.times import DAY, now, to_micros
 from tests.bundles import fixed_life
 from tests.support import Api, ago, command, decline, eventually, until_today
@@ -16,7 +16,7 @@ from training.field.fleet import simulate_fleet
 @pytest.fixture
 def days_pass(context, monkeypatch):
     def move(days):
-        monkeypatch.setattr(standards, "now", lambda: now() + days * DAY)
+        monkeypatch.setattr(policy, "now", lambda: now() + days * DAY)
         refreshing.refresh_all(context)
 
     return move

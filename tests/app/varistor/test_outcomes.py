@@ -6,7 +6,7 @@ from lifelines import KaplanMeierFitter, WeibullFitter
 
 from app.times import DAY
 from app.varistor.curves import DAYS
-from app.varistor.learning import Lessons, Spell, learn
+from app.varistor.learning import Calibration, Spell, learn
 from app.varistor.outcomes import Groups, Life, ModuleRecord, life_of
 from app.varistor.reading import Limits, Reading
 from app.varistor.scoring import range_shares
@@ -68,14 +68,16 @@ def spells(count, rate, groups, seed=0, years=1, found_late=0.01):
 
 def test_each_batch_gets_its_own_factor():
     good, bad = Groups("P", "good", "S"), Groups("P", "bad", "S")
-    lessons = learn(spells(4000, 0.05, good) + spells(4000, 0.4, bad, 1))
-    assert [lessons.factor(each) for each in (good, bad)] == pytest.approx([0.5, 4], rel=0.12)
-    assert lessons.factor(Groups("Q", "bad", "T")) == lessons.factor(Groups())  # another maker's batch of that name
+    calibration = learn(spells(4000, 0.05, good) + spells(4000, 0.4, bad, 1))
+    assert [calibration.factor(each) for each in (good, bad)] == pytest.approx([0.5, 4], rel=0.12)
+    assert calibration.factor(Groups("Q", "bad", "T")) == calibration.factor(
+        Groups()
+    )  # another maker's batch of that name
 
 
 def test_one_failure_moves_it_a_little_and_none_not_at_all():
     sound = [Spell(Groups("P"), False, STEADY, STEADY, 365, 365)]
-    assert learn(sound * 50) == Lessons()
+    assert learn(sound * 50) == Calibration()
     assert 1.2 < learn([Spell(Groups("P"), False, STEADY, STEADY, 30, 31)]).factor(Groups("P")) < 2.5
 
 
@@ -83,8 +85,8 @@ def test_a_weak_batch_is_known_for_modules_that_nobody_measures():
     """The readings foretold all that happened, so for measured modules there is nothing to add."""
     good, bad = Groups("P", "good"), Groups("P", "bad")
     foretold = [each._replace(is_measured=True, hazards=6 * STEADY) for each in spells(1000, 0.6, bad)]
-    lessons = learn(foretold + [each._replace(is_measured=True) for each in spells(1000, 0.1, good)])
-    assert [lessons.factor(bad, True), lessons.factor(bad, False)] == pytest.approx([1, 6], rel=0.15)
+    calibration = learn(foretold + [each._replace(is_measured=True) for each in spells(1000, 0.1, good)])
+    assert [calibration.factor(bad, True), calibration.factor(bad, False)] == pytest.approx([1, 6], rel=0.15)
 
 
 def test_failures_found_at_the_yearly_visit_give_the_true_rate():
@@ -93,11 +95,11 @@ def test_failures_found_at_the_yearly_visit_give_the_true_rate():
 
 def test_a_quiet_first_year_is_not_promised_for_the_years_after():
     lives = np.random.default_rng(0).exponential(3650, 3000) + 365
-    lessons = learn(
+    calibration = learn(
         spells(3000, 0.02, Groups())
         + [Spell(Groups(), False, STEADY, STEADY, min(days, 1825), min(days + 1, 1825)) for days in lives]
     )
-    factors = lessons.scale(STEADY[None], [Groups()], [False])[0] / STEADY
+    factors = calibration.scale(STEADY[None], [Groups()], [False])[0] / STEADY
     assert factors[0] < 0.15 and factors[list(DAYS).index(1095)] == pytest.approx(1, abs=0.15)
 
 

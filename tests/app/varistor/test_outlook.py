@@ -6,7 +6,7 @@ from app.times import DAY
 from app.varistor.curves import DAYS, chance_by, cumulative, from_quantiles, quantile_days
 from app.varistor.days import surges_a_day
 from app.varistor.field import Case, drivers
-from app.varistor.learning import Lessons
+from app.varistor.learning import Calibration
 from app.varistor.outlook import Models, outlooks
 from app.varistor.planning import PLAN_DAYS, Alike, plan_counts
 from app.varistor.reading import NO_COUNT, Limits, Reading
@@ -71,7 +71,7 @@ def test_inspections_alone_foretell_and_the_calendar_moves_on():
     assert today["remaining_days"]["p05"] < 730 < today["remaining_days"]["p95"]
     assert later["remaining_days"]["p50"] < today["remaining_days"]["p50"] - 150
     assert later["as_of"] > today["as_of"] == later["last_reading_at"]
-    assert drivers(case(worn, years_old=4), MODELS.field, Lessons())[0][0] == "u_1ma_v"
+    assert drivers(case(worn, years_old=4), MODELS.field, Calibration())[0][0] == "u_1ma_v"
 
 
 def test_age_count_and_dose_raise_watch_but_never_replace():
@@ -160,8 +160,8 @@ def test_silence_is_no_failure_and_makes_nothing_sharper():
 
 
 def test_a_high_chance_is_never_ok():
-    lessons = Lessons(50, {"fleet": {"all": 25}})
-    ((found, _),) = outlooks([case(steady(3, 30, alpha=50), years_old=3)], MODELS._replace(lessons=lessons))
+    calibration = Calibration(50, {"fleet": {"all": 25}})
+    ((found, _),) = outlooks([case(steady(3, 30, alpha=50), years_old=3)], MODELS._replace(calibration=calibration))
     assert found["failure_chance"]["days_365"] > 0.25 and found["status"] == "watch"
 
 

@@ -9,7 +9,7 @@ from app.errors import Conflict, NotFound
 from app.schemas.alerts import AcknowledgeIn, AlertFilter, AlertQuery, AlertView, ShelveIn
 from app.schemas.base import Page
 from app.services.access.principals import Principal, lock_device
-from app.services.alerts.rules import handling_of, shelving
+from app.services.alerts.rules import action_on, shelving
 from app.services.alerts.views import alert_view, place_of
 from app.services.context import Context
 from app.services.events import Journal, filled
@@ -115,7 +115,7 @@ def _handle(
         if given.raised_at and alert.raised_at > to_micros(given.raised_at):
             message = alert_view(alert, place_of(device))["message"]
             raise Conflict(f"the alert has got worse since you saw it: {message}. Look again first")
-        alert.handlings.append(handling_of(alert, action, now(), who.name, until, given.note or None))
+        alert.handlings.append(action_on(alert, action, now(), who.name, until, given.note or None))
         alert.shelved_until = shelved.until if (shelved := shelving(alert)) else None
         alerts.save(connection, [alert])
         journal.add(kind, device.id, after=filled({"alert": alert.id, "until": iso_or_none(until), "note": given.note}))

@@ -16,7 +16,7 @@ from app.services.events import Journal
 from app.services.ids import new_id
 from app.services.notify.outbox import announce
 from app.storage import alerts
-from app.storage.alerts import Action, Alert, Standing, Subject
+from app.storage.alerts import Action, Alert, AlertState, Subject
 from app.times import now
 
 CALM = f"{rules.CALM_READINGS} readings in a row were clear of the limits"
@@ -49,11 +49,11 @@ def keep_unhandled(connection: sa.Connection, device_id: str, before: Sequence[A
             undoings.append("shelve")
             alert.shelved_until = None
         for action in undoings:
-            alert.handlings.append(rules.handling_of(alert, action, now(), by))
+            alert.handlings.append(rules.action_on(alert, action, now(), by))
     alerts.save(connection, list(after.values()))
 
 
-class AlertBook:
+class AlertRepository:
     """The alerts of some locked devices. `save` writes the changes, with their events and webhooks."""
 
     def __init__(self, connection: sa.Connection, device_ids: Sequence[str], moment: int | None = None) -> None:
@@ -66,7 +66,7 @@ class AlertBook:
     def _closed(self) -> dict[tuple[str, Cause], list[Alert]]:
         return alerts.closed_of(self._connection, self._device_ids)
 
-    def standing(self, device: Subject, cause: Cause) -> Standing | None:
+    def standing(self, device: Subject, cause: Cause) -> AlertState | None:
         alert = self._open.get((device.id, cause))
         return alert.standing if alert else None
 
@@ -89,7 +89,7 @@ class AlertBook:
         self,
         device: Subject,
         cause: Cause,
-        standing: Standing | None,
+        standing: AlertState | None,
         because: str,
         may_open: bool = True,
         first_heard: int = 0,
@@ -143,7 +143,7 @@ class AlertBook:
                     kind, view["device_id"], after={"alert": view["id"], "severity": view["severity"], "because": told}
                 )
 
-    def _keep_open(self, device: Subject, cause: Cause, alert: Alert | None, standing: Standing) -> None:
+    def _keep_open(self, device: Subject, cause: Cause, alert: Alert | None, standing: AlertState) -> None:
         if alert is None:
             alert, news = Alert(device.id, new_id(), cause, self._moment, self._moment, standing), "alert.opened"
         else:

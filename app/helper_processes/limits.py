@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from app.errors import Refusal, TooLarge, Unavailable
+from app.errors import AppError, TooLarge, Unavailable
 
 if sys.platform != "win32":
     import resource
@@ -58,7 +58,7 @@ def limited(more_bytes: int, processor_s: float) -> Iterator[None]:
         raise _too_much("memory") from None
 
 
-def cause_of_death(status: int) -> Refusal:
+def cause_of_death(status: int) -> AppError:
     if sys.platform != "win32" and -status in (signal.SIGPROF, signal.SIGABRT, signal.SIGSEGV):
         return _too_much("time" if -status == signal.SIGPROF else "memory")
     return Unavailable(f"a helper process ended with status {status}; try again")

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from app.apart.limits import cause_of_death
 from app.errors import Unavailable
+from app.helper_processes.limits import cause_of_death
 
 Result = TypeVar("Result")
 _IDLE_S = 60
@@ -21,7 +21,7 @@ _MOST_WAITING = 6  # each holds one of the server's threads
 class _Helper:
     def __init__(self, niceness: int) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "app.apart.helper", str(niceness), str(os.getpid())],
+            [sys.executable, "-P", "-m", "app.helper_processes.helper", str(niceness), str(os.getpid())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={name: value for name, value in os.environ.items() if name != "PROMETHEUS_MULTIPROC_DIR"},
@@ -58,7 +58,7 @@ class _Helper:
             self._process.kill()
 
 
-class Lane:
+class HelperPool:
     """One kind of work, which waits for no other kind."""
 
     def __init__(self, what: str, width: int, niceness: int = 0, patience_s: float = 30) -> None:

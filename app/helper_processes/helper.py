@@ -10,8 +10,8 @@ import time
 import traceback
 from typing import BinaryIO
 
-from app.apart import limits
-from app.errors import Refusal
+from app.errors import AppError
+from app.helper_processes import limits
 
 _SPENT_BYTES = 250 * 2**20  # memory that Python has once used seldom goes back to the system
 
@@ -20,7 +20,7 @@ def _answer(calls: BinaryIO) -> tuple[object, Exception | None]:
     try:
         function, arguments = pickle.load(calls)
         return function(*arguments), None
-    except Refusal as refusal:
+    except AppError as refusal:
         return None, refusal
     except Exception:
         return None, RuntimeError(f"in a helper process:\n{traceback.format_exc()}")

@@ -2,13 +2,13 @@ import asyncio
 
 import pytest
 
-from app.api import shares
-from app.api.shares import Memory, Shares, Turns
+from app.api import quotas
+from app.api.quotas import ConcurrencyLimiter, MemoryQuota, Quota
 from app.errors import Unavailable
 
 
 def test_one_owner_cannot_take_all():
-    disk = Shares("uploads", 10, 6)
+    disk = Quota("uploads", 10, 6)
     disk.take("a", 6)
     with pytest.raises(Unavailable, match="too many uploads"):
         disk.take("a")
@@ -20,10 +20,10 @@ def test_one_owner_cannot_take_all():
 
 
 def test_large_work_goes_one_at_a_time_beside_small_work_and_does_not_wait_for_ever(monkeypatch):
-    monkeypatch.setattr(shares, "_MEMORY_WAIT_S", 0.1)
+    monkeypatch.setattr(quotas, "_MEMORY_WAIT_S", 0.1)
 
     async def story():
-        memory = Memory("captures", 100)
+        memory = MemoryQuota("captures", 100)
         async with memory.reserved(1000), memory.reserved(25):
             with pytest.raises(Unavailable, match="too many captures"):
                 async with memory.reserved(1):
@@ -39,7 +39,7 @@ def test_large_work_goes_one_at_a_time_beside_small_work_and_does_not_wait_for_e
 
 def test_one_owners_crowd_waits_its_turn_and_lets_another_past():
     async def story():
-        turns, release, entered = Turns("requests", 3, 2), asyncio.Event(), []
+        turns, release, entered = ConcurrencyLimiter("requests", 3, 2), asyncio.Event(), []
 
         async def work(owner):
             async with turns.taken(owner):

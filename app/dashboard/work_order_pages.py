@@ -15,9 +15,9 @@ from app.errors import Invalid
 from app.schemas.base import Cursor, ListQuery
 from app.schemas.devices import DeviceFilter, DeviceView
 from app.schemas.reports import ReportQuery
-from app.services.fleet import reporting, rounds, worklist
+from app.services.fleet import reporting, work_orders, worklist
+from app.services.offload import offload_if_large
 from app.services.varistors import modules
-from app.services.weighing import weighed
 
 router = page_router()
 _MOST_AT_ONCE = 200
@@ -28,14 +28,14 @@ _USUAL_PERIOD = timedelta(days=29)
 @router.get("/jobs")
 @needs("read")
 def jobs_page(call: Call, done: bool = False, cursor: Cursor = None) -> Response:
-    page = rounds.list_jobs(call.context, call.who, ListQuery(limit=PAGE_SIZE, cursor=cursor), not done)
+    page = work_orders.list_jobs(call.context, call.who, ListQuery(limit=PAGE_SIZE, cursor=cursor), not done)
     return render(call, "jobs.html", page=page, done=done, cursor=cursor)
 
 
 @router.get("/jobs/{job_id}")
 @needs("read")
 def job_page(call: Call, job_id: RecordId) -> Response:
-    return render(call, "job.html", job=rounds.get_job(call.context, call.who, job_id))
+    return render(call, "job.html", job=work_orders.get_job(call.context, call.who, job_id))
 
 
 @router.get("/cabinet")
@@ -47,7 +47,7 @@ def cabinet_page(call: Call) -> Response:
     wanted = DeviceFilter(site=wanted.site, cabinet=wanted.cabinet, no_site=None if wanted.site else True)
     page = worklist.list_devices(call.context, call.who, wanted, 1000)
     items = sorted(page["items"], key=worklist.in_walking_order)
-    jobs = rounds.open_jobs_of(call.context, [each["id"] for each in items])
+    jobs = work_orders.open_jobs_of(call.context, [each["id"] for each in items])
     here = wanted.model_dump(exclude_none=True)
     return render(
         call, "cabinet.html", slots=_slots(items), jobs=jobs, filters=filters, here=here, more=page["next_cursor"]
@@ -100,7 +100,7 @@ def report_page(call: Call) -> Response:
     return render(
         call,
         "report.html",
-        report=weighed(call.context, None, reporting.report, call.who, query),
+        report=offload_if_large(call.context, None, reporting.report, call.who, query),
         filters=filters,
         sites=sites,
     )

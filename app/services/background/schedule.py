@@ -4,20 +4,20 @@ import time
 from functools import partial
 
 from app.services.alerts import silence
+from app.services.background.batch_tasks import REST_PER_WORK, BatchTask
+from app.services.background.runner import Task
 from app.services.bundles import refreshing
 from app.services.context import Context
 from app.services.gateways.alerting import follow_quiet
 from app.services.inverters.captures import prune_captures
-from app.services.jobs.runner import Job
-from app.services.jobs.surveys import REST_PER_WORK, Survey
 from app.services.notify.dispatch import Dispatcher
+from app.services.notify.notifications import plan_messages
 from app.services.notify.outbox import prune_deliveries
-from app.services.notify.telling import plan_messages
 from app.services.outcomes.learning import learn_if_due
 from app.services.varistors import catching_up
 
 
-def _once(step: Job) -> Job:
+def _once(step: Task) -> Task:
     """Until it has succeeded."""
     done = False
 
@@ -30,7 +30,7 @@ def _once(step: Job) -> Job:
     return job
 
 
-def _sparingly(step: Job, least_s: float = 0) -> Job:
+def _sparingly(step: Task, least_s: float = 0) -> Task:
     next_time = 0.0
 
     def job() -> None:
@@ -42,13 +42,13 @@ def _sparingly(step: Job, least_s: float = 0) -> Job:
     return job
 
 
-def jobs(context: Context) -> dict[str, Job]:
+def jobs(context: Context) -> dict[str, Task]:
     return {
-        "silence": Survey(context, silence.changed_devices, silence.follow_silence),
+        "silence": BatchTask(context, silence.changed_devices, silence.follow_silence),
         "gateways": partial(follow_quiet, context),
-        "refresh": Survey(context, refreshing.stale_devices, refreshing.refresh),
-        "calendar": Survey(context, refreshing.outdated_devices, refreshing.move_on),
-        "catching up": Survey(context, catching_up.devices_behind, catching_up.catch_up, at_once=5),
+        "refresh": BatchTask(context, refreshing.stale_devices, refreshing.refresh),
+        "calendar": BatchTask(context, refreshing.outdated_devices, refreshing.move_on),
+        "catching up": BatchTask(context, catching_up.devices_behind, catching_up.catch_up, at_once=5),
         "learning": partial(learn_if_due, context),
         "deliveries": Dispatcher(context),
         "reminders": _sparingly(partial(plan_messages, context)),

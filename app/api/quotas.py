@@ -11,7 +11,7 @@ from app.errors import Unavailable
 _MEMORY_WAIT_S, _TURN_WAIT_S = 10, 60
 
 
-class Shares:
+class Quota:
     """So much of something, and so much of it for any one owner. Beyond that, 503."""
 
     def __init__(self, what: str, most: int, most_each: int) -> None:
@@ -29,7 +29,7 @@ class Shares:
         self._by_owner[owner] -= amount
 
 
-class Turns:
+class ConcurrencyLimiter:
     """So many run at once, and so many of one owner's. The others wait, without a thread or a connection."""
 
     def __init__(self, what: str, most: int, most_each: int) -> None:
@@ -48,7 +48,7 @@ class Turns:
             yield
 
 
-class Memory:
+class MemoryQuota:
     """Admits work by the memory that it will need. The largest goes one at a time, and leaves room for small ones."""
 
     def __init__(self, what: str, most: int) -> None:

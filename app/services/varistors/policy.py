@@ -16,7 +16,7 @@ from app.storage import bundles, forecasts, parts
 from app.storage.devices import Device
 from app.times import DAY, now
 from app.varistor.field import Case, FieldModel
-from app.varistor.learning import Lessons
+from app.varistor.learning import Calibration
 from app.varistor.outcomes import Groups
 from app.varistor.outlook import Models
 from app.varistor.reading import Limits
@@ -53,11 +53,11 @@ def _digest(*values: object) -> str:
 
 
 @lru_cache(maxsize=4)
-def _lessons(body: str) -> Lessons:
-    return Lessons(**orjson.loads(body))
+def _calibration(body: str) -> Calibration:
+    return Calibration(**orjson.loads(body))
 
 
-class Standards:
+class Policy:
     """As one transaction sees them."""
 
     def __init__(self, connection: sa.Connection, context: Context) -> None:
@@ -65,18 +65,18 @@ class Standards:
         live = bundles.live(connection)
         self._life, self._field = live_of_kind(live, "life"), live_of_kind(live, "field")
         self.field_bundles = repr((self._field[0], sorted(self._field[1].items())))
-        self.stored_lessons = stored = forecasts.get_lessons(connection)
+        self.stored_calibration = stored = forecasts.get_calibration(connection)
         # Factors on one model's hazards say nothing of another's.
         body = stored.body if stored and stored.bundles == self.field_bundles else "{}"
-        self.lessons = _lessons(body)
+        self.calibration = _calibration(body)
         self.dated_by = f"{self.moment // DAY}/{_digest(body)}"
 
     @property
     def parts_with_bundles(self) -> set[str]:
         return {*self._life[1], *self._field[1]}
 
-    def is_first_lesson(self, device: Device) -> bool:
-        return bool(self.lessons.failures) and (device.dated_by or "").endswith(_digest("{}"))
+    def is_first_calibration(self, device: Device) -> bool:
+        return bool(self.calibration.failures) and (device.dated_by or "").endswith(_digest("{}"))
 
     def bundle_ids(self, part_number: str | None) -> tuple[str, str]:
         life, field = (chosen.get(part_number or "", fleet) for fleet, chosen in (self._life, self._field))
@@ -91,4 +91,4 @@ class Standards:
 
     def models(self, part_number: str | None) -> Models:
         life = self._context.bundles.load(self._connection, self.bundle_ids(part_number)[0]).life_model
-        return Models(life, self.field_model(part_number), self.lessons)
+        return Models(life, self.field_model(part_number), self.calibration)

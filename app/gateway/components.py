@@ -9,7 +9,7 @@ _STUCK_AFTER_S = 300  # longer than any wait that a part has
 _log = structlog.get_logger()
 
 
-class Part:
+class Component:
     def __init__(self, name: str) -> None:
         self.name = name
         self.stopping = threading.Event()
@@ -71,7 +71,7 @@ class Part:
         self.close()
 
 
-class Link(Part):
+class Link(Component):
     """A part that brings readings in."""
 
     _MOST_DEVICES = 20_000

@@ -10,15 +10,15 @@ import sqlalchemy as sa
 import structlog
 
 from app.schemas.alerts import AlertView
-from app.services.alerts.book import CALM
+from app.services.alerts.repository import CALM
 from app.services.alerts.rules import FAILED
 from app.services.alerts.views import alert_view
 from app.services.context import Context
-from app.services.notify import courier
-from app.services.notify.courier import Message, Sent
+from app.services.notify import sender
 from app.services.notify.messages import Writer
 from app.services.notify.outbox import GATHER, RETRY_AFTER_S, concerns, delivery, with_jitter
 from app.services.notify.route import Route
+from app.services.notify.sender import Message, Sent
 from app.storage import alerts, deliveries, subscriptions
 from app.storage.subscriptions import Subscription
 from app.times import CLOCK_SLACK, DAY, SECOND, now, to_micros
@@ -43,13 +43,13 @@ def send_to(context: Context, subscription: Subscription) -> None:
     News goes before retries for single recipients, alerts before a reminder, and that before a digest.
     """
     with context.database.write() as connection:
-        if not subscriptions.claim(connection, subscription, "paused_until", now() + 2 * courier.DEADLINE_S * SECOND):
+        if not subscriptions.claim(connection, subscription, "paused_until", now() + 2 * sender.DEADLINE_S * SECOND):
             return
         waiting = deliveries.due(connection, subscription.id, now() + GATHER, _PER_MESSAGE)
     group = min(map(_group_of, waiting), default=_Group((), 0))
     rows, sort = [each for each in waiting if _group_of(each) == group], _SORTS[group.sort]
     message = _message(context, subscription, sort, [orjson.loads(each.payload).get("alert") for each in rows])
-    sent = courier.send(subscription.url, message, Route.of(context.settings), group.taken_by) if message else None
+    sent = sender.send(subscription.url, message, Route.of(context.settings), group.taken_by) if message else None
     with context.database.write() as connection:
         changes = _record(connection, rows, sent)
         if sent and sent.problem:

@@ -8,14 +8,14 @@ from typing import TypeVar
 
 import structlog
 
-from app.errors import Refusal
+from app.errors import AppError
+from app.services.background.batch_tasks import NO_SUCCESS
 from app.services.context import Context
 from app.services.ids import new_id
-from app.services.jobs.surveys import NO_SUCCESS
 from app.storage import leases
 from app.times import SECOND, now
 
-Job = Callable[[], object]  # one round
+Task = Callable[[], object]  # one round
 Result = TypeVar("Result")
 _LEASE_S = 10  # if it runs out mid-round no harm is done: each job locks or claims what it changes
 _STUCK_AFTER_S = defaultdict(lambda: 600, learning=4 * 3600)  # without a round that succeeded
@@ -23,7 +23,7 @@ _log = structlog.get_logger()
 
 
 class Runner:
-    def __init__(self, context: Context, jobs: Mapping[str, Job]) -> None:
+    def __init__(self, context: Context, jobs: Mapping[str, Task]) -> None:
         self._context, self._holder, self._interval_s = context, new_id(), context.settings.background_interval_s
         self._stopping = threading.Event()
         self._held: set[str] = set()
@@ -42,7 +42,7 @@ class Runner:
         for thread in self._threads:
             thread.join(timeout=max(0, deadline - time.monotonic()))
 
-    def _run(self, name: str, job: Job) -> None:
+    def _run(self, name: str, job: Task) -> None:
         def one_round() -> None:
             self._running_since[name] = now()
             try:
@@ -94,7 +94,7 @@ def stuck_jobs(context: Context) -> list[str]:
 def guarded(name: str, step: Callable[[], Result]) -> Result | None:
     try:
         return step()
-    except Refusal as refusal:
+    except AppError as refusal:
         _log.warning("background job postponed", job=name, cause=getattr(refusal, "cause", str(refusal)))
     except Exception:
         _log.exception("background job failed", job=name)

@@ -17,7 +17,7 @@ _PAUSE_PER_WORK = 1.5  # with the rest between rounds, it leaves four fifths of 
 _log = structlog.get_logger()
 
 
-class Survey:
+class BatchTask:
     """A round lasts one interval. It is no success while the latest devices could not be done."""
 
     def __init__(

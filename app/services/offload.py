@@ -1,0 +1,36 @@
+"""Work that goes through many readings is done in a helper process, in a pool for its kind."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from app.helper_processes.pools import HelperPool
+from app.services.context import Context
+from app.storage import devices
+
+Result = TypeVar("Result")
+MANY_READINGS = 10_000
+
+REPORTS = HelperPool("large reports", 2, niceness=5)
+EXPORTS = HelperPool("large exports", 1, niceness=5, patience_s=300)  # a refusal would break off a download
+CHANGES = HelperPool("large imports and merges", 1)  # these hold locks, so they must not be slowed
+CAPTURES = HelperPool("large captures", 1)
+CATCHING_UP = HelperPool("long replays", 2, niceness=10)
+LEARNING = HelperPool("refits", 1, niceness=10)
+
+
+def count_readings(context: Context, ids: Sequence[str] | None) -> int:
+    """About how many readings these devices have, or the whole fleet."""
+    with context.database.read() as connection:
+        return devices.weight(connection, ids)
+
+
+def offload_if_large(
+    context: Context,
+    ids: Sequence[str] | None,
+    use_case: Callable[..., Result],
+    *arguments: object,
+    pool: HelperPool = REPORTS,
+) -> Result:
+    if context.is_serving and count_readings(context, ids) > MANY_READINGS:
+        return context.in_helper(pool, use_case, *arguments)
+    return use_case(context, *arguments)
