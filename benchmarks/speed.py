@@ -119,10 +119,10 @@ def _large_fleet(server: Server, context: Context, terminals: Terminals, token: 
 
 
 def _beside_the_refresh(server: Server, context: Context, terminals: Terminals, ids: list[str], token: str) -> Figures:
-    def rate(dated_by: str) -> float:
+    def rate(calendar_id: str) -> float:
         """With the rest of the fleet marked as refreshed, or as not."""
         with context.database.write() as connection:
-            connection.execute(sa.update(devices).where(devices.c.id > ids[-1]).values(dated_by=dated_by))
+            connection.execute(sa.update(devices).where(devices.c.id > ids[-1]).values(calendar_id=calendar_id))
         waiting = len(refreshing.outdated_devices(context))
         while waiting and len(refreshing.outdated_devices(context)) == waiting:
             time.sleep(1)
@@ -130,7 +130,7 @@ def _beside_the_refresh(server: Server, context: Context, terminals: Terminals, 
         return run_load(server.port, posts, b" 201 ").per_second
 
     with context.database.read() as connection:
-        today = Policy(connection, context).dated_by
+        today = Policy(connection, context).calendar_id
     before, during = rate(today), rate("yesterday")
     waiting, start = len(refreshing.outdated_devices(context)), time.monotonic()
     time.sleep(10)

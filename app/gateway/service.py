@@ -43,7 +43,11 @@ class Service:
     def __init__(self, settings: ServiceSettings, token: str) -> None:
         self._client = httpx.Client(
             base_url=f"{settings.url}/v1/",
-            headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
+            headers={
+                "Authorization": f"Bearer {token}",
+                "Content-Type": "application/json",
+                "Prefer": "return=minimal",
+            },
             timeout=httpx.Timeout(60, connect=10),
             verify=settings.tls() if settings.uses_tls else False,
             proxy=settings.proxy,

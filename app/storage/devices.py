@@ -13,8 +13,8 @@ from app.folding import fold
 from app.schemas.base import Kind
 from app.schemas.devices import DETAILS, DeviceFilter
 from app.storage.database import chunks, execute_many, upsertable
-from app.storage.tables import devices, holds
-from app.times import CLOCK_SLACK, DAY, SECOND, now
+from app.storage.tables import IS_STALE, devices, holds
+from app.times import DAY, SECOND, now
 from app.varistor.reading import is_trusted
 
 Named = Literal["site", "cabinet", "part_number"]
@@ -58,14 +58,28 @@ class Device:
     tested_at: int | None = None
     status: Status = "unknown"
     urgency: int = urgency_of("unknown")
-    judged_by: str | None = None
-    dated_by: str | None = None
+    policy_id: str | None = None
+    calendar_id: str | None = None
     kept: str | None = None
     curve: bytes | None = None
     latest: bytes | None = None
     summary: bytes | None = None
-    behind_since: int | None = None
-    behind_because: str | None = None
+    revision: int = 0
+    revision_reason: str | None = None
+    derived_revision: int = 0
+    derived_reading_id: int = 0
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether a fact has come or changed since its state was derived."""
+        return (self.revision, self.last_reading_id) != (self.derived_revision, self.derived_reading_id)
+
+    @property
+    def must_replay_history(self) -> bool:
+        return self.revision != self.derived_revision and not self.derived_reading_id
+
+    def mark_corrected(self, because: str) -> None:
+        self.revision, self.revision_reason = self.revision + 1, because
 
     @property
     def module_installed_at(self) -> int | None:
@@ -153,6 +167,11 @@ def save_details(connection: sa.Connection, changed: Sequence[Device]) -> None:
 
 def save_state(connection: sa.Connection, changed: Sequence[Device]) -> None:
     _save(connection, changed, _STATE)
+
+
+def save_arrivals(connection: sa.Connection, changed: Sequence[Device]) -> None:
+    """Only what a post changes before the state is derived."""
+    _save(connection, changed, ["last_seen_at", "last_reading_id", "highest_count", "revision", "revision_reason"])
 
 
 def _save(connection: sa.Connection, changed: Sequence[Device], names: list[str]) -> None:
@@ -295,31 +314,25 @@ def part_numbers(connection: sa.Connection, prefix: str | None) -> set[str]:
     return set(_values_of(connection, "part_number", known_to(prefix)))
 
 
-def ids_not_judged_by(connection: sa.Connection, kind: Kind, fleet: str, by_part_number: dict[str, str]) -> list[str]:
+def ids_under_other_policy(
+    connection: sa.Connection, kind: Kind, fleet: str, by_part_number: dict[str, str]
+) -> list[str]:
     expected = (
         sa.case(by_part_number, value=devices.c.part_number, else_=fleet) if by_part_number else sa.literal(fleet)
     )
     return ids_where(
-        connection,
-        known_to(None)
-        & (devices.c.kind == kind)
-        & devices.c.judged_by.is_distinct_from(expected)
-        & devices.c.behind_because.is_(None),
+        connection, known_to(None) & (devices.c.kind == kind) & devices.c.policy_id.is_distinct_from(expected)
     )
 
 
-def ids_not_dated_by(connection: sa.Connection, dated_by: str) -> list[str]:
+def ids_under_other_calendar(connection: sa.Connection, calendar_id: str) -> list[str]:
     return ids_where(
-        connection, IN_SERVICE & (devices.c.kind == "varistor") & devices.c.dated_by.is_distinct_from(dated_by)
+        connection, IN_SERVICE & (devices.c.kind == "varistor") & devices.c.calendar_id.is_distinct_from(calendar_id)
     )
 
 
-def ids_behind(connection: sa.Connection, posted_before: int) -> list[str]:
-    """For a while, a post sees to its own replay."""
-    since = devices.c.behind_since
-    is_recent = since.between(posted_before, now() + CLOCK_SLACK)
-    query = sa.select(devices.c.id).where(since.is_not(None), ~is_recent | devices.c.behind_because.is_not(None))
-    return list(connection.scalars(query.order_by(since)))
+def stale_ids(connection: sa.Connection) -> list[str]:
+    return list(connection.scalars(sa.select(devices.c.id).where(IS_STALE, devices.c.merged_into.is_(None))))
 
 
 def weight(connection: sa.Connection, ids: Sequence[str] | None) -> int:

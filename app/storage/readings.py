@@ -12,7 +12,8 @@ import sqlalchemy as sa
 
 from app.schemas.reading_views import SweepView
 from app.storage.database import chunks, execute_many
-from app.storage.tables import AMONG_FIRST, AMONG_MANY, readings, sweeps
+from app.storage.devices import Device
+from app.storage.tables import AMONG_FIRST, AMONG_MANY, devices, readings, sweeps
 from app.varistor.reading import Reading
 
 
@@ -46,6 +47,12 @@ _UNTIMED = _AT_COUNTS.where(readings.c.measured_at.is_(None))
 _TIMED_BY_INDEX = sa.union_all(_TIMED.where(AMONG_FIRST), _TIMED.where(AMONG_MANY))
 _FIRST_UNTIMED = _UNTIMED.where(AMONG_FIRST)
 _LATEST_UNTIMED = _UNTIMED.where(AMONG_MANY).order_by(readings.c.id.desc()).limit(sa.bindparam("most"))
+_NOT_YET_DERIVED = (
+    sa.select(*(readings.c[name] for name in (*Reading._fields, "device_id", "id", "placed_at")))
+    .join(devices, (devices.c.id == readings.c.device_id) & (readings.c.id > devices.c.derived_reading_id))
+    .where(devices.c.id.in_(sa.bindparam("ids", expanding=True)), readings.c.voided_at.is_(None))
+    .order_by(readings.c.id)
+)
 _FEW_COUNTS = 8  # the index is asked for every pair of a count and a time
 _INSERT = f"INSERT INTO readings ({', '.join(_NAMES)}) VALUES ({', '.join('?' * len(_NAMES))})"
 
@@ -113,6 +120,18 @@ def valid(connection: sa.Connection, device_id: str, since: int | None, ids: ran
     """Those that are not voided, as they came."""
     query = _valid(device_id, since, ids).order_by(readings.c.id)
     return list(map(Reading._make, _rows(connection, query, len(ids))))
+
+
+def not_yet_derived(connection: sa.Connection, some: Sequence[Device]) -> dict[str, list[Reading]]:
+    """For each device, the installed module's readings that came after its state was derived, as they came."""
+    found: dict[str, list[Reading]] = {device.id: [] for device in some}
+    by_id = {device.id: device for device in some}
+    for ids in chunks(list(by_id)):
+        for *values, key, reading_id, placed_at in connection.execute(_NOT_YET_DERIVED, {"ids": ids}).all():
+            # The device may have had more readings since it was read.
+            if reading_id <= by_id[key].last_reading_id and placed_at >= (by_id[key].module_since or placed_at):
+                found[key].append(Reading._make(values))
+    return found
 
 
 def valid_by_time(

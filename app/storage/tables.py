@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0008"  # of the latest migration
+REVISION = "0009"  # of the latest migration
 metadata = sa.MetaData(naming_convention={"ix": "ix_%(table_name)s_%(column_0_N_name)s", "pk": "pk_%(table_name)s"})
 _JSON = sa.JSON(none_as_null=True)
 
@@ -21,7 +21,8 @@ def _key(name: str, kind: Any = sa.Text) -> sa.Column[Any]:
     return sa.Column(name, kind, primary_key=True, autoincrement=False)
 
 
-IN_SERVICE, _BEHIND = sa.text("retired_at IS NULL"), sa.text("behind_since IS NOT NULL")
+IN_SERVICE = sa.text("retired_at IS NULL")
+IS_STALE = sa.text("(revision != derived_revision OR last_reading_id != derived_reading_id)")
 # Heartbeats pile up at one count. Only long histories pay for the index that finds one among them.
 AMONG_MANY, AMONG_FIRST = sa.text("id > 1000"), sa.text("id <= 1000")
 
@@ -48,24 +49,25 @@ devices = sa.Table(
     sa.Column("last_seen_at", sa.BigInteger),
     _required("last_reading_id", sa.BigInteger),
     _required("highest_count", sa.BigInteger),  # a reading above it is new without a look at the history
+    _required("revision", sa.BigInteger, server_default="0"),  # raised by each change but a new reading
+    sa.Column("revision_reason", sa.Text),  # why its alert closes, if that change closes it
     # The rest can be rebuilt from the readings, modules, repairs and diagnoses.
     _required("module", sa.Integer),
     *_optional(sa.BigInteger, "module_since", "tested_at"),
     _required("status", sa.Text, server_default="unknown"),
     _required("urgency", sa.BigInteger),  # the worklist's order, and nothing else
-    sa.Column("judged_by", sa.Text),  # the bundle and settings behind `latest`; null while that is stale
-    sa.Column("dated_by", sa.Text),  # the day and the lessons behind it
+    # What the state was derived from: the facts, the bundles and settings, and the day and calibration.
+    *(_required(name, sa.BigInteger, server_default="0") for name in ("derived_revision", "derived_reading_id")),
+    *_optional(sa.Text, "policy_id", "calendar_id"),
     sa.Column("kept", sa.Text),  # the month, status and basis of its last row in `forecasts`
     *_optional(sa.LargeBinary, "latest", "summary", "curve"),
-    sa.Column("behind_since", sa.BigInteger),  # all of those await a long replay; a change to it outdates a replay
-    sa.Column("behind_because", sa.Text),  # unless it is only for new readings
     # The rows are wide, so searching and counting are done in these alone.
     _in_service("ix_devices_worklist", "urgency", "id", "search"),
     _in_service("ix_devices_status", "status", "urgency", "id", "search"),
     _in_service("ix_devices_places", "site", "part_number", "kind", "id"),
     sa.Index(None, "part_number", "merged_into", "id"),
     sa.Index(None, "site", "cabinet"),
-    sa.Index("ix_devices_behind", "behind_since", sqlite_where=_BEHIND, postgresql_where=_BEHIND),
+    sa.Index("ix_devices_stale", "id", sqlite_where=IS_STALE, postgresql_where=IS_STALE),
 )
 
 readings = sa.Table(

@@ -15,6 +15,7 @@ from app.gateway.spool import Spool
 from app.server import create_app
 from app.services.bundles import refreshing
 from app.services.operations import database
+from app.services.state.updating import catch_up
 from app.settings import Settings
 from app.times import now
 from tests.support import ROOT, Api, command, waveform
@@ -87,9 +88,9 @@ def test_tokens_keep_their_reach(released):
 
 def test_the_refresh_keeps_alerts_with_their_handling_and_the_users_bundle_says_the_same(released):
     api, context, said = released
-    stale = refreshing.stale_devices(context)
+    stale = refreshing.devices_under_other_policy(context)
     assert len(stale) == 5
-    refreshing.refresh(context, stale)
+    catch_up(context, stale)
     kept = ("id", "severity", "acknowledged_at", "acknowledged_by", "shelved_until", "note", "closed_at")
     before, after = (
         {each["id"]: [each[name] for name in kept] for each in alerts}
@@ -123,7 +124,7 @@ def test_every_answer_of_0_2_0_is_as_it_was_and_the_refresh_finds_the_trip_that_
         assert holds(api.get(path)["items"], items), path
     handled = {(each["id"], each["note"]) for each in api.alerts() if each["cause"] != "silent"}
     assert len(handled) == 2 and api.get("devices/line1.lost_trip")["status"] == "ok"
-    refreshing.refresh(context, refreshing.stale_devices(context))
+    catch_up(context, refreshing.devices_under_other_policy(context))
     (found,) = (each for each in api.alerts() if (each["id"], each["note"]) not in handled)
     assert (found["device_id"], found["severity"], len(api.alerts())) == ("line1.lost_trip", "failed", 3)
 

@@ -1,5 +1,6 @@
 """Readings in, and their history and forecast out."""
 
+import re
 from typing import Annotated, Any, Literal
 
 import orjson
@@ -24,6 +25,7 @@ from app.varistor.forecast import Forecast
 router = v1_router("Varistors")
 ReadingId = Annotated[int, Path(ge=1, le=2**62, examples=[1])]
 RawReading = Annotated[ReadingIn, WrapValidator(lambda raw, _: raw), Body()]  # documented here, validated by the intake
+_MINIMAL = re.compile(rb'(^|,)\s*return\s*=\s*"?minimal\b', re.IGNORECASE)
 
 
 class HistoryQuery(ListQuery):
@@ -36,8 +38,18 @@ class HistoryQuery(ListQuery):
 def _accepted(taken: IngestResult) -> dict[str, Any]:
     return {
         "measurement": readings.reading_view(taken.stored, taken.module),
-        "forecast": orjson.Fragment(taken.device.latest or b"null"),
+        "forecast": orjson.Fragment(devices.latest_json(taken.device)),
     }
+
+
+def _is_minimal(call: Call) -> bool:
+    """Whether the sender has asked, as RFC 7240 lets it, for no more than the status."""
+    return any(name == b"prefer" and _MINIMAL.search(value) for name, value in call.scope["headers"])
+
+
+def _as_preferred(response: Response) -> Response:
+    response.headers["Preference-Applied"] = "return=minimal"
+    return response
 
 
 @router.post(
@@ -45,26 +57,37 @@ def _accepted(taken: IngestResult) -> dict[str, Any]:
 )
 @needs("post")
 async def post_measurement(call: Call, device_id: VaristorId, reading: RawReading) -> Response:
-    """Store a reading, and answer with the forecast once it is safely on disk. A resend is stored once."""
-    (outcome,) = await take_in(call.app.state.queue, call.who, [reading], device_id)
+    """Store a reading, and answer with the forecast once it is safely on disk. A resend is stored once.
+
+    With `Prefer: return=minimal` the answer is only `{"status": ...}`, and the forecast follows a moment later.
+    """
+    is_minimal = _is_minimal(call)
+    (outcome,) = await take_in(call.app.state.queue, call.who, [reading], device_id, not is_minimal)
     if isinstance(outcome, AppError):
         raise outcome
+    if is_minimal:
+        return _as_preferred(created_or_repeated(outcome.is_new, {"status": 201 if outcome.is_new else 200}))
     return created_or_repeated(outcome.is_new, _accepted(outcome))
 
 
 @router.post("/measurements", response_model=BatchResults)
 @needs("post", BATCH)
 async def post_measurements(call: Call, batch: Batch) -> Response:
-    """Readings of any devices. Each has a result of its own, in order."""
+    """Readings of any devices. Each has a result of its own, in order.
+
+    With `Prefer: return=minimal` a stored item's result is only its `status`.
+    """
     if len(batch.items) > MAX_BATCH:
         raise TooLarge(f"the limit is {MAX_BATCH:,} items: split the batch", "items")
+    is_minimal = _is_minimal(call)
     results = [
         error_problem(each)
         if isinstance(each, AppError)
-        else {"status": 201 if each.is_new else 200, **_accepted(each)}
-        for each in await take_in(call.app.state.queue, call.who, batch.items)
+        else {"status": 201 if each.is_new else 200, **({} if is_minimal else _accepted(each))}
+        for each in await take_in(call.app.state.queue, call.who, batch.items, wants_forecast=not is_minimal)
     ]
-    return json_response({"results": results})
+    response = json_response({"results": results})
+    return _as_preferred(response) if is_minimal else response
 
 
 @router.get("/devices/{device_id}/measurements", response_model=Page[ReadingView])

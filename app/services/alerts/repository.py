@@ -91,7 +91,6 @@ class AlertRepository:
         cause: Cause,
         standing: AlertState | None,
         because: str,
-        may_open: bool = True,
         first_heard: int = 0,
     ) -> None:
         """Take a standing derived from the whole record. An alert that a mistake closed comes back as it was.
@@ -107,8 +106,6 @@ class AlertRepository:
         same = [each for each in closed if each.standing.started >= first_heard and rules.was_about(each, standing)]
         same += [current] if current else []
         oldest = min(same, key=lambda each: each.id, default=None)
-        if oldest is None and not may_open:
-            return
         if oldest:
             handlings = {
                 (each.at, each.by): replace(each, made_on=each.made_on or alert.id)

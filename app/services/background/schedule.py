@@ -14,7 +14,7 @@ from app.services.notify.dispatch import Dispatcher
 from app.services.notify.notifications import plan_messages
 from app.services.notify.outbox import prune_deliveries
 from app.services.outcomes.learning import learn_if_due
-from app.services.varistors import catching_up
+from app.services.state.updating import catch_up
 
 
 def _once(step: Task) -> Task:
@@ -46,9 +46,9 @@ def jobs(context: Context) -> dict[str, Task]:
     return {
         "silence": BatchTask(context, silence.changed_devices, silence.follow_silence),
         "gateways": partial(follow_quiet, context),
-        "refresh": BatchTask(context, refreshing.stale_devices, refreshing.refresh),
-        "calendar": BatchTask(context, refreshing.outdated_devices, refreshing.move_on),
-        "catching up": BatchTask(context, catching_up.devices_behind, catching_up.catch_up, at_once=5),
+        "refresh": BatchTask(context, refreshing.devices_under_other_policy, catch_up),
+        "calendar": BatchTask(context, refreshing.outdated_devices, catch_up),
+        "catching up": BatchTask(context, refreshing.stale_devices, catch_up),
         "learning": partial(learn_if_due, context),
         "deliveries": Dispatcher(context),
         "reminders": _sparingly(partial(plan_messages, context)),

@@ -6,10 +6,12 @@ from dataclasses import asdict
 import orjson
 import sqlalchemy as sa
 
+from app.findings import finding
 from app.schemas.devices import DeviceView
 from app.services.access.principals import Principal, read_device
 from app.services.alerts.silence import silent_condition, silent_hours
 from app.services.context import Context
+from app.services.state.updating import budget_for
 from app.services.varistors.policy import Policy, case_of, limits_in_force
 from app.services.varistors.summaries import current_summary
 from app.storage import devices
@@ -19,6 +21,7 @@ from app.varistor.field import drivers
 from app.varistor.field_features import Evidence
 from app.varistor.forecast import Forecast
 from app.varistor.reading import Limits
+from app.wording import in_words
 
 
 def device_views(connection: sa.Connection, context: Context, found: Sequence[Device]) -> list[DeviceView]:
@@ -27,8 +30,17 @@ def device_views(connection: sa.Connection, context: Context, found: Sequence[De
     return [_view(context, each, each.id in silent, limits) for each, limits in zip(found, in_force, strict=True)]
 
 
+def latest_json(device: Device) -> bytes:
+    """Its stored forecast or diagnosis. A forecast from before its latest facts says so."""
+    if not (device.latest and device.is_stale and device.kind == "varistor"):
+        return device.latest or b"null"
+    forecast, note = orjson.loads(device.latest), finding("catching_up")
+    forecast |= {"stale": True, "findings": [*forecast.get("findings", ()), note]}
+    return orjson.dumps(forecast | {"reasons": [*forecast["reasons"], in_words(note)]})
+
+
 def _view(context: Context, device: Device, silent: bool, in_force: Limits) -> DeviceView:
-    latest = orjson.loads(device.latest) if device.latest else None
+    latest = orjson.loads(latest_json(device))
     is_varistor = device.kind == "varistor"
     limits = asdict(in_force) if is_varistor else {}
     last_sure_at = device.tested_at or device.module_installed_at or device.created_at
@@ -67,7 +79,7 @@ def get_device(context: Context, who: Principal, device_id: str) -> DeviceView:
 
 def get_forecast(context: Context, who: Principal, device_id: str) -> Forecast:
     with context.database.read() as connection:
-        forecast: Forecast = orjson.loads(read_device(connection, who, device_id, "varistor").latest or b"")
+        forecast: Forecast = orjson.loads(latest_json(read_device(connection, who, device_id, "varistor")))
     return forecast
 
 
@@ -75,10 +87,10 @@ def forecast_drivers(context: Context, who: Principal, device_id: str) -> tuple[
     """What each kind of evidence does to the chance, and the factor learnt for its part, batch and site."""
     with context.database.read() as connection:
         device, policy = read_device(connection, who, device_id, "varistor"), Policy(connection, context)
-        if device.curve is None:
+        if device.curve is None or not (summary := current_summary(connection, device, budget_for(context))):
             return [], 1
         (limits,) = limits_in_force(connection, context, [device])
-        case = case_of(device, current_summary(connection, device), limits, policy.moment)
+        case = case_of(device, summary, limits, policy.moment)
         return drivers(case, policy.field_model(device.part_number), policy.calibration), policy.calibration.factor(
             case.groups, case.is_measured
         )

@@ -13,13 +13,12 @@ from app.schemas.base import Kind
 from app.schemas.devices import DETAILS, LIMITS, DeviceIn, DeviceView
 from app.schemas.modules import PART_FIELDS
 from app.services.access.principals import Principal
-from app.services.alerts.repository import CORRECTED
 from app.services.alerts.views import alert_view, place_of
 from app.services.context import Context
 from app.services.events import Journal, Values, difference, filled
 from app.services.fleet.devices import device_views
-from app.services.fleet.judging import rejudge
 from app.services.notify.outbox import announce_moves
+from app.services.state.updating import record_correction
 from app.services.varistors.modules import write_through
 from app.services.varistors.policy import limits_in_force, require_in_order
 from app.services.work import tidy
@@ -131,4 +130,4 @@ def save_edits(
         [(alert_view(each, place_of(moved[key][1])), moved[key][0].site) for (key, _), each in lying.items()],
     )
     write_through(connection, [each for each, names in changed if each.kind == "varistor" and _OF_MODULES & set(names)])
-    rejudge(connection, context, [device for device, names in changed if _JUDGED_BY & set(names)], CORRECTED)
+    record_correction(connection, context, [device for device, names in changed if _JUDGED_BY & set(names)])

@@ -11,15 +11,15 @@ from app.errors import Conflict, Invalid, NotFound
 from app.schemas.devices import DeviceView, MergedDevice, MergeView
 from app.schemas.modules import PART_FIELDS
 from app.services.access.principals import Principal, lock_device, read_device, require_kind
-from app.services.alerts.repository import CORRECTED, drop_others_handlings, keep_unhandled
+from app.services.alerts.repository import drop_others_handlings, keep_unhandled
 from app.services.context import Context
 from app.services.events import Journal, filled
 from app.services.fleet.devices import device_views
 from app.services.fleet.editing import edited, own_values, save_edits, undone
-from app.services.fleet.judging import rejudge
 from app.services.fleet.retiring import close_alerts
 from app.services.ids import new_id
 from app.services.offload import MANY_READINGS, count_readings
+from app.services.state.updating import record_correction
 from app.services.varistors.modules import follow_modules
 from app.storage import alerts, device_records, devices, diagnoses, modules, readings, repairs
 from app.storage.device_records import Merge
@@ -166,7 +166,7 @@ def _settle(
 ) -> Device:
     if device.kind == "varistor":
         follow_modules(connection, context, [device])
-    rejudge(connection, context, [device], CORRECTED, record_changed=True)
+    record_correction(connection, context, [device], history_changed=True)
     after = edited(connection, context, device, values)
     save_edits(connection, context, journal, [(device, after)])
     return after

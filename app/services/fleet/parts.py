@@ -10,15 +10,13 @@ from app.errors import Forbidden, Invalid, NotFound
 from app.schemas.devices import LIMITS
 from app.schemas.parts import PartIn, PartView
 from app.services.access.principals import Principal
-from app.services.alerts.repository import CORRECTED
 from app.services.context import Context
 from app.services.events import Journal, difference, filled
-from app.services.varistors.judging import rejudge
+from app.services.state.updating import record_correction
 from app.services.varistors.policy import limits_of, require_in_order
 from app.storage import devices, parts
 
 PART_COLUMNS = ("part_number", *LIMITS)
-_JUDGED_AT_ONCE = 200  # the background refresh takes the rest
 
 
 def _known(connection: sa.Connection, who: Principal) -> dict[str, str | None]:
@@ -63,8 +61,5 @@ def put_part(context: Context, who: Principal, part_number: str, given: PartIn) 
         parts.save(connection, part_number, own)
         if change := difference(before, after):
             journal.add_for_fleet("part.edited", None, change[0], {"part_number": part_number} | change[1])
-            for device in locked:
-                device.judged_by = None
-            devices.save_state(connection, locked[_JUDGED_AT_ONCE:])
-            rejudge(connection, context, locked[:_JUDGED_AT_ONCE], CORRECTED)
+            record_correction(connection, context, locked)
         return stored is None, _view(context, part_number, own)

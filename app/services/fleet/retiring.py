@@ -6,12 +6,12 @@ import sqlalchemy as sa
 
 from app.schemas.devices import DeviceView
 from app.services.access.principals import Principal, lock_device
-from app.services.alerts.repository import CORRECTED, AlertRepository
+from app.services.alerts.repository import AlertRepository
 from app.services.context import Context
 from app.services.events import Journal, filled
 from app.services.fleet.devices import device_views
 from app.services.fleet.editing import own_values
-from app.services.fleet.judging import rejudge
+from app.services.state.updating import record_correction
 from app.storage import device_records, devices
 from app.storage.devices import Device
 from app.times import now
@@ -37,7 +37,7 @@ def restore(context: Context, who: Principal, device_id: str) -> DeviceView:
             journal.add("device.restored", device_id)
             device.retired_at = None
             devices.save_details(connection, [device])
-            rejudge(connection, context, [device], CORRECTED)
+            record_correction(connection, context, [device])
         return device_views(connection, context, [device])[0]
 
 

@@ -10,14 +10,13 @@ from app.schemas.base import ListQuery, Page
 from app.schemas.imports import ImportView, UndoneImport
 from app.schemas.modules import PART_FIELDS
 from app.services.access.principals import Principal
-from app.services.alerts.repository import CORRECTED
 from app.services.context import Context
 from app.services.events import Journal, filled
 from app.services.fleet import retiring
 from app.services.fleet.editing import edited, save_edits, undone
 from app.services.offload import CHANGES, count_readings, offload_if_large
 from app.services.paging import id_cursor, page_by_id
-from app.services.varistors.judging import rejudge
+from app.services.state.updating import record_correction
 from app.services.varistors.modules import edit_module, follow_modules, module_views
 from app.services.varistors.replacements import withdraw_module
 from app.storage import device_records, devices, imports, modules, readings
@@ -106,7 +105,7 @@ class _Undo:
         self.counts["devices_removed"] += len(unused)
         changed = [device for device in changed if device.id not in unused]
         follow_modules(connection, self._context, changed)
-        rejudge(connection, self._context, changed, CORRECTED, record_changed=True)
+        record_correction(connection, self._context, changed, history_changed=True)
         edits = []
         for device in (each for each in locked if each.id not in unused):
             part = own[device.id]

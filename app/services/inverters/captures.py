@@ -14,15 +14,15 @@ from app.inverter.clock import latest_possible
 from app.schemas.base import ListQuery, Page
 from app.schemas.waveforms import Diagnosed, DiagnosisView, StoredDiagnosis
 from app.services.access.principals import Principal, lock_device, read_device
-from app.services.alerts.repository import CORRECTED, AlertRepository
+from app.services.alerts.repository import AlertRepository
 from app.services.context import Context
 from app.services.events import Journal
 from app.services.ids import new_id
-from app.services.inverters.judging import judge
 from app.services.inverters.submissions import Submission, diagnose_with
 from app.services.inverters.views import derive_status, effective_view, stored_view, with_findings
 from app.services.offload import CAPTURES
 from app.services.paging import page_of, read_cursor
+from app.services.state.updating import record_correction
 from app.storage import diagnoses, unknown_devices
 from app.storage.devices import Device
 from app.storage.diagnoses import DiagnosisRow
@@ -66,7 +66,8 @@ def post_capture(context: Context, who: Principal, device_id: str, submission: S
         book = AlertRepository(connection, [device_id], row.received_at)
         if device.last_seen_at >= row.received_at:
             book.close(device, "silent", "the device is heard again")
-        judge(connection, context, device, CORRECTED, book)
+        book.save()
+        record_correction(connection, context, [device])
         row = earlier or row
         notes += [finding("voided", by=row.voided_by)] if row.voided_at else _against_repair(connection, device, row)
     metrics.DIAGNOSES.labels(view["outcome"]).inc(earlier is None)

@@ -3,11 +3,10 @@
 from app.errors import NotFound
 from app.schemas.modules import RepairIn, RepairView
 from app.services.access.principals import Principal, lock_device, read_device
-from app.services.alerts.repository import CORRECTED
 from app.services.context import Context
 from app.services.events import Journal, Values, filled
 from app.services.ids import new_id
-from app.services.inverters.judging import judge
+from app.services.state.updating import record_correction
 from app.services.work import NewWork, new_or_earlier, tidy
 from app.storage import diagnoses, repairs
 from app.storage.repairs import Repair
@@ -32,7 +31,7 @@ def record_repair(context: Context, who: Principal, device_id: str, given: Repai
         repair = Repair(device_id, new_id(), work.done_at, now(), who.name, work.retry_key, tidy(given.note))
         repairs.save(connection, repair)
         journal.add("repair.recorded", device_id, after=_told(repair))
-        judge(connection, context, device, "a repair was recorded")
+        record_correction(connection, context, [device], "a repair was recorded")
         return True, _view(repair)
 
 
@@ -47,7 +46,7 @@ def undo_repair(context: Context, who: Principal, device_id: str, repair_id: str
             repair.undone_at, repair.undone_by = now(), who.name
             repairs.save(connection, repair)
             journal.add("repair.undone", device_id, _told(repair))
-            judge(connection, context, device, CORRECTED)
+            record_correction(connection, context, [device])
 
 
 def list_repairs(context: Context, who: Principal, device_id: str) -> list[RepairView]:

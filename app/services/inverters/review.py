@@ -5,12 +5,11 @@ from contextlib import contextmanager
 
 from app.schemas.waveforms import StoredDiagnosis
 from app.services.access.principals import Principal, lock_device
-from app.services.alerts.repository import CORRECTED
 from app.services.context import Context
 from app.services.events import Journal, filled
 from app.services.inverters.captures import require_diagnosis
-from app.services.inverters.judging import judge
 from app.services.inverters.views import derive_status, effective_view, stored_view
+from app.services.state.updating import record_correction
 from app.storage import diagnoses
 from app.storage.diagnoses import DiagnosisRow
 from app.times import now
@@ -53,4 +52,4 @@ def _correcting(
         yield row, journal
         derive_status(row)
         diagnoses.save(connection, row)
-        judge(connection, context, device, CORRECTED)
+        record_correction(connection, context, [device])

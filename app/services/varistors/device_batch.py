@@ -1,5 +1,6 @@
 """The readings that one transaction brings for one device: which are new, and of which module."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,10 +10,9 @@ from app.errors import AppError, Conflict, Unavailable
 from app.schemas.derived import derive
 from app.schemas.readings import ReadingIn
 from app.services.access.principals import Principal
-from app.services.alerts.repository import CALM, REJUDGED
 from app.services.alerts.rules import Observation
-from app.services.varistors.falling_behind import Allowance, fall_behind
-from app.services.varistors.summaries import current_summary, provisional_summary, stored_summary, summary_with
+from app.services.state.derivation import Budget
+from app.services.varistors.summaries import current_summary
 from app.services.varistors.trips import trips_among, trips_around_replacement
 from app.storage import modules, readings
 from app.storage.devices import Device
@@ -31,6 +31,7 @@ class Incoming(NamedTuple):
     posted: ReadingIn
     module: int | None = None  # as a file names it
     poster: Principal | None = None
+    wants_forecast: bool = True
 
     @property
     def by_hand(self) -> bool:
@@ -44,7 +45,7 @@ class IngestResult(NamedTuple):
     device: Device
 
 
-ItemResult = IngestResult | AppError
+ResultOrError = IngestResult | AppError
 
 
 class DeviceBusy(Unavailable):
@@ -68,12 +69,12 @@ def as_stored(posted: ReadingIn, device: Device, received_at: int) -> StoredRead
 class DeviceBatch:
     """Takes a device's readings one by one. A `live` one is a post, and any other a row of an import."""
 
-    def __init__(
-        self, connection: sa.Connection, device: Device, moment: int, live: bool, allowance: Allowance | None
-    ) -> None:
+    def __init__(self, connection: sa.Connection, device: Device, moment: int, live: bool, budget: Budget) -> None:
         self._connection, self.device, self._moment, self._live = connection, device, moment, live
         self._ledger: Ledger[StoredReading] = Ledger()
-        self._allowance = allowance
+        self._budget = budget
+        self.was_current = device.derived_reading_id == device.last_reading_id
+        self._last_id_before = device.last_reading_id
         self._busy: DeviceBusy | None = None
         self.received_at = device.present(moment)
         self.new: list[StoredReading] = []
@@ -87,7 +88,7 @@ class DeviceBatch:
             for stored in readings.at_counts_and_times(self._connection, self.device.id, keys, latest):
                 self._ledger.recall(stored, stored.reading, self._module_at(stored.placed_at))
 
-    def take(self, item: Incoming) -> ItemResult:
+    def take(self, item: Incoming) -> ResultOrError:
         if self._busy:  # what follows must not overtake what has to wait
             return self._busy
         device, stored = self.device, self._received(item.posted)
@@ -106,7 +107,7 @@ class DeviceBatch:
         standing = (twin for twin in self._ledger.twins(reading, module) if twin.voided_at is None)
         rival = next((twin for twin in standing if contradicts(reading, twin.reading)), None)
         if rival and not is_undated_trip(reading):
-            if not reading.time_trusted and not self._has_summary:
+            if not reading.time_trusted and self._summary_before is None:
                 self._busy = DeviceBusy(device.id, needs_replay=True)  # only its summary can tell where it stands
                 return self._busy
             counter = None if reading.time_trusted else self._stored_counter(module)
@@ -151,11 +152,10 @@ class DeviceBatch:
             same = [twin for twin in reversed(same) if twin.voided_at is None or not self._live]
         return same[0] if same else None
 
-    @cached_property
+    @property
     def _was_tripped(self) -> bool:
-        """Before this batch. While the device is behind that is not known, and a trip is taken as news."""
-        summary = stored_summary(self.device)
-        return summary is not None and summary.disconnected
+        """Before this batch. Where that would take a long replay to tell, a trip is taken as news."""
+        return self._summary_before is not None and self._summary_before.disconnected
 
     @property
     def added(self) -> list[Reading]:
@@ -163,49 +163,29 @@ class DeviceBatch:
         since = self.device.module_since
         return [stored.reading for stored in self.new if since is None or stored.placed_at >= since]
 
-    def trips(self) -> list[Observation]:
-        """What its new trips mean for the alert."""
-        if not any(stored.reading.disconnected for stored in self.new):
-            return []
-        late = trips_around_replacement(self._connection, self.device) if self._live else []
-        return [*trips_among(self.added), *(each for each in late if each.at >= self.new[0].reading.received_at)]
+    @property
+    def has_trip(self) -> bool:
+        return any(stored.reading.disconnected for stored in self.new)
 
-    def summary(self) -> Summary | None:
-        """The installed module's, if it changed."""
-        if not (added := self.added):
-            return None
-        if self.device.behind_because and not self._allowance:
-            return None  # the replay that settles its alert will take these too
-        if summary := summary_with(self._connection, self.device, added, self._allowance):
-            return summary
-        summary, is_whole = provisional_summary(self.device, added)
-        if self.device.behind_since and not is_whole:  # the replay must then look at each post, not only at the end
-            self.device.behind_because = self.device.behind_because or CALM
-        fall_behind(self.device, at=self._moment)
-        return summary
+    def unshown_trips(self) -> list[Observation]:
+        """Its new trips that the derived state does not show: an earlier module's, or all while it is stale."""
+        late = trips_around_replacement(self._connection, self.device) if self._live else []
+        own = trips_among(self.added) if self.device.is_stale else []
+        return [*own, *(each for each in late if each.at >= self.new[0].reading.received_at)]
 
     @cached_property
     def _replacements(self) -> list[int]:
         return modules.replacement_times(modules.of_device(self._connection, self.device.id))
 
     @cached_property
-    def _has_summary(self) -> bool:
-        """Or may build it here. If not, the device falls behind."""
-        device, allowance = self.device, self._allowance
-        if allowance is None:
-            return True
-        if not (device.behind_since or stored_summary(device) or allowance.spend(device, device.last_reading_id)):
-            fall_behind(device, REJUDGED)
-        return not device.behind_since
-
-    @cached_property
-    def _summary_before(self) -> Summary:
-        return current_summary(self._connection, self.device)
+    def _summary_before(self) -> Summary | None:
+        return current_summary(
+            self._connection, replace(self.device, last_reading_id=self._last_id_before), self._budget
+        )
 
     def _stored_counter(self, module: int) -> Counter | None:
-        if module != self.device.module or not self._summary_before.readings:
-            return None
-        return self._summary_before.counter
+        summary = self._summary_before
+        return summary.counter if summary and summary.readings and module == self.device.module else None
 
     def _module_at(self, time: int) -> int:
         if self.device.module_since is None or time >= self.device.module_since:

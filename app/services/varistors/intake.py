@@ -9,30 +9,34 @@ from app.errors import AppError
 from app.schemas.base import as_app_error
 from app.schemas.readings import BatchItem, ReadingIn
 from app.services.access.principals import Principal
-from app.services.varistors.device_batch import Incoming, IngestResult, ItemResult
+from app.services.varistors.device_batch import Incoming, IngestResult, ResultOrError
 from app.services.varistors.queue import IngestQueue
 
 _COUNTERS = (*(metrics.READINGS.labels(result) for result in ("stored", "resent", "refused")), metrics.STALE_FORECASTS)
 
 
 async def take_in(
-    queue: IngestQueue, who: Principal, items: Sequence[object], device_id: str | None = None
-) -> list[ItemResult]:
+    queue: IngestQueue,
+    who: Principal,
+    items: Sequence[object],
+    device_id: str | None = None,
+    wants_forecast: bool = True,
+) -> list[ResultOrError]:
     """An outcome for each raw item, in order. Without `device_id`, each names its own."""
-    checked = [_checked(who, raw, device_id) for raw in items]
+    checked = [_checked(who, raw, device_id, wants_forecast) for raw in items]
     stored = iter(await queue.submit([each for each in checked if isinstance(each, Incoming)]))
     outcomes = [next(stored) if isinstance(each, Incoming) else each for each in checked]
-    _count(outcomes)
+    _count(outcomes, wants_forecast)
     return outcomes
 
 
-def _checked(who: Principal, raw: object, device_id: str | None) -> Incoming | AppError:
+def _checked(who: Principal, raw: object, device_id: str | None, wants_forecast: bool) -> Incoming | AppError:
     try:
         if device_id is None:
             item = BatchItem.model_validate(raw)
-            incoming = Incoming(item.device_id, item, poster=who)
+            incoming = Incoming(item.device_id, item, None, who, wants_forecast)
         else:
-            incoming = Incoming(device_id, ReadingIn.model_validate(raw), poster=who)
+            incoming = Incoming(device_id, ReadingIn.model_validate(raw), None, who, wants_forecast)
         who.require_device(incoming.device_id)
     except ValidationError as error:
         return as_app_error(error.errors(include_input=False))
@@ -41,10 +45,10 @@ def _checked(who: Principal, raw: object, device_id: str | None) -> Incoming | A
     return incoming
 
 
-def _count(outcomes: list[ItemResult]) -> None:
+def _count(outcomes: list[ResultOrError], wants_forecast: bool) -> None:
     taken = [outcome for outcome in outcomes if isinstance(outcome, IngestResult)]
     stored = sum(each.is_new for each in taken)
-    stale = sum(each.device.judged_by is None or bool(each.device.behind_since) for each in taken)
+    stale = sum(each.device.policy_id is None or each.device.is_stale for each in taken) if wants_forecast else 0
     for counter, amount in zip(
         _COUNTERS, (stored, len(taken) - stored, len(outcomes) - len(taken), stale), strict=True
     ):

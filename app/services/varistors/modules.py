@@ -12,7 +12,7 @@ from app.services.access.principals import Principal, lock_device, read_device
 from app.services.alerts.repository import CORRECTED
 from app.services.context import Context
 from app.services.events import Journal, difference
-from app.services.varistors.judging import rejudge
+from app.services.state.updating import record_correction
 from app.services.work import tidy
 from app.storage import devices, modules
 from app.storage.devices import Device
@@ -104,7 +104,7 @@ def follow_modules(
             setattr(device, name, getattr(rows[-1], name))
         changed += [device] * (before != _JUDGED_BY(device))
     devices.save_details(connection, varistors)
-    rejudge(connection, context, changed, because, record_changed=True)
+    record_correction(connection, context, changed, because, history_changed=True)
 
 
 def write_through(connection: sa.Connection, varistors: Sequence[Device]) -> None:

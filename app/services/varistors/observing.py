@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from app.errors import Unavailable
 from app.services.alerts.rules import CALM_READINGS, FAILED, LEVELS, Observation
+from app.services.state.derivation import Replay
 from app.services.varistors.summaries import module_readings
 from app.services.varistors.trips import trips_among, trips_around_replacement, with_trips
 from app.storage.devices import Device
@@ -37,32 +36,22 @@ def observation(forecast: Forecast, case: Case, at: int) -> Observation:
     return Observation(at, LEVELS[status], near, causes[0], marks, model)
 
 
-class Past(NamedTuple):
-    observations: list[Observation]
-    first_heard: int  # of a module that replaced another
-    needs_refresh: bool  # the model failed, or is no longer the one in force
-
-
-def past_of(connection: sa.Connection, device: Device, today: Case, models: Models | None) -> Past:
-    history = module_readings(connection, device)
-    trips = [*trips_among(history), *trips_around_replacement(connection, device)]
-    heard = [*(each.received_at for each in history), *(each.at for each in trips)]
-    first_heard = min(heard, default=0) if device.module > 1 else 0
-    try:
-        return Past(with_trips(_observations(history, today, models), trips), first_heard, models is None)
-    except Unavailable:
-        return Past(with_trips(_observations(history, today, None), trips), first_heard, True)
-
-
-def followed_by(past: Past, cases: Sequence[Case], models: Models | None) -> Past:
-    """With the posts that came while it was being worked out."""
-    since = _observed(cases[-_EXACT_POSTS:], None if past.needs_refresh else models)
-    return past._replace(observations=[*past.observations, *since])
-
-
-def _observed(cases: Sequence[Case], models: Models | None) -> Iterator[Observation]:
+def observations_of(cases: Sequence[Case], models: Models | None) -> Iterator[Observation]:
     for case, (forecast, _) in zip(cases, outlooks(cases, models), strict=True):
         yield observation(forecast | {"stale": False}, case, case.at)
+
+
+def replay_alert(
+    connection: sa.Connection, device: Device, today: Case, forecast: Forecast, models: Models | None, because: str
+) -> Replay:
+    """Go through the installed module's posts again. `forecast` is today's."""
+    history = module_readings(connection, device)
+    trips = [*trips_among(history), *trips_around_replacement(connection, device)]
+    seen = list(_observations(history, today, models))
+    if seen and (latest := observation(forecast, today, seen[-1].at)).level > seen[-1].level:
+        seen.append(latest)  # the calendar has made it due since
+    heard = [*(each.received_at for each in history), *(each.at for each in trips)]
+    return Replay(with_trips(seen, trips), because, min(heard, default=0) if device.module > 1 else 0)
 
 
 def _observations(readings: Sequence[Reading], today: Case, models: Models | None) -> Iterator[Observation]:
@@ -78,6 +67,6 @@ def _observations(readings: Sequence[Reading], today: Case, models: Models | Non
     states = enumerate(replay(readings, today.summary.seen_from_new))
     cases = [today._replace(summary=copy_of(summary), at=at[place]) for place, (summary, _) in states if place in at]
     posts = [len(set(received[previous + 1 : end + 1])) for previous, end in zip([-1, *kept], kept, strict=False)]
-    for seen, count in zip(_observed(cases, models), posts, strict=True):
+    for seen, count in zip(observations_of(cases, models), posts, strict=True):
         # Each post counted towards calm when it came, late or not.
         yield from [seen] * min(count, CALM_READINGS)

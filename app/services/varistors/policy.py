@@ -69,20 +69,20 @@ class Policy:
         # Factors on one model's hazards say nothing of another's.
         body = stored.body if stored and stored.bundles == self.field_bundles else "{}"
         self.calibration = _calibration(body)
-        self.dated_by = f"{self.moment // DAY}/{_digest(body)}"
+        self.calendar_id = f"{self.moment // DAY}/{_digest(body)}"
 
     @property
     def parts_with_bundles(self) -> set[str]:
         return {*self._life[1], *self._field[1]}
 
     def is_first_calibration(self, device: Device) -> bool:
-        return bool(self.calibration.failures) and (device.dated_by or "").endswith(_digest("{}"))
+        return bool(self.calibration.failures) and (device.calendar_id or "").endswith(_digest("{}"))
 
     def bundle_ids(self, part_number: str | None) -> tuple[str, str]:
         life, field = (chosen.get(part_number or "", fleet) for fleet, chosen in (self._life, self._field))
         return life, field
 
-    def judged_by(self, part_number: str | None) -> str:
+    def id_for(self, part_number: str | None) -> str:
         """Changes whenever a stored forecast would, other than by the calendar and the lessons."""
         return "/".join((*self.bundle_ids(part_number), _digest(self._context.settings.limits, SUMMARY_VERSION)))
 

@@ -9,14 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 from app.errors import AppError, Unavailable
 from app.services.context import Context
-from app.services.varistors.device_batch import DeviceBusy, Incoming, ItemResult
-from app.services.varistors.falling_behind import Allowance
-from app.services.varistors.late_posts import Replays
+from app.services.state.catching_up import CatchingUp
+from app.services.varistors.device_batch import DeviceBusy, Incoming, IngestResult, ResultOrError
 from app.services.varistors.storing import ingest
 from app.storage.failures import DatabaseUnavailable
 
 _MOST_PER_TRANSACTION = 4000
-_Request = tuple[Sequence[Incoming], "asyncio.Future[list[ItemResult]]"]
+_Request = tuple[Sequence[Incoming], "asyncio.Future[list[ResultOrError]]"]
 
 
 class IngestQueue:
@@ -24,13 +23,13 @@ class IngestQueue:
         self._context = context
         self._waiting: list[_Request] = []
         self._writer = ThreadPoolExecutor(1, "ingest")
-        self._allowance, self._replays = Allowance(), Replays(context)
+        self._catching_up = CatchingUp(context)
         self._writing_since = math.inf
         self._task: asyncio.Task[None] | None = None
         self._depth = 0  # readings waiting or being written
         self._set_aside = 0  # those that wait for a busy device, and take no room from the others
 
-    async def submit(self, items: Sequence[Incoming]) -> list[ItemResult]:
+    async def submit(self, items: Sequence[Incoming]) -> list[ResultOrError]:
         if not items:
             return []
         if self._depth and self._depth + len(items) > self._context.settings.queue_readings:
@@ -45,7 +44,7 @@ class IngestQueue:
             waited_s, room = time.monotonic() - start, self._context.settings.queue_readings - self._set_aside
             if waited_s > self._context.database.timeout_s or (self._set_aside and len(busy) > room):
                 break  # each of these keeps its 503, and the others their own results
-            self._replays.start(list({each.device_id for each in busy.values() if each.needs_replay}))
+            self._catching_up.replay(list({each.device_id for each in busy.values() if each.needs_replay}))
             self._set_aside += len(busy)
             try:
                 await asyncio.sleep(random.uniform(0.005, 0.05) + min(waited_s / 2, 1))
@@ -53,15 +52,29 @@ class IngestQueue:
                     outcomes[place] = outcome
             finally:
                 self._set_aside -= len(busy)
-        return await self._replays.after(outcomes)
+        return await self._with_current_state(outcomes, wants_forecast=items[0].wants_forecast)
+
+    async def _with_current_state(self, results: list[ResultOrError], wants_forecast: bool) -> list[ResultOrError]:
+        """Who sent a late reading waits for its replay, and nobody else. If that takes long, the forecast is stale."""
+        stale = {
+            each.device.id: each.device for each in results if isinstance(each, IngestResult) and each.device.is_stale
+        }
+        if not (stale and wants_forecast):
+            self._catching_up.soon(stale)
+            return results
+        current = await self._catching_up.wait_for(stale)
+        return [
+            each._replace(device=current.get(each.device.id, each.device)) if isinstance(each, IngestResult) else each
+            for each in results
+        ]
 
     def require_moving(self) -> None:
         """One frozen connection holds up every post, while any other may still work."""
         if time.monotonic() - self._writing_since > self._context.database.timeout_s / 2:
             raise DatabaseUnavailable("a write of readings does not end")
 
-    def _enqueue(self, items: Sequence[Incoming]) -> asyncio.Future[list[ItemResult]]:
-        answer: asyncio.Future[list[ItemResult]] = asyncio.get_running_loop().create_future()
+    def _enqueue(self, items: Sequence[Incoming]) -> asyncio.Future[list[ResultOrError]]:
+        answer: asyncio.Future[list[ResultOrError]] = asyncio.get_running_loop().create_future()
         self._waiting.append((items, answer))
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._drain())
@@ -71,7 +84,7 @@ class IngestQueue:
         if self._task:
             await self._task
         self._writer.shutdown()
-        self._replays.close()
+        self._catching_up.close()
 
     async def _drain(self) -> None:
         while self._waiting:
@@ -89,10 +102,10 @@ class IngestQueue:
             if len(self._waiting) == arrived:
                 return
 
-    def _ingest(self, context: Context, items: Sequence[Incoming]) -> list[ItemResult]:
+    def _ingest(self, context: Context, items: Sequence[Incoming]) -> list[ResultOrError]:
         self._writing_since = time.monotonic()
         try:
-            return ingest(context, items, self._allowance)
+            return ingest(context, items)
         finally:
             self._writing_since = math.inf
 

@@ -1,4 +1,4 @@
-"""Store readings and judge their devices. Posts and imports both come through `store_readings`."""
+"""Store readings, and update their devices. Posts and imports both come through `store_readings`."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,36 +7,34 @@ import sqlalchemy as sa
 
 from app.errors import AppError
 from app.services.access.principals import require_kind
-from app.services.alerts.repository import AlertRepository
+from app.services.alerts.repository import CALM, AlertRepository
 from app.services.context import Context
-from app.services.varistors.device_batch import DeviceBatch, DeviceBusy, Incoming, ItemResult
-from app.services.varistors.falling_behind import Allowance
-from app.services.varistors.judging import judge_arrivals
-from app.services.varistors.summaries import (
-    checkpoint_due,
-)
-from app.storage import checkpoints, devices, readings, unknown_devices
+from app.services.state.derivation import Budget, Sources
+from app.services.state.updating import budget_for, update_devices
+from app.services.varistors.device_batch import DeviceBatch, DeviceBusy, Incoming, ResultOrError
+from app.storage import devices, readings, unknown_devices
 from app.storage.devices import Device
 from app.storage.unknown_devices import Sighting
 from app.times import now
 
+_REPLAYED_PER_COMMIT, _REPLAYED_PER_READING = 300, 40  # every other sender waits for these
 
-def ingest(context: Context, items: Sequence[Incoming], allowance: Allowance | None = None) -> list[ItemResult]:
-    """Returns only after the commit. A device that is locked, as by a long import, must not hold up the others.
 
-    A device that needs a longer replay than the allowance covers gets its readings stored, and is left behind.
+def ingest(context: Context, items: Sequence[Incoming]) -> list[ResultOrError]:
+    """Store posts, and return after the commit. A device that needs a long replay is left stale.
+
+    A device that is locked, as by a long import, must not hold up the others: its items are refused as busy.
     """
-    if allowance:
-        allowance.begin(len(items))
+    budget = Budget(_REPLAYED_PER_COMMIT + _REPLAYED_PER_READING * len(items)) if context.is_serving else Budget()
     with context.database.write() as connection:
         ids = {item.device_id for item in items}
         locked = devices.lock(connection, ids, wait=False)
         busy = devices.get_many(connection, list(ids - set(locked))) if len(locked) < len(ids) else {}
-        outcomes = store_readings(connection, context, locked, items, live=True, allowance=allowance)
+        outcomes = store_readings(connection, context, locked, items, live=True, budget=budget)
         if unknown := ids - locked.keys() - busy.keys():
             sightings = [
                 Sighting(key, "varistor", poster.token_id, poster.name, bool(posted.disconnected))
-                for key, posted, _, poster in items
+                for key, posted, _, poster, _ in items
                 if key in unknown and poster
             ]
             unknown_devices.record(connection, sightings, now())
@@ -52,19 +50,19 @@ def store_readings(
     locked: dict[str, Device],
     items: Sequence[Incoming],
     live: bool,
-    allowance: Allowance | None = None,
-) -> list[ItemResult]:
-    """Store, forecast once per device, and raise alerts. A `live` post, unlike an import, is a sign of life."""
-    moment = now()
+    budget: Budget | None = None,
+) -> list[ResultOrError]:
+    """Store the readings that are new. A `live` post, unlike an import, is a sign of life."""
+    moment, budget = now(), budget or budget_for(context)
     places = defaultdict(list)
     for place, item in enumerate(items):
         places[item.device_id].append(place)
-    outcomes: dict[int, ItemResult] = {}
+    outcomes: dict[int, ResultOrError] = {}
     batches = []
     for device_id, own in places.items():
         try:
             batch = DeviceBatch(
-                connection, require_kind(locked.get(device_id), device_id, "varistor"), moment, live, allowance
+                connection, require_kind(locked.get(device_id), device_id, "varistor"), moment, live, budget
             )
         except AppError as refusal:
             outcomes |= dict.fromkeys(own, refusal)
@@ -77,25 +75,36 @@ def store_readings(
 
     readings.insert(connection, [stored for batch in batches for stored in batch.new])
     readings.mark_posted(connection, [stored for batch in batches for stored in batch.no_longer_only_imported])
-    book = AlertRepository(connection, [batch.device.id for batch in batches], moment)
-    changed = []
-    for batch in batches:
-        if summary := batch.summary():
-            changed.append((batch.device, summary))
-        # The forecast shows no trip that has ended already, is an earlier module's, or must wait for a replay.
-        for trip in () if summary and summary.disconnected else batch.trips():
-            book.observe(batch.device, "life", trip)
-    judge_arrivals(connection, context, changed, book, moment)
+    alerts, due = AlertRepository(connection, [batch.device.id for batch in batches], moment), []
     for batch in batches:
         sent = [items[place] for place in places[batch.device.id]]
-        # A visit to a position that has a terminal does not show that the terminal lives.
-        if batch.device.highest_count >= 0 and all(each.by_hand and each.posted.surge_count is None for each in sent):
-            continue
-        heard = batch.received_at if live else max(stored.placed_at for stored in batch.new)
-        batch.device.last_seen_at = max(batch.device.last_seen_at or 0, heard)
-        if live:
-            book.close(batch.device, "silent", "the device is heard again")
-    devices.save_state(connection, [batch.device for batch in batches])
-    checkpoints.save(connection, [due for batch in batches if (due := checkpoint_due(batch.device, len(batch.new)))])
-    book.save()
+        _note_heard(batch, sent, alerts, live)
+        if batch.new and (batch.has_trip or any(each.wants_forecast for each in sent)):
+            due.append(batch)
+    at_hand = {batch.device.id: batch.added for batch in due if batch.was_current}
+    update_devices(Sources(connection, context, alerts, budget, at_hand), [batch.device for batch in due])
+    for batch in due:
+        _alert_of_trips(batch, alerts)
+    devices.save_state(connection, [batch.device for batch in due])
+    devices.save_arrivals(connection, [batch.device for batch in set(batches).difference(due)])
+    alerts.save()
     return [outcomes[place] for place in range(len(items))]
+
+
+def _note_heard(batch: DeviceBatch, sent: Sequence[Incoming], alerts: AlertRepository, live: bool) -> None:
+    """A visit to a position that has a terminal does not show that the terminal lives."""
+    device = batch.device
+    if device.highest_count >= 0 and all(each.by_hand and each.posted.surge_count is None for each in sent):
+        return
+    heard = batch.received_at if live else max(stored.placed_at for stored in batch.new)
+    device.last_seen_at = max(device.last_seen_at or 0, heard)
+    if live:
+        alerts.close(device, "silent", "the device is heard again")
+
+
+def _alert_of_trips(batch: DeviceBatch, alerts: AlertRepository) -> None:
+    """A trip alerts in the transaction that stores it, even if its device must wait for a replay."""
+    for trip in batch.unshown_trips() if batch.has_trip else ():
+        alerts.observe(batch.device, "life", trip)
+        if batch.device.is_stale:
+            batch.device.mark_corrected(CALM)  # the alert has stepped out of turn, so its past is gone through again

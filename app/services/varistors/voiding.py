@@ -11,12 +11,11 @@ from app.schemas.base import as_app_error
 from app.schemas.reading_views import ReadingView
 from app.schemas.readings import CorrectionIn, ReadingIn
 from app.services.access.principals import Principal, lock_device
-from app.services.alerts.repository import CORRECTED
 from app.services.context import Context
 from app.services.events import Journal, difference, filled
 from app.services.ids import new_id
+from app.services.state.updating import record_correction
 from app.services.varistors.device_batch import as_stored
-from app.services.varistors.judging import rejudge
 from app.services.varistors.readings import reading_view
 from app.storage import modules, readings
 from app.storage.devices import Device
@@ -43,7 +42,7 @@ def set_voided(
             readings.save_void(connection, stored)
             told = filled({"reading": stored.id, **_told(stored), "reason": reason})
             journal.add("reading.voided" if void else "reading.restored", device_id, after=told)
-            rejudge(connection, context, [device], CORRECTED, record_changed=True)
+            record_correction(connection, context, [device], history_changed=True)
         return _view(connection, stored)
 
 
@@ -72,7 +71,7 @@ def correct(context: Context, who: Principal, device_id: str, reading_id: int, g
             change[0],
             filled({"reading": wrong.id, "at_surge": _told(wrong)["surge_count"], "reason": given.reason}) | change[1],
         )
-        rejudge(connection, context, [device], CORRECTED, record_changed=True)
+        record_correction(connection, context, [device], history_changed=True)
         return _view(connection, right)
 
 

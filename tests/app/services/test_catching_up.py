@@ -1,17 +1,21 @@
 """A long history is replayed beside the writer, and ends as a short one would."""
 
+from dataclasses import replace
+
 import pytest
 import sqlalchemy as sa
 
 from app.schemas.readings import ReadingIn
 from app.services.background.batch_tasks import work_through
 from app.services.bundles import refreshing
-from app.services.varistors import catching_up, exporting, falling_behind
-from app.services.varistors.catching_up import catch_up, devices_behind
+from app.services.bundles.refreshing import stale_devices
+from app.services.state import updating
+from app.services.state.derivation import Budget
+from app.services.state.updating import catch_up
+from app.services.varistors import exporting, storing, summaries
 from app.services.varistors.device_batch import Incoming
-from app.services.varistors.falling_behind import Allowance
 from app.services.varistors.storing import ingest
-from app.services.varistors.summaries import rebuilt_summary, streamed_summary
+from app.services.varistors.summaries import current_summary, rebuilt_summary
 from app.storage import devices, tables
 from app.varistor.summary import unpack
 from tests.support import ago, decline, until_today
@@ -22,11 +26,13 @@ SOUND = until_today(decline(200, life=100_000), 1)
 
 @pytest.fixture
 def no_allowance(monkeypatch):
-    monkeypatch.setattr(Allowance, "spend", lambda *_: False)
+    """The writer may fold readings in, and replay none."""
+    monkeypatch.setattr(storing, "_REPLAYED_PER_COMMIT", 10)
+    monkeypatch.setattr(storing, "_REPLAYED_PER_READING", 1)
 
 
 def late(context, name, *readings):
-    return ingest(context, [Incoming(name, ReadingIn(**each)) for each in readings], Allowance())
+    return ingest(replace(context, is_serving=True), [Incoming(name, ReadingIn(**each)) for each in readings])
 
 
 def forecast(api, name):
@@ -49,14 +55,13 @@ def test_who_sends_a_late_reading_gets_the_forecast_that_includes_it(api, no_all
     assert forecast(api, "late") == forecast(api, "tidy")
 
 
-def test_after_a_crash_the_forecast_says_it_is_stale_until_the_job_has_caught_up(api, context, no_allowance, later):
+def test_after_a_crash_the_forecast_says_it_is_stale_until_the_job_has_caught_up(api, context, no_allowance):
     fleet(api, tidy=READINGS, late=READINGS[10:])
     late(context, "late", *READINGS[:10])
     behind = forecast(api, "late")
-    assert behind["stale"] and behind["findings"][-1]["code"] == "catching_up" and devices_behind(context) == []
-    later(20)
-    catch_up(context, devices_behind(context))
-    assert forecast(api, "late") == forecast(api, "tidy") and devices_behind(context) == []
+    assert behind["stale"] and behind["findings"][-1]["code"] == "catching_up"
+    catch_up(context, stale_devices(context))
+    assert forecast(api, "late") == forecast(api, "tidy") and stale_devices(context) == []
 
 
 @pytest.mark.parametrize("is_in_order", [True, False])
@@ -64,13 +69,13 @@ def test_what_comes_during_a_replay_is_not_lost(api, context, no_allowance, monk
     trip, others = READINGS[-1] | {"disconnected": True}, [] if is_in_order else READINGS[1:2]
     fleet(api, tidy=[*READINGS[:-1], trip], late=READINGS[1 + len(others) : -1])
     late(context, "late", READINGS[0])
-    replay_all = catching_up._replay_all
+    replay_all = updating._derive_unlocked
     with monkeypatch.context() as patch:
         patch.setattr(
-            catching_up, "_replay_all", lambda *given: (replay_all(*given), late(context, "late", trip, *others))[0]
+            updating, "_derive_unlocked", lambda *given: (replay_all(*given), late(context, "late", trip, *others))[0]
         )
         device = catch_up(context, ["late"])["late"]
-    assert (device.status, not device.behind_since) == ("failed", is_in_order)
+    assert device.is_stale and "late" in failed(api)
     catch_up(context, ["late"])
     assert forecast(api, "late") == forecast(api, "tidy") and failed(api) == ["late", "tidy"]
 
@@ -80,8 +85,8 @@ def test_a_trip_that_comes_and_goes_while_a_device_is_behind_is_told_at_once_and
     api, context, no_allowance, monkeypatch, cause
 ):
     def trip_and_return(name):
-        (tripped,) = late(context, name, SOUND[-2] | {"disconnected": True})
-        assert tripped.device.status == "failed" and name in failed(api)
+        late(context, name, SOUND[-2] | {"disconnected": True})
+        assert name in failed(api)
         late(context, name, SOUND[-1] | {"disconnected": False})
 
     fleet(api, tidy=SOUND[1:-2], behind=SOUND[1:-2])
@@ -89,13 +94,15 @@ def test_a_trip_that_comes_and_goes_while_a_device_is_behind_is_told_at_once_and
     if cause == "a late reading":
         late(context, "behind", SOUND[0])
     else:
-        monkeypatch.setattr(falling_behind, "MANY_READINGS", 100)
+        monkeypatch.setattr(updating, "MANY_READINGS", 50)
         api.post("devices/behind/measurements/1/void")
     if "during" in cause:
-        replay_all = catching_up._replay_all
-        monkeypatch.setattr(
-            catching_up, "_replay_all", lambda *given: (replay_all(*given), trip_and_return("behind"))[0]
-        )
+        replay_all = updating._derive_unlocked
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                updating, "_derive_unlocked", lambda *given: (replay_all(*given), trip_and_return("behind"))[0]
+            )
+            catch_up(context, ["behind"])
     else:
         trip_and_return("behind")
         assert forecast(api, "behind")["stale"]
@@ -114,14 +121,14 @@ def test_a_trip_that_comes_and_goes_after_a_counter_reset_is_found_by_the_replay
 
     fleet(api, a=[each | {"measured_at": ago(300 - each["surge_count"])} for each in decline(200, life=100_000)])
     late(context, "a", {"surge_count": 0, "measured_at": ago(0.5), "alpha": 50})
-    replay_all = catching_up._replay_all
+    replay_all = updating._derive_unlocked
     with monkeypatch.context() as patch:
         if is_during_a_replay:
-            patch.setattr(catching_up, "_replay_all", lambda *given: (replay_all(*given), trip_and_return())[0])
+            patch.setattr(updating, "_derive_unlocked", lambda *given: (replay_all(*given), trip_and_return())[0])
         else:
             trip_and_return()
         catch_up(context, ["a"])
-    catch_up(context, devices_behind(context))
+    catch_up(context, stale_devices(context))
     assert failed(api) == ["a"] and not forecast(api, "a")["stale"]
 
 
@@ -129,7 +136,7 @@ def test_a_failure_that_a_correction_uncovers_raises_its_alert_though_a_good_rea
     api, context, monkeypatch
 ):
     fleet(api, a=SOUND[:-1])
-    monkeypatch.setattr(falling_behind, "MANY_READINGS", 100)
+    monkeypatch.setattr(updating, "MANY_READINGS", 50)
     api.post("devices/a/measurements/199/correction", {"disconnected": True})
     late(context, "a", SOUND[-1] | {"disconnected": False})
     catch_up(context, ["a"])
@@ -146,7 +153,7 @@ def test_a_post_with_a_late_reading_counts_once_towards_calm(api, no_allowance):
 
 def test_a_trip_without_a_clock_sets_off_the_replay_that_it_needs(api, monkeypatch):
     fleet(api, a=decline(200, life=100_000))
-    monkeypatch.setattr(falling_behind, "MANY_READINGS", 100)
+    monkeypatch.setattr(updating, "MANY_READINGS", 50)
     api.post("devices/a/measurements/1/void")
     assert api.feed("a", [{"surge_count": 199, "disconnected": True}])["status"] == "failed"
 
@@ -155,10 +162,10 @@ def test_a_change_to_many_devices_replays_only_some_under_its_lock(api, context,
     for name in "abcde":
         api.device(name, part_number="P")
         api.feed(name, READINGS)
-    monkeypatch.setattr(falling_behind, "MANY_READINGS", 1300)
+    monkeypatch.setattr(updating, "MANY_READINGS", 1300)
     api.call("PUT", "parts/P", {"alpha_end_of_life": 45})
-    assert failed(api) == ["a", "b"] and sorted(devices_behind(context)) == ["c", "d", "e"]
-    catch_up(context, devices_behind(context))
+    assert failed(api) == ["a", "b"] and sorted(stale_devices(context)) == ["c", "d", "e"]
+    catch_up(context, stale_devices(context))
     assert failed(api) == list("abcde") and forecast(api, "a") == forecast(api, "e")
 
 
@@ -189,12 +196,12 @@ def test_a_correction_of_a_long_history_settles_its_alert_and_outdates_a_replay(
     fleet(api, short=wrong, long=wrong)
     for number in (199, 200):
         api.post(f"devices/short/measurements/{number}/void")
-    monkeypatch.setattr(falling_behind, "MANY_READINGS", 100)
+    monkeypatch.setattr(updating, "MANY_READINGS", 50)
     api.post("devices/long/measurements/199/void")
-    replay_all = catching_up._replay_all
+    replay_all = updating._derive_unlocked
     with monkeypatch.context() as patch:
         void = "devices/long/measurements/200/void"
-        patch.setattr(catching_up, "_replay_all", lambda *given: (replay_all(*given), api.post(void))[0])
+        patch.setattr(updating, "_derive_unlocked", lambda *given: (replay_all(*given), api.post(void))[0])
         catch_up(context, ["long"])
     assert forecast(api, "long")["stale"] and failed(api) == ["long"]
     catch_up(context, ["long"])
@@ -204,13 +211,14 @@ def test_a_correction_of_a_long_history_settles_its_alert_and_outdates_a_replay(
 @pytest.mark.parametrize(
     "odd", [{}, {"measured_at": None}, {"measured_at": "1970-01-01T00:00:09Z"}, {"surge_count": 3}]
 )
-def test_a_streamed_summary_is_the_rebuilt_one(api, context, odd):
+def test_a_streamed_summary_is_the_rebuilt_one(api, context, odd, monkeypatch):
+    monkeypatch.setattr(summaries, "MANY_READINGS", 1)
     fleet(api, a=[*READINGS[:90], READINGS[90] | odd, *READINGS[91:]])
     with context.database.write() as connection:
-        device = devices.get(connection, "a")
-        assert streamed_summary(connection, device) == rebuilt_summary(connection, device)
+        device = replace(devices.get(connection, "a"), derived_reading_id=0)
+        assert current_summary(connection, device, Budget()) == rebuilt_summary(connection, device)
         connection.execute(sa.delete(tables.checkpoints))
-        assert streamed_summary(connection, device) == rebuilt_summary(connection, device)
+        assert current_summary(connection, device, Budget()) == rebuilt_summary(connection, device)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from app.errors import Conflict
 from app.inference.bundle import shipped_bundle
 from app.services.bundles import catalogue, refreshing
 from app.services.context import Context
+from app.services.state.updating import catch_up
 from tests.bundles import fixed_life
 from tests.support import command, decline
 
@@ -51,12 +52,12 @@ def test_a_failing_model_loses_no_reading_and_the_forecast_is_refreshed(api, con
     assert (forecast["stale"], forecast["status"], forecast["remaining_surges"]) == (True, "replace", None)
     assert len(api.history("a")) == 21
     catalogue.reset_bundle(context, "life", None)
-    assert refreshing.stale_devices(context) == ["a"]
-    refreshing.refresh(context, ["a"])
+    assert refreshing.devices_under_other_policy(context) == ["a"]
+    catch_up(context, ["a"])
     assert api.get("devices/a/forecast")["stale"] is False
 
 
 def test_changed_settings_make_forecasts_stale(context):
-    assert refreshing.stale_devices(context) == []
+    assert refreshing.devices_under_other_policy(context) == []
     stricter = type(context.settings)(database_url=context.settings.database_url, alpha_end_of_life=30)
-    assert refreshing.stale_devices(Context(stricter, context.database)) == ["a", "b"]
+    assert refreshing.devices_under_other_policy(Context(stricter, context.database)) == ["a", "b"]

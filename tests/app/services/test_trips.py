@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from app.services.varistors import device_batch
+from app.services.state.derivation import Budget
 from app.times import SECOND, iso, now, to_micros
 from tests.support import ago
 
@@ -140,8 +140,8 @@ def test_a_trip_and_its_return_alert_alike_in_any_order_and_after_a_correction(a
 
 def test_a_trip_alerts_at_once_though_its_summary_must_wait(api, monkeypatch):
     post(api, {"surge_count": 9, "alpha": 50})
-    monkeypatch.setattr(device_batch, "summary_with", lambda *_: None)
-    monkeypatch.setattr("app.services.varistors.late_posts.catch_up", lambda *_: {})
+    monkeypatch.setattr(Budget, "spend", lambda *_: False)
+    monkeypatch.setattr("app.services.state.catching_up.catch_up", lambda *_: {})
     post(api, {"surge_count": 3, **TRIP})
     assert api.get("devices/a/forecast")["stale"] and state(api)[1] == ["failed"]
 

@@ -1,0 +1,71 @@
+"""Derive an inverter's state from its captures since the last repair."""
+
+from collections.abc import Sequence
+
+import orjson
+import sqlalchemy as sa
+
+from app.findings import Finding, Status, finding
+from app.services.alerts.repository import REJUDGED
+from app.services.alerts.rules import FAILED, Observation
+from app.services.alerts.silence import silent_hours
+from app.services.context import Context
+from app.services.inverters.views import effective_view, with_findings
+from app.services.state.derivation import Derived, Replay, Sources
+from app.storage import diagnoses, repairs
+from app.storage.devices import Device, urgency_of
+from app.storage.diagnoses import DiagnosisRow
+from app.times import DAY, SECOND, iso
+
+_RULES_VERSION = 2
+_UNSEEN_AFTER = 7 * DAY  # captures that decide nothing for this long leave the inverter unwatched
+
+
+def policy_id(context: Context) -> str:
+    return f"{_RULES_VERSION}/{context.settings.inverter_silent_after_hours:g}"
+
+
+def derive(sources: Sources, inverters: Sequence[Device]) -> list[Derived]:
+    """Each takes a few look-ups in an index, so the budget is not asked."""
+    return [_derive(sources.connection, sources.context, device) for device in inverters]
+
+
+def _derive(connection: sa.Connection, context: Context, device: Device) -> Derived:
+    """A switch can fail now and then before it fails for good, so only a repair ends a fault."""
+    repaired_at = max((each.done_at for each in repairs.of_device(connection, device.id)), default=None)
+    shown, notes = _shown(connection, context, device, repaired_at)
+    status = (shown.status if shown else None) or "unknown"
+    faults = diagnoses.first_faults(connection, device.id, repaired_at) if status == "failed" else []
+    columns = {
+        "module_since": repaired_at,
+        "latest": orjson.dumps(with_findings(effective_view(shown), first=notes)) if shown else None,
+        "status": status,
+        "urgency": urgency_of(status),
+        "policy_id": policy_id(context),
+    }
+    return Derived(
+        device.id, columns, "fault", Replay(list(map(_observation, faults)), device.revision_reason or REJUDGED)
+    )
+
+
+def _shown(
+    connection: sa.Connection, context: Context, device: Device, repaired_at: int | None
+) -> tuple[DiagnosisRow | None, list[Finding]]:
+    def newest(*statuses: Status) -> DiagnosisRow | None:
+        rows = diagnoses.newest(connection, device.id, 1, since=repaired_at, statuses=statuses)
+        return rows[0] if rows else None
+
+    last, deciding = newest(), newest("failed", "watch", "ok")
+    if fault := newest("failed"):
+        return fault, [finding("fault_stands")] * (deciding != fault)
+    allowed = min(_UNSEEN_AFTER, silent_hours(context, device) * 3600 * SECOND or _UNSEEN_AFTER)
+    if last and deciding and deciding.status == "ok" and last.placed_at - deciding.placed_at > allowed:
+        return last, [finding("not_watched", since=iso(deciding.placed_at))]
+    return deciding or last, []
+
+
+def _observation(row: DiagnosisRow) -> Observation:
+    view = effective_view(row)
+    labels = [view["label"]] if view["label"] else [each["label"] for each in view["candidates"]]
+    told = finding("open_switch", labels=labels, caveat=next(iter(view["findings"]), None))
+    return Observation(row.received_at, FAILED, FAILED, told, dict.fromkeys(view["open_switches"], told), view["model"])
