@@ -20,7 +20,7 @@ def first_values(summary: Summary, name: IndicatorName, limits: Limits) -> list[
     return [at_room_temperature(each, limits) if name == "u_1ma_v" else each.value for each in samples]
 
 
-def starts_wild(first: Sequence[float], name: IndicatorName) -> bool:
+def first_is_wild(first: Sequence[float], name: IndicatorName) -> bool:
     """The first value is wild only if the next two agree within noise, far from it. Otherwise it is a real change."""
     if len(first) < BASELINE:
         return False
@@ -35,7 +35,7 @@ def median_of_first(first: Sequence[float]) -> float:
 
 def when_new(first: Sequence[float], name: IndicatorName) -> float:
     """The median may make it healthier, since alpha can rise at first, but never worse: that would hide a fall."""
-    start = first[1] if starts_wild(first, name) else first[0]
+    start = first[1] if first_is_wild(first, name) else first[0]
     if name == "u_1ma_v":  # which can fail in both directions
         return start
     return (max if name == "alpha" else min)(start, median_of_first(first))

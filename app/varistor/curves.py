@@ -63,7 +63,7 @@ def from_quantiles(days: Array) -> Array:
     return curves
 
 
-def with_doubt(curves: Array, quiet_days: Array) -> Array:
+def widen_for_silence(curves: Array, quiet_days: Array) -> Array:
     """Old news cannot be sharp: p95 is no sooner than half the time since the last reading."""
     most = -math.log(0.1) + math.log(2) * DAYS / np.maximum(quiet_days / 2, 1e-3)[:, None]
     doubted: Array = np.minimum(curves, most)

@@ -130,7 +130,7 @@ def compute_features(snapshots: Sequence[list[float]] | Array) -> Features:
     rows = np.arange(len(table))[:, None]
     curve = curve[rows, np.maximum(np.arange(OLDER + RECENT), (counts == 0).sum(axis=1, keepdims=True))]
     age = np.maximum(position[:, -1] - first, 1)
-    whole = read_off(curve, first[:, None] + age[:, None] * _EVEN)
+    whole = interpolate_rows(curve, first[:, None] + age[:, None] * _EVEN)
     life, dose = whole[:, :, 1], whole[:, :, 2]
     dose_range = dose[:, -1:] - dose[:, :1]
     dose_share = np.where(dose_range > 0, (dose - dose[:, :1]) / np.maximum(dose_range, 1e-30) - _EVEN, 0)
@@ -226,7 +226,7 @@ def _present_level(fits: list[tuple[Array, Array]], noise: Array) -> Array:
     return level
 
 
-def read_off(curve: Array, places: Array) -> Array:
+def interpolate_rows(curve: Array, places: Array) -> Array:
     """Linear interpolation in each row's points, which are sorted by position."""
     right = (curve[:, None, :, 0] < places[:, :, None]).sum(axis=2).clip(1, curve.shape[1] - 1)
     rows = np.arange(len(curve))[:, None]

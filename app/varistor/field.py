@@ -33,8 +33,10 @@ class Case(NamedTuple):
     def _unusable(self) -> tuple[Evidence, ...]:
         """Surges that came without times and all at once, as from a file, say nothing of how often surges come."""
         summary = self.summary
-        is_heap = summary.readings > 1 and not summary.last_timed and summary.newest_at - summary.first_at < 30 * DAY
-        return ("surge_count", "dose") if is_heap else ()
+        came_at_once = (
+            summary.readings > 1 and not summary.last_timed and summary.newest_at - summary.first_at < 30 * DAY
+        )
+        return ("surge_count", "dose") if came_at_once else ()
 
     @property
     def quiet_days(self) -> float:
@@ -89,12 +91,12 @@ def spells_of(lives: Sequence[tuple[ModuleRecord, Life]], model: FieldModel, sin
             outcomes.append((record.groups, sound_for, found_after))
     if not snapshots:
         return []
-    hazards, blind = (
+    hazards, unmeasured = (
         model.predict(model.features(some)) for some in (snapshots, [each._replace(tracks=[]) for each in snapshots])
     )
     return [
-        Spell(groups, bool(seen.tracks), row, blind_row, sound_for, found_after)
-        for seen, row, blind_row, (groups, sound_for, found_after) in zip(
-            snapshots, hazards, blind, outcomes, strict=True
+        Spell(groups, bool(seen.tracks), row, unmeasured_row, sound_for, found_after)
+        for seen, row, unmeasured_row, (groups, sound_for, found_after) in zip(
+            snapshots, hazards, unmeasured, outcomes, strict=True
         )
     ]

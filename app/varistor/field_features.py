@@ -12,7 +12,7 @@ import numpy as np
 
 from app.arrays import Array
 from app.times import DAY
-from app.varistor.features import read_off
+from app.varistor.features import interpolate_rows
 from app.varistor.reading import Limits
 from app.varistor.series import OLDER, RECENT
 from app.varistor.summary import DOSE_EXPONENT, INDICATORS, ROOM_TEMPERATURE_C, IndicatorName, Summary
@@ -76,7 +76,11 @@ def snapshot(
         summary.has_contact,
         *(_surges(summary, age, watched) if summary.counted and "surge_count" not in hidden else [0] * 5),
         *(_dose(summary, limits, watched) if summary.dosed_surges and "dose" not in hidden else [0] * 5),
-        *(_warmth(summary) if "temperature_c" in summary.indicators and "temperature_c" not in hidden else [0] * 2),
+        *(
+            _temperature(summary)
+            if "temperature_c" in summary.indicators and "temperature_c" not in hidden
+            else [0] * 2
+        ),
     ]
     names = (name for name in WEARING if name in summary.indicators and name not in hidden)
     return Snapshot(module, [_track(summary, name, limits, installed_at, today) for name in names])
@@ -112,7 +116,7 @@ def _dose(summary: Summary, limits: Limits, watched: int) -> list[float]:
     ]
 
 
-def _warmth(summary: Summary) -> list[float]:
+def _temperature(summary: Summary) -> list[float]:
     days = summary.indicators["temperature_c"].by_day
     total = sum(each.value for each in days.older) + sum(each.value for each in days.recent)
     return [1, (total / days.points - ROOM_TEMPERATURE_C) / 15]
@@ -152,13 +156,13 @@ def compute_features(snapshots: Sequence[Snapshot]) -> Array:
     if tracks:
         rows = np.repeat(np.arange(count), [len(each.tracks) for each in snapshots])
         places = np.array([track.place for track in tracks])
-        sequence[rows, :, places], statics[rows, places], linear_life[rows, places] = _describe(tracks)
+        sequence[rows, :, places], statics[rows, places], linear_life[rows, places] = _track_features(tracks)
     parts = (sequence.reshape(count, -1), statics.reshape(count, -1), np.array([each.module for each in snapshots]))
     with_limits = linear_life[:, : WEARING.index("leakage_ua")]
     return np.concatenate((*parts, with_limits.min(axis=1, keepdims=True)), axis=1).astype(np.float32)
 
 
-def _describe(tracks: Sequence[Track]) -> tuple[Array, Array, Array]:
+def _track_features(tracks: Sequence[Track]) -> tuple[Array, Array, Array]:
     """For each track: its steps, its statics, and ln(days) until a straight line reaches 1."""
     stale, points, extra, from_new = np.array([track[1:5] for track in tracks], dtype=float).T
     ago, wear, weight = np.array([track.curve for track in tracks]).reshape(len(tracks), _POINTS, 3).transpose(2, 0, 1)
@@ -178,7 +182,7 @@ def _describe(tracks: Sequence[Track]) -> tuple[Array, Array, Array]:
     kinks = np.abs(recent[:, 1:-1] - (recent[:, 2:] + recent[:, :-2]) / 2) * is_real[:, :-2]
     noise = kinks.sum(axis=1) / np.maximum(is_real[:, :-2].sum(axis=1), 1)
     whole, lately = (
-        read_off(np.stack((-ago, wear), axis=2), -share * span[:, None] * _EVEN)[:, :, 1] for share in (1, 0.25)
+        interpolate_rows(np.stack((-ago, wear), axis=2), -share * span[:, None] * _EVEN)[:, :, 1] for share in (1, 0.25)
     )
     steps = (np.arcsinh(3 * whole), np.arcsinh(8 * (lately - level[1][:, None])))
     statics = (

@@ -11,12 +11,12 @@ from app.varistor.features import MIN_POINTS
 from app.varistor.field_features import Evidence
 from app.varistor.life import LifeModel, next_alpha, projection, remaining_surges
 from app.varistor.reading import Limits
-from app.varistor.rules import CALLS_FOR, assess, status_of, weightiest_first
+from app.varistor.rules import CALLS_FOR, assess, most_urgent_first, status_of
 from app.varistor.summary import Summary
 from app.wording import reasons
 
 _RANGE_SLACK = 1.25
-_YOUNG, _SOUND = 0.5, 0.2  # surges left as a share of those so far, and health
+_YOUNG_LIFE_RATIO, _YOUNG_HEALTH = 0.5, 0.2  # surges left as a share of those so far, and health
 
 
 class Quantiles(TypedDict):
@@ -68,13 +68,13 @@ class Forecast(TypedDict):
 
 def forecast_modules(modules: Sequence[tuple[Summary, Limits]], model: LifeModel | None) -> list[Forecast]:
     """Without a model, the rules alone judge and every forecast is marked stale."""
-    forecasts = drafts(modules, model)
+    forecasts = start_forecasts(modules, model)
     for forecast in forecasts:
-        finish(forecast)
+        finish_forecast(forecast)
     return forecasts
 
 
-def drafts(modules: Sequence[tuple[Summary, Limits]], model: LifeModel | None) -> list[Forecast]:
+def start_forecasts(modules: Sequence[tuple[Summary, Limits]], model: LifeModel | None) -> list[Forecast]:
     """Each is to be finished once it has all its findings. One that has failed says so already."""
     forecasts = [_by_rules(summary, limits, model) for summary, limits in modules]
     wanted = [
@@ -87,9 +87,9 @@ def drafts(modules: Sequence[tuple[Summary, Limits]], model: LifeModel | None) -
     return forecasts
 
 
-def finish(forecast: Forecast) -> None:
+def finish_forecast(forecast: Forecast) -> None:
     """Bring the status and the reasons in line with the findings."""
-    findings = forecast["findings"] = weightiest_first(forecast["findings"])
+    findings = forecast["findings"] = most_urgent_first(forecast["findings"])
     forecast["reasons"] = reasons(findings)
     if findings and (status := CALLS_FOR.get(findings[0]["code"])):
         forecast["status"] = status
@@ -97,26 +97,30 @@ def finish(forecast: Forecast) -> None:
 
 def _by_rules(summary: Summary, limits: Limits, model: LifeModel | None) -> Forecast:
     found = assess(summary, limits)
-    judged = bool(summary.indicators.keys() - {"temperature_c"})
+    is_measured = bool(summary.indicators.keys() - {"temperature_c"})
     status = status_of(found.findings)
-    if summary.mid_life and judged and not (limits.alpha_new if "alpha" in summary.indicators else limits.u_1ma_new_v):
+    if (
+        summary.mid_life
+        and is_measured
+        and not (limits.alpha_new if "alpha" in summary.indicators else limits.u_1ma_new_v)
+    ):
         found.note("first_seen_in_mid_life", surge_count=summary.first_position)
     if summary.leap:
         before, after = summary.leap
         if after - before > 10 * (before + 1):
             found.note("counter_leapt", before=before, after=after)
-    spent: Quantiles | None = {"p05": 0, "p50": 0, "p95": 0} if status == "failed" else None
+    none_left: Quantiles | None = {"p05": 0, "p50": 0, "p95": 0} if status == "failed" else None
     return {
-        "status": "unknown" if status == "ok" and not judged else status,
+        "status": "unknown" if status == "ok" and not is_measured else status,
         "reasons": [],
         "findings": found.findings,
         "alpha": None if summary.sweep_state == "shorted" else summary.latest("alpha"),
         "health": None if found.health is None else round(found.health, 3),
         "u_1ma_drift": None if found.u_1ma_drift is None else round(found.u_1ma_drift, 4),
         "next_alpha": None,
-        "remaining_surges": spent,
-        "remaining_days": spent,
-        "failure_chance": {"days_30": 1, "days_90": 1, "days_365": 1} if spent else None,
+        "remaining_surges": none_left,
+        "remaining_days": none_left,
+        "failure_chance": {"days_30": 1, "days_90": 1, "days_365": 1} if none_left else None,
         "basis": [],
         "projection": None,
         "outside_training_range": False,
@@ -176,7 +180,10 @@ def _add_life(forecast: Forecast, summary: Summary, limits: Limits, life: list[i
     forecast["remaining_surges"] = {"p05": p05, "p50": p50, "p95": p95}
     if p05 <= limits.replace_surges:
         # The range of a young module is wide for want of readings, which is no cause to replace it.
-        is_young = p50 > max(_YOUNG * summary.position, limits.replace_surges) and (forecast["health"] or 0) > _SOUND
+        is_young = (
+            p50 > max(_YOUNG_LIFE_RATIO * summary.position, limits.replace_surges)
+            and (forecast["health"] or 0) > _YOUNG_HEALTH
+        )
         findings.append(finding("surges_in_doubt" if is_young else "few_surges_left", p05=p05, p50=p50))
 
 

@@ -18,11 +18,11 @@ _PRIOR = {"fleet": 2.0, "state": 4.0, "part": 4.0, "batch": 5.0, "site": 8.0}
 _RANGE = (0.1, 30.0)
 # Where wear is measured, the model may be wrong about sound modules in another way than about worn ones.
 _STATES, _STATE_RATES = ("sound", "wearing", "worn"), np.log([0.01, 0.1, 1.0])  # failures a year
-_ROUNDS = 30
+_ITERATIONS = 30
 # What holds for the coming year need not hold for those after it. From each of these days on they have a factor of
 # their own, whose prior is greater where one failure is seen from several starts.
 _LATER = {"second year": (YEAR, 2 * YEAR, 4.0), "later years": (2 * YEAR, DAYS[-1], 10.0)}
-_MOST_SURVIVED = 2.0  # one module that outlives all odds must not speak for the fleet
+_MAX_SURVIVED = 2.0  # one module that outlives all odds must not speak for the fleet
 
 
 def _keys(groups: Groups) -> dict[str, str]:
@@ -84,7 +84,7 @@ class Spell(NamedTuple):
     groups: Groups
     is_measured: bool
     hazards: Array
-    blind_hazards: Array  # had its wear not been measured
+    unmeasured_hazards: Array  # had its wear not been measured
     sound_for: float  # until it was last known to be sound
     found_after: float  # until it was found failed; the same if it was not
 
@@ -106,7 +106,7 @@ class _Exposure(NamedTuple):
 def _exposure(spells: Sequence[Spell], curves: Array, start: float, end: float) -> _Exposure:
     sound, found = np.array([(each.sound_for, each.found_after) for each in spells]).T
     failed = (found > sound) & (sound <= end) & ((sound > start) | (start == 0))
-    survived = np.minimum(hazard_by(curves, sound.clip(start, end)) - hazard_by(curves, start), _MOST_SURVIVED)
+    survived = np.minimum(hazard_by(curves, sound.clip(start, end)) - hazard_by(curves, start), _MAX_SURVIVED)
     return _Exposure(failed.astype(float), survived, (hazard_by(curves, found) - hazard_by(curves, sound)) * failed)
 
 
@@ -114,26 +114,26 @@ def learn(spells: Sequence[Spell]) -> Calibration:
     failures = sum(each.found_after > each.sound_for and each.sound_for <= YEAR for each in spells)
     if not failures:
         return Calibration()
-    blind = [each._replace(is_measured=False, hazards=each.blind_hazards) for each in spells]
-    return Calibration(failures, _fitted(spells), _fitted(blind))
+    unmeasured = [each._replace(is_measured=False, hazards=each.unmeasured_hazards) for each in spells]
+    return Calibration(failures, _fit_factors(spells), _fit_factors(unmeasured))
 
 
-def _fitted(spells: Sequence[Spell]) -> Factors:
+def _fit_factors(spells: Sequence[Spell]) -> Factors:
     """First from the year after each start, and then what is left to explain of the years beyond."""
     hazards = np.array([each.hazards for each in spells], dtype=float)
     is_measured = np.array([each.is_measured for each in spells])
-    factors = _of_the_first_year(spells, cumulative(hazards))
+    factors = _first_year_factors(spells, cumulative(hazards))
     curves, years = cumulative(_scaled(factors, hazards, [each.groups for each in spells], is_measured)), {}
     alike = is_measured if is_measured.any() else ~is_measured
     for name, (start, end, prior) in _LATER.items():
         exposure, factor = _Exposure(*(each[alike] for each in _exposure(spells, curves, start, end))), 1.0
-        for _ in range(_ROUNDS):
+        for _ in range(_ITERATIONS):
             factor = (exposure.failed.sum() + prior) / (exposure.expected(factor).sum() / factor + prior)
         years[name] = round(float(factor), 3)
     return factors | {"years": years}
 
 
-def _of_the_first_year(spells: Sequence[Spell], curves: Array) -> Factors:
+def _first_year_factors(spells: Sequence[Spell], curves: Array) -> Factors:
     """Each factor in turn is (failures + prior) / (expected + prior), with the others held, until they settle."""
     exposure = _exposure(spells, curves, 0, YEAR)
     keys, scale, failed = [_keys(each.groups) for each in spells], np.ones(len(spells)), exposure.failed
@@ -142,7 +142,7 @@ def _of_the_first_year(spells: Sequence[Spell], curves: Array) -> Factors:
     shares *= np.array([each.is_measured for each in spells])[:, None]
     factors = {level: np.ones(len(names)) for level, (names, _) in members.items()}
     states = np.ones(len(_STATES))
-    for _ in range(_ROUNDS):
+    for _ in range(_ITERATIONS):
         for level, (names, index) in members.items():
             unscaled = np.bincount(index, exposure.expected(scale)) / factors[level]
             ratio = np.where(names == "", 1, (np.bincount(index, failed) + _PRIOR[level]) / (unscaled + _PRIOR[level]))

@@ -14,7 +14,7 @@ from app.varistor.summary import Summary, replay, summarise
 from app.varistor.wear import WEARING
 
 LOST_AFTER = 400 * DAY  # without a reading for this long, nobody knows whether a module still stands
-_LEAST_LOG = 3
+_MIN_LOG = 3
 
 
 class Groups(NamedTuple):
@@ -66,7 +66,7 @@ def log_starts(records: Iterable[ModuleRecord]) -> dict[str | None, int]:
     for each in records:
         if each.removed_at and not each.readings and each.removed_at < (each.watched_from or 0):
             removals[each.groups.site].append(each.removed_at)
-    return {site: min(times) for site, times in removals.items() if len(times) >= _LEAST_LOG}
+    return {site: min(times) for site, times in removals.items() if len(times) >= _MIN_LOG}
 
 
 def life_of(record: ModuleRecord, now: int, logs: dict[str | None, int] | None = None) -> Life:
@@ -77,8 +77,8 @@ def life_of(record: ModuleRecord, now: int, logs: dict[str | None, int] | None =
     if record.installed_at and (record.number > 1 or record.installed_at > entered_at):
         entered_at = min([record.installed_at, *times])
     failed_at = failure_found_at(record)
-    is_first_news = bool(times) and failed_at == min(times) and entered_at != record.installed_at
-    if failed_at is not None and (is_first_news or failed_at <= entered_at):
+    failed_at_first_reading = bool(times) and failed_at == min(times) and entered_at != record.installed_at
+    if failed_at is not None and (failed_at_first_reading or failed_at <= entered_at):
         return Life(min(entered_at, failed_at), min(entered_at, failed_at), False, True)
     if failed_at is not None:
         return Life(entered_at, failed_at, True)

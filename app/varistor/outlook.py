@@ -8,20 +8,20 @@ import numpy as np
 from app.arrays import Array
 from app.findings import Finding, finding
 from app.times import DAY, iso
-from app.varistor.curves import DAYS, chance_by, from_quantiles, hazard_by, quantile_days, with_doubt
+from app.varistor.curves import DAYS, chance_by, from_quantiles, hazard_by, quantile_days, widen_for_silence
 from app.varistor.days import MIN_SPAN_DAYS, MIN_SURGE_DAYS, days_at_usual_rate, remaining_days, surges_a_day
 from app.varistor.field import OLDEST_YEARS, Case, FieldModel
 from app.varistor.field_features import YEAR, Evidence, age_days
-from app.varistor.forecast import Forecast, drafts, finish
+from app.varistor.forecast import Forecast, finish_forecast, start_forecasts
 from app.varistor.learning import Calibration
 from app.varistor.life import LifeModel
 from app.varistor.wear import WEARING
 
 _SLACK = 1.5  # how many times longer than its surges allow a module may be given, and the other way round
 _OWN_SLACK = 1.2  # around a life bundle that was trained on the user's own runs
-_UNSEEN, _WEAK_BATCH = 0.025, 1.8
-_WEAR = {"alpha_fallen", "u_1ma_drifting", "leakage_doubled", "online_leakage_risen"}
-_WEAR |= {"alpha_near_limit", "u_1ma_near_limit", "leakage_over_limit"}
+_UNSEEN_FAILURE_CHANCE, _WEAK_BATCH_FACTOR = 0.025, 1.8
+_WEAR_CODES = {"alpha_fallen", "u_1ma_drifting", "leakage_doubled", "online_leakage_risen"}
+_WEAR_CODES |= {"alpha_near_limit", "u_1ma_near_limit", "leakage_over_limit"}
 
 
 class Models(NamedTuple):
@@ -37,21 +37,21 @@ class Outlook(NamedTuple):
 
 def outlooks(cases: Sequence[Case], models: Models | None) -> list[Outlook]:
     """With one call of each model. Without models, the rules alone judge and every forecast is marked stale."""
-    forecasts = drafts([(case.summary, case.limits) for case in cases], models.life if models else None)
+    forecasts = start_forecasts([(case.summary, case.limits) for case in cases], models.life if models else None)
     for forecast, case in zip(forecasts, cases, strict=True):
         forecast["as_of"] = iso(max(case.at - case.at % DAY, min(case.summary.last_reading_at, case.at)))
         forecast["basis"] = case.basis
-    standing = [place for place, forecast in enumerate(forecasts) if forecast["status"] != "failed"]
+    working = [place for place, forecast in enumerate(forecasts) if forecast["status"] != "failed"]
     curves = {}
-    if models and standing:
-        dated = _date([forecasts[place] for place in standing], [cases[place] for place in standing], models)
-        curves = dict(zip(standing, dated, strict=True))
+    if models and working:
+        working_curves = _add_days([forecasts[place] for place in working], [cases[place] for place in working], models)
+        curves = dict(zip(working, working_curves, strict=True))
     for forecast in forecasts:
-        finish(forecast)
+        finish_forecast(forecast)
     return [Outlook(forecast, curves.get(place)) for place, forecast in enumerate(forecasts)]
 
 
-def _date(forecasts: Sequence[Forecast], cases: Sequence[Case], models: Models) -> Array:
+def _add_days(forecasts: Sequence[Forecast], cases: Sequence[Case], models: Models) -> Array:
     by_surges = {
         place: _days_by_surges(forecast, case)
         for place, (forecast, case) in enumerate(zip(forecasts, cases, strict=True))
@@ -72,8 +72,8 @@ def _date(forecasts: Sequence[Forecast], cases: Sequence[Case], models: Models) 
         forecast["field_model"], forecast["failures_learnt_from"] = models.field.reference, models.calibration.failures
         has_rate = place in by_surges and surges_a_day(case.summary)
         is_worn = bool(has_rate and by_surges[place][0] <= case.limits.replace_days) or _shows_wear(forecast, case)
-        forecast["findings"] += _risks(case, (p05, p50), year, unseen[place], ahead[place], is_worn)
-        if (factor := models.calibration.batch_factor(case.groups)) >= _WEAK_BATCH:
+        forecast["findings"] += _risk_findings(case, (p05, p50), year, unseen[place], ahead[place], is_worn)
+        if (factor := models.calibration.batch_factor(case.groups)) >= _WEAK_BATCH_FACTOR:
             forecast["findings"].append(finding("weak_batch", batch=case.groups.batch, factor=factor))
         if (age := age_days(case.summary, case.installed_at, case.at) // YEAR) > OLDEST_YEARS:
             forecast["outside_training_range"] = True
@@ -83,33 +83,33 @@ def _date(forecasts: Sequence[Forecast], cases: Sequence[Case], models: Models) 
     return curves
 
 
-def _risks(
+def _risk_findings(
     case: Case, days: tuple[float, float], year: float, unseen: float, ahead: float, is_worn: bool
 ) -> list[Finding]:
     """A module that may have failed unseen needs a test. It needs replacing if it is at risk even should it pass."""
     (p05, p50), soon = days, case.limits.replace_days
     if p05 <= soon and is_worn and (ahead >= 0.05 or p50 <= soon):
         return [finding("few_days_left", p05=max(round(p05), 1), p50=max(round(p50), 1))]
-    if p05 <= soon and unseen >= _UNSEEN:
+    if p05 <= soon and unseen >= _UNSEEN_FAILURE_CHANCE:
         return [finding("may_have_failed", chance=unseen)]
     return [finding("likely_to_fail", chance=year)] if p05 <= soon or year >= case.limits.watch_chance else []
 
 
 def _curves(cases: Sequence[Case], by_surges: dict[int, tuple[float, float, float]], models: Models) -> Array:
-    def of_field(some: Sequence[Case], hidden: Collection[Evidence] = ()) -> Array:
+    def field_curves(some: Sequence[Case], hidden: Collection[Evidence] = ()) -> Array:
         return models.field.curves(
             [each.seen(hidden) for each in some], [each.groups for each in some], models.calibration
         )
 
-    curves, slack = of_field(cases), _SLACK if models.life.is_shipped else _OWN_SLACK
+    curves, slack = field_curves(cases), _SLACK if models.life.is_shipped else _OWN_SLACK
     if rows := list(by_surges):
         curves[rows] = np.maximum(curves[rows], from_quantiles(np.array([by_surges[row] for row in rows]) * slack))
     if not models.life.is_shipped and (rows := [row for row in by_surges if surges_a_day(cases[row].summary)]):
         # The user's bundle decides how alpha wears with surges, but knows nothing of ageing in time.
-        by_ageing = of_field([cases[row] for row in rows], ("alpha", "surge_count", "dose"))
+        by_ageing = field_curves([cases[row] for row in rows], ("alpha", "surge_count", "dose"))
         most = np.maximum(from_quantiles(np.array([by_surges[row] for row in rows]) / slack), by_ageing)
         curves[rows] = np.minimum(curves[rows], most)
-    return with_doubt(curves, np.array([case.quiet_days for case in cases]))
+    return widen_for_silence(curves, np.array([case.quiet_days for case in cases]))
 
 
 def _days_by_surges(forecast: Forecast, case: Case) -> tuple[float, float, float]:
@@ -126,7 +126,7 @@ def _shows_wear(forecast: Forecast, case: Case) -> bool:
     """Measured on more than one day. Age, count and dose alone send nobody out to replace a module."""
     indicators = case.summary.indicators
     is_followed = any(indicators[name].by_day.points > 1 for name in WEARING if name in indicators)
-    return is_followed and any(each["code"] in _WEAR for each in forecast["findings"])
+    return is_followed and any(each["code"] in _WEAR_CODES for each in forecast["findings"])
 
 
 def _note_ageing(forecast: Forecast, case: Case, days: list[float], may_cut_surges: bool) -> None:

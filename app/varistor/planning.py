@@ -13,7 +13,7 @@ HORIZONS_DAYS = (30, 90, 365, 730, 1095, 1825)
 PLAN_DAYS = DAYS[: np.searchsorted(DAYS, HORIZONS_DAYS[-1]) + 1]
 # Modules share their weather and their model's errors, so their failures do not average out. These spreads of
 # ln(hazard), common to all, are assumptions: of a year's weather, and of a model that has seen no failure.
-_WEATHER, _PRIOR_FAILURES = 0.15, 2
+_WEATHER_SPREAD, _PRIOR_FAILURES = 0.15, 2
 
 
 class Counts(NamedTuple):
@@ -48,7 +48,7 @@ def plan_counts(groups: Sequence[Alike], failures_known: float) -> tuple[Counts,
 
     `failures_known` is how many of the failures that were learnt from speak for these modules.
     """
-    spread = np.sqrt(_WEATHER**2 * np.maximum(PLAN_DAYS / 365, 1) + 1 / (_PRIOR_FAILURES + failures_known))
+    spread = np.sqrt(_WEATHER_SPREAD**2 * np.maximum(PLAN_DAYS / 365, 1) + 1 / (_PRIOR_FAILURES + failures_known))
     factors = np.exp(np.array([0, -1, 1])[:, None, None] * Z95 * spread)  # usual, calm and stormy
     parts, failures, modules = np.zeros((5, len(PLAN_DAYS))), np.zeros((5, len(PLAN_DAYS))), 0
     for curves, successor, is_due, has_failed in groups:

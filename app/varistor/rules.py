@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from app.findings import STATUSES, Finding, Status, finding
-from app.varistor.baselines import at_room_temperature, first_values, starts_wild, when_new
+from app.varistor.baselines import at_room_temperature, first_is_wild, first_values, when_new
 from app.varistor.reading import Limits
 from app.varistor.summary import IndicatorName, Summary
 from app.varistor.wear import present_wear
@@ -17,7 +17,7 @@ _CODES: dict[Status, str] = {
     "may_have_failed likely_to_fail",
 }
 CALLS_FOR: dict[str, Status] = {code: status for status, codes in _CODES.items() for code in codes.split()}
-_WEIGHT = {code: place for place, code in enumerate(CALLS_FOR)}
+_URGENCY_RANK = {code: place for place, code in enumerate(CALLS_FOR)}
 WATCH_DRIFT, REPLACE_DRIFT = 0.5, 0.8  # shares of the limit on U_1mA
 _EPSILON = 1e-9  # so that a value exactly on a limit is judged as written, whatever the rounding
 
@@ -37,18 +37,18 @@ def status_of(findings: Iterable[Finding]) -> Status:
     return min((CALLS_FOR.get(each["code"], "ok") for each in findings), key=STATUSES.index, default="ok")
 
 
-def weightiest_first(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda each: _WEIGHT.get(each["code"], len(_WEIGHT)))
+def most_urgent_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda each: _URGENCY_RANK.get(each["code"], len(_URGENCY_RANK)))
 
 
 def assess(summary: Summary, limits: Limits) -> Assessment:
     found = Assessment()
     if "alpha" in summary.indicators:
-        _judge_alpha(summary, limits, found)
+        _assess_alpha(summary, limits, found)
     if "u_1ma_v" in summary.indicators:
-        _judge_u_1ma(summary, limits, found)
+        _assess_u_1ma(summary, limits, found)
     if "leakage_ua" in summary.indicators:
-        _judge_leakage(summary, limits, found)
+        _assess_leakage(summary, limits, found)
     if "online_leakage_ua" in summary.indicators:
         rise = 2 ** present_wear(summary, "online_leakage_ua", limits)
         if rise >= limits.online_leakage_rise:
@@ -58,11 +58,11 @@ def assess(summary: Summary, limits: Limits) -> Assessment:
     degrees = summary.latest("temperature_c")
     if degrees is not None and degrees > limits.temperature_limit_c:
         found.note("too_hot", temperature_c=degrees, limit=limits.temperature_limit_c)
-    _judge_state(summary, limits, found)
+    _assess_state(summary, limits, found)
     return found
 
 
-def _judge_state(summary: Summary, limits: Limits, found: Assessment) -> None:
+def _assess_state(summary: Summary, limits: Limits, found: Assessment) -> None:
     if summary.disconnected:
         found.note("disconnected")
     if summary.sweep_state:
@@ -76,12 +76,12 @@ def _judge_state(summary: Summary, limits: Limits, found: Assessment) -> None:
 
 
 def _when_new(first: list[float], name: IndicatorName, given: float | None, found: Assessment) -> float:
-    if not given and starts_wild(first, name):
+    if not given and first_is_wild(first, name):
         found.note("first_passed_over", indicator=name, value=first[0])
     return given or when_new(first, name)
 
 
-def _judge_alpha(summary: Summary, limits: Limits, found: Assessment) -> None:
+def _assess_alpha(summary: Summary, limits: Limits, found: Assessment) -> None:
     indicator, first, limit = (
         summary.indicators["alpha"],
         first_values(summary, "alpha", limits),
@@ -107,7 +107,7 @@ def _judge_alpha(summary: Summary, limits: Limits, found: Assessment) -> None:
         found.note("fell_after_first", indicator="alpha")
 
 
-def _judge_u_1ma(summary: Summary, limits: Limits, found: Assessment) -> None:
+def _assess_u_1ma(summary: Summary, limits: Limits, found: Assessment) -> None:
     indicator, first = summary.indicators["u_1ma_v"], first_values(summary, "u_1ma_v", limits)
     volts, limit = at_room_temperature(indicator.last, limits), limits.u_1ma_drift_limit
     new = _when_new(first, "u_1ma_v", limits.u_1ma_new_v, found)
@@ -127,7 +127,7 @@ def _judge_u_1ma(summary: Summary, limits: Limits, found: Assessment) -> None:
         found.u_1ma_drift = volts / first[0] - 1
 
 
-def _judge_leakage(summary: Summary, limits: Limits, found: Assessment) -> None:
+def _assess_leakage(summary: Summary, limits: Limits, found: Assessment) -> None:
     leakage = summary.indicators["leakage_ua"].last.value
     new = _when_new(first_values(summary, "leakage_ua", limits), "leakage_ua", None, found)
     if leakage > limits.leakage_limit_ua:

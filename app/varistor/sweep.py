@@ -11,7 +11,7 @@ from app.varistor.reading import MAX_ALPHA, SweepState
 
 _OHMIC_ALPHA = 2.0
 _CONDUCTS_A = 2e-5
-_MOST_POINTS = 200
+_MAX_POINTS = 200
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def _power_law(log_i: Array, log_u: Array) -> tuple[float, float] | None:
             break
     else:
         return None
-    near = near[:: -(-len(near) // _MOST_POINTS)]
+    near = near[:: -(-len(near) // _MAX_POINTS)]
     x, y = log_i[near] + 3, log_u[near]
     if reach > 1.1 or len(near) < 3:
         x, y = _without_bent_ends(x, y)
@@ -85,10 +85,10 @@ def _power_law(log_i: Array, log_u: Array) -> tuple[float, float] | None:
     return slope, level
 
 
-def _at_source_limit(held: Array, moving: Array, within: float, in_helper: float) -> Array:
+def _at_source_limit(held: Array, moving: Array, within: float, min_travel: float) -> Array:
     """Points at which one quantity stays at its highest while the other moves on: the instrument's limit."""
     top: Array = held >= held.max(initial=-np.inf) - within
-    return top if top.sum() > 1 and np.ptp(moving[top]) > in_helper else np.zeros_like(top)
+    return top if top.sum() > 1 and np.ptp(moving[top]) > min_travel else np.zeros_like(top)
 
 
 def _without_bent_ends(x: Array, y: Array) -> tuple[Array, Array]:
@@ -104,10 +104,10 @@ def _without_bent_ends(x: Array, y: Array) -> tuple[Array, Array]:
 def _robust_line(x: Array, y: Array) -> tuple[float, float]:
     """Least squares over the points that agree with the median of pairwise slopes."""
     run = x[:, None] - x
-    in_helper = run > 0.25 * np.ptp(x)
-    if not in_helper.any():
+    far_apart = run > 0.25 * np.ptp(x)
+    if not far_apart.any():
         return 0.0, float(y.mean())
-    slope = np.median((y[:, None] - y)[in_helper] / run[in_helper])
+    slope = np.median((y[:, None] - y)[far_apart] / run[far_apart])
     residual = y - slope * x - np.median(y - slope * x)
     kept = np.abs(residual) <= 5 * np.median(np.abs(residual)) + 1e-9
     if np.ptp(x[kept]) < 0.25 * np.ptp(x):

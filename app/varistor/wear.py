@@ -10,13 +10,13 @@ from app.varistor.summary import ROOM_TEMPERATURE_C, Indicator, IndicatorName, S
 WearOf = Callable[[float, float], float]  # from a value and the temperature at which it was measured
 WEARING: tuple[IndicatorName, ...] = ("alpha", "u_1ma_v", "leakage_ua", "online_leakage_ua")
 _FLOOR_UA = 0.1  # so that a leakage of 0 has a logarithm
-_DOUBT_KELVIN_SQUARED = 100  # keeps the slope near 0 until the temperature has moved by about 10 K
-_MOST_PER_KELVIN = 0.08
+_RIDGE_KELVIN_SQUARED = 100  # keeps the slope near 0 until the temperature has moved by about 10 K
+_MAX_PER_KELVIN = 0.08
 
 
 def per_kelvin(indicator: Indicator) -> float:
     """How ln(leakage) rises with temperature, as the module's own readings show it."""
-    return min(max(indicator.warming_effect / (indicator.warming_squared + _DOUBT_KELVIN_SQUARED), 0), _MOST_PER_KELVIN)
+    return min(max(indicator.warming_effect / (indicator.warming_squared + _RIDGE_KELVIN_SQUARED), 0), _MAX_PER_KELVIN)
 
 
 def wear_function(summary: Summary, name: IndicatorName, limits: Limits) -> WearOf:
