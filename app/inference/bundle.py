@@ -18,7 +18,7 @@ from app.varistor.life import LifeModel
 
 MODEL_FILE, MANIFEST_FILE = "model.onnx", "manifest.json"
 SHIPPED = Path(__file__).parent / "shipped"
-_MOST_ROWS = 2048  # per call, so that onnxruntime's buffers stay small
+_MAX_ROWS = 2048  # per call, so that onnxruntime's buffers stay small
 
 
 def open_session(onnx: bytes) -> onnxruntime.InferenceSession:
@@ -56,8 +56,8 @@ class Bundle:
     def predict(self, features: Array) -> Array:
         try:
             parts = [
-                self._session.run([self._output], {self._input: features[start : start + _MOST_ROWS]})[0]
-                for start in range(0, len(features), _MOST_ROWS)
+                self._session.run([self._output], {self._input: features[start : start + _MAX_ROWS]})[0]
+                for start in range(0, len(features), _MAX_ROWS)
             ]
         except Exception as error:
             raise Unavailable(f"the model {self.manifest.id} failed: {error}") from error

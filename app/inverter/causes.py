@@ -13,22 +13,22 @@ _RECLOSING = 40  # windows within which a breaker's pole opens after a short cir
 _OPEN_LEGS = [LABELS.index(label) for label in ("T1T2", "T3T4", "T5T6")]
 
 
-def current_rise(signal: Signal, periods: Windows, chosen: Array, least: float) -> Finding | None:
+def current_rise(signal: Signal, windows: Windows, chosen: Array, least: float) -> Finding | None:
     """Over the quietest of the two periods before, if the capture shows them."""
-    before = periods.size[max(chosen[0] - 9, 0) : max(chosen[0] - 1, 0)]
-    if signal.view != "current" or not len(before) or (rise := periods.size[chosen[:8]].max() / before.min()) <= least:
+    before = windows.size[max(chosen[0] - 9, 0) : max(chosen[0] - 1, 0)]
+    if signal.view != "current" or not len(before) or (rise := windows.size[chosen[:8]].max() / before.min()) <= least:
         return None
     return finding("short_circuit", rise=round(min(float(rise), 99), 1))
 
 
-def _ran_before(periods: Windows, chosen: Array) -> bool:
-    return bool(periods.live[: max(chosen[0] - 4, 0)].any())
+def _ran_before(windows: Windows, chosen: Array) -> bool:
+    return bool(windows.live[: max(chosen[0] - 4, 0)].any())
 
 
-def behind_complaint(complaint: Finding, signal: Signal, periods: Windows, chosen: Array) -> Finding:
+def short_circuit_or(probe_error: Finding, signal: Signal, windows: Windows, chosen: Array) -> Finding:
     """Currents that stop cancelling just as they rise go to earth: no probe does that."""
-    rise = current_rise(signal, periods, chosen, 2.5)
-    return rise if rise and _ran_before(periods, chosen) else complaint
+    rise = current_rise(signal, windows, chosen, 2.5)
+    return rise if rise and _ran_before(windows, chosen) else probe_error
 
 
 def _has_zero_sequence(signal: Signal, residual: Array) -> bool:
@@ -40,39 +40,39 @@ def _has_zero_sequence(signal: Signal, residual: Array) -> bool:
     return bool(fundamental > max(0.2**2, 0.93 * (power.sum() - power[DC])))
 
 
-def objection(
-    signal: Signal, periods: Windows, chances: Array, chosen: Array, mean: Array, residual: Array, hertz: float
+def overruling_cause(
+    signal: Signal, windows: Windows, chances: Array, chosen: Array, mean: Array, residual: Array, hertz: float
 ) -> Finding | None:
     """Why the windows `chosen`, which look like an open switch, are not to be called one."""
     if _has_zero_sequence(signal, residual):
         return finding("earth_fault")
     after = np.arange(chosen[-1] + 1, len(chances))
-    is_leg, is_cut_off = mean[_OPEN_LEGS].sum() > 0.5, len(after) > 3 and not periods.live[-1]
+    is_leg, is_cut_off = mean[_OPEN_LEGS].sum() > 0.5, len(after) > 3 and not windows.live[-1]
     if is_mains(hertz):
         # An inverter that is switched on rises too, so only an open leg's pattern is suspect without a load before.
-        may_be_short = is_leg or (is_cut_off and _ran_before(periods, chosen))
-        if may_be_short and (rise := current_rise(signal, periods, chosen, 3 if is_leg else 5)):
+        may_be_short = is_leg or (is_cut_off and _ran_before(windows, chosen))
+        if may_be_short and (rise := current_rise(signal, windows, chosen, 3 if is_leg else 5)):
             return rise
         if is_leg and (chances[max(chosen[0] - _RECLOSING, 0) : chosen[0], OTHER] > 0.5).sum() >= SUSTAINED:
             return finding("open_pole")
-    sound = after[periods.live[after]][-(SUSTAINED - 1) :]
+    sound = after[windows.live[after]][-(SUSTAINED - 1) :]
     if len(sound) < SUSTAINED - 1 or chances[sound, HEALTHY].min() < 0.5:
         return None
     # After a trip a motor's own voltage looks healthy too, but is lower than before, and falls.
     normal = np.flatnonzero(chances[: chosen[0], HEALTHY] > 0.5)
-    is_back = not len(normal) or periods.size[sound[-1]] > 0.93 * periods.size[normal[0]]
+    is_back = not len(normal) or windows.size[sound[-1]] > 0.93 * windows.size[normal[0]]
     if signal.view == "current" or is_back or is_leg:
         return finding("pattern_ends", label=LABELS[1 + int(mean[1:OTHER].argmax())])
     return None
 
 
-def likely_cause(signal: Signal, periods: Windows, chosen: Array, residual: Array) -> Finding:
+def likely_cause(signal: Signal, windows: Windows, chosen: Array, residual: Array) -> Finding:
     """Of a pattern that is none of the conditions."""
     if _has_zero_sequence(signal, residual):
         return finding("earth_fault")
-    if rise := current_rise(signal, periods, chosen, 2.5):
+    if rise := current_rise(signal, windows, chosen, 2.5):
         return rise
-    harmonics, distortion = periods.harmonics[chosen], periods.distortion(chosen)
+    harmonics, distortion = windows.harmonics[chosen], windows.distortion(chosen)
     backward, direct = (float(np.abs(harmonics[:, order]).mean()) / (distortion + 1e-9) for order in (BACKWARD, DC))
     if signal.view != "lone" and backward > 0.7:
         if signal.view == "current":

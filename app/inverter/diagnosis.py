@@ -9,13 +9,13 @@ from app.arrays import Array
 from app.errors import Invalid
 from app.findings import Finding, finding
 from app.inverter import causes, probes
-from app.inverter.both_sets import reconcile
 from app.inverter.capture import LINE_VOLTAGES, Capture, Rotation, Signal, signals
 from app.inverter.conditions import HEALTHY, LONE_TWIN, OTHER, SWAP_B_C, shifted_back
 from app.inverter.features import SUSTAINED, Windows
 from app.inverter.fundamental import CELLS, HIGHEST_HZ, LOWEST_HZ, phase_grid
-from app.inverter.stretches import deciding_windows, onset_cell
+from app.inverter.reconciliation import reconcile
 from app.inverter.verdict import CONFIDENT, Diagnosis, candidates_of, verdict
+from app.inverter.window_selection import deciding_windows, onset_cell
 
 _TRANSIENT = 0.2  # the chance that what shows only briefly is nothing
 
@@ -26,50 +26,52 @@ class Classifier:
     predict: Callable[[Array], Array]
 
 
-def diagnose(capture: Capture, classify: Classifier) -> Diagnosis:
+def diagnose(capture: Capture, classifier: Classifier) -> Diagnosis:
     """Name the open switches, or say why that cannot be done. Raises Invalid for an unusable capture."""
-    found, refusals = [], []
+    found, errors = [], []
     for signal in signals(capture):
         try:
-            found.append(_diagnose_signal(signal, capture, classify))
-        except Invalid as refusal:  # one set may be mere drift while the other is sound
-            found.append(Diagnosis("no_signal", (finding("unusable", cause=refusal.message),)))
-            refusals.append(refusal)
-    if refusals and all(each.outcome == "no_signal" for each in found):
-        raise refusals[0]
+            found.append(_diagnose_signal(signal, capture, classifier))
+        except Invalid as error:  # one set may be mere drift while the other is sound
+            found.append(Diagnosis("no_signal", (finding("unusable", cause=error.message),)))
+            errors.append(error)
+    if errors and all(each.outcome == "no_signal" for each in found):
+        raise errors[0]
     return found[0] if len(found) == 1 else reconcile(*found)
 
 
-def _diagnose_signal(signal: Signal, capture: Capture, classify: Classifier) -> Diagnosis:
+def _diagnose_signal(signal: Signal, capture: Capture, classifier: Classifier) -> Diagnosis:
     edges = phase_grid(signal.vector, capture.sample_rate_hz, capture.fundamental_hz)
     signal, offset = probes.without_common_offset(signal)
     if offset and edges is not None and len(signal.names) < 3:
         return Diagnosis("unrecognised", (offset,))
-    periods = None if edges is None else classify.windows(signal, edges)
-    if edges is None or periods is None or periods.live.sum() < SUSTAINED - 1:
+    windows = None if edges is None else classifier.windows(signal, edges)
+    if edges is None or windows is None or windows.live.sum() < SUSTAINED - 1:
         return Diagnosis("no_signal", (finding("no_signal", channels=signal.names),))
-    mismatch = probes.mismatch(signal, edges, periods)
-    suspect = probes.suspect(signal, mismatch)
-    chances = _renamed(classify.predict(periods.features()), periods.reverse, signal, capture.rotation)
-    chances[suspect] = np.arange(OTHER + 1) == OTHER
+    mismatch = probes.mismatch(signal, edges, windows)
+    impossible = probes.impossible_windows(signal, mismatch)
+    chances = _in_capture_phases(classifier.predict(windows.features()), windows.reverse, signal, capture.rotation)
+    chances[impossible] = np.arange(OTHER + 1) == OTHER
     # What follows a trip is small and like nothing known.
-    chances[~periods.live | ((periods.amplitude < 0.2) & (chances[:, OTHER] > 0.5))] = 0
+    chances[~windows.live | ((windows.amplitude < 0.2) & (chances[:, OTHER] > 0.5))] = 0
 
-    chosen, doubt = deciding_windows(chances, periods.size)
-    first, last = periods.starts[chosen[0]], periods.starts[chosen[-1]]
+    chosen, doubt = deciding_windows(chances, windows.size)
+    first, last = windows.starts[chosen[0]], windows.starts[chosen[-1]]
     turns = (last - first) // CELLS + 1
     start, stop = edges[first], edges[first + turns * CELLS]
     span, hertz = slice(round(start), round(stop)), float(turns / (stop - start) * capture.sample_rate_hz)
     mean = chances[chosen].mean(axis=0)
-    if not doubt and not suspect[chosen].any():
-        features, reverse = periods.pooled(chosen)
-        mean = _weighed(chances[chosen], _renamed(classify.predict(features), reverse, signal, capture.rotation)[0])
-    distortion = periods.distortion(chosen)
-    if complaint := probes.complaint(signal, span, mismatch[chosen], distortion, mean[HEALTHY] >= CONFIDENT):
-        found = Diagnosis("unrecognised", (causes.behind_complaint(complaint, signal, periods, chosen),))
+    if not doubt and not impossible[chosen].any():
+        features, reverse = windows.pooled(chosen)
+        mean = _combined(
+            chances[chosen], _in_capture_phases(classifier.predict(features), reverse, signal, capture.rotation)[0]
+        )
+    distortion = windows.distortion(chosen)
+    if probe_error := probes.probe_error(signal, span, mismatch[chosen], distortion, mean[HEALTHY] >= CONFIDENT):
+        found = Diagnosis("unrecognised", (causes.short_circuit_or(probe_error, signal, windows, chosen),))
     elif mean[OTHER] > 0.5:
         found = Diagnosis(
-            "unrecognised", (causes.likely_cause(signal, periods, chosen, mismatch[chosen]),), chances=mean
+            "unrecognised", (causes.likely_cause(signal, windows, chosen, mismatch[chosen]),), chances=mean
         )
     elif doubt:
         mean[OTHER] += 1 - mean.sum()  # the share of dead windows
@@ -79,9 +81,9 @@ def _diagnose_signal(signal: Signal, capture: Capture, classify: Classifier) -> 
         found = verdict(mean, signal, capture.rotation)
     times = edges / capture.sample_rate_hz
     if found.shows_a_fault:
-        if objection := causes.objection(signal, periods, chances, chosen, mean, mismatch[chosen], hertz):
-            found = Diagnosis("unrecognised", (objection,))
-        elif (cell := onset_cell(chances, chosen, periods)) is not None:
+        if overruling_cause := causes.overruling_cause(signal, windows, chances, chosen, mean, mismatch[chosen], hertz):
+            found = Diagnosis("unrecognised", (overruling_cause,))
+        elif (cell := onset_cell(chances, chosen, windows)) is not None:
             found = replace(found, onset_s=round(float(times[cell]), 5))
     notes = (*filter(None, [offset]), *_frequency_notes(hertz, capture.fundamental_hz))
     deciding_s = round(float(times[first]), 6), round(float(times[last + CELLS]), 6)
@@ -92,15 +94,15 @@ def _diagnose_signal(signal: Signal, capture: Capture, classify: Classifier) -> 
     )
 
 
-def _weighed(windows: Array, pooled: Array) -> Array:
+def _combined(per_window: Array, pooled: Array) -> Array:
     """The windows overlap and share their errors, so many are hardly surer than one. Fitted on unseen drives."""
-    scores = np.log(windows + 1e-4).mean(axis=0) + 0.28 * np.log(pooled + 1e-4)
+    scores = np.log(per_window + 1e-4).mean(axis=0) + 0.28 * np.log(pooled + 1e-4)
     weights: Array = np.exp(scores - scores.max())
     weights /= weights.sum()
     return weights
 
 
-def _renamed(chances: Array, reverse: Array, signal: Signal, rotation: Rotation | None) -> Array:
+def _in_capture_phases(chances: Array, reverse: Array, signal: Signal, rotation: Rotation | None) -> Array:
     """The classifier's probabilities, in the capture's own names for the phases."""
     if signal.view != "lone":
         return np.where(reverse[:, None], chances[:, SWAP_B_C], chances)

@@ -47,14 +47,14 @@ class Windows:
 
     def pooled(self, chosen: Array) -> tuple[Array, Array]:
         """One row of features for several windows, with less noise than each has, and whether it is mirrored."""
-        chosen, reverse = self.alike(chosen)
+        chosen, reverse = self.of_main_rotation(chosen)
         mean, axes, ripple = (
             each[chosen].mean(axis=0, keepdims=True) for each in (self.harmonics, self.axes, self.ripple)
         )
         scatter = _root_mean_square(self.harmonics[chosen] - mean)
         return _encode(self.view, mean, axes, ripple, (len(chosen) + 3) / 4, scatter), reverse
 
-    def alike(self, chosen: Array) -> tuple[Array, Array]:
+    def of_main_rotation(self, chosen: Array) -> tuple[Array, Array]:
         """Those that turn the way most of them do, and whether that is in reverse."""
         reverse = self.reverse[chosen].mean(keepdims=True) > 0.5
         return chosen[self.reverse[chosen] == reverse], reverse

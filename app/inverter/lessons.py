@@ -6,7 +6,7 @@ from app.errors import Invalid
 from app.inverter.capture import Capture, channel_sets
 from app.inverter.diagnosis import Classifier, diagnose
 
-_MOST_CUTS = 3
+_MAX_CUTS = 3
 
 
 def change_at(capture: Capture, classifier: Classifier) -> float | None:
@@ -21,7 +21,7 @@ def change_at(capture: Capture, classifier: Classifier) -> float | None:
 
 def steady_end(capture: Capture, classifier: Classifier) -> Capture:
     """A label is of how the capture ends, so what comes before a change is cut off."""
-    for _ in range(_MOST_CUTS):
+    for _ in range(_MAX_CUTS):
         onset_s = change_at(capture, classifier)
         if onset_s is None:
             return capture

@@ -44,13 +44,13 @@ def mismatch(signal: Signal, edges: Array, windows: Windows) -> Array:
     return relative
 
 
-def suspect(signal: Signal, residual: Array) -> Array:
+def impossible_windows(signal: Signal, residual: Array) -> Array:
     """Windows that no bridge can have produced. Phase voltages may be measured against any point, so are exempt."""
     marked: Array = ((np.abs(residual) ** 2).sum(axis=1) > _MISMATCH**2) & (signal.names != PHASE_VOLTAGES)
     return marked
 
 
-def complaint(signal: Signal, span: slice, residual: Array, distortion: float, looks_healthy: bool) -> Finding | None:
+def probe_error(signal: Signal, span: slice, residual: Array, distortion: float, looks_healthy: bool) -> Finding | None:
     """What to check, if a probe explains the samples in `span` as well as a fault would.
 
     An error in one channel shows in the sum about twice as strongly as in the distortion; a fault not at all.

@@ -17,24 +17,26 @@ from app.inverter.fundamental import CELLS, running_sum
 MAINS_HZ = (50, 60)
 # Turning the space vector by an angle turns each complex feature by this many times that angle.
 TURNS = np.array([1, 2, 3, 4, 5, 6, 1, 2, 3, 4, 1, 2, 3, 1, 2, 3])
-_REAL = 15
-_AT_ONCE = 4096  # windows, each of which takes 7 KB meanwhile
-FEATURE_COUNT = features.FEATURE_COUNT + 2 * len(TURNS) + _REAL
+_REAL_COUNT = 15
+_CHUNK_WINDOWS = 4096  # windows, each of which takes 7 KB meanwhile
+FEATURE_COUNT = features.FEATURE_COUNT + 2 * len(TURNS) + _REAL_COUNT
 _CLEAN = 0.12  # the distortion of a window that may stand for the time before an event
 _DIRECTIONS = np.exp(-1j * np.pi / 3 * np.arange(6)).astype(np.complex64)[:, None]  # of each switch's current
 _AROUND = (_DIRECTIONS.conj() ** np.arange(4) / 6).astype(np.complex64)
 
 
 @dataclass(frozen=True)
-class Course(Windows):
-    more: Array
+class TrendWindows(Windows):
+    trend: Array
 
     def features(self) -> Array:
-        return np.concatenate((super().features(), self.more), axis=1)
+        return np.concatenate((super().features(), self.trend), axis=1)
 
     def pooled(self, chosen: Array) -> tuple[Array, Array]:
         row, reverse = super().pooled(chosen)
-        return np.concatenate((row, self.more[self.alike(chosen)[0]].mean(axis=0, keepdims=True)), axis=1), reverse
+        return np.concatenate(
+            (row, self.trend[self.of_main_rotation(chosen)[0]].mean(axis=0, keepdims=True)), axis=1
+        ), reverse
 
 
 def is_mains(hertz: Array | float) -> Array:
@@ -42,20 +44,22 @@ def is_mains(hertz: Array | float) -> Array:
     return near
 
 
-def windows(signal: Signal, edges: Array) -> Course:
+def windows(signal: Signal, edges: Array) -> TrendWindows:
     plain = features.windows(signal, edges)
-    more = np.zeros((len(plain.starts), 2 * len(TURNS) + _REAL), np.float32)
-    turning, real = more[:, : 2 * len(TURNS)].view(np.complex64), more[:, 2 * len(TURNS) :]
-    for part in (slice(first, first + _AT_ONCE) for first in range(0, len(more), _AT_ONCE)):
+    trend = np.zeros((len(plain.starts), 2 * len(TURNS) + _REAL_COUNT), np.float32)
+    turning, real = trend[:, : 2 * len(TURNS)].view(np.complex64), trend[:, 2 * len(TURNS) :]
+    for part in (slice(first, first + _CHUNK_WINDOWS) for first in range(0, len(trend), _CHUNK_WINDOWS)):
         starts = plain.starts[part]
         cells = plain.cells[starts[0] : starts[-1] + CELLS]
-        _dwelling(cells, starts - starts[0], plain.size[part], turning[part], real[part])
+        _fill_dwell_features(cells, starts - starts[0], plain.size[part], turning[part], real[part])
     np.conjugate(turning, out=turning, where=plain.reverse[:, None])
-    _history(plain, signal.sample_rate_hz / (edges[plain.starts + CELLS] - edges[plain.starts]), real[:, 3:])
-    return Course(**vars(plain), more=more)
+    _fill_history_features(
+        plain, signal.sample_rate_hz / (edges[plain.starts + CELLS] - edges[plain.starts]), real[:, 3:]
+    )
+    return TrendWindows(**vars(plain), trend=trend)
 
 
-def _dwelling(cells: Array, starts: Array, size: Array, turning: Array, real: Array) -> None:
+def _fill_dwell_features(cells: Array, starts: Array, size: Array, turning: Array, real: Array) -> None:
     """The moments of its direction, and the mean and the peak of its reach in each switch's direction."""
     framed = frames(cells, starts) * (1 / size[:, None]).astype(np.float32)
     length = np.abs(framed)
@@ -75,7 +79,7 @@ def _dwelling(cells: Array, starts: Array, size: Array, turning: Array, real: Ar
     real[:, :2], real[:, 2] = around[:, :, 0].real + 1, 4 * (weights[:, 0].real.sum(axis=1) - 1.6)
 
 
-def _history(plain: Windows, hertz: Array, real: Array) -> None:
+def _fill_history_features(plain: Windows, hertz: Array, real: Array) -> None:
     """Against the last clean window, or else the first; and against a period before and after."""
     count = len(plain.starts)
     places, distortion = np.arange(count), np.sqrt((np.abs(plain.harmonics) ** 2).sum(axis=1))

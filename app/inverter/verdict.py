@@ -15,8 +15,8 @@ DiagnosisOutcome = Literal["healthy", "fault", "ambiguous", "unrecognised", "no_
 
 CONFIDENT = 0.9
 _CANDIDATE_MASS = 0.995
-_MOST_CANDIDATES = 4
-_MOST_CONFIDENT = 0.99  # a classifier trained on simulation has no right to more
+_MAX_CANDIDATES = 4
+_MAX_CONFIDENT = 0.99  # a classifier trained on simulation has no right to more
 
 
 @dataclass(frozen=True)
@@ -54,14 +54,14 @@ class Diagnosis:
         return self.candidates[0][1] if self.candidates else None
 
 
-def candidates_of(chances: Array, most: int = _MOST_CANDIDATES) -> tuple[tuple[str, float], ...]:
+def candidates_of(chances: Array, most: int = _MAX_CANDIDATES) -> tuple[tuple[str, float], ...]:
     """The likeliest few. Healthy stays among them while it has a real chance, since the status turns on that."""
     ranked = np.argsort(-chances[:OTHER], kind="stable")
     count = int(np.searchsorted(np.cumsum(chances[ranked]) / chances[:OTHER].sum(), _CANDIDATE_MASS)) + 1
     listed = ranked[: min(count, most)].tolist()
     if chances[HEALTHY] >= 0.03 and HEALTHY not in listed:
         listed[-1] = HEALTHY
-    return tuple((LABELS[k], round(min(float(chances[k]), _MOST_CONFIDENT), 3)) for k in listed)
+    return tuple((LABELS[k], round(min(float(chances[k]), _MAX_CONFIDENT), 3)) for k in listed)
 
 
 def _look_alikes(signal: Signal) -> list[int]:
@@ -81,7 +81,7 @@ def verdict(chances: Array, signal: Signal, rotation: Rotation | None) -> Diagno
         chances[look_alikes] += excess / len(look_alikes)
     best = int(chances[:OTHER].argmax())
     has_twins = signal.view == "lone" and rotation is None
-    candidates = candidates_of(chances, _MOST_CANDIDATES * (1 + 2 * has_twins))
+    candidates = candidates_of(chances, 3 * _MAX_CANDIDATES if has_twins else _MAX_CANDIDATES)
     if chances[best] < CONFIDENT:
         may_be_healthy = "healthy" in dict(candidates)
         unlisted = 1 - sum(probability for _, probability in candidates)

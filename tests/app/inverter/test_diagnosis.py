@@ -306,5 +306,5 @@ def test_a_long_capture_has_the_same_features_when_it_is_taken_in_parts(monkeypa
     (signal,) = signals(Capture(RATE, bridge("T5", periods=9)))
     edges = phase_grid(signal.vector, RATE)
     whole = trend_features.windows(signal, edges).features()
-    monkeypatch.setattr(trend_features, "_AT_ONCE", 5)
+    monkeypatch.setattr(trend_features, "_CHUNK_WINDOWS", 5)
     np.testing.assert_allclose(trend_features.windows(signal, edges).features(), whole, atol=1e-4)

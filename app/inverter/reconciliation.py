@@ -16,22 +16,24 @@ def reconcile(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
     if current.condition:
         if _is_a_load_between_phases(voltage, current):
             return current.unrecognised(finding("load_between_phases"))
-        return _of_two_labels(voltage, current) if voltage.condition else _beside(current, voltage, "voltages")
+        return (
+            _of_two_labels(voltage, current) if voltage.condition else _with_findings_of(current, voltage, "voltages")
+        )
     if voltage.outcome == "healthy":
         return _of_healthy_voltages(voltage, current)
     if voltage.shows_a_fault and _leaves_room(current, voltage):
-        return _beside(voltage, current, "currents")
+        return _with_findings_of(voltage, current, "currents")
     if voltage.condition:
         return current.noting(finding("one_set_shows", quantity="voltages", label=voltage.condition.label))
     if current.outcome == "no_signal":
-        return _beside(voltage, current, "currents")
-    return _together(voltage, current) or _beside(current, voltage, "voltages")
+        return _with_findings_of(voltage, current, "currents")
+    return _joint_label(voltage, current) or _with_findings_of(current, voltage, "voltages")
 
 
-def _beside(deciding: Diagnosis, other: Diagnosis, quantity: str) -> Diagnosis:
+def _with_findings_of(deciding: Diagnosis, other: Diagnosis, quantity: str) -> Diagnosis:
     """A mere choice on the other set needs no word."""
-    told = () if other.outcome == "ambiguous" else other.findings
-    return deciding.noting(*(finding("one_set_undecided", quantity=quantity, why=each) for each in told))
+    findings = () if other.outcome == "ambiguous" else other.findings
+    return deciding.noting(*(finding("one_set_undecided", quantity=quantity, why=each) for each in findings))
 
 
 def _is_a_load_between_phases(voltage: Diagnosis, current: Diagnosis) -> bool:
@@ -50,7 +52,7 @@ def _of_healthy_voltages(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
     chances = current.chances
     is_no_sign = chances is None or chances[HEALTHY] > 0.5 or chances[1:OTHER].sum() < _RULED_OUT
     if is_no_sign and not current.codes & {"too_brief", "end_unknown", "open_pole", *_NOT_THE_BRIDGE}:
-        return _beside(voltage, current, "currents")
+        return _with_findings_of(voltage, current, "currents")
     return current.noting(finding("one_set_shows", quantity="voltages", label="healthy"))
 
 
@@ -63,7 +65,7 @@ def _leaves_room(current: Diagnosis, voltage: Diagnosis) -> bool:
     return bool(current.chances[LABELS.index(voltage.condition.label)] >= _RULED_OUT * current.chances[:OTHER].sum())
 
 
-def _together(voltage: Diagnosis, current: Diagnosis) -> Diagnosis | None:
+def _joint_label(voltage: Diagnosis, current: Diagnosis) -> Diagnosis | None:
     """The label that two choices have in common."""
     if voltage.chances is None or current.chances is None or not current.shows_a_fault:
         return None

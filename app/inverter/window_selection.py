@@ -16,7 +16,7 @@ _STOPPED = 0.15  # of its size while it ran
 Doubt = Literal["too_brief", "end_unknown"]
 
 
-def _lasting(values: Array, length: int) -> Array:
+def _rolling_min(values: Array, length: int) -> Array:
     """For each run of `length` windows, the least value in it."""
     count = len(values) - length + 1
     kept: Array = np.minimum.reduce([values[k : k + count] for k in range(length)])
@@ -24,7 +24,7 @@ def _lasting(values: Array, length: int) -> Array:
 
 
 def _last_run(holds: Array, length: int) -> Array | None:
-    ends = np.flatnonzero(_lasting(holds, length))
+    ends = np.flatnonzero(_rolling_min(holds, length))
     if not len(ends):
         return None
     breaks = np.flatnonzero(~holds[: ends[-1]])
@@ -42,8 +42,8 @@ def deciding_windows(chances: Array, sizes: Array) -> tuple[Array, Doubt | None]
         return np.arange(len(chances)), "end_unknown"
     abnormal = chances * (chances[:, HEALTHY : HEALTHY + 1] < 0.3)
     faulty = abnormal[:, _FAULTS].sum(axis=1)
-    if _lasting(faulty > 0.5, SUSTAINED).any() or _lasting(faulty > _SURE, SUSTAINED - 1).any():
-        shown = _of_the_fault(abnormal)
+    if _rolling_min(faulty > 0.5, SUSTAINED).any() or _rolling_min(faulty > _SURE, SUSTAINED - 1).any():
+        shown = _fault_windows(abnormal)
         # After an onset the first windows hold only a part of it.
         return shown, "too_brief" if shown[0] > 1 and len(shown) <= SUSTAINED else None
     if (foreign := _last_run(abnormal[:, OTHER] > 0.5, SUSTAINED)) is not None:
@@ -65,12 +65,12 @@ def deciding_windows(chances: Array, sizes: Array) -> tuple[Array, Doubt | None]
     return np.flatnonzero(normal), None
 
 
-def _of_the_fault(abnormal: Array) -> Array:
+def _fault_windows(abnormal: Array) -> Array:
     """All that show it, since a drive may lose control soon after. But a second switch may follow the first."""
     is_faulty = abnormal[:, _FAULTS].sum(axis=1) > 0.5
-    span = np.arange(np.flatnonzero(_lasting(is_faulty, SUSTAINED - 1))[0], np.flatnonzero(is_faulty)[-1] + 1)
+    span = np.arange(np.flatnonzero(_rolling_min(is_faulty, SUSTAINED - 1))[0], np.flatnonzero(is_faulty)[-1] + 1)
     shown: Array = span[abnormal[span].any(axis=1)]
-    lasting = _lasting(abnormal[:, _FAULTS], SUSTAINED)
+    lasting = _rolling_min(abnormal[:, _FAULTS], SUSTAINED)
     if len(sure := np.flatnonzero(lasting.max(axis=1) > _SURE)):
         first, last = (1 + lasting[sure[end]].argmax() for end in (0, -1))
         if first != last and set(CONDITIONS[first].open_switches) < set(CONDITIONS[last].open_switches):
@@ -79,14 +79,14 @@ def _of_the_fault(abnormal: Array) -> Array:
     return shown
 
 
-def onset_cell(chances: Array, chosen: Array, periods: Windows) -> int | None:
+def onset_cell(chances: Array, chosen: Array, windows: Windows) -> int | None:
     """Where the signal first departs from the period before, around the end of the last normal window."""
     before = np.flatnonzero(chances[: chosen[0], HEALTHY] > 0.5)
     if not len(before):
         return None
-    start = max(CELLS, periods.starts[before[-1]] + CELLS // 2)
-    stop = min(len(periods.cells), start + 3 * CELLS // 2)
-    change = np.abs(periods.cells[start:stop] - periods.cells[start - CELLS : stop - CELLS])
+    start = max(CELLS, windows.starts[before[-1]] + CELLS // 2)
+    stop = min(len(windows.cells), start + 3 * CELLS // 2)
+    change = np.abs(windows.cells[start:stop] - windows.cells[start - CELLS : stop - CELLS])
     change = np.convolve(change, np.ones(3), "same")
     quiet = np.flatnonzero(change[: np.argmax(change > 0.5 * change.max())] < 0.25 * change.max())
     return int(start + (quiet[-1] + 1 if len(quiet) else 0))
