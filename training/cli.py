@@ -57,10 +57,13 @@ def life(
         save(bundle, out, "On fresh simulated runs", bundle.manifest.scores)
         return
     from training.varistor.report import verdict, write_report
-    from training.varistor.train_own import RECIPE, train_own
+    from training.varistor.train_own import HYPERPARAMETERS, train_own
 
     bundle, validation = train_own(
-        own, seed, "simulated" if simulated else "user_data", replace(RECIPE, steps=steps or RECIPE.steps)
+        own,
+        seed,
+        "simulated" if simulated else "user_data",
+        replace(HYPERPARAMETERS, steps=steps or HYPERPARAMETERS.steps),
     )
     save(bundle, out, "Cross-validated by varistor", validation.scores())
     left_out = sorted({run.name for run in given} - {run.name for run in own})

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from app.progress import progress
 
 
-def descend(
+def optimise(
     network: nn.Module, batch_loss: Callable[[], Tensor], steps: int, rate: float, decay: float, show_progress: bool
 ) -> None:
     """`batch_loss` draws a new batch at each call."""

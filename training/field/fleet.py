@@ -10,7 +10,7 @@ from app.times import DAY, iso
 from app.varistor.outcomes import Groups, ModuleRecord, life_of
 from app.varistor.reading import NO_COUNT, Limits, Reading
 from training.field.simulator import YEAR, Setting, simulate_ageing
-from training.field.terminals import KINDS, Watch, observe
+from training.field.terminals import KINDS, Monitoring, observe
 
 SITES = {"North Junction": 6.0, "Ridge Tunnel": 14.0, "River Bridge": 4.0, "East Depot": 2.0}  # surges a year
 PARTS = {"SPD-275-40": 20.0, "SPD-180-20": 10.0}  # In, kA
@@ -58,8 +58,10 @@ def simulate_fleet(positions: int, until: int, seed: int, years: float = 6, frai
         setting = replace(
             setting, toughness=_USUAL.toughness / wear, years_under_voltage=_USUAL.years_under_voltage / wear
         )
-        watch = Watch(frozenset(KINDS[kind]), 91, inspects=_INSPECTED if kind in ("handheld", "peak") else frozenset())
-        _follow_position(rng, fleet, device, setting, watch, (until - int(years * YEAR * DAY), until))
+        monitoring = Monitoring(
+            frozenset(KINDS[kind]), 91, inspects=_INSPECTED if kind in ("handheld", "peak") else frozenset()
+        )
+        _follow_position(rng, fleet, device, setting, monitoring, (until - int(years * YEAR * DAY), until))
     return fleet
 
 
@@ -68,7 +70,7 @@ def _follow_position(
     fleet: SimulatedFleet,
     device: dict[str, Any],
     setting: Setting,
-    watch: Watch,
+    monitoring: Monitoring,
     span: tuple[int, int],
 ) -> None:
     """A module is replaced some weeks after its readings show it to have failed."""
@@ -78,7 +80,9 @@ def _follow_position(
     installed_at = since - int(age * DAY)
     fleet.devices.append(device | {"installed_at": iso(installed_at)})
     while True:
-        readings, _ = observe(rng, ageing, setting, watch, Limits(), (age, (until - installed_at) / DAY), installed_at)
+        readings, _ = observe(
+            rng, ageing, setting, monitoring, Limits(), (age, (until - installed_at) / DAY), installed_at
+        )
         life = life_of(ModuleRecord("", module, Groups(), Limits(), readings, installed_at), until)
         removed_at = life.ended_at + int(rng.uniform(5, 60) * DAY) if life.failed or life.failed_before else until
         known = {"device_id": device["device_id"], "module": module, "installed_at": iso(installed_at)}

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from app.arrays import Array
 from app.varistor.curves import DAYS
 from app.varistor.field_features import CHANNELS, LOG_LINEAR_LIFE, STATICS, STEPS, YEAR
-from training.descent import descend
+from training.descent import optimise
 from training.field.samples import Samples
 from training.repeatable import seed_torch
 
@@ -40,7 +40,7 @@ class FieldNetwork(nn.Module):
             nn.Linear(_WIDTH // 2, 3 * _MODES + 1),
         )
 
-    def hold_to(self, inputs: Array) -> None:
+    def set_input_range(self, inputs: Array) -> None:
         """Inputs are held to the range seen in training."""
         self.low, self.high = torch.from_numpy(inputs.min(axis=0)), torch.from_numpy(inputs.max(axis=0))
 
@@ -88,5 +88,5 @@ def fit(
         first_year = log_likelihood(hazards, days[rows].clamp(max=YEAR), failed[rows] & (days[rows] <= YEAR))
         return -(weight[rows] * (log_likelihood(hazards, days[rows], failed[rows]) + 2 * first_year)).mean()
 
-    descend(network, batch_loss, steps, rate, 0.03, show_progress)
+    optimise(network, batch_loss, steps, rate, 0.03, show_progress)
     return network.eval()

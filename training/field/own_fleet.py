@@ -18,7 +18,7 @@ from app.schemas.devices import LIMITS
 from app.schemas.parts import PartIn
 from app.varistor.outcomes import Groups, Life, ModuleRecord, life_of
 
-LEAST_FAILURES = 8
+MIN_FAILURES = 8
 
 
 def read_lives(files: Sequence[Path], parts: Path | None, options: TableOptions) -> list[tuple[ModuleRecord, Life]]:
@@ -43,9 +43,9 @@ def read_lives(files: Sequence[Path], parts: Path | None, options: TableOptions)
         )
         life = life_of(record, end)
         lives += [(record, life)] * (life.ended_at > life.entered_at)
-    if (failures := sum(life.failed for _, life in lives)) < LEAST_FAILURES:
+    if (failures := sum(life.failed for _, life in lives)) < MIN_FAILURES:
         raise Invalid(
-            f"the history has {failures} failures, and training needs {LEAST_FAILURES}; "
+            f"the history has {failures} failures, and training needs {MIN_FAILURES}; "
             "the service learns from fewer by itself",
             "file",
         )

@@ -11,11 +11,11 @@ from app.varistor.field_features import Snapshot, compute_features, snapshot
 from app.varistor.outcomes import Groups, Life, ModuleRecord, life_of, summaries_at
 from app.varistor.reading import Limits
 from training.field.simulator import YEAR, draw_setting, log_uniform, simulate_ageing
-from training.field.terminals import draw_watch, observe
+from training.field.terminals import draw_monitoring, observe
 
 _INSTALLED_AT = 11_000 * DAY
-_LOOKS_A_YEAR = 0.9
-_OWN_LOOK_EVERY = 61 * DAY
+_SAMPLES_A_YEAR = 0.9
+_OWN_SAMPLE_EVERY = 61 * DAY
 _SOONEST_DAYS = 0.5  # for a module that has failed without anybody knowing
 
 
@@ -38,20 +38,20 @@ def join(parts: Sequence[Samples]) -> Samples:
     return Samples(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Samples)))
 
 
-def _samples(looks: Iterable[tuple[Snapshot, float, bool, float, int]]) -> Samples:
-    snapshots, *columns = zip(*looks, strict=True)
+def _samples(rows: Iterable[tuple[Snapshot, float, bool, float, int]]) -> Samples:
+    snapshots, *columns = zip(*rows, strict=True)
     days, failed, weight, owner = map(np.array, columns)
     return Samples(compute_features(snapshots), np.maximum(days, _SOONEST_DAYS), failed, weight, owner)
 
 
 def simulated_samples(modules: int, seed: list[int]) -> Samples:
     rng = np.random.default_rng(seed)
-    return _samples((*look, owner) for owner in range(modules) for look in _looks_at_one(rng))
+    return _samples((*row, owner) for owner in range(modules) for row in _simulated_rows(rng))
 
 
-def _looks_at_one(rng: np.random.Generator) -> Iterable[tuple[Snapshot, float, bool, float]]:
+def _simulated_rows(rng: np.random.Generator) -> Iterable[tuple[Snapshot, float, bool, float]]:
     """When to look is drawn without regard to the module's future, so the chances stay those of a fleet."""
-    setting, watch = draw_setting(rng), draw_watch(rng)
+    setting, monitoring = draw_setting(rng), draw_monitoring(rng)
     pace = log_uniform(rng, 2, 150) if rng.random() < 0.15 else 1
     ageing = simulate_ageing(rng, setting, pace)
     start = 0 if rng.random() < 0.55 else rng.uniform(0, 16 * YEAR) / pace
@@ -62,7 +62,7 @@ def _looks_at_one(rng: np.random.Generator) -> Iterable[tuple[Snapshot, float, b
     if rng.random() < 0.7:
         limits = replace(limits, nominal_discharge_ka=setting.nominal_ka, max_discharge_ka=2 * setting.nominal_ka)
     falls_silent_at = rng.uniform(start, stop) if rng.random() < 0.2 else stop
-    readings, new = observe(rng, ageing, setting, watch, limits, (start, falls_silent_at), _INSTALLED_AT, pace)
+    readings, new = observe(rng, ageing, setting, monitoring, limits, (start, falls_silent_at), _INSTALLED_AT, pace)
     limits = replace(limits, **new) if rng.random() < 0.12 else limits
     installed_at = _INSTALLED_AT if rng.random() < 0.75 else None
     number = 2 if installed_at and start == 0 and rng.random() < 0.4 else 1
@@ -72,7 +72,7 @@ def _looks_at_one(rng: np.random.Generator) -> Iterable[tuple[Snapshot, float, b
     found_at = (known.ended_at - _INSTALLED_AT) / DAY if known.failed or known.failed_before else np.inf
     # A failure that no reading shows is found some other way within months. A module without readings is as recorded.
     until = min(found_at, ageing.fails_at + bool(readings) * rng.exponential(YEAR / 2) / pace, stop)
-    ages = rng.uniform(start, stop, rng.poisson(_LOOKS_A_YEAR * (stop - start) * pace / YEAR))
+    ages = rng.uniform(start, stop, rng.poisson(_SAMPLES_A_YEAR * (stop - start) * pace / YEAR))
     first = [start + rng.exponential(20) * (rng.random() < 0.5) / pace] * (rng.random() < 0.25)
     times = [_INSTALLED_AT + int(age * DAY) + 1 for age in sorted([*first, *ages]) if age < until]
     fails_at = min(ageing.fails_at, found_at)
@@ -89,10 +89,10 @@ def own_samples(lives: Sequence[tuple[ModuleRecord, Life]]) -> Samples:
         device_id: number for number, device_id in enumerate(dict.fromkeys(record.device_id for record, _ in lives))
     }
 
-    def looks(record: ModuleRecord, life: Life) -> Iterable[tuple[Snapshot, float, bool, float, int]]:
-        times = range(life.entered_at, life.ended_at, _OWN_LOOK_EVERY)
+    def rows_of(record: ModuleRecord, life: Life) -> Iterable[tuple[Snapshot, float, bool, float, int]]:
+        times = range(life.entered_at, life.ended_at, _OWN_SAMPLE_EVERY)
         for time, summary in zip(times, summaries_at(record, times), strict=True):
             seen = snapshot(summary, record.limits, record.installed_at, time)
             yield seen, (life.ended_at - time) / DAY, life.failed, 1.0, owners[record.device_id]
 
-    return _samples(look for record, life in lives for look in looks(record, life))
+    return _samples(row for record, life in lives for row in rows_of(record, life))

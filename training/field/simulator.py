@@ -15,7 +15,7 @@ from training.varistor.shapes import TRAINING_SHAPES
 YEAR = 365.0
 HORIZON_YEARS = 75
 _GRID = np.concatenate((np.arange(0, 12 * YEAR, 14), np.arange(12 * YEAR, HORIZON_YEARS * YEAR, 60)))
-_MOST_SURGES = 1500
+_MAX_SURGES = 1500
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
@@ -92,7 +92,7 @@ def simulate_ageing(rng: Generator, setting: Setting, pace: float = 1) -> Ageing
 def _surges(rng: Generator, setting: Setting) -> tuple[Array, Array]:
     """They come in storms, most of them in one season."""
     per_storm = rng.uniform(1, 2.5)
-    years = min(HORIZON_YEARS, _MOST_SURGES / setting.surges_a_year)
+    years = min(HORIZON_YEARS, _MAX_SURGES / setting.surges_a_year)
     storms = rng.uniform(0, years, rng.poisson(setting.surges_a_year * years / per_storm))
     storms += rng.uniform(0, 0.15) * np.sin(2 * np.pi * (storms + rng.random()))
     days = np.repeat(np.abs(storms) * YEAR + 0.5, rng.geometric(1 / per_storm, len(storms)))

@@ -11,11 +11,11 @@ from app.times import DAY
 from app.varistor.reading import NO_COUNT, Limits, Reading
 from training.field.simulator import YEAR, Ageing, Setting, log_uniform
 
-_MOST_HEARTBEATS = 400
+_MAX_HEARTBEATS = 400
 
 
 @dataclass(frozen=True)
-class Watch:
+class Monitoring:
     """How a position is watched. Without a terminal, `sends` is empty."""
 
     sends: frozenset[str]  # fields of a reading
@@ -34,7 +34,7 @@ KINDS = {
 }
 
 
-def draw_watch(rng: Generator) -> Watch:
+def draw_monitoring(rng: Generator) -> Monitoring:
     sends = set(KINDS[str(rng.choice(list(KINDS)))])
     if sends:
         extras = {
@@ -58,7 +58,7 @@ def draw_watch(rng: Generator) -> Watch:
         if rng.random() < share
     }
     heartbeat = rng.choice([1, 7, 14, 30, 30, 60, 91, 91, 182, 0, 0])
-    return Watch(
+    return Monitoring(
         frozenset(sends),
         float(heartbeat) or None,
         rng.random() < 0.85 or not heartbeat,
@@ -71,7 +71,7 @@ def observe(
     rng: Generator,
     ageing: Ageing,
     setting: Setting,
-    watch: Watch,
+    monitoring: Monitoring,
     limits: Limits,
     span: tuple[float, float],
     installed_at: int,
@@ -81,26 +81,26 @@ def observe(
     start, stop = span
     tripped_at = ageing.fails_at if ageing.trips else ageing.fails_at + rng.exponential(0.15 * ageing.fails_at + 1e-3)
     # A terminal outlives its module, so silence is no sign of failure. One without a contact goes on as before.
-    has_contact = "disconnected" in watch.sends
-    posts = _post_days(rng, ageing, watch, start, min(stop, tripped_at) if has_contact else stop, pace)
+    has_contact = "disconnected" in monitoring.sends
+    posts = _post_days(rng, ageing, monitoring, start, min(stop, tripped_at) if has_contact else stop, pace)
     if has_contact and start <= tripped_at < stop:
         posts = np.append(posts, tripped_at)
-    period = watch.inspection_days / pace
+    period = monitoring.inspection_days / pace
     visits = np.arange(start + period * rng.random() * (rng.random() < 0.65), stop, period)[
-        : _MOST_HEARTBEATS * bool(watch.inspects)
+        : _MAX_HEARTBEATS * bool(monitoring.inspects)
     ]
     visits = (visits + rng.uniform(0, 0.15 * period, len(visits)) * (visits > start))[rng.random(len(visits)) > 0.05]
     days = np.concatenate((posts, visits[visits < stop]))
     columns, new = _measure(rng, ageing, setting, limits, days, start)
     columns["disconnected"] = ((days >= tripped_at) & (has_contact | (np.arange(len(days)) >= len(posts)))).tolist()
-    if watch.after_surges and rng.random() < 0.7:  # otherwise heartbeats repeat the last peak
+    if monitoring.after_surges and rng.random() < 0.7:  # otherwise heartbeats repeat the last peak
         columns["peak_current_ka"] = [
             peak if is_surge else None
             for peak, is_surge in zip(columns["peak_current_ka"], np.isin(days, ageing.surge_days), strict=True)
         ]
     readings = []
     for index in np.argsort(days, kind="stable").tolist():
-        names = watch.sends if index < len(posts) else watch.inspects
+        names = monitoring.sends if index < len(posts) else monitoring.inspects
         values: dict[str, Any] = (
             {"disconnected": True} if columns["disconnected"][index] else {name: columns[name][index] for name in names}
         )
@@ -112,13 +112,13 @@ def observe(
     return readings, new
 
 
-def _post_days(rng: Generator, ageing: Ageing, watch: Watch, start: float, stop: float, pace: float) -> Array:
-    if not watch.sends:
+def _post_days(rng: Generator, ageing: Ageing, monitoring: Monitoring, start: float, stop: float, pace: float) -> Array:
+    if not monitoring.sends:
         return np.empty(0)
-    surges = ageing.surge_days[(ageing.surge_days > start) & (ageing.surge_days < stop) & watch.after_surges]
+    surges = ageing.surge_days[(ageing.surge_days > start) & (ageing.surge_days < stop) & monitoring.after_surges]
     beats = np.array([start] if start < stop else [])
-    if watch.heartbeat_days:
-        beats = np.arange(start, stop, max(watch.heartbeat_days / pace, (stop - start) / _MOST_HEARTBEATS))
+    if monitoring.heartbeat_days:
+        beats = np.arange(start, stop, max(monitoring.heartbeat_days / pace, (stop - start) / _MAX_HEARTBEATS))
     days = np.unique(np.concatenate((beats, surges)))
     kept: Array = days[rng.random(len(days)) > rng.uniform(0, 0.15) * (days > start)]
     return kept

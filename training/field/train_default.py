@@ -25,7 +25,7 @@ def train_default(modules: int, steps: int, seed: int) -> tuple[Bundle, FieldNet
     )
     seed_torch(seed)
     network = FieldNetwork()
-    network.hold_to(samples.inputs)
+    network.set_input_range(samples.inputs)
     fit(network, samples, steps, 4e-3, seed, show_progress=True)
     fresh = simulated_samples(min(modules, 4000), [seed, 1])
     fresh = fresh[fresh.weight == 1]

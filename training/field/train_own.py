@@ -21,7 +21,7 @@ from training.parallel import in_parallel
 
 FOLDS, STEPS = 4, 400
 _RATE = 4e-4
-_REMINDERS = 1000  # simulated modules, so that it does not forget what this fleet has never shown
+_MAX_SIMULATED_MODULES = 1000  # simulated modules, so that it does not forget what this fleet has never shown
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,11 @@ class Validation:
 
 
 def _fit_on(own: Samples, steps: int, seed: int) -> FieldNetwork:
-    simulated = simulated_samples(min(_REMINDERS, max(20, len(own) // 20)), [seed, 2])
+    simulated = simulated_samples(min(_MAX_SIMULATED_MODULES, max(20, len(own) // 20)), [seed, 2])
     return fit(shipped_network(), join([own, replace(simulated, weight=0.5 * simulated.weight)]), steps, _RATE, seed)
 
 
-def _scaled_to(known: Samples, hazards: Array) -> float:
+def _fleet_factor(known: Samples, hazards: Array) -> float:
     """Actual over expected failures within a year: what the service learns without any training."""
     expected = hazard_by(cumulative(hazards), np.minimum(known.days, YEAR)).sum()
     return float(((known.failed & (known.days <= YEAR)).sum() + 1) / (expected + 1))
@@ -67,7 +67,7 @@ def train_own(
     new, scaled = np.empty_like(shipped), np.empty_like(shipped)
     for k, network in enumerate(networks):
         new[fold == k] = hazards_of(network, samples.inputs[fold == k])
-        scaled[fold == k] = shipped[fold == k] * _scaled_to(samples[fold != k], shipped[fold != k])
+        scaled[fold == k] = shipped[fold == k] * _fleet_factor(samples[fold != k], shipped[fold != k])
     _, days, failed, _ = tensors(samples)
     gain = log_likelihood(torch.from_numpy(new), days, failed) - log_likelihood(torch.from_numpy(scaled), days, failed)
     scores = {"this model": curve_scores(new, samples), "shipped, scaled": curve_scores(scaled, samples)}

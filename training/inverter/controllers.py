@@ -28,23 +28,26 @@ class FieldOriented:
     """
 
     def __init__(
-        self, draw: Draw, machines: Machines, start: OperatingPoint, motors: Motors, period: Array, most_voltage: Array
+        self, draw: Draw, machines: Machines, start: OperatingPoint, motors: Motors, period: Array, max_voltage: Array
     ) -> None:
-        self._machines, self._period, self._most_voltage = machines, period, most_voltage
-        self._bandwidth = np.minimum(draw.ratio(0.8, 10), draw.between(0.2, 0.5) / period)
+        self._machines, self._period, self._max_voltage = machines, period, max_voltage
+        self._bandwidth = np.minimum(draw.log_uniform(0.8, 10), draw.between(0.2, 0.5) / period)
         self._gain = self._bandwidth * machines.inductance
         self._damping = self._gain * draw.between(0.3, 1) * draw.sometimes(0.6)  # an active resistance
         self._speed_bandwidth = np.minimum(
-            draw.ratio(0.02, 0.3), np.minimum(self._bandwidth / 8, 25 / machines.inertia)
+            draw.log_uniform(0.02, 0.3), np.minimum(self._bandwidth / 8, 25 / machines.inertia)
         )
         self._holds_torque = draw.sometimes(0.2)  # as in traction
-        self._most_current = np.maximum(draw.between(1.1, 2), 1.1 * np.abs(start.current))
+        self._max_current = np.maximum(draw.between(1.1, 2), 1.1 * np.abs(start.current))
         self._is_sensorless = draw.sometimes(0.17) & (start.frequency > 0.12)
-        self._correction, self._tracking = draw.ratio(0.3, 1.5), np.minimum(draw.ratio(0.5, 4), 0.3 / period)
-        self._weakening, self._margin = draw.ratio(0.03, 0.3), draw.between(0.88, 0.97)
+        self._correction, self._tracking = (
+            draw.log_uniform(0.3, 1.5),
+            np.minimum(draw.log_uniform(0.5, 4), 0.3 / period),
+        )
+        self._weakening, self._margin = draw.log_uniform(0.03, 0.3), draw.between(0.88, 0.97)
         self._misalignment = _phasor(draw.between(-0.1, 0.1) * ~self._is_sensorless)
         self._full_field = 0 * period if machines.has_magnets else machines.flux / machines.flux_per_current
-        self._least_field = -0.85 * self._most_current if machines.has_magnets else 0.15 * self._full_field
+        self._min_field = -0.85 * self._max_current if machines.has_magnets else 0.15 * self._full_field
 
         is_running = motors.speed != 0
         self._field, self._torque = start.current.real.copy(), start.torque * (is_running | self._holds_torque)
@@ -60,19 +63,19 @@ class FieldOriented:
 
         error = (speed_wanted - speed) * machines.inertia * self._speed_bandwidth * ~self._holds_torque
         torque, flux = self._torque + 2 * error, np.maximum(self._flux, 0.2)
-        room = np.sqrt(np.maximum(self._most_current**2 - self._field**2, 0.01))
+        room = np.sqrt(np.maximum(self._max_current**2 - self._field**2, 0.01))
         across = _within(torque / flux, -room, room)
         self._torque += elapsed * self._speed_bandwidth * (error + (across * flux - torque) * ~self._holds_torque)
 
         lack = self._field + 1j * across - current
         wanted = self._gain * lack - self._damping * current + self._integral
         size = np.abs(wanted) + 1e-6
-        voltage = wanted * np.minimum(1.1 * self._most_voltage / size, 1)
+        voltage = wanted * np.minimum(1.1 * self._max_voltage / size, 1)
         impedance = machines.resistance + machines.rotor_resistance + self._damping + 1j * speed * machines.inductance
         self._integral += elapsed * self._bandwidth * impedance * (lack + (voltage - wanted) * (1 / self._gain))
         self._integral *= 1 / np.maximum(np.abs(self._integral) / (3 + 2 * self._damping), 1)
-        spare = np.maximum(self._margin * self._most_voltage - size, -0.3) * self._weakening / machines.inductance
-        self._field = _within(self._field + elapsed * spare, self._least_field, self._full_field)
+        spare = np.maximum(self._margin * self._max_voltage - size, -0.3) * self._weakening / machines.inductance
+        self._field = _within(self._field + elapsed * spare, self._min_field, self._full_field)
         self._commanded = np.where(due, voltage * frame * _phasor(speed * self._period / 2), self._commanded)
         return self._commanded
 
@@ -99,16 +102,18 @@ class VoltsPerHertz:
     """Open loop, or with the feedback that steadies it. Asked for more than the link gives, it ends in six steps."""
 
     def __init__(
-        self, draw: Draw, machines: Machines, start: OperatingPoint, motors: Motors, period: Array, most_voltage: Array
+        self, draw: Draw, machines: Machines, start: OperatingPoint, motors: Motors, period: Array, max_voltage: Array
     ) -> None:
         self._machines, self._period, self._start = machines, period, start
         is_steadied = draw.sometimes(0.7) | machines.has_magnets
-        self._resistance = np.minimum(draw.ratio(0.1, 2), 0.4 / period) * machines.inductance * is_steadied
-        self._softness = draw.ratio(0.02, 0.25) * is_steadied * np.minimum(start.frequency + 0.1, 1)
-        self._smoothing, self._boost = draw.ratio(0.01, 0.1), draw.between(0.5, 1) * machines.resistance
+        self._resistance = np.minimum(draw.log_uniform(0.1, 2), 0.4 / period) * machines.inductance * is_steadied
+        self._softness = draw.log_uniform(0.02, 0.25) * is_steadied * np.minimum(start.frequency + 0.1, 1)
+        self._smoothing, self._boost = draw.log_uniform(0.01, 0.1), draw.between(0.5, 1) * machines.resistance
         self._flux = (start.voltage - self._boost * start.current) / (1j * start.frequency)
-        is_at_limit = np.abs(start.voltage) > 0.88 * most_voltage
-        self._overdrive = np.where(is_at_limit & draw.sometimes(0.5), 1 + draw.ratio(0.05, 30), 1).astype(np.float32)
+        is_at_limit = np.abs(start.voltage) > 0.88 * max_voltage
+        self._overdrive = np.where(is_at_limit & draw.sometimes(0.5), 1 + draw.log_uniform(0.05, 30), 1).astype(
+            np.float32
+        )
         self._angle, self._usual, self._frequency = 0 * period, start.current.copy(), 0 * period
         self._commanded: Array = start.voltage * (motors.speed != 0)
 

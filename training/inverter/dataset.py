@@ -12,7 +12,7 @@ from app.inverter.conditions import CLASSES, HEALTHY, LONE_TWIN, OTHER, SWAP_B_C
 from app.inverter.fundamental import CELLS, phase_grid
 from training.inverter.examples import BATCH, Example, batch_examples
 
-_LEAST_OVERLAP = 0.3  # of a window with a fault, for it to count as showing it
+_MIN_OVERLAP = 0.3  # of a window with a fault, for it to count as showing it
 
 
 def window_table(examples: Iterable[Example], per_capture: int = 5) -> tuple[Array, Array]:
@@ -36,11 +36,11 @@ def _rows(rng: np.random.Generator, example: Example, signal: Signal, most: int)
         return None
     if edges is None:
         return None
-    periods, seen = trend_features.windows(signal, edges), CLASSES.index(example.label)
-    starts, stops = (edges[periods.starts + offset] / capture.sample_rate_hz for offset in (0, CELLS))
+    windows, seen = trend_features.windows(signal, edges), CLASSES.index(example.label)
+    starts, stops = (edges[windows.starts + offset] / capture.sample_rate_hz for offset in (0, CELLS))
     overlap = (np.minimum(stops, example.end_s) - np.maximum(starts, example.onset_s)) / (stops - starts)
-    shown = np.flatnonzero(periods.live & (overlap > (0.1 if seen == OTHER else _LEAST_OVERLAP)))
-    before = np.flatnonzero(periods.live & (stops < example.onset_s))
+    shown = np.flatnonzero(windows.live & (overlap > (0.1 if seen == OTHER else _MIN_OVERLAP)))
+    before = np.flatnonzero(windows.live & (stops < example.onset_s))
     if not len(shown):
         return None
     if signal.view == "lone":
@@ -48,9 +48,9 @@ def _rows(rng: np.random.Generator, example: Example, signal: Signal, most: int)
         seen = LONE_TWIN[seen] if capture.rotation == "reverse" else seen
     kept = rng.permutation(shown)[: min(most, 1 + len(shown) // 4)]
     healthy = rng.permutation(before)[: min(most, 1)]
-    pooled, pooled_reverse = periods.pooled(shown[overlap[shown] >= min(0.8, overlap[shown].max())])
-    classes = np.where(np.append(periods.reverse[kept], pooled_reverse), SWAP_B_C[seen], seen)
-    rows = periods.features()
+    pooled, pooled_reverse = windows.pooled(shown[overlap[shown] >= min(0.8, overlap[shown].max())])
+    classes = np.where(np.append(windows.reverse[kept], pooled_reverse), SWAP_B_C[seen], seen)
+    rows = windows.features()
     return np.concatenate((rows[kept], pooled, rows[healthy])), np.append(classes, np.full(len(healthy), HEALTHY))
 
 

@@ -24,31 +24,36 @@ def simulate_drives(
     frequency = np.where(
         draw.sometimes(0.85), draw.between(0.12, 1), draw.between(1, 1.4 if machines.has_magnets else 2)
     )
-    frequency = np.where(draw.sometimes(0.07 * is_oriented), draw.ratio(0.02, 0.12), frequency)
-    brisk = np.minimum(machines.inertia, draw.ratio(10, 60) / frequency**2)  # so that a start is over within the record
+    frequency = np.where(draw.sometimes(0.07 * is_oriented), draw.log_uniform(0.02, 0.12), frequency)
+    brisk = np.minimum(
+        machines.inertia, draw.log_uniform(10, 60) / frequency**2
+    )  # so that a start is over within the record
     machines = replace(machines, inertia=np.where(starting, np.maximum(brisk, 20), machines.inertia))
-    load = np.where(draw.sometimes(0.25), draw.ratio(0.02, 0.25), draw.between(0.15, 1.1))
+    load = np.where(draw.sometimes(0.25), draw.log_uniform(0.02, 0.25), draw.between(0.15, 1.1))
     load = np.where(draw.sometimes(0.25) & ~starting & (frequency > 0.15), -load, load)
     link = draw.between(1.55, 2.1)
     space_vector = draw.sometimes(0.8)
-    most_voltage = link * np.where(space_vector, 3**-0.5, 0.5).astype(SINGLE)
-    start = operating_point(machines, frequency, load, most_voltage * draw.between(0.88, 0.98))
+    max_voltage = link * np.where(space_vector, 3**-0.5, 0.5).astype(SINGLE)
+    start = operating_point(machines, frequency, load, max_voltage * draw.between(0.88, 0.98))
 
-    carrier_ratio = (draw.ratio(15, 200) / frequency).clip(15, STEPS / 2)
+    carrier_ratio = (draw.log_uniform(15, 200) / frequency).clip(15, STEPS / 2)
     pulses = rng.choice([9, 15, 21] if is_oriented else [3, 5, 7, 9, 15], len(labels))
     carrier_ratio = np.where(draw.sometimes(0.15) & (frequency > 0.4) & ~starting, pulses, carrier_ratio).astype(SINGLE)
     step = (2 * np.pi / STEPS / frequency).astype(SINGLE)
     unexcited = starting & draw.sometimes(0.5 * (not machines.has_magnets))
     motors = Motors(machines, start, starting, unexcited, step)
     control = (FieldOriented if is_oriented else VoltsPerHertz)(
-        draw, machines, start, motors, np.pi / frequency / carrier_ratio, most_voltage
+        draw, machines, start, motors, np.pi / frequency / carrier_ratio, max_voltage
     )
     dead_time = draw.between(0, 0.14) ** 2 * np.minimum(2 * frequency, 1)
     bridge = Bridge(labels, carrier_ratio / STEPS, dead_time)
     discontinuous = space_vector & draw.sometimes(0.15)
 
     # The speed and the load may each change once, over some periods or at a stroke.
-    change_at, change_over = np.where(starting, draw.between(-1, 2), draw.between(-2, periods)), draw.ratio(0.05, 12)
+    change_at, change_over = (
+        np.where(starting, draw.between(-1, 2), draw.between(-2, periods)),
+        draw.log_uniform(0.05, 12),
+    )
     change_over = np.maximum(
         change_over, 0 if is_oriented else machines.inertia * frequency**2 / 5 * np.where(starting, 1, 0.4)
     )

@@ -15,8 +15,8 @@ def diagnosis_of(capture: Capture, classify: Classifier) -> Diagnosis:
     """A refused capture counts as an abstention."""
     try:
         return diagnose(capture, classify)
-    except Invalid as refusal:
-        return Diagnosis("unrecognised", (finding("unusable", cause=str(refusal)),))
+    except Invalid as error:
+        return Diagnosis("unrecognised", (finding("unusable", cause=str(error)),))
 
 
 def score(pairs: Iterable[tuple[str, Diagnosis]]) -> dict[str, float]:

@@ -37,7 +37,7 @@ class Example:
 def batch_examples(seed: int, batch: int, runs: int = BATCH) -> Iterator[Example]:
     rng, source = np.random.default_rng([seed, batch]), SOURCES[batch % len(SOURCES)]
     if source == "grid":
-        return (_of_the_grid(rng) for _ in range(3 * runs))
+        return (_grid_example(rng) for _ in range(3 * runs))
     if source in _KINDS:
         return drive_examples(rng, _KINDS[_KINDS.index(source)], runs)
     return _at_a_fixed_frequency(rng, runs, source == "filtered")
@@ -118,7 +118,7 @@ def _record(
         yield Example(Capture(rate, {"u_ab": wave + rng.normal(0, 0.7)}, rotation="forward"), "other")
 
 
-def _of_the_grid(rng: np.random.Generator) -> Example:
+def _grid_example(rng: np.random.Generator) -> Example:
     per_period, hertz = float(np.exp(rng.uniform(np.log(14), np.log(200)))), _hertz(rng, 0.93)
     is_current = rng.random() < 0.5
     phases, start, end = grid_event(rng, np.arange(0, rng.uniform(3, 14), 1 / per_period), is_current)

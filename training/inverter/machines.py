@@ -20,7 +20,7 @@ class Draw:
     def between(self, low: float, high: float) -> Array:
         return self.rng.uniform(low, high, self.count).astype(SINGLE)
 
-    def ratio(self, low: float, high: float) -> Array:
+    def log_uniform(self, low: float, high: float) -> Array:
         """Even on a log scale."""
         drawn: Array = np.exp(self.between(np.log(low), np.log(high)))
         return drawn
@@ -44,21 +44,21 @@ class Machines:
 
 def random_machines(draw: Draw, has_magnets: bool) -> Machines:
     resistance, inertia = (
-        draw.ratio(0.01, 0.13),
-        np.where(draw.sometimes(0.6), draw.ratio(25, 250), draw.ratio(250, 5e3)),
+        draw.log_uniform(0.01, 0.13),
+        np.where(draw.sometimes(0.6), draw.log_uniform(25, 250), draw.log_uniform(250, 5e3)),
     )
     if has_magnets:
-        inductance = draw.ratio(0.15, 0.9)
+        inductance = draw.log_uniform(0.15, 0.9)
         saliency = inductance * draw.between(-0.55, 0) * draw.sometimes(0.7)
         return Machines(True, resistance, inductance, draw.between(0.65, 0.97), saliency, 0 * resistance, inertia)
-    leakage, magnetising = draw.ratio(0.1, 0.3), draw.ratio(1.1, 3.5)
+    leakage, magnetising = draw.log_uniform(0.1, 0.3), draw.log_uniform(1.1, 3.5)
     return Machines(
         False,
         resistance,
         leakage,
         1 / (1 + leakage / magnetising),
         magnetising,
-        resistance * draw.ratio(0.45, 1.1),
+        resistance * draw.log_uniform(0.45, 1.1),
         inertia,
     )
 
@@ -79,14 +79,14 @@ class OperatingPoint:
         return torque
 
 
-def operating_point(machines: Machines, frequency: Array, load: Array, most_voltage: Array) -> OperatingPoint:
+def operating_point(machines: Machines, frequency: Array, load: Array, max_voltage: Array) -> OperatingPoint:
     """With the field weakened, and then the torque current `load` cut, as far as the voltage demands."""
     along = 0 * load if machines.has_magnets else machines.flux / machines.flux_per_current
     for _ in range(60):
         flux = machines.flux * machines.has_magnets + machines.flux_per_current * along
         current = (along + 1j * load).astype(np.complex64)
         voltage = machines.resistance * current + 1j * frequency * (machines.inductance * current + flux)
-        is_over = np.abs(voltage) > most_voltage
+        is_over = np.abs(voltage) > max_voltage
         along = np.where(is_over, along - 0.025 if machines.has_magnets else 0.98 * along, along)
         load = np.where(is_over, 0.99 * load, load)
     speed = frequency - machines.rotor_resistance * current.imag / flux

@@ -60,7 +60,7 @@ class FaultNetwork(nn.Module):
         turned, classes = self.symmetries(rows)
         return torch.softmax(self.layers(turned).gather(1, classes) / self.temperature, dim=1)
 
-    def upright(self, rows: Array, classes: Array) -> tuple[Tensor, Tensor]:
+    def canonical(self, rows: Array, classes: Array) -> tuple[Tensor, Tensor]:
         parts = [self.symmetries(part) for part in torch.from_numpy(rows).split(100_000)]
         turned, become = (torch.cat(each) for each in zip(*parts, strict=True))
         return turned, become.gather(1, torch.from_numpy(classes)[:, None])[:, 0]
@@ -69,7 +69,7 @@ class FaultNetwork(nn.Module):
 def fit_network(rows: Array, classes: Array, epochs: int, seed: int) -> FaultNetwork:
     seed_torch(seed, threads=2 if len(classes) > 100_000 else 1)
     network = FaultNetwork()
-    inputs, targets = network.upright(rows, classes)
+    inputs, targets = network.canonical(rows, classes)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=epochs * -(-len(classes) // _BATCH))
     for _ in progress(range(epochs), epochs, "Training the network"):
@@ -83,7 +83,7 @@ def fit_network(rows: Array, classes: Array, epochs: int, seed: int) -> FaultNet
 
 def calibrate(network: FaultNetwork, rows: Array, classes: Array) -> float:
     """Sets the temperature that suits drives it has not seen. Returns the share of their windows that it gets right."""
-    inputs, targets = network.upright(rows, classes)
+    inputs, targets = network.canonical(rows, classes)
     with torch.no_grad():
         scores = network.layers(inputs)
     temperatures = np.arange(0.8, 3, 0.02).tolist()

@@ -48,8 +48,8 @@ def read_examples(listing: Path, ignore_columns: Sequence[str] = ()) -> list[Exa
             if (onset_s := change_at(capture, shipped_bundle("faults").classifier)) is not None:
                 raise Invalid(f"the condition changes at {onset_s:g} s: cut the capture to where its label holds")
             examples.append(Example(capture, label))
-        except AppError as refusal:
-            errors.add(row, str(refusal))
+        except AppError as error:
+            errors.add(row, str(error))
         except ValidationError as error:
             errors.add(row, describe_invalid(error))
     errors.check()

@@ -15,14 +15,14 @@ from training.inverter.networks import calibrate, fit_network
 from training.parallel import in_parallel
 
 _OWN_SHARE = 0.05  # of the training windows, so that a few own captures are not drowned
-_MOST_REPEATS = 200
-_ROUND = 6  # the first batches of the sources, which hold one of each common kind
+_MAX_REPEATS = 200
+_MIN_BATCHES = 6  # the first batches of the sources, which hold one of each common kind
 
 
 def train_faults(runs: int, epochs: int, seed: int, own: Sequence[Example] = ()) -> Bundle:
-    batches = max(_ROUND, runs // BATCH)
+    batches = max(_MIN_BATCHES, runs // BATCH)
     size, unseen = runs // batches, -(-batches // len(SOURCES)) * len(SOURCES)
-    checks = _ROUND if batches > _ROUND else 2
+    checks = _MIN_BATCHES if batches > _MIN_BATCHES else 2
     jobs = [(seed, batch, size) for batch in (*range(batches), *range(unseen, unseen + checks))]
     tables = in_parallel(simulated_table, jobs, "Simulating")
     features, classes = map(np.concatenate, zip(*tables[:batches], strict=True))
@@ -31,7 +31,7 @@ def train_faults(runs: int, epochs: int, seed: int, own: Sequence[Example] = ())
     own_training, own_held_out = _hold_out(own, seed)
     if own_training:
         own_features, own_classes = window_table(own_training, per_capture=20)
-        repeats = int(np.clip(_OWN_SHARE * len(classes) / len(own_classes), 1, _MOST_REPEATS))
+        repeats = int(np.clip(_OWN_SHARE * len(classes) / len(own_classes), 1, _MAX_REPEATS))
         features = np.concatenate((features, np.repeat(own_features, repeats, axis=0)))
         classes = np.concatenate((classes, np.repeat(own_classes, repeats)))
 

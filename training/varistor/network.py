@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from app.arrays import Array
 from app.varistor import features as layout
 from app.varistor.features import CHANNELS, LOG_AGE, LOG_LINEAR_LIFE, NEXT_HEALTH, P50, QUANTILES, STATICS, STEPS
-from training.descent import descend
+from training.descent import optimise
 from training.repeatable import seed_torch
 from training.varistor.runs import Samples
 
@@ -19,7 +19,7 @@ _LEVELS = torch.tensor(QUANTILES)
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Hyperparameters:
     hidden: int
     width: int
     steps: int
@@ -53,7 +53,7 @@ class LifeNetwork(nn.Module):
     scale: Tensor
     outward: Tensor
 
-    def __init__(self, inputs: Array, recipe: Recipe) -> None:
+    def __init__(self, inputs: Array, hyperparameters: Hyperparameters) -> None:
         super().__init__()
         spread = inputs.std(axis=0)
         # Inputs are held to the range seen in training, so a column that the training data lacked has no effect.
@@ -64,14 +64,14 @@ class LifeNetwork(nn.Module):
         buffers["outward"] = 1.0 * ((step > P50) & (step <= quantile)) - ((step < P50) & (step >= quantile))
         for name, values in buffers.items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
-        self.jitter = recipe.jitter
-        self.sequence = nn.LSTM(CHANNELS, recipe.hidden, batch_first=True, bidirectional=True)
+        self.jitter = hyperparameters.jitter
+        self.sequence = nn.LSTM(CHANNELS, hyperparameters.hidden, batch_first=True, bidirectional=True)
         self.head = nn.Sequential(
-            nn.Linear(2 * recipe.hidden + STATICS, recipe.width),
+            nn.Linear(2 * hyperparameters.hidden + STATICS, hyperparameters.width),
             nn.SiLU(),
-            nn.Linear(recipe.width, recipe.width),
+            nn.Linear(hyperparameters.width, hyperparameters.width),
             nn.SiLU(),
-            nn.Linear(recipe.width, layout.OUTPUT_COUNT),
+            nn.Linear(hyperparameters.width, layout.OUTPUT_COUNT),
         )
 
     def forward(self, features: Tensor) -> Tensor:
@@ -134,9 +134,9 @@ def quantile_loss(predicted: Tensor, log_remaining: Tensor, censored: Tensor) ->
     return torch.where(censored[:, None], weight * loss + (1 - weight) * beyond, loss).mean()
 
 
-def fit_network(table: Table, recipe: Recipe, seed: int, show_progress: bool = False) -> LifeNetwork:
+def fit_network(table: Table, hyperparameters: Hyperparameters, seed: int, show_progress: bool = False) -> LifeNetwork:
     seed_torch(seed)
-    network = LifeNetwork(table.inputs, recipe)
+    network = LifeNetwork(table.inputs, hyperparameters)
     inputs, remaining, censored, curve = map(
         torch.from_numpy, (table.inputs, table.remaining, table.censored, table.curve)
     )
@@ -144,13 +144,13 @@ def fit_network(table: Table, recipe: Recipe, seed: int, show_progress: bool = F
     curve_weights = torch.tensor([1.0, 0.05, 0.05, 0.05])
 
     def batch_loss() -> Tensor:
-        rows = torch.randint(len(inputs), (recipe.batch,))
+        rows = torch.randint(len(inputs), (hyperparameters.batch,))
         outputs = network(inputs[rows])
         # Lives are whole surges; spreading each over its own interval lets the quantiles be rounded afterwards.
-        target = (remaining[rows] + torch.rand(recipe.batch) - 0.5).log()
+        target = (remaining[rows] + torch.rand(hyperparameters.batch) - 0.5).log()
         loss = quantile_loss(outputs[:, :NEXT_HEALTH], target, censored[rows])
         off_curve: Tensor = (outputs[:, NEXT_HEALTH:] - curve[rows]).abs() * known[rows] * curve_weights
         return loss + off_curve.sum(dim=1).mean()
 
-    descend(network, batch_loss, recipe.steps, 5e-3, recipe.weight_decay, show_progress)
+    optimise(network, batch_loss, hyperparameters.steps, 5e-3, hyperparameters.weight_decay, show_progress)
     return network.eval()

@@ -14,7 +14,7 @@ WINDOW = 4
 SNR_DB = 50
 CELLS = ("LSTM", "GRU", "BiLSTM")
 _HIDDEN = 16  # the paper does not give it
-_MOST_ROWS = 512  # a step; a small study takes all its windows at each step, as one epoch
+_MAX_ROWS = 512  # a step; a small study takes all its windows at each step, as one epoch
 
 
 class NextValue(nn.Module):
@@ -61,9 +61,9 @@ def fit_next_value(
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.02, total_steps=epochs)
     for _ in range(epochs):
         rows = (
-            torch.randperm(len(targets))[:_MOST_ROWS]
+            torch.randperm(len(targets))[:_MAX_ROWS]
             if len(targets) < 20_000
-            else torch.randint(len(targets), (_MOST_ROWS,))
+            else torch.randint(len(targets), (_MAX_ROWS,))
         )
         optimiser.zero_grad()
         nn.functional.mse_loss(network(inputs[rows]), targets[rows]).backward()

@@ -21,7 +21,7 @@ class Run:
     limits: Limits
     batch: str = ""
     seen_from_new: bool = False
-    installed_at: int | None = None  # the count at which its life began, where that is known
+    installed_at_count: int | None = None  # the count at which its life began, where that is known
 
     @property
     def end(self) -> int:
@@ -29,8 +29,8 @@ class Run:
 
     @property
     def start(self) -> int:
-        if self.installed_at is not None:
-            return self.installed_at
+        if self.installed_at_count is not None:
+            return self.installed_at_count
         first = self.readings[0].surge_count
         return first if self.seen_from_new or first <= MID_LIFE_COUNT else 0
 

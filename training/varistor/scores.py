@@ -10,7 +10,7 @@ from app.varistor.scoring import range_shares
 from training.varistor.runs import Samples
 
 ACCURATE_WITHIN = 0.2  # the alpha of alpha-lambda accuracy
-_LEAST_CHANCE = 1e-6  # so that one freak run cannot decide alone
+_MIN_CHANCE = 1e-6  # so that one freak run cannot decide alone
 _FACTORS = np.arange(0.7, 6, 0.02)
 
 
@@ -54,7 +54,7 @@ def loss_by_run(lives: Array, samples: Samples) -> Array:
     widened = lives + np.array([-0.5, 0, 0.5])  # surges are whole
     before, after = logistic_score(np.log(samples.remaining[:, None] + np.array([-0.5, 0.5])), widened).T
     outlived_before, outlived = (np.exp(-np.logaddexp(0, each)) for each in (before, after))
-    loss = -np.log(np.where(samples.censored, outlived, outlived_before - outlived) + _LEAST_CHANCE)
+    loss = -np.log(np.where(samples.censored, outlived, outlived_before - outlived) + _MIN_CHANCE)
     return np.array([loss[samples.run == run].sum() for run in np.unique(samples.run)])
 
 
@@ -64,7 +64,7 @@ def spread(outputs: Array, below: float, above: float) -> Array:
     return np.column_stack((median + offsets * np.where(offsets < 0, below, above), outputs[:, NEXT_HEALTH:]))
 
 
-def calibration(outputs: Array, samples: Samples) -> tuple[float, float]:
+def spread_factors(outputs: Array, samples: Samples) -> tuple[float, float]:
     """The least spreads with which forecasts of unseen runs miss at most 5 % on each side.
 
     With n runs the aim is 5 % times (n - 1) / (n + 1), since few runs may not have shown the worst.

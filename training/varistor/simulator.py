@@ -90,7 +90,9 @@ def _draw_run(rng: np.random.Generator, fleet: Fleet, name: str, shape: str, lif
         strict=True,
     )
     readings = [Reading(surge, None, None, False, 0, *values) for surge, *values in columns]
-    return Run(name, readings, True, Limits(limit, alpha_new=new if knows_new else None), shape, installed_at=offset)
+    return Run(
+        name, readings, True, Limits(limit, alpha_new=new if knows_new else None), shape, installed_at_count=offset
+    )
 
 
 def _surges(rng: np.random.Generator, life: float, count: int, mixed: bool) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ from app.inference.bundle import Bundle
 from app.varistor.life import remaining_surges
 from training.export import make_bundle, torch_to_onnx
 from training.parallel import in_parallel
-from training.varistor.network import Calibrated, LifeNetwork, Recipe, Table, fit_network, outputs_of, table_of
+from training.varistor.network import Calibrated, Hyperparameters, LifeNetwork, Table, fit_network, outputs_of, table_of
 from training.varistor.runs import Samples, samples_of, training_range
 from training.varistor.scores import interval_scores
 from training.varistor.simulator import Fleet, simulate_runs
@@ -41,8 +41,8 @@ def train_default(runs: int, steps: int, seed: int, alpha_end_of_life: float | N
     jobs = max(1, runs // _RUNS_PER_JOB)
     parts = in_parallel(_simulated_table, [(fleet, seed, job, runs // jobs) for job in range(jobs)], "Simulating")
     table = Table(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Table)))
-    recipe = Recipe(hidden=16, width=96, steps=steps, batch=512, weight_decay=0.05)
-    network = fit_network(table, recipe, seed, show_progress=True)
+    hyperparameters = Hyperparameters(hidden=16, width=96, steps=steps, batch=512, weight_decay=0.05)
+    network = fit_network(table, hyperparameters, seed, show_progress=True)
 
     calibration_runs, scoring_runs = (simulate_runs(fleet, min(runs, 1500), [seed, part]) for part in (1, 2))
     model = _with_caution(network, samples_of(calibration_runs, seed=seed))

@@ -13,15 +13,15 @@ from training.export import make_bundle, torch_to_onnx
 from training.parallel import in_parallel
 from training.varistor.augment import varied_copy
 from training.varistor.baselines import baseline_forecasts
-from training.varistor.network import Calibrated, LifeNetwork, Recipe, fit_network, outputs_of, table_of
+from training.varistor.network import Calibrated, Hyperparameters, LifeNetwork, fit_network, outputs_of, table_of
 from training.varistor.runs import Run, Samples, join, samples_of, training_range
-from training.varistor.scores import calibration, interval_scores, loss_by_run, point_scores, spread
+from training.varistor.scores import interval_scores, loss_by_run, point_scores, spread, spread_factors
 
 FOLDS = 6
-RECIPE = Recipe(hidden=12, width=48, steps=1200, batch=256, weight_decay=0.1, jitter=0.15)
+HYPERPARAMETERS = Hyperparameters(hidden=12, width=48, steps=1200, batch=256, weight_decay=0.1, jitter=0.15)
 _COPIES = 800  # of all training runs together
-_MOST_READINGS = 400_000  # in those copies
-_MOST_SCORED = 6000
+_MAX_READINGS = 400_000  # in those copies
+_MAX_SCORED = 6000
 
 
 @dataclass(frozen=True)
@@ -56,28 +56,32 @@ def assign_folds(runs: Sequence[Run]) -> Array:
     return np.argsort(order) % min(FOLDS, sum(run.failed for run in runs))
 
 
-def fit_on(runs: Sequence[Run], recipe: Recipe, seed: int) -> LifeNetwork:
+def fit_on(runs: Sequence[Run], hyperparameters: Hyperparameters, seed: int) -> LifeNetwork:
     rng = np.random.default_rng(seed)
-    each = min(_COPIES // len(runs), _MOST_READINGS // sum(len(run.readings) for run in runs))
+    each = min(_COPIES // len(runs), _MAX_READINGS // sum(len(run.readings) for run in runs))
     copies = [varied_copy(rng, run) for run in runs for _ in range(each)]
     density = max(15, np.median([run.life for run in runs if run.failed]).clip(max=100))
-    return fit_network(table_of(samples_of([*runs, *copies], density, seed)), recipe, seed)
+    return fit_network(table_of(samples_of([*runs, *copies], density, seed)), hyperparameters, seed)
 
 
-def _fit_fold(training: list[Run], unseen: Samples, recipe: Recipe, seed: int) -> tuple[LifeNetwork, dict[str, Array]]:
-    return fit_on(training, recipe, seed), baseline_forecasts(training, unseen, seed, epochs=min(400, recipe.steps))
+def _fit_fold(
+    training: list[Run], unseen: Samples, hyperparameters: Hyperparameters, seed: int
+) -> tuple[LifeNetwork, dict[str, Array]]:
+    return fit_on(training, hyperparameters, seed), baseline_forecasts(
+        training, unseen, seed, epochs=min(400, hyperparameters.steps)
+    )
 
 
 def train_own(
-    runs: Sequence[Run], seed: int, trained_on: TrainedOn, recipe: Recipe = RECIPE
+    runs: Sequence[Run], seed: int, trained_on: TrainedOn, hyperparameters: Hyperparameters = HYPERPARAMETERS
 ) -> tuple[Bundle, Validation]:
     """The bundle is the mean of the folds' networks, spread as their forecasts of unseen runs call for."""
     folds = assign_folds(runs)
     every = samples_of(runs)
-    every = every[np.arange(0, len(every), -(-len(every) // _MOST_SCORED))]
+    every = every[np.arange(0, len(every), -(-len(every) // _MAX_SCORED))]
     parts = [every[folds[every.run] == fold] for fold in range(folds.max() + 1)]
     jobs = [
-        ([run for run, own in zip(runs, folds, strict=True) if own != fold], part, recipe, seed + fold)
+        ([run for run, own in zip(runs, folds, strict=True) if own != fold], part, hyperparameters, seed + fold)
         for fold, part in enumerate(parts)
     ]
     networks, baselines = zip(
@@ -89,21 +93,21 @@ def train_own(
     fold_of = folds[samples.run]
     outputs = np.concatenate([outputs_of(network, inputs[fold_of == fold]) for fold, network in enumerate(networks)])
     # For the report each fold is calibrated on the others alone, or its coverage would be right by construction.
-    honest = [
-        spread(outputs[fold_of == fold], *calibration(outputs[fold_of != fold], samples[fold_of != fold]))
+    cross_calibrated = [
+        spread(outputs[fold_of == fold], *spread_factors(outputs[fold_of != fold], samples[fold_of != fold]))
         for fold in range(len(parts))
     ]
     validation = Validation(
         runs,
         samples,
-        remaining_surges(np.concatenate(honest)),
+        remaining_surges(np.concatenate(cross_calibrated)),
         remaining_surges(shipped_bundle("life").predict(inputs)),
         {name: np.concatenate([each[name] for each in baselines]) for name in baselines[0]},
     )
     failed = sum(run.failed for run in runs)
     bundle = make_bundle(
         "life",
-        torch_to_onnx(Calibrated(networks, *calibration(outputs, samples)), inputs),
+        torch_to_onnx(Calibrated(networks, *spread_factors(outputs, samples)), inputs),
         seed=seed,
         trained_on=trained_on,
         description=f"BiLSTM trained on {failed} runs to failure and {len(runs) - failed} unfinished ones, "

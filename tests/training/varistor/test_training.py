@@ -11,7 +11,7 @@ from app.varistor.reading import Limits, Reading
 from benchmarks.rig import SURGEWATCH
 from tests.support import ROOT, command
 from training.export import run_onnx, torch_to_onnx
-from training.varistor.network import Calibrated, Recipe, fit_network, outputs_of, quantile_loss, table_of
+from training.varistor.network import Calibrated, Hyperparameters, fit_network, outputs_of, quantile_loss, table_of
 from training.varistor.own_runs import run_from_readings
 from training.varistor.reproduce import simulated_batches, split_by_varistor
 from training.varistor.runs import samples_of
@@ -68,7 +68,9 @@ def test_unfinished_runs_do_not_pull_the_median_down():
 
 def test_onnx_equals_the_trained_bilstm_at_several_batch_sizes():
     table = table_of(samples_of(simulate_runs(Fleet(lives=(20, 100)), 30, 0)))
-    model = Calibrated([fit_network(table, Recipe(8, 16, 40, 64, 0.1, 0.1), seed) for seed in (0, 1)], 1.2, 1.4, 0.1)
+    model = Calibrated(
+        [fit_network(table, Hyperparameters(8, 16, 40, 64, 0.1, 0.1), seed) for seed in (0, 1)], 1.2, 1.4, 0.1
+    )
     onnx = torch_to_onnx(model, table.inputs)
     assert b"bidirectional" in onnx
     for size in (1, 2, 7, 500):
