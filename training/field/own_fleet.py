@@ -42,7 +42,8 @@ def read_lives(files: Sequence[Path], parts: Path | None, options: TableOptions)
             each.device_id, number, groups, each.limits, readings, each.installed_at, removed_at, each.removal_reason
         )
         life = life_of(record, end)
-        lives += [(record, life)] * (life.ended_at > life.entered_at)
+        if life.ended_at > life.entered_at:
+            lives.append((record, life))
     if (failures := sum(life.failed for _, life in lives)) < MIN_FAILURES:
         raise Invalid(
             f"the history has {failures} failures, and training needs {MIN_FAILURES}; "

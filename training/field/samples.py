@@ -73,8 +73,10 @@ def _simulated_rows(rng: np.random.Generator) -> Iterable[tuple[Snapshot, float,
     # A failure that no reading shows is found some other way within months. A module without readings is as recorded.
     until = min(found_at, ageing.fails_at + bool(readings) * rng.exponential(YEAR / 2) / pace, stop)
     ages = rng.uniform(start, stop, rng.poisson(_SAMPLES_A_YEAR * (stop - start) * pace / YEAR))
-    first = [start + rng.exponential(20) * (rng.random() < 0.5) / pace] * (rng.random() < 0.25)
-    times = [_INSTALLED_AT + int(age * DAY) + 1 for age in sorted([*first, *ages]) if age < until]
+    early_age = start + rng.exponential(20) * (rng.random() < 0.5) / pace
+    if rng.random() < 0.25:
+        ages = np.append(ages, early_age)
+    times = [_INSTALLED_AT + int(age * DAY) + 1 for age in sorted(ages) if age < until]
     fails_at = min(ageing.fails_at, found_at)
     # Fast modules are looked at more often than their share of a fleet's time, and weigh less for it.
     weight = 1.0 if pace == 1 else 0.4 / pace

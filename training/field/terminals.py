@@ -87,7 +87,7 @@ def observe(
         posts = np.append(posts, tripped_at)
     period = monitoring.inspection_days / pace
     visits = np.arange(start + period * rng.random() * (rng.random() < 0.65), stop, period)[
-        : _MAX_HEARTBEATS * bool(monitoring.inspects)
+        : _MAX_HEARTBEATS if monitoring.inspects else 0
     ]
     visits = (visits + rng.uniform(0, 0.15 * period, len(visits)) * (visits > start))[rng.random(len(visits)) > 0.05]
     days = np.concatenate((posts, visits[visits < stop]))
