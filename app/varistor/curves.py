@@ -1,6 +1,7 @@
 """A module's future as its cumulative hazard H on a fixed grid of days: it survives t days with chance exp(-H(t)).
 
-Between two days of the grid the hazard is constant.
+A curve is H at each of DAYS, and `curves` has shape (modules, len(DAYS)). Between two days of the grid the hazard rate
+is constant, so H is linear.
 """
 
 import math
@@ -18,14 +19,14 @@ LOGISTIC_95 = math.log(19)  # the log-odds at p95
 
 
 def cumulative(hazards: Array) -> Array:
-    """From the hazard of each interval."""
+    """Sum the hazards of the intervals, shape (modules, INTERVALS), into curves that start at 0."""
     curves = np.zeros((len(hazards), len(DAYS)))
     np.cumsum(hazards, axis=1, out=curves[:, 1:])
     return curves
 
 
 def hazard_by(curves: Array, days: Array | float) -> Array:
-    """H of each curve, at one time for all or one for each."""
+    """Interpolate each curve's H at `days`, which is one number for all curves or one for each."""
     right = np.searchsorted(DAYS, days).clip(1, INTERVALS)
     rows, share = np.arange(len(curves)), (days - DAYS[right - 1]) / (DAYS[right] - DAYS[right - 1])
     hazard: Array = curves[rows, right - 1] + share * (curves[rows, right] - curves[rows, right - 1])
@@ -33,12 +34,16 @@ def hazard_by(curves: Array, days: Array | float) -> Array:
 
 
 def chance_by(curves: Array, days: Array | float) -> Array:
+    """Compute each module's chance of failing within `days`: 1 - exp(-H(days))."""
     chance: Array = -np.expm1(-hazard_by(curves, days))
     return chance
 
 
 def quantile_days(curves: Array, levels: tuple[float, ...] = (0.05, 0.5, 0.95)) -> Array:
-    """A row for each curve. Beyond the grid its last hazard goes on, up to a century."""
+    """Compute the days by which the chance of failure reaches each level, shape (modules, levels).
+
+    Beyond the grid the last interval's hazard rate goes on, up to a century.
+    """
     wanted = -np.log1p(-np.array(levels))
     right = (curves[:, None, :] < wanted[:, None]).sum(axis=2).clip(1, INTERVALS)
     rows = np.arange(len(curves))[:, None]
@@ -50,7 +55,12 @@ def quantile_days(curves: Array, levels: tuple[float, ...] = (0.05, 0.5, 0.95)) 
 
 
 def logistic_score(log_time: Array, quantiles: Array) -> Array:
-    """The log-odds of failing by then, if ln(time) is logistic on each side of rows (p05, p50, p95)."""
+    """Compute the log-odds of having failed by a time, from three quantiles of the life.
+
+    `quantiles` has rows (p05, p50, p95), and `log_time` is ln(time) in their unit, shape (times,) or (rows, times).
+    ln(life) is taken as logistic, with one scale below the median and another above, so the result is -ln 19 at p05, 0
+    at p50 and ln 19 at p95. A range narrower than about 18 % on a side is widened to that.
+    """
     p05, p50, p95 = np.log(np.maximum(quantiles, 0.01)).T[:, :, None]
     ahead = log_time - p50
     score: Array = LOGISTIC_95 * ahead / np.maximum(np.where(ahead < 0, p50 - p05, p95 - p50), 0.1 * Z95)
@@ -58,13 +68,18 @@ def logistic_score(log_time: Array, quantiles: Array) -> Array:
 
 
 def from_quantiles(days: Array) -> Array:
+    """Build curves from rows of (p05, p50, p95) in days, with the distribution of `logistic_score`."""
     curves = np.zeros((len(days), len(DAYS)))
     curves[:, 1:] = np.logaddexp(0, logistic_score(np.log(DAYS[1:]), days))
     return curves
 
 
 def widen_for_silence(curves: Array, quiet_days: Array) -> Array:
-    """Old news cannot be sharp: p95 is no sooner than half the time since the last reading."""
+    """Cap each curve so that its p95 is no sooner than half the days since the module's last reading.
+
+    Old readings cannot support a sharp forecast. The cap is H(t) <= ln 10 + ln 2 * t / (quiet_days / 2), which reaches
+    ln 20, a chance of 95 %, at t = quiet_days / 2.
+    """
     most = -math.log(0.1) + math.log(2) * DAYS / np.maximum(quiet_days / 2, 1e-3)[:, None]
     doubted: Array = np.minimum(curves, most)
     return doubted

@@ -7,13 +7,19 @@ from app.varistor.summary import Summary
 
 MIN_SURGE_DAYS = 3
 MIN_SPAN_DAYS = 7
+# The 95 % quantile of the standard normal distribution.
 Z95 = 1.645
-_USUAL_SURGES_A_YEAR, _USUAL_SPREAD = 4, 1.5  # where the rate is unknown: an assumption, and the spread of its ln
-_SEASON_SPREAD = 0.5  # of ln(rate), between a short look and the whole year
+# Assumed where a module's own rate is unknown: the rate, and the standard deviation of its logarithm.
+_USUAL_SURGES_A_YEAR, _USUAL_SPREAD = 4, 1.5
+_SEASON_SPREAD = 0.5  # standard deviation of ln(rate) between a short span and the whole year
 
 
 def surges_a_day(summary: Summary) -> float | None:
-    """Between the first and the last trusted reading, quiet time included. None while that rests on too little."""
+    """Compute the mean surge rate between the first and the last counted reading with a trusted time.
+
+    Time without surges counts too. None until surges have come on MIN_SURGE_DAYS days and the readings span
+    MIN_SPAN_DAYS.
+    """
     first, last = summary.first_timed, summary.last_timed
     if first is None or last is None or summary.surge_days < MIN_SURGE_DAYS:
         return None
@@ -22,16 +28,21 @@ def surges_a_day(summary: Summary) -> float | None:
 
 
 def days_at_usual_rate(p05: float, p50: float, p95: float) -> tuple[float, float, float]:
+    """Convert quantiles of remaining surges to days, for a module whose surge rate is unknown.
+
+    The rate is assumed to be 4 a year, within a factor of 12. That spread and the life's add in squares on a log scale.
+    """
     median = p50 * 365 / _USUAL_SURGES_A_YEAR
     down, up = (math.hypot(math.log(ratio), Z95 * _USUAL_SPREAD) for ratio in (p50 / p05, p95 / p50))
     return median * math.exp(-down), median, median * math.exp(up)
 
 
 def remaining_days(summary: Summary, p05: float, p50: float, p95: float) -> tuple[float, float, float] | None:
-    """Quantiles of the time to failure, or None while the rate rests on too little.
+    """Convert quantiles of remaining surges to days by the module's own rate; None while it has none.
 
-    Surges come in storms, so the evidence is counted in days with surges. Three spreads add on a log scale: of the
-    life, of the rate (its sample and the season), and of when the storms still to come will fall.
+    The median is p50 / rate. Surges come in storms, so the sample size is the number of days with surges. These spreads
+    add in squares on a log scale: that of the life, of the rate's sample, of the season while less than a year has been
+    seen, and of when the storms still to come will fall.
     """
     first, last, rate = summary.first_timed, summary.last_timed, surges_a_day(summary)
     if not (first and last and rate):
@@ -48,6 +59,9 @@ def remaining_days(summary: Summary, p05: float, p50: float, p95: float) -> tupl
 
 
 def _gamma_spread(events: float) -> tuple[float, float]:
-    """How far, in logs, p05 and p95 of the wait for this many events lie from its mean (Wilson-Hilferty)."""
+    """Compute how far p05 and p95 of the wait for this many random events lie from its mean, as logarithms.
+
+    The wait has a gamma distribution, here in the Wilson-Hilferty approximation.
+    """
     centre, step = 1 - 1 / (9 * events), Z95 / (3 * math.sqrt(events))
     return -3 * math.log(centre - step), 3 * math.log(centre + step)

@@ -1,7 +1,8 @@
-"""What the life model sees of a module, computed for many modules at once, and what it gives back.
+"""The inputs and outputs of the life model, which forecasts remaining surges. Computed for many modules at once.
 
-The sequence has two views side by side: the whole life so far at even steps, and the latest readings.
-Alpha appears as health, so that the limit is 0 and a new module 1.
+A row of inputs is a sequence of STEPS x CHANNELS for the BiLSTM, followed by STATICS single numbers. The sequence has
+two views side by side: the whole life so far at even steps, and the latest readings. Alpha appears as health, so that
+the limit is 0 and a new module 1.
 """
 
 import math
@@ -35,17 +36,18 @@ _EVEN = np.linspace(0, 1, STEPS)
 
 @dataclass(frozen=True)
 class Features:
-    """`matrix` is the model's input. The rest turns its output back into alpha."""
+    """The life model's input, and what turns its output back into alpha. Each has a row per module."""
 
+    # The input, shape (modules, FEATURE_COUNT).
     matrix: Array
     level: Array  # present health, with the noise smoothed away
     noise: Array  # of one reading, in health
-    margin: Array  # alpha when new less the limit
+    margin: Array  # alpha when new minus the limit, so that alpha = limit + margin * health
     wild: Array  # the latest reading is far from the ones before
 
 
 class _Scalars(NamedTuple):
-    """The end of a snapshot: numbers for one module, or a column of each for many."""
+    """The last columns of a snapshot: numbers for one module, or an array of each for many."""
 
     alpha_new: Any
     alpha_limit: Any
@@ -66,9 +68,11 @@ SNAPSHOT_WIDTH = _SCALARS_START + len(_Scalars._fields)
 
 
 def snapshot(summary: Summary, limits: Limits) -> list[float]:
-    """A summary of at least MIN_POINTS points as one row of fixed length. Short lists are padded at the front.
+    """Flatten a summary with at least MIN_POINTS alphas into a row of SNAPSHOT_WIDTH numbers.
 
-    Values when new are plain medians here, unlike in the rules: bundles of this feature version were trained so.
+    The row holds the recent points, the sums of older points, their counts, and `_Scalars`. Short lists are padded at
+    the front. Values when new are plain medians here, unlike in the rules, because bundles of this feature version were
+    trained with those.
     """
 
     def new(name: IndicatorName) -> float:
@@ -103,10 +107,16 @@ def snapshot(summary: Summary, limits: Limits) -> list[float]:
 
 
 def features_of(modules: Sequence[tuple[Summary, Limits]]) -> Features:
+    """Compute the features of modules that each have at least MIN_POINTS alphas."""
     return compute_features([snapshot(summary, limits) for summary, limits in modules])
 
 
 def compute_features(snapshots: Sequence[list[float]] | Array) -> Features:
+    """Compute the life model's features from rows made by `snapshot`.
+
+    The channels are health over the whole life, its steps, how unevenly the dose came, the recent health around the
+    present level, and how long ago each recent reading was. Ages and slopes are measured in surges.
+    """
     table = np.asarray(snapshots, dtype=float)
     recent = table[:, :_OLDER_START].reshape(-1, RECENT, 3)
     older = table[:, _OLDER_START:_COUNTS_START].reshape(-1, OLDER, 3)
@@ -123,7 +133,7 @@ def compute_features(snapshots: Sequence[list[float]] | Array) -> Features:
     fits = [_line(ago[:, -span:], health[:, -span:], real[:, -span:]) for span in _SLOPE_SPANS]
     level = _present_level(fits, noise)
 
-    # The means of older points, then the recent ones, read off at even steps of age.
+    # Join the means of the older points and the recent points, and interpolate them at even steps of age.
     means = older / np.maximum(counts, 1)[:, :, None]
     means[:, :, 1] = ((means[:, :, 1] - limit[:, None]) / margin[:, None]).clip(-0.5, 2.5)
     curve = np.concatenate((means, np.stack((position, health, recent[:, :, 2]), axis=2)), axis=1)
@@ -135,7 +145,7 @@ def compute_features(snapshots: Sequence[list[float]] | Array) -> Features:
     dose_range = dose[:, -1:] - dose[:, :1]
     dose_share = np.where(dose_range > 0, (dose - dose[:, :1]) / np.maximum(dose_range, 1e-30) - _EVEN, 0)
 
-    # Falls are in health per present age, so that they do not depend on how long lives are.
+    # A fall is the health lost per surge times the present age, so it does not depend on how long lives are.
     falls = [-slope * age for _, slope in fits]
     falls += [(life[:, -k - 1] - level) * (STEPS - 1) / k for k in (2, 4, 7, 11)]
     late_fall = np.maximum((falls[4] + falls[5]) / 2, 0)
@@ -178,7 +188,7 @@ def compute_features(snapshots: Sequence[list[float]] | Array) -> Features:
 
 
 def _noise(health: Array, real: Array, older_sum: Array, points: Array) -> Array:
-    """The scatter of one reading, from how far points lie off the line through their neighbours."""
+    """Estimate the scatter of one reading, in health, from how far points lie from their neighbours' mean."""
     kinks = np.where(real[:, :-2], np.abs(health[:, 1:-1] - (health[:, 2:] + health[:, :-2]) / 2), np.inf)
     kinks.sort(axis=1)
     count = real[:, :-2].sum(axis=1)
@@ -189,9 +199,9 @@ def _noise(health: Array, real: Array, older_sum: Array, points: Array) -> Array
 
 
 def _without_wild_readings(raw: Array, real: Array, position: Array, noise: Array) -> tuple[Array, Array]:
-    """Replace points that stand far off both neighbours.
+    """Replace points that lie far from both neighbours. Also return whether each latest point is wild.
 
-    The latest has only one neighbour, and may be a real step: it stays, unless it is a leap upwards.
+    The latest point has only one neighbour and may be a real step, so it is replaced only if it leaps upwards.
     """
     far = (5 * noise + 0.04)[:, None]
     low, high = np.minimum(raw[:, :-2], raw[:, 2:]), np.maximum(raw[:, :-2], raw[:, 2:])
@@ -210,7 +220,7 @@ def _without_wild_readings(raw: Array, real: Array, position: Array, noise: Arra
 
 
 def _line(ago: Array, health: Array, real: Array) -> tuple[Array, Array]:
-    """Least squares through the real points: the value now, and the change per surge."""
+    """Fit a line through the points that are not padding. Return its health now, and its change per surge."""
     count = real.sum(axis=1)
     mean_ago, mean_health = (ago * real).sum(axis=1) / count, (health * real).sum(axis=1) / count
     centred = (ago - mean_ago[:, None]) * real
@@ -219,7 +229,10 @@ def _line(ago: Array, health: Array, real: Array) -> tuple[Array, Array]:
 
 
 def _present_level(fits: list[tuple[Array, Array]], noise: Array) -> Array:
-    """The value of the longest line that still agrees, within the noise, with the shorter one before it."""
+    """Estimate the present health from lines through ever more points.
+
+    A longer line's value is taken whenever it agrees, within the noise, with the estimate so far.
+    """
     level = fits[0][0]
     for value, _ in fits[1:]:
         level = np.where(np.abs(value - level) <= 1.5 * noise, value, level)
@@ -227,7 +240,11 @@ def _present_level(fits: list[tuple[Array, Array]], noise: Array) -> Array:
 
 
 def interpolate_rows(curve: Array, places: Array) -> Array:
-    """Linear interpolation in each row's points, which are sorted by position."""
+    """Interpolate each row's points linearly at that row's `places`, holding the end values beyond them.
+
+    `curve` has shape (rows, points, columns) and is sorted by column 0, the axis of `places`. `places` has shape (rows,
+    n), and the result (rows, n, columns).
+    """
     right = (curve[:, None, :, 0] < places[:, :, None]).sum(axis=2).clip(1, curve.shape[1] - 1)
     rows = np.arange(len(curve))[:, None]
     before, after = curve[rows, right - 1], curve[rows, right]

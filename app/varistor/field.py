@@ -1,4 +1,4 @@
-"""The model of life in days: what it is asked, what it answers, and what a module's past shows it."""
+"""The field model, which forecasts life in days: its input, its curves, and its forecasts over past lives."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -16,12 +16,13 @@ from app.varistor.reading import Limits
 from app.varistor.summary import Summary
 from app.varistor.wear import WEARING
 
-# In a widely varied simulation only the toughest parts get older, and the risk falls. In one fleet it does not.
+# Older modules are shown to the model as this old. In the widely varied simulation only the toughest parts get older,
+# so the risk falls with age there, which it does not within one fleet.
 OLDEST_YEARS = 15
 
 
 class Case(NamedTuple):
-    """A module at a moment."""
+    """One module as it is known at the time `at`: all that a forecast needs."""
 
     summary: Summary
     limits: Limits
@@ -31,7 +32,10 @@ class Case(NamedTuple):
 
     @property
     def _unusable(self) -> tuple[Evidence, ...]:
-        """Surges that came without times and all at once, as from a file, say nothing of how often surges come."""
+        """The evidence to hide because the readings came within 30 days and without times, as from a file.
+
+        Such surges say nothing of how often surges come.
+        """
         summary = self.summary
         came_at_once = (
             summary.readings > 1 and not summary.last_timed and summary.newest_at - summary.first_at < 30 * DAY
@@ -40,18 +44,22 @@ class Case(NamedTuple):
 
     @property
     def quiet_days(self) -> float:
+        """Calendar days since the newest reading; 0 without readings."""
         return max(self.at // DAY - self.summary.newest_at // DAY, 0) if self.summary.readings else 0
 
     @property
     def is_measured(self) -> bool:
+        """Whether any indicator of wear has been measured."""
         return any(name in self.summary.indicators for name in WEARING)
 
     @property
     def basis(self) -> list[Evidence]:
+        """The kinds of evidence that its forecast rests on. With alpha, the life model can use any surges."""
         unusable = () if "alpha" in self.summary.indicators else self._unusable
         return [name for name in evidence_of(self.summary) if name not in unusable]
 
     def seen(self, hidden: Collection[Evidence] = ()) -> Snapshot:
+        """Build the field model's snapshot without the `hidden` evidence, with the age capped at OLDEST_YEARS."""
         installed_at = (
             None if self.installed_at is None else max(self.installed_at, self.at - OLDEST_YEARS * YEAR * DAY)
         )
@@ -60,17 +68,24 @@ class Case(NamedTuple):
 
 @dataclass(frozen=True)
 class FieldModel:
+    """A trained field model. `predict` maps features to hazards, shape (modules, INTERVALS)."""
+
     features: Callable[[Sequence[Snapshot]], Array]  # of the version that it was trained on
     predict: Callable[[Array], Array]
     reference: dict[str, str]
 
     def curves(self, snapshots: Sequence[Snapshot], groups: Sequence[Groups], calibration: Calibration) -> Array:
+        """Predict each module's cumulative hazard (see `curves`), scaled by the fleet's calibration."""
         hazards = self.predict(self.features(snapshots)).astype(float)
         return cumulative(calibration.scale(hazards, groups, [bool(each.tracks) for each in snapshots]))
 
 
 def drivers(case: Case, model: FieldModel, calibration: Calibration) -> list[tuple[Evidence, float]]:
-    """For each kind of evidence, how many times higher it makes the chance within a year than it would be unknown."""
+    """Compute how many times each kind of evidence raises the chance of failure within a year.
+
+    Each factor is the chance with all evidence over the chance with that kind hidden; below 1 it lowers the risk. The
+    factors furthest from 1 come first.
+    """
     names = [name for name in case.basis if name != "age" or case.installed_at]
     snapshots = [case.seen(), *(case.seen([name]) for name in names)]
     whole, *without = chance_by(model.curves(snapshots, [case.groups] * len(snapshots), calibration), YEAR).clip(1e-3)
@@ -79,7 +94,11 @@ def drivers(case: Case, model: FieldModel, calibration: Calibration) -> list[tup
 
 
 def spells_of(lives: Sequence[tuple[ModuleRecord, Life]], model: FieldModel, since: int) -> list[Spell]:
-    """Year after year from `since`, or from when the module came into sight. The starts owe nothing to its end."""
+    """Cut each life into spells that start a year apart, with the model's forecast at each start.
+
+    The first starts at `since`, or when the module came under observation if that is later. So the starts do not depend
+    on when the life ended, which would bias the calibration.
+    """
     snapshots, outcomes = [], []
     for record, life in lives:
         sound_at, first = last_sound_at(record, life), max(life.entered_at, since)

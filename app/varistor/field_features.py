@@ -1,7 +1,7 @@
-"""What the model of life in days sees of a module: each indicator over time, beside age, surges and dose.
+"""The inputs of the field model: each indicator of wear over time, beside age, surges, dose and temperature.
 
-Whatever is absent is 0, with a flag. A snapshot is plain numbers, and the arithmetic runs on many at once.
-How often a terminal posts says nothing of its module, so no feature may show it.
+Whatever is absent is 0, with a flag. `snapshot` reduces one module to plain numbers, and `compute_features` does the
+arithmetic on many at once. How often a terminal posts says nothing of its module, so no feature may show it.
 """
 
 import math
@@ -27,34 +27,38 @@ LOG_LINEAR_LIFE = FEATURE_COUNT - 1  # the column: ln(days) until a straight lin
 _POINTS = OLDER + RECENT
 _USUAL_RATING_KA = 20
 _LONGEST_LINE = math.log(15_000)
-_MEMORIES = np.array([0.07, 0.25, 100])[:, None, None]  # of the three lines, as shares of the time observed
+# how fast each of three fitted lines forgets, in shares of the time observed
+_MEMORIES = np.array([0.07, 0.25, 100])[:, None, None]
 _EVEN = np.linspace(1, 0, STEPS)
 _FRESH_DAYS, _MANY_POINTS = 30, 12
 
 
 class Track(NamedTuple):
-    """One indicator of one module."""
+    """The wear of one indicator of one module over time."""
 
-    place: int  # in WEARING
+    place: int  # the indicator's index in WEARING
     days_stale: float
     points: int
-    extra: float  # what wear does not tell of it
-    from_new: bool  # its value when new is known, or was seen
+    extra: float  # one more number, such as alpha's ratio to its limit: see `_track`
+    from_new: bool  # its value when new was given, or measured early in its life
     curve: list[float]  # (days before the last point, wear, readings) for each point, padded at the front
 
 
 class Snapshot(NamedTuple):
+    """One module on one day: numbers about the whole module, and a track for each measured indicator."""
+
     module: list[float]
     tracks: list[Track]
 
 
 def evidence_of(summary: Summary) -> list[Evidence]:
-    """Every module has an age, if only the time since it was first seen."""
+    """List the kinds of evidence in a summary. Age is always one, if only as the time since first seen."""
     counts: dict[Evidence, int] = {"age": 1, "surge_count": summary.counted, "dose": summary.dosed_surges}
     return [*(name for name in counts if counts[name]), *(name for name in INDICATORS if name in summary.indicators)]
 
 
 def age_days(summary: Summary, installed_at: int | None, at: int) -> int:
+    """Count the calendar days from the installation, or else from the first reading, to `at`."""
     born = installed_at if installed_at is not None else summary.first_at if summary.readings else at
     return max(at // DAY - born // DAY, 0)
 
@@ -62,7 +66,7 @@ def age_days(summary: Summary, installed_at: int | None, at: int) -> int:
 def snapshot(
     summary: Summary, limits: Limits, installed_at: int | None, at: int, hidden: Collection[Evidence] = ()
 ) -> Snapshot:
-    """As of the day of `at`. `hidden` evidence is taken as absent."""
+    """Describe a module as of the day of `at`. The `hidden` evidence is treated as absent."""
     today, installed_at = at // DAY, None if "age" in hidden else installed_at
     age = age_days(summary, installed_at, at)
     watched = max(summary.newest_at // DAY - summary.first_at // DAY, 0)
@@ -91,6 +95,7 @@ def _log_years(days: float) -> float:
 
 
 def _surges(summary: Summary, age: int, watched: int) -> list[float]:
+    """Return a flag, the surges seen and ever, and the yearly rate of each, on log scales. Spans are in days."""
     seen = summary.surges_seen
     ever = seen if summary.seen_from_new else seen + summary.first_position  # a counter may be older than its module
     rate, lifelong = (seen + 0.5) * YEAR / (watched + 60), (ever + 0.5) * YEAR / (age + 60)
@@ -104,7 +109,10 @@ def _surges(summary: Summary, age: int, watched: int) -> list[float]:
 
 
 def _dose(summary: Summary, limits: Limits, watched: int) -> list[float]:
-    """In impulses of the part's nominal current. Surges without a peak count as typical ones."""
+    """Return a flag, the dose, the yearly dose, and the typical and highest peaks, relative to the ratings.
+
+    The dose is in impulses of the part's nominal current. Surges without a peak count as typical ones.
+    """
     rating = limits.nominal_discharge_ka or _USUAL_RATING_KA
     impulses = summary.dose / rating**DOSE_EXPONENT * max(summary.surges_seen / summary.dosed_surges, 1)
     return [
@@ -117,6 +125,7 @@ def _dose(summary: Summary, limits: Limits, watched: int) -> list[float]:
 
 
 def _temperature(summary: Summary) -> list[float]:
+    """Return a flag, and the mean temperature above 25 °C in units of 15 K."""
     days = summary.indicators["temperature_c"].by_day
     total = sum(each.value for each in days.older) + sum(each.value for each in days.recent)
     return [1, (total / days.points - ROOM_TEMPERATURE_C) / 15]
@@ -141,13 +150,16 @@ def _track(summary: Summary, name: IndicatorName, limits: Limits, installed_at: 
     else:
         given, extra = None, 30 * per_kelvin(indicator)
     seen_new = installed_at is not None and indicator.first[0].known_at - installed_at < 400 * DAY
-    seen_new |= (
-        days.points == 1 and len(indicator.first) > 2
-    )  # a history without times: its wear took longer than a day
+    # Several readings on a single day are a history without times, whose wear took longer than that day.
+    seen_new |= days.points == 1 and len(indicator.first) > 2
     return Track(WEARING.index(name), max(today - last, 0), days.points, extra, bool(given) or seen_new, curve)
 
 
 def compute_features(snapshots: Sequence[Snapshot]) -> Array:
+    """Compute the field model's input, shape (modules, FEATURE_COUNT).
+
+    A row is a sequence of STEPS x CHANNELS, the statics of each indicator, those of the module, and LOG_LINEAR_LIFE.
+    """
     count = len(snapshots)
     sequence = np.zeros((count, STEPS, len(WEARING), _PER_STEP))
     statics = np.zeros((count, len(WEARING), _PER_INDICATOR))
@@ -163,11 +175,12 @@ def compute_features(snapshots: Sequence[Snapshot]) -> Array:
 
 
 def _track_features(tracks: Sequence[Track]) -> tuple[Array, Array, Array]:
-    """For each track: its steps, its statics, and ln(days) until a straight line reaches 1."""
+    """Compute each track's sequence, its statics, and ln(days) until a straight line reaches a wear of 1."""
     stale, points, extra, from_new = np.array([track[1:5] for track in tracks], dtype=float).T
     ago, wear, weight = np.array([track.curve for track in tracks]).reshape(len(tracks), _POINTS, 3).transpose(2, 0, 1)
     wear, span = wear.clip(-2, 12), ago[:, 0]
-    # Three lines, which forget at different rates. Even the shortest remembers the point before the last.
+    # Fit three lines whose weights fall off with age at different rates. Even the fastest gives weight to the point
+    # before the last.
     memory = np.maximum(_MEMORIES * span[:, None], 0.7 * ago[:, -2:-1]) + 1e-3
     kernel = weight * np.exp(-ago / memory)
     kernel /= kernel.sum(axis=2, keepdims=True)

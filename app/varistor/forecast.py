@@ -1,4 +1,4 @@
-"""The forecast of each of many modules: the rules, and one call of the life model. `outlook` adds the days."""
+"""The forecast in surges for many modules: the rules, then one call of the life model. `outlook` adds the days."""
 
 from collections.abc import Sequence
 
@@ -15,8 +15,10 @@ from app.varistor.rules import CALLS_FOR, assess, most_urgent_first, status_of
 from app.varistor.summary import Summary
 from app.wording import reasons
 
+# A value may lie this factor beyond the model's training range before that is reported.
 _RANGE_SLACK = 1.25
-_YOUNG_LIFE_RATIO, _YOUNG_HEALTH = 0.5, 0.2  # surges left as a share of those so far, and health
+# A module counts as young while its p50 is over this share of its surges so far, and its health over this value.
+_YOUNG_LIFE_RATIO, _YOUNG_HEALTH = 0.5, 0.2
 
 
 class Quantiles(TypedDict):
@@ -67,7 +69,10 @@ class Forecast(TypedDict):
 
 
 def forecast_modules(modules: Sequence[tuple[Summary, Limits]], model: LifeModel | None) -> list[Forecast]:
-    """Without a model, the rules alone judge and every forecast is marked stale."""
+    """Forecast each module's status and remaining surges, without the field model.
+
+    Without a life model the rules alone set the status, and every forecast is marked stale.
+    """
     forecasts = start_forecasts(modules, model)
     for forecast in forecasts:
         finish_forecast(forecast)
@@ -75,7 +80,10 @@ def forecast_modules(modules: Sequence[tuple[Summary, Limits]], model: LifeModel
 
 
 def start_forecasts(modules: Sequence[tuple[Summary, Limits]], model: LifeModel | None) -> list[Forecast]:
-    """Each is to be finished once it has all its findings. One that has failed says so already."""
+    """Apply the rules and the life model, leaving forecasts to which a caller may add findings.
+
+    Call `finish_forecast` on each afterwards. A failed module has the status `failed` already.
+    """
     forecasts = [_by_rules(summary, limits, model) for summary, limits in modules]
     wanted = [
         (forecast, summary, limits)
@@ -88,7 +96,7 @@ def start_forecasts(modules: Sequence[tuple[Summary, Limits]], model: LifeModel 
 
 
 def finish_forecast(forecast: Forecast) -> None:
-    """Bring the status and the reasons in line with the findings."""
+    """Sort the findings by urgency, and set the status and the reasons from them, in place."""
     findings = forecast["findings"] = most_urgent_first(forecast["findings"])
     forecast["reasons"] = reasons(findings)
     if findings and (status := CALLS_FOR.get(findings[0]["code"])):
@@ -134,7 +142,7 @@ def _by_rules(summary: Summary, limits: Limits, model: LifeModel | None) -> Fore
 
 
 def _can_be_modelled(forecast: Forecast, summary: Summary, model: LifeModel | None) -> bool:
-    """Adds the finding where it cannot."""
+    """Whether the life model can forecast this module. If not, and it has not failed, add a finding why."""
     if forecast["status"] == "failed":
         return False
     points = summary.alphas.points
@@ -153,6 +161,7 @@ def _can_be_modelled(forecast: Forecast, summary: Summary, model: LifeModel | No
 
 
 def _by_model(modules: Sequence[tuple[Forecast, Summary, Limits]], model: LifeModel) -> None:
+    """Add the life model's remaining surges, next alpha and projection to each forecast."""
     features = model.features([(summary, limits) for _, summary, limits in modules])
     outputs = model.predict(features.matrix)
     limit = np.array([limits.alpha_end_of_life for _, _, limits in modules])
@@ -188,6 +197,7 @@ def _add_life(forecast: Forecast, summary: Summary, limits: Limits, life: list[i
 
 
 def _note_training_range(forecast: Forecast, summary: Summary, model: LifeModel, p50: int) -> None:
+    """Add a finding if the module's whole life or its typical surge lies outside the training range."""
     life: float = summary.position - summary.first_position + p50
     if summary.mid_life and model.life_range:  # how long it lived before is not known
         life = max(life, model.life_range[0])

@@ -1,4 +1,9 @@
-"""What a fleet's own outcomes say of the model: factors on its hazards, from actual over expected failures."""
+"""Calibrate the field model to a fleet: factors on its hazards, from actual over expected failures.
+
+A module's hazard is multiplied by a factor for the fleet, its part, its batch and its site. Where its wear is measured
+there is also one for its state (sound, wearing or worn). The second and the later years of a forecast each have one
+more. Each factor is (failures + prior) / (expected failures + prior).
+"""
 
 import math
 from collections.abc import Sequence
@@ -15,24 +20,30 @@ from app.varistor.outcomes import Groups
 
 # A factor starts at 1 with the weight of this many failures, so a few move it only part of the way.
 _PRIOR = {"fleet": 2.0, "state": 4.0, "part": 4.0, "batch": 5.0, "site": 8.0}
+# The bounds on the product of all factors.
 _RANGE = (0.1, 30.0)
 # Where wear is measured, the model may be wrong about sound modules in another way than about worn ones.
 _STATES, _STATE_RATES = ("sound", "wearing", "worn"), np.log([0.01, 0.1, 1.0])  # failures a year
 _ITERATIONS = 30
-# What holds for the coming year need not hold for those after it. From each of these days on they have a factor of
-# their own, whose prior is greater where one failure is seen from several starts.
+# A factor that suits a forecast's first year need not suit the later ones, which get their own: (first day, last day,
+# prior). The prior is greater where one failure is seen from several yearly starts.
 _LATER = {"second year": (YEAR, 2 * YEAR, 4.0), "later years": (2 * YEAR, DAYS[-1], 10.0)}
-_MAX_SURVIVED = 2.0  # one module that outlives all odds must not speak for the fleet
+# The most hazard that one spell can count as survived, so that one module which outlives all odds cannot decide a
+# factor.
+_MAX_SURVIVED = 2.0
 
 
 def _keys(groups: Groups) -> dict[str, str]:
-    """Batches are named by their makers, so one counts within its part."""
+    """Name the module's group at each level. Makers name their own batches, so a batch's key includes its part."""
     batch = f"{groups.part_number or ''}\n{groups.batch}" if groups.batch else ""
     return {"fleet": "all", "part": groups.part_number or "", "batch": batch, "site": groups.site or ""}
 
 
 def _state_shares(rates: Array) -> Array:
-    """A last axis with each state's share, which moves smoothly with the rate."""
+    """Split each yearly failure rate between the two nearest states, along a new last axis that sums to 1.
+
+    The split is linear in ln(rate): 0.01 is wholly sound, and 0.03 about half sound and half wearing.
+    """
     place = np.interp(np.log(np.maximum(rates, 1e-9)), _STATE_RATES, range(len(_STATES)))
     shares: Array = np.maximum(1 - np.abs(place[..., None] - np.arange(len(_STATES))), 0)
     return shares
@@ -46,7 +57,10 @@ def _factor(factors: Factors, groups: Groups) -> float:
 
 
 def _scaled(factors: Factors, hazards: Array, groups: Sequence[Groups], is_measured: Array) -> Array:
-    """Each interval goes by the state that its own rate stands for: a sound module will be a worn one."""
+    """Multiply hazards, shape (modules, INTERVALS), by their factors.
+
+    Each interval takes the state that its own rate stands for, since a module that is sound now will be worn later.
+    """
     states = np.log([factors.get("state", {}).get(name, 1.0) for name in _STATES])
     scale = np.exp(_state_shares(hazards / np.diff(DAYS) * YEAR) @ states * is_measured[:, None])
     scale *= np.array([_factor(factors, each) for each in groups])[:, None]
@@ -58,19 +72,26 @@ def _scaled(factors: Factors, hazards: Array, groups: Sequence[Groups], is_measu
 
 @dataclass(frozen=True)
 class Calibration:
-    """Measured wear may explain all of a weak batch's failures. Its modules without measurements need the rest."""
+    """A fleet's factors: one set for modules whose wear is measured, and one for the others.
+
+    Measured wear may explain all of a weak batch's failures, which leaves its `measured` factor at 1. The batch's
+    modules without measurements still need a higher hazard, and get it from `unmeasured`.
+    """
 
     failures: int = 0
     measured: Factors = field(default_factory=dict)
-    unmeasured: Factors = field(default_factory=dict)  # from every module, as if none were measured
+    unmeasured: Factors = field(default_factory=dict)  # fitted to every module, as if none were measured
 
     def factor(self, groups: Groups, is_measured: bool = False) -> float:
+        """Return the product of the factors for the fleet and for this part, batch and site."""
         return _factor(self.measured if is_measured else self.unmeasured, groups)
 
     def batch_factor(self, groups: Groups) -> float:
+        """Return how many times the batch raises the hazard, leaving measured wear aside."""
         return self.unmeasured.get("batch", {}).get(_keys(groups)["batch"], 1.0)
 
     def scale(self, hazards: Array, groups: Sequence[Groups], is_measured: Sequence[bool]) -> Array:
+        """Return the hazards, shape (modules, INTERVALS), multiplied by each module's factors."""
         scaled, measured = hazards.copy(), np.array(is_measured)
         for factors, rows in ((self.measured, measured), (self.unmeasured, ~measured)):
             if factors and rows.any():
@@ -79,25 +100,32 @@ class Calibration:
 
 
 class Spell(NamedTuple):
-    """What the model said of a module on some day, and what followed, in days from then."""
+    """A module's time at risk from one start: the hazards forecast then, and what followed, in days from then.
+
+    A failure is interval-censored: it came between `sound_for` and `found_after`.
+    """
 
     groups: Groups
     is_measured: bool
     hazards: Array
-    unmeasured_hazards: Array  # had its wear not been measured
+    unmeasured_hazards: Array  # the forecast with its measured wear hidden
     sound_for: float  # until it was last known to be sound
     found_after: float  # until it was found failed; the same if it was not
 
 
 class _Exposure(NamedTuple):
-    """Of each spell, between two days."""
+    """For each spell, whether it failed within a range of days, and the cumulative hazard that it met."""
 
     failed: Array
     survived: Array  # the hazard until it was last known to be sound
     in_doubt: Array  # and from then until it was found failed
 
     def expected(self, scale: Array | float) -> Array:
-        """Of the hazard in doubt, as much counts as passes on average before a failure that falls within it."""
+        """Compute each spell's expected failures, with its hazards multiplied by `scale`.
+
+        The survived hazard counts in full. Of the hazard in doubt, d, only the mean part that passes before a failure
+        within it counts: 1 - d / (exp(d) - 1).
+        """
         doubt = (scale * self.in_doubt).clip(1e-9, 50)
         total: Array = scale * self.survived + 1 - doubt / np.expm1(doubt)
         return total
@@ -111,6 +139,7 @@ def _exposure(spells: Sequence[Spell], curves: Array, start: float, end: float) 
 
 
 def learn(spells: Sequence[Spell]) -> Calibration:
+    """Fit the calibration to these spells. Without a failure in a spell's first year, every factor is 1."""
     failures = sum(each.found_after > each.sound_for and each.sound_for <= YEAR for each in spells)
     if not failures:
         return Calibration()
@@ -119,7 +148,7 @@ def learn(spells: Sequence[Spell]) -> Calibration:
 
 
 def _fit_factors(spells: Sequence[Spell]) -> Factors:
-    """First from the year after each start, and then what is left to explain of the years beyond."""
+    """Fit the factors to each spell's first year, then those of the later years to what is left unexplained."""
     hazards = np.array([each.hazards for each in spells], dtype=float)
     is_measured = np.array([each.is_measured for each in spells])
     factors = _first_year_factors(spells, cumulative(hazards))
@@ -134,7 +163,7 @@ def _fit_factors(spells: Sequence[Spell]) -> Factors:
 
 
 def _first_year_factors(spells: Sequence[Spell], curves: Array) -> Factors:
-    """Each factor in turn is (failures + prior) / (expected + prior), with the others held, until they settle."""
+    """Set each factor in turn to (failures + prior) / (expected + prior), with the others held, and repeat."""
     exposure = _exposure(spells, curves, 0, YEAR)
     keys, scale, failed = [_keys(each.groups) for each in spells], np.ones(len(spells)), exposure.failed
     members = {level: np.unique([each[level] for each in keys], return_inverse=True) for level in keys[0]}

@@ -1,4 +1,7 @@
-"""Turn the life model's output into surges and alpha."""
+"""Turn the life model's output into surges and alpha.
+
+`outputs` has shape (modules, OUTPUT_COUNT), laid out in `features`. `limit` is each module's end-of-life alpha.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,12 +14,14 @@ from app.varistor.features import LIFE_PARTS, NEXT_HEALTH, P05, P50, P95, Featur
 from app.varistor.reading import Limits
 from app.varistor.summary import Summary
 
-_CURVE = np.array([0, 0.25, 0.5, 0.75, 1])  # of p50; one more point stands at p95
+_CURVE = np.array([0, 0.25, 0.5, 0.75, 1])  # The projection's points, as shares of p50. One more point stands at p95.
 _LONGEST = 1e7
 
 
 @dataclass(frozen=True)
 class LifeModel:
+    """A trained life model, with the ranges of lives (in surges) and currents that it was trained on."""
+
     features: Callable[[Sequence[tuple[Summary, Limits]]], Features]  # of the version that it was trained on
     predict: Callable[[Array], Array]
     reference: dict[str, str]
@@ -26,21 +31,23 @@ class LifeModel:
 
 
 def remaining_surges(outputs: Array) -> Array:
-    """Whole surges at p05, p50 and p95. A module that has not failed has at least one left."""
+    """Compute whole remaining surges as rows of (p05, p50, p95). Each is at least 1."""
     surges: Array = np.exp(outputs[:, [P05, P50, P95]].astype(float).clip(0, np.log(_LONGEST))).round()
     return surges
 
 
 def next_alpha(features: Features, outputs: Array, limit: Array) -> Array:
+    """Compute the alpha expected after the next surge: limit + margin * (present health + its change)."""
     alpha: Array = np.maximum(limit + features.margin * (features.level + outputs[:, NEXT_HEALTH]), 1)
     return alpha
 
 
 def projection(features: Features, outputs: Array, limit: Array) -> tuple[Array, Array]:
-    """Surges ahead, and alpha there as (low, middle, high).
+    """Project alpha down to the limit, with a band around it.
 
-    The model gives the shape of the way down. Stretched to reach the limit at p05, p50 and p95, and widened by the
-    noise of a reading, it makes the band.
+    Returns the surges ahead, shape (modules, 6), and alpha there as (low, middle, high), shape (modules, 3, 6). The
+    model gives the shape of the way down. The three lines are that shape stretched to reach the limit at p05, p50 and
+    p95, and the outer two are widened by the noise of a reading.
     """
     lives = remaining_surges(outputs)
     ahead = np.column_stack((lives[:, 1:2] * _CURVE, lives[:, 2]))

@@ -1,4 +1,4 @@
-"""How far a module must move back from a limit before it counts as clear of it."""
+"""Hysteresis for alerts: how far a module must move back from a limit before it counts as clear of it."""
 
 from app.findings import Status
 from app.varistor.forecast import Forecast
@@ -14,7 +14,11 @@ _LIFE = 3  # times the surges or days at which a module is to be replaced
 
 
 def nearly(forecast: Forecast, summary: Summary, limits: Limits) -> Status:
-    """`failed` or `replace` if noise alone could bring that status back, and `ok` otherwise."""
+    """Return the status that the module has or is within a margin of: `failed`, `replace`, or else `ok`.
+
+    Noise alone could bring that status back. For example, `replace` starts at a health of 0.1 by default, and the
+    module is clear of it only above 0.25.
+    """
     health = 1.0 if forecast["health"] is None else forecast["health"]
     drift = abs(forecast["u_1ma_drift"] or 0) / limits.u_1ma_drift_limit
     if forecast["status"] == "failed" or health <= limits.replace_health or drift > 1 - _DRIFT:

@@ -1,4 +1,8 @@
-"""Put one module's readings in surge order. The result depends on the set of readings, not on their arrival."""
+"""Put one module's readings in surge order. The result depends on the set of readings, not on their arrival.
+
+Counters wrap and are reset. So the readings of each counter epoch are split into stretches, between which the counter
+fell. Each stretch is sorted by count, and the stretches are joined end to end.
+"""
 
 from bisect import bisect_left, insort
 from collections import defaultdict, deque
@@ -17,20 +21,25 @@ _CLOCK_JITTER = 3  # counts; a fall this small to a count not seen yet is a cloc
 
 
 class Rank(NamedTuple):
-    """Order within a stretch."""
+    """The sort key of a reading within a stretch."""
 
     surge_count: int
-    clock: int  # trusted, untrusted, none
+    clock: int  # 0 for a trusted time, 1 for an untrusted one, 2 for none
     measured_at: int
     received_at: int
 
 
 @dataclass(frozen=True)
 class Ordering:
-    readings: Sequence[Reading]  # those given, less the times and counts that the others show to be false
+    """The readings' order, and the position of each in that order."""
+
+    readings: Sequence[Reading]  # those given, without the times and counts that the others show to be false
     indices: list[int]  # into the readings given
     positions: list[int]  # the count that a counter without wraps or resets would show
+    # Whether the last stretch began with a fall of the counter.
     last_epoch_fell: bool = False
+    # A new reading at this count or above could draw an untimed reading into the last stretch, so all must be ordered
+    # again.
     rebuild_from_count: int | None = None
 
 
@@ -42,10 +51,16 @@ class _Stretch:
     timed_counts: list[int] = field(default_factory=list)  # sorted
     first_time: int | None = None
     follows_a_fall: bool = False
-    contested_from: int | None = None  # the count from which it would be nearest to another's untimed reading
+    # once it reaches this count, it may be the nearest to another stretch's untimed reading
+    contested_from: int | None = None
 
 
 def order_readings(readings: Sequence[Reading]) -> Ordering:
+    """Sort readings into surge order, and give each its position.
+
+    For example, the counts 254, 255, 0, 1 at rising trusted times are a wrap, with positions 254 to 257. The counts 40,
+    41, 0, 1 are a reset, with positions 40, 41, 41, 42.
+    """
     readings = _without_false_zeros(_without_false_times(readings))
     epochs, uncounted = defaultdict[int, list[int]](list), list[int]()
     for index, reading in enumerate(readings):
@@ -73,7 +88,7 @@ def order_readings(readings: Sequence[Reading]) -> Ordering:
 def _with_uncounted(
     readings: Sequence[Reading], counted: dict[int, int], uncounted: list[int]
 ) -> tuple[list[int], list[int]]:
-    """A reading without a count goes where its time puts it, at the position reached by then."""
+    """Insert the readings without a count by their times, each at the position reached by then."""
     uncounted.sort(key=lambda index: (readings[index].known_at, rank(readings[index])))
     indices, waiting = [], deque(uncounted)
     for index in counted:
@@ -88,14 +103,21 @@ def _with_uncounted(
 
 
 def _comes_before(uncounted: Reading, counted: Reading) -> bool:
-    """One without a time may be far older than its receipt, as in a file, so there the order of arrival decides."""
+    """Whether a reading without a count sorts before a counted one.
+
+    A counted reading without a trusted time may be far older than its receipt, as in a file. Then the order of arrival
+    decides.
+    """
     return (
         uncounted.known_at < counted.known_at if counted.time_trusted else uncounted.received_at < counted.received_at
     )
 
 
 def _without_false_zeros(readings: Sequence[Reading]) -> Sequence[Reading]:
-    """A 0 after which the counter goes on from where it was is no reset: somebody had to type a count."""
+    """Remove the count from zeros after which the counter goes on from where it was.
+
+    In 41, 0, 42 the 0 is no reset: somebody had to type a count.
+    """
     false: set[int] = set()
     zeros, before = [], 0
     timed = ((each.measured_at, each.surge_count, k) for k, each in enumerate(readings) if each.time_trusted)
@@ -113,7 +135,10 @@ def _without_false_zeros(readings: Sequence[Reading]) -> Sequence[Reading]:
 
 
 def _without_false_times(readings: Sequence[Reading]) -> Sequence[Reading]:
-    """A clock that restarts at 2000, or a GPS week that rolls over, gives times decades before the module's others."""
+    """Stop trusting the times before a gap of over ten years.
+
+    Such times come from a clock that restarted at the year 2000, or from a GPS week that rolled over.
+    """
     times = sorted(reading.measured_at or 0 for reading in readings if reading.time_trusted)
     real_from = max((later for earlier, later in pairwise(times) if later - earlier > IMPOSSIBLE_PAUSE), default=None)
     if real_from is None:
@@ -122,12 +147,13 @@ def _without_false_times(readings: Sequence[Reading]) -> Sequence[Reading]:
 
 
 def rank(reading: Reading) -> Rank:
+    """Return a reading's sort key: its count, then its kind of clock, its time and its receipt."""
     clock = 2 if reading.measured_at is None else 0 if reading.time_trusted else 1
     return Rank(reading.surge_count, clock, reading.measured_at or 0, reading.received_at)
 
 
 def _in_order(readings: Sequence[Reading], members: list[int]) -> list[int]:
-    """By rank, except that at one count a reading with a trusted time follows the others received before it."""
+    """Sort a stretch by rank. At one count, readings with and without trusted times are merged by `known_at`."""
     ranked = sorted(members, key=lambda index: rank(readings[index]))
     if len({readings[index].time_trusted for index in ranked}) < 2:
         return ranked
@@ -139,7 +165,10 @@ def _in_order(readings: Sequence[Reading], members: list[int]) -> list[int]:
 
 
 def _surges_before_zero(top: int, then: int) -> int:
-    """A wrap passes the rest of the counter's range; a reset passes nothing."""
+    """Count the surges from `top` to 0 when a counter falls from `top` to `then`.
+
+    A wrap passes the rest of the counter's range, so a fall from 250 to 3 gives 6. A reset gives 0.
+    """
     for size in _COUNTER_SIZES:
         if top < size and then < top and size - top + then <= min(size // 4, 1024):
             return size - top
@@ -170,9 +199,9 @@ def _stretches(readings: Sequence[Reading], members: list[int]) -> list[_Stretch
 
 
 def _nearest(seen: Sequence[list[int]], counts: set[int]) -> dict[int, tuple[int, int]]:
-    """For each count, how far off the nearest stretch is, and which. `seen` has the sorted counts of each stretch.
+    """Map each count to (distance, index) of the nearest stretch. `seen` has the sorted counts of each stretch.
 
-    Of two that both span the count, one that lacks it is the likelier; then the later.
+    Of several stretches that span the count, one that lacks it is preferred, and then the latest.
     """
     coming = sorted(range(len(seen)), key=lambda place: (-seen[place][0], place))
     ending: list[tuple[int, int]] = []
@@ -200,6 +229,7 @@ def _holds(counts: list[int], count: int) -> bool:
 
 
 def _continues(counts: list[int], count: int) -> bool:
+    """Whether a count belongs to the stretch with these sorted counts, rather than starting a new one."""
     if count >= counts[-1]:
         return True
     return count > max(counts[0], _CLOCK_JITTER) and counts[-1] - count <= _CLOCK_JITTER and not _holds(counts, count)

@@ -1,4 +1,4 @@
-"""How each module's life went: from when it was watched, until when, and whether it ended in a failure."""
+"""Each module's life for survival analysis: when observation began and ended, and whether it ended in a failure."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,11 +13,13 @@ from app.varistor.rules import assess, status_of
 from app.varistor.summary import Summary, replay, summarise
 from app.varistor.wear import WEARING
 
-LOST_AFTER = 400 * DAY  # without a reading for this long, nobody knows whether a module still stands
+LOST_AFTER = 400 * DAY  # after this long without a reading, nobody knows whether a module still works
 _MIN_LOG = 3
 
 
 class Groups(NamedTuple):
+    """The groups whose modules share a calibration factor."""
+
     part_number: str | None = None
     batch: str | None = None
     site: str | None = None
@@ -25,20 +27,22 @@ class Groups(NamedTuple):
 
 @dataclass(frozen=True)
 class ModuleRecord:
+    """All that is recorded of one module. `number` counts a device's modules from 1."""
+
     device_id: str
     number: int
     groups: Groups
     limits: Limits
     readings: Sequence[Reading]
     installed_at: int | None = None
-    removed_at: int | None = None  # or its device was retired
+    removed_at: int | None = None  # or when its device was retired
     removal_reason: str | None = None
     bench_verdict: str | None = None
     watched_from: int | None = None  # a failure would have been recorded from then, even without readings
     recorded_at: int | None = None  # of the replacement that put it in
 
     def until(self, time: int) -> "ModuleRecord | None":
-        """What was known of it then; None if nothing shows that it was there."""
+        """Return the record as it was known at `time`; None if nothing shows that the module was there by then."""
         readings = [each for each in self.readings if each.known_at <= time]
         since = (self.watched_from, self.removed_at) if self.installed_at is None else (self.installed_at,)
         if not readings and not any(each is not None and each <= time for each in since):
@@ -49,18 +53,23 @@ class ModuleRecord:
 
 
 class Life(NamedTuple):
-    """One that did not fail is unfinished, whether it was taken out as a precaution or still stands."""
+    """The time for which a module was observed.
+
+    A life that did not fail is unfinished (right-censored), whether the module was removed as a precaution or still
+    works.
+    """
 
     entered_at: int
     ended_at: int
     failed: bool
-    failed_before: bool = False  # at some unknown time before it came into sight, so it tells nothing of rates
+    failed_before: bool = False  # it failed at an unknown time before observation began, so it says nothing of rates
 
 
 def log_starts(records: Iterable[ModuleRecord]) -> dict[str | None, int]:
-    """For each site whose replacements were logged before it was watched, the first of them.
+    """Find the start of each site's replacement log: its first removal from before the site was monitored.
 
-    From then on its modules that were not replaced count too. One or two backdated replacements are no log.
+    From then on a failure would have been logged, so the site's modules that were not replaced count as observed too. A
+    log needs three such removals; one or two are just backdated replacements.
     """
     removals = defaultdict(list)
     for each in records:
@@ -70,7 +79,12 @@ def log_starts(records: Iterable[ModuleRecord]) -> dict[str | None, int]:
 
 
 def life_of(record: ModuleRecord, now: int, logs: dict[str | None, int] | None = None) -> Life:
-    """A position's first module enters when it is first watched: had it failed earlier, nobody here would know."""
+    """Work out a module's life as of `now`. `logs` comes from `log_starts`.
+
+    A replacement module is observed from its installation. A device's first module is observed only from when it was
+    first monitored, since nobody would know of it had it failed earlier. The life ends at the failure, the removal or
+    `now`, or at the last reading if that is over LOST_AFTER ago.
+    """
     times = [each.known_at for each in record.readings]
     starts = (*times, record.watched_from, (logs or {}).get(record.groups.site))
     entered_at = min((each for each in starts if each is not None), default=now)
@@ -87,7 +101,12 @@ def life_of(record: ModuleRecord, now: int, logs: dict[str | None, int] | None =
 
 
 def last_sound_at(record: ModuleRecord, life: Life) -> int:
-    """A failure is found some time after it happens. Only a counter's silence means that all is well."""
+    """Return the last time at which the module was known to work.
+
+    A failure is found some time after it happens, so this is mostly the last reading before the life's end. It is the
+    end itself for a module that was removed working, has no readings, or has not failed and only reports counts, since
+    a counter's silence means that all is well.
+    """
     if not life.failed and (life.failed_before or record.removed_at or all(map(_only_counts, record.readings))):
         return life.ended_at
     before = (each.known_at for each in record.readings if each.known_at < life.ended_at + (not life.failed))
@@ -99,6 +118,7 @@ def _only_counts(reading: Reading) -> bool:
 
 
 def failure_found_at(record: ModuleRecord) -> int | None:
+    """Return when the readings showed a failure, or else when the module was removed as failed; or None."""
     by_readings = _failed_at(record)
     return (
         record.removed_at
@@ -108,7 +128,10 @@ def failure_found_at(record: ModuleRecord) -> int | None:
 
 
 def _failed_at(record: ModuleRecord) -> int | None:
-    """The first reading that the rules call failed, unless a later one is clear again or the bench found it sound."""
+    """Return the time of the first reading that the rules call failed.
+
+    A failure does not count if a later reading is better than `replace`, or if the bench found the module sound.
+    """
     at_the_end = status_of(assess(summarise(record.readings, record.number > 1), record.limits).findings)
     if at_the_end not in ("failed", "replace") or record.bench_verdict == "sound":
         return None
@@ -123,7 +146,10 @@ def _failed_at(record: ModuleRecord) -> int | None:
 
 
 def summaries_at(record: ModuleRecord, times: Sequence[int]) -> Iterator[Summary]:
-    """The one summary as it stood at each of these times, which ascend."""
+    """Yield the summary as it stood at each of these ascending times.
+
+    The summary is changed in place from one time to the next, so use each before taking the next.
+    """
     known = accumulate((record.readings[index].known_at for index in order_readings(record.readings).indices), max)
     states, summary = replay(record.readings, record.number > 1), summarise([], record.number > 1)
     upcoming = next(known, None)

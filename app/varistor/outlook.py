@@ -1,4 +1,4 @@
-"""A forecast's days and chances: one curve for each module, held in agreement with its surges."""
+"""The whole forecast: remaining days and chances from the field model, held in agreement with the remaining surges."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -17,26 +17,35 @@ from app.varistor.learning import Calibration
 from app.varistor.life import LifeModel
 from app.varistor.wear import WEARING
 
-_SLACK = 1.5  # how many times longer than its surges allow a module may be given, and the other way round
-_OWN_SLACK = 1.2  # around a life bundle that was trained on the user's own runs
+# With the shipped life model, the days may exceed those that the surges imply by this factor, and the other way round.
+_SLACK = 1.5
+# With a life model trained on the user's own runs, the days stay within this factor of those that the surges imply.
+_OWN_SLACK = 1.2
 _UNSEEN_FAILURE_CHANCE, _WEAK_BATCH_FACTOR = 0.025, 1.8
 _WEAR_CODES = {"alpha_fallen", "u_1ma_drifting", "leakage_doubled", "online_leakage_risen"}
 _WEAR_CODES |= {"alpha_near_limit", "u_1ma_near_limit", "leakage_over_limit"}
 
 
 class Models(NamedTuple):
+    """The two models, and the fleet's calibration of the field model."""
+
     life: LifeModel
     field: FieldModel
     calibration: Calibration = Calibration()
 
 
 class Outlook(NamedTuple):
+    """A module's forecast, and the cumulative hazard that its days and chances come from."""
+
     forecast: Forecast
     curve: Array | None  # see `curves`; None for a module that has failed, or without models
 
 
 def outlooks(cases: Sequence[Case], models: Models | None) -> list[Outlook]:
-    """With one call of each model. Without models, the rules alone judge and every forecast is marked stale."""
+    """Forecast status, remaining surges, remaining days and chances of failure for many modules at once.
+
+    Without models the rules alone set the status, and every forecast is marked stale.
+    """
     forecasts = start_forecasts([(case.summary, case.limits) for case in cases], models.life if models else None)
     for forecast, case in zip(forecasts, cases, strict=True):
         forecast["as_of"] = iso(max(case.at - case.at % DAY, min(case.summary.last_reading_at, case.at)))
@@ -52,6 +61,7 @@ def outlooks(cases: Sequence[Case], models: Models | None) -> list[Outlook]:
 
 
 def _add_days(forecasts: Sequence[Forecast], cases: Sequence[Case], models: Models) -> Array:
+    """Add the days, the chances and their findings to forecasts of working modules. Return their curves."""
     by_surges = {
         place: _days_by_surges(forecast, case)
         for place, (forecast, case) in enumerate(zip(forecasts, cases, strict=True))
@@ -86,7 +96,12 @@ def _add_days(forecasts: Sequence[Forecast], cases: Sequence[Case], models: Mode
 def _risk_findings(
     case: Case, days: tuple[float, float], year: float, unseen: float, ahead: float, is_worn: bool
 ) -> list[Finding]:
-    """A module that may have failed unseen needs a test. It needs replacing if it is at risk even should it pass."""
+    """Return the finding, if any, that the risk of failure calls for.
+
+    A module needs replacing if it shows wear and would be at risk even after passing a test. One that may have failed
+    unseen needs that test. `days` is (p05, p50). `year` is the chance of failing within a year, `unseen` that of having
+    failed already, and `ahead` that of failing within `replace_days` if it has not.
+    """
     (p05, p50), soon = days, case.limits.replace_days
     if p05 <= soon and is_worn and (ahead >= 0.05 or p50 <= soon):
         return [finding("few_days_left", p05=max(round(p05), 1), p50=max(round(p50), 1))]
@@ -96,6 +111,8 @@ def _risk_findings(
 
 
 def _curves(cases: Sequence[Case], by_surges: dict[int, tuple[float, float, float]], models: Models) -> Array:
+    """Compute the field model's curves, bounded by `by_surges`: the days that each row's remaining surges imply."""
+
     def field_curves(some: Sequence[Case], hidden: Collection[Evidence] = ()) -> Array:
         return models.field.curves(
             [each.seen(hidden) for each in some], [each.groups for each in some], models.calibration
@@ -113,6 +130,7 @@ def _curves(cases: Sequence[Case], by_surges: dict[int, tuple[float, float, floa
 
 
 def _days_by_surges(forecast: Forecast, case: Case) -> tuple[float, float, float]:
+    """Convert the remaining surges to days. Without a rate of its own, use the usual one and add a finding."""
     surges = forecast["remaining_surges"]
     assert surges
     life = surges["p05"], surges["p50"], surges["p95"]
@@ -123,14 +141,20 @@ def _days_by_surges(forecast: Forecast, case: Case) -> tuple[float, float, float
 
 
 def _shows_wear(forecast: Forecast, case: Case) -> bool:
-    """Measured on more than one day. Age, count and dose alone send nobody out to replace a module."""
+    """Whether a finding shows wear, and some indicator of wear was measured on more than one day.
+
+    Age, count and dose alone are no reason to send somebody out to replace a module.
+    """
     indicators = case.summary.indicators
     is_followed = any(indicators[name].by_day.points > 1 for name in WEARING if name in indicators)
     return is_followed and any(each["code"] in _WEAR_CODES for each in forecast["findings"])
 
 
 def _note_ageing(forecast: Forecast, case: Case, days: list[float], may_cut_surges: bool) -> None:
-    """A module that will age out first has no more surges left than will come by then."""
+    """Add a finding if the module will fail of age before it has had its remaining surges.
+
+    With `may_cut_surges`, also cut those surges to _SLACK times the number that will come in its remaining days.
+    """
     surges, rate, projection = forecast["remaining_surges"], surges_a_day(case.summary), forecast["projection"]
     assert surges and rate and projection
     most = [max(1, round(_SLACK * rate * (each + case.quiet_days))) for each in days]  # from the last reading

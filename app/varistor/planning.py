@@ -11,13 +11,13 @@ from app.varistor.days import Z95
 
 HORIZONS_DAYS = (30, 90, 365, 730, 1095, 1825)
 PLAN_DAYS = DAYS[: np.searchsorted(DAYS, HORIZONS_DAYS[-1]) + 1]
-# Modules share their weather and their model's errors, so their failures do not average out. These spreads of
-# ln(hazard), common to all, are assumptions: of a year's weather, and of a model that has seen no failure.
+# Modules share their weather and their model's errors, so their failures do not average out. Both are assumed spreads
+# of ln(hazard), common to all modules: 0.15 for a year's weather, and 1 / sqrt(2 + failures known) for the model.
 _WEATHER_SPREAD, _PRIOR_FAILURES = 0.15, 2
 
 
 class Counts(NamedTuple):
-    """A value for each of PLAN_DAYS."""
+    """An expected count and its 90 % range, each cumulative, with a value for each of PLAN_DAYS."""
 
     expected: Array
     low: Array
@@ -25,7 +25,7 @@ class Counts(NamedTuple):
 
 
 class Alike(NamedTuple):
-    """Modules of one part at one site, a row each, and the curve of a new one in their place."""
+    """The modules of one part at one site, a row each. `successor` is the curve of a new module in their place."""
 
     curves: Array
     successor: Array
@@ -34,7 +34,11 @@ class Alike(NamedTuple):
 
 
 def _interpolation() -> Array:
-    """[k, day, j]: the weight of a new module's chance at age j in that by `day`, if it goes in in interval k."""
+    """Build the weights that shift a new module's chances of failure to when it is installed.
+
+    Entry [k, day, j] weighs its chance by age PLAN_DAYS[j] in its chance by PLAN_DAYS[day], if it is installed in the
+    middle of interval k. k = 0 is today.
+    """
     starts = np.append(0, (PLAN_DAYS[1:] + PLAN_DAYS[:-1]) / 2)
     ages = (PLAN_DAYS[None, :] - starts[:, None]).clip(0)
     return np.stack([np.interp(ages, PLAN_DAYS, unit) for unit in np.eye(len(PLAN_DAYS))], axis=2)
@@ -44,9 +48,11 @@ _INTERPOLATION = _interpolation()
 
 
 def plan_counts(groups: Sequence[Alike], failures_known: float) -> tuple[Counts, Counts]:
-    """The parts to order, and the failures if nothing is done.
+    """Compute the parts to order, and the failures if nothing is done, by each of PLAN_DAYS.
 
-    `failures_known` is how many of the failures that were learnt from speak for these modules.
+    The parts cover the modules that are due now, those that will fail, and one failure of each replacement.
+    `failures_known` is these modules' share of the failures that the calibration was learnt from; more narrow the
+    range.
     """
     spread = np.sqrt(_WEATHER_SPREAD**2 * np.maximum(PLAN_DAYS / 365, 1) + 1 / (_PRIOR_FAILURES + failures_known))
     factors = np.exp(np.array([0, -1, 1])[:, None, None] * Z95 * spread)  # usual, calm and stormy
@@ -64,7 +70,11 @@ def plan_counts(groups: Sequence[Alike], failures_known: float) -> tuple[Counts,
 
 
 def _sums(chances: Array) -> Array:
-    """Over modules: in each weather; and in the usual one the variance, and how many are certain."""
+    """Sum chances, shape (3, modules, days), over the modules.
+
+    The rows returned are the expected count in usual, calm and stormy weather; and for usual weather the variance, and
+    the number of modules that are certain to count.
+    """
     usual = chances[0]
     return np.vstack((chances.sum(axis=1), (usual * (1 - usual)).sum(axis=0), (usual == 1).sum(axis=0)))
 

@@ -16,6 +16,7 @@ _CODES: dict[Status, str] = {
     "failure_in_doubt began_below_limit fell_after_first surge_above_max online_leakage_risen surges_in_doubt "
     "may_have_failed likely_to_fail",
 }
+# The status that each finding calls for, most urgent first.
 CALLS_FOR: dict[str, Status] = {code: status for status, codes in _CODES.items() for code in codes.split()}
 _URGENCY_RANK = {code: place for place, code in enumerate(CALLS_FOR)}
 WATCH_DRIFT, REPLACE_DRIFT = 0.5, 0.8  # shares of the limit on U_1mA
@@ -24,24 +25,30 @@ _EPSILON = 1e-9  # so that a value exactly on a limit is judged as written, what
 
 @dataclass(slots=True)
 class Assessment:
+    """What the rules found. `u_1ma_drift` is relative to the value when new: -0.05 is a fall of 5 %."""
+
     health: float | None = None
     u_1ma_drift: float | None = None
     findings: list[Finding] = field(default_factory=list)
 
     def note(self, code: str, /, **values: object) -> None:
+        """Add a finding, unless it is there already."""
         if (new := finding(code, **values)) not in self.findings:
             self.findings.append(new)
 
 
 def status_of(findings: Iterable[Finding]) -> Status:
+    """Return the most urgent status that any of the findings calls for, or `ok`."""
     return min((CALLS_FOR.get(each["code"], "ok") for each in findings), key=STATUSES.index, default="ok")
 
 
 def most_urgent_first(findings: Iterable[Finding]) -> list[Finding]:
+    """Sort findings in the order of CALLS_FOR. Those that call for no status come last."""
     return sorted(findings, key=lambda each: _URGENCY_RANK.get(each["code"], len(_URGENCY_RANK)))
 
 
 def assess(summary: Summary, limits: Limits) -> Assessment:
+    """Compare a module's latest values with its limits and with its values when new."""
     found = Assessment()
     if "alpha" in summary.indicators:
         _assess_alpha(summary, limits, found)
@@ -63,6 +70,7 @@ def assess(summary: Summary, limits: Limits) -> Assessment:
 
 
 def _assess_state(summary: Summary, limits: Limits, found: Assessment) -> None:
+    """Note a trip, an abnormal sweep, and an earlier failure that later readings do not surely undo."""
     if summary.disconnected:
         found.note("disconnected")
     if summary.sweep_state:
@@ -76,6 +84,7 @@ def _assess_state(summary: Summary, limits: Limits, found: Assessment) -> None:
 
 
 def _when_new(first: list[float], name: IndicatorName, given: float | None, found: Assessment) -> float:
+    """Return the `given` value when new, or else estimate it and note a wild first reading."""
     if not given and first_is_wild(first, name):
         found.note("first_passed_over", indicator=name, value=first[0])
     return given or when_new(first, name)

@@ -1,25 +1,30 @@
-"""One indicator along one axis, in a fixed size: the latest points as they are, and sums of the ones before."""
+"""An indicator's history over surges or days, in a fixed size: the latest points, and sums of the older ones."""
 
 from msgspec import Struct
 
 RECENT = 12
 OLDER = 16
-_WILD = 0.12  # a point this far from both of the next two is passed over
+_WILD = 0.12  # a point is wild if it differs from both of the next two by this share
 
 
 class Point(Struct, array_like=True, gc=False):
+    """One value of an indicator."""
+
     place: int  # a surge count, or a day since 1970
     value: float
-    stress: float  # the dose so far over counts, and the temperature over days
+    stress: float  # the dose so far in a series over surges; the temperature in °C in one over days
 
 
 class Sum(Struct, array_like=True, gc=False):
+    """The totals of consecutive points. Divide by `points` for their means."""
+
     place: int
     value: float
     stress: float
     points: int
 
     def add(self, other: "Sum") -> "Sum":
+        """Add the other's totals to this one, in place."""
         self.place += other.place
         self.value += other.value
         self.stress += other.stress
@@ -28,14 +33,17 @@ class Sum(Struct, array_like=True, gc=False):
 
 
 class Series(Struct, array_like=True, gc=False):
+    """At most RECENT points as they are, after at most OLDER sums."""
+
     points: int = 0
     recent: list[Point] = []
     older: list[Sum] = []
     width: int = 1  # points in a full sum
-    roughness: float = 0.0  # summed over the older points: how far each lies from the line through its neighbours
+    # Summed over the older points: each one's distance from its neighbours' mean, as a share of its value.
+    roughness: float = 0.0
 
     def add(self, point: Point) -> None:
-        """A point at the latest place is a re-measurement, and replaces the one there."""
+        """Append a point. One at or before the latest place is a re-measurement, and replaces the latest point."""
         if self.recent and self.recent[-1].place >= point.place:
             point.place = self.recent[-1].place
             self.recent[-1] = point

@@ -1,4 +1,4 @@
-"""Survival with unfinished lives and late entry: Kaplan and Meier's curve, and a Weibull fit, each with 90 % bounds."""
+"""Survival analysis with unfinished lives and late entry: a Kaplan-Meier curve and a Weibull fit, with 90 % bounds."""
 
 import math
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ _SHAPES = (0.1, 30.0)
 
 
 class Lives(NamedTuple):
-    """Ages in any one unit. A life counts only from the age at which it came into sight."""
+    """Ages in any one unit, and whether each life ended in a failure. A life is at risk in (entry, end]."""
 
     entry: Array
     end: Array
@@ -21,6 +21,8 @@ class Lives(NamedTuple):
 
 
 class Curve(NamedTuple):
+    """The share that survives to each age, with its 90 % bounds."""
+
     ages: Array
     survival: Array
     low: Array
@@ -28,7 +30,10 @@ class Curve(NamedTuple):
 
 
 def kaplan_meier(lives: Lives) -> Curve:
-    """The share left after each age at which something failed. The bounds are Greenwood's, on a log-log scale."""
+    """Estimate the share that survives each age of failure: the running product of 1 - failures / at risk.
+
+    The bounds are Greenwood's, on a log-log scale.
+    """
     ages, failures = np.unique(lives.end[lives.failed], return_counts=True)
     at_risk = np.maximum(_at_risk(lives, ages), failures)
     survival = np.cumprod(1 - failures / at_risk)
@@ -51,23 +56,29 @@ class Weibull:
     covariance: Array  # of (ln scale, ln shape)
 
     def hazard(self, ages: Array) -> Array:
+        """Compute the cumulative hazard, (age / scale) ** shape."""
         hazard: Array = (ages / self.scale) ** self.shape
         return hazard
 
     def curve(self, ages: Array) -> Curve:
+        """Compute the survival at these ages, with bounds by the delta method on ln(cumulative hazard)."""
         gradient = np.stack((np.full(len(ages), -self.shape), self.shape * np.log(ages / self.scale)))
         return _with_bounds(
             ages, self.hazard(ages), np.sqrt(np.einsum("it,ij,jt->t", gradient, self.covariance, gradient))
         )
 
     def bounds(self) -> tuple[tuple[float, float], tuple[float, float]]:
-        """Of the shape, and of the scale."""
+        """Return the 90 % bounds (low, high) of the shape, and those of the scale."""
         scale, shape = (math.exp(min(Z95 * math.sqrt(self.covariance[k, k]), 30)) for k in (0, 1))
         return (self.shape / shape, self.shape * shape), (self.scale / scale, self.scale * scale)
 
 
 def fit_weibull(lives: Lives) -> Weibull | None:
-    """By maximum likelihood. None with fewer than two different ages of failure, or where the data fix no shape."""
+    """Fit a Weibull distribution by maximum likelihood. Its scale is in the unit of the ages.
+
+    The shape is found by bisection on the profile likelihood's derivative, and the scale follows from it. None with
+    fewer than two different ages of failure, or if the best shape lies outside 0.1 to 30.
+    """
     if len(np.unique(lives.end[lives.failed])) < 2:
         return None
     unit, failures = lives.end.max(), int(lives.failed.sum())
@@ -100,7 +111,7 @@ def fit_weibull(lives: Lives) -> Weibull | None:
 
 
 def chance_of_at_least(count: int, trials: int, share: float) -> float:
-    """The binomial tail."""
+    """Compute the binomial chance of `count` or more successes in `trials`, each with chance `share`."""
     share = min(max(share, 1e-12), 1 - 1e-12)
     ways = math.lgamma(trials + 1)
     return sum(
@@ -116,7 +127,11 @@ def chance_of_at_least(count: int, trials: int, share: float) -> float:
 
 
 def early_failures(lives: Lives, members: Array) -> tuple[float, float]:
-    """The members' failures were they like the rest at each age, and the chance of as many as they had, or more."""
+    """Test whether the lives that `members` selects, such as a batch, fail earlier than the rest.
+
+    Returns the failures expected of them if all lives at risk at an age were alike, as in a log-rank test, and the
+    binomial chance of at least as many as they had.
+    """
     ages, own = lives.end[lives.failed], Lives(*(each[members] for each in lives))
     expected = float((_at_risk(own, ages) / np.maximum(_at_risk(lives, ages), 1)).sum())
     return expected, chance_of_at_least(int(own.failed.sum()), len(ages), expected / max(len(ages), 1))

@@ -16,6 +16,8 @@ _MAX_POINTS = 200
 
 @dataclass(frozen=True)
 class SweepFit:
+    """What a sweep shows. A value that it does not determine is None."""
+
     state: SweepState
     alpha: float | None = None
     u_1ma_v: float | None = None
@@ -23,6 +25,7 @@ class SweepFit:
 
 
 def two_point_alpha(u_1ma_v: float, u_0_1ma_v: float) -> float:
+    """Compute alpha from the voltages at 1 mA and 0.1 mA: 1 / lg(U_1mA / U_0.1mA)."""
     return 1 / math.log10(u_1ma_v / u_0_1ma_v)
 
 

@@ -1,4 +1,8 @@
-"""What was forecast, against what happened. Only the calendar decides which forecasts are ripe to be scored."""
+"""Score the forecasts that were kept against what happened.
+
+A forecast is scored only once its whole period has passed, even if the module failed sooner. Otherwise failures would
+be counted before the survivors of the same period.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -28,6 +32,8 @@ _BANDS = (0.0, 0.03, 0.1, 0.3, 1.0)
 
 
 class Told(NamedTuple):
+    """What a forecast said when it was made, as far as it is kept for scoring."""
+
     made_at: int
     status: Status
     basis: str  # the strongest evidence
@@ -37,6 +43,8 @@ class Told(NamedTuple):
 
 
 class Followed(NamedTuple):
+    """A module, how its life went, and the forecasts made of it."""
+
     record: ModuleRecord
     life: Life
     told: Sequence[Told]  # oldest first
@@ -82,17 +90,19 @@ class TrackRecord(TypedDict):
 
 
 def strongest(basis: Sequence[Evidence]) -> str:
+    """Return the kind of evidence in `basis` that says most about wear, from alpha down to age."""
     return next(name for name in _BY_STRENGTH if name in basis)
 
 
 def told_of(forecast: Forecast, at: int) -> Told:
-    """Of a forecast that has its days."""
+    """Reduce a forecast made at `at` to what is kept of it. It must have its days and chances."""
     chances, days = forecast["failure_chance"], forecast["remaining_days"]
     assert chances and days
     return Told(at, forecast["status"], strongest(forecast["basis"]), chances["days_365"], days["p05"], days["p95"])
 
 
 def track_record(modules: Iterable[Followed], now: int) -> TrackRecord:
+    """Score the forecasts made before each life ended: in total, by part, and by the last one's evidence."""
     kept = [
         each._replace(told=told)
         for each in modules
@@ -110,7 +120,10 @@ def track_record(modules: Iterable[Followed], now: int) -> TrackRecord:
 
 
 def _outcome(told: Told, life: Life, days: float, now: int) -> bool | None:
-    """Whether it failed within the days. None before they have passed, or if it was lost from sight in them."""
+    """Whether the module failed within `days` of the forecast.
+
+    None until those days have passed, or if observation ended within them without a failure.
+    """
     end = told.made_at + days * DAY
     if end > now or (life.ended_at < end and not life.failed):
         return None
@@ -129,7 +142,7 @@ def _line(name: str | None, modules: Sequence[Followed], now: int) -> TrackLine:
         for each in failed
         if (run := list(takewhile(lambda told: told.status in ("watch", "replace"), reversed(each.told))))
     ]
-    # A month's first forecast alone, since a module in trouble has more of them.
+    # Only each month's first forecast counts, since a module in trouble has more of them.
     monthly = [
         (told, each.life)
         for each in modules
