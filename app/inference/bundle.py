@@ -22,6 +22,7 @@ _MAX_ROWS = 2048  # per call, so that onnxruntime's buffers stay small
 
 
 def open_session(onnx: bytes) -> onnxruntime.InferenceSession:
+    """Load an ONNX model to run on one CPU thread, without busy waiting or logging."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -30,6 +31,8 @@ def open_session(onnx: bytes) -> onnxruntime.InferenceSession:
 
 
 class Bundle:
+    """A model that is ready to run. Raises Invalid if its checksum, feature version or shapes are wrong."""
+
     def __init__(self, manifest: Manifest, onnx: bytes) -> None:
         checksum = hashlib.sha256(onnx).hexdigest()
         if checksum != manifest.sha256 or manifest.id != f"{manifest.kind}-{checksum[:8]}":
@@ -54,6 +57,10 @@ class Bundle:
             raise Invalid(f"{manifest.id} is not a {manifest.kind} model: its output has shape {shape}")
 
     def predict(self, features: Array) -> Array:
+        """Run the model on float32 features, shape (rows, inputs), giving shape (rows, outputs).
+
+        Raises Unavailable if the model fails, or gives a value that is not finite.
+        """
         try:
             parts = [
                 self._session.run([self._output], {self._input: features[start : start + _MAX_ROWS]})[0]
@@ -82,12 +89,14 @@ class Bundle:
         return Classifier(self._features.compute, self.predict)
 
     def save(self, folder: Path) -> None:
+        """Write the model and its manifest into the folder, which is made if needed."""
         folder.mkdir(parents=True, exist_ok=True)
         (folder / MODEL_FILE).write_bytes(self.onnx)
         (folder / MANIFEST_FILE).write_text(self.manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
 def load_bundle(folder: Path, kind: ModelKind | None = None) -> Bundle:
+    """Read and check the bundle in a folder. Raises Invalid if it is damaged, or not of the `kind` given."""
     try:
         manifest = Manifest.model_validate_json((folder / MANIFEST_FILE).read_text(encoding="utf-8-sig"))
         onnx = (folder / MODEL_FILE).read_bytes()
@@ -104,4 +113,5 @@ def load_bundle(folder: Path, kind: ModelKind | None = None) -> Bundle:
 
 @cache
 def shipped_bundle(kind: ModelKind) -> Bundle:
+    """Return the bundle of this kind that comes with the package, loaded once per process."""
     return load_bundle(SHIPPED / kind, kind)

@@ -15,6 +15,8 @@ from app.varistor.curves import INTERVALS
 
 @dataclass(frozen=True)
 class FeatureSet:
+    """One version of a model's features: the widths of its input and output, and how the input is computed."""
+
     inputs: int
     outputs: int
     compute: Callable[..., Any]  # as `LifeModel.features`, `FieldModel.features` or `Classifier.windows`
@@ -33,5 +35,5 @@ FEATURE_SETS: dict[ModelKind, dict[int, FeatureSet]] = {
 
 
 def newest_version(kind: ModelKind) -> int:
-    """The one that training uses."""
+    """Return the feature version that training uses for this kind of model."""
     return max(FEATURE_SETS[kind])

@@ -19,11 +19,14 @@ Rotation = Literal["forward", "reverse"]
 View = Literal["voltage", "current", "lone"]
 
 _TURN = np.exp(2j * np.pi / 3)
+# The Clarke transform: the space vector of three phases is CLARKE @ (a, b, c).
 CLARKE = 2 / 3 * _TURN ** np.arange(3)
 
 
 @dataclass(frozen=True)
 class Capture:
+    """Recorded samples by channel name, in any unit, with the fundamental and the rotation if they were stated."""
+
     sample_rate_hz: float
     channels: Mapping[str, Array]
     fundamental_hz: float | None = None
@@ -32,7 +35,10 @@ class Capture:
 
 @dataclass(frozen=True)
 class Signal:
-    """One channel set. `vector` is its space vector with phase a on the real axis, or a lone channel itself."""
+    """One set of channels. `vector` is its space vector with phase a on the real axis, or a lone channel itself.
+
+    `samples` has shape (channels, samples), and is scaled to a peak of 1.
+    """
 
     view: View
     names: tuple[str, ...]
@@ -43,7 +49,7 @@ class Signal:
 
 
 def channel_sets(names: Iterable[str]) -> list[tuple[str, ...]]:
-    """Split channel names into a voltage set and a current set, or refuse what is neither."""
+    """Split channel names into a voltage set and a current set. Raises Invalid if they make no usable sets."""
     given = set(names)
     line, phase, current = (
         tuple(name for name in group if name in given) for group in (LINE_VOLTAGES, PHASE_VOLTAGES, CURRENTS)
@@ -58,6 +64,11 @@ def channel_sets(names: Iterable[str]) -> list[tuple[str, ...]]:
 
 
 def signals(capture: Capture) -> list[Signal]:
+    """Build the signal of each set of channels, voltages first.
+
+    Line voltages are turned into the space vector of the phase voltages. Raises Invalid for channels that differ in
+    length, are too long or are not finite.
+    """
     sets = channel_sets(capture.channels)
     lengths = {name: len(samples) for name, samples in capture.channels.items()}
     if len(set(lengths.values())) > 1:

@@ -1,4 +1,7 @@
-"""What physics says of a pattern, whatever the classifier makes of it: causes that are not an open switch."""
+"""Physical checks for causes other than an open switch, such as faults in the grid. They can overrule the classifier.
+
+`residual` is `probes.mismatch` of the chosen windows: the harmonics of the three channels' sum.
+"""
 
 import numpy as np
 
@@ -14,7 +17,11 @@ _OPEN_LEGS = [LABELS.index(label) for label in ("T1T2", "T3T4", "T5T6")]
 
 
 def current_rise(signal: Signal, windows: Windows, chosen: Array, least: float) -> Finding | None:
-    """Over the quietest of the two periods before, if the capture shows them."""
+    """Return a `short_circuit` finding if the current rises over `least` times where `chosen` begins.
+
+    The highest RMS of the first eight chosen windows is compared with the lowest of the two periods before. None for
+    voltages, or if the capture shows nothing before.
+    """
     before = windows.size[max(chosen[0] - 9, 0) : max(chosen[0] - 1, 0)]
     if signal.view != "current" or not len(before) or (rise := windows.size[chosen[:8]].max() / before.min()) <= least:
         return None
@@ -22,17 +29,24 @@ def current_rise(signal: Signal, windows: Windows, chosen: Array, least: float) 
 
 
 def _ran_before(windows: Windows, chosen: Array) -> bool:
+    """Whether any window that starts over a period before the chosen ones is live."""
     return bool(windows.live[: max(chosen[0] - 4, 0)].any())
 
 
 def short_circuit_or(probe_error: Finding, signal: Signal, windows: Windows, chosen: Array) -> Finding:
-    """Currents that stop cancelling just as they rise go to earth: no probe does that."""
+    """Return `short_circuit` if a running current rose just as the probe error began, and else that error.
+
+    Currents that stop summing to zero as they rise are flowing to earth. No bad probe does that.
+    """
     rise = current_rise(signal, windows, chosen, 2.5)
     return rise if rise and _ran_before(windows, chosen) else probe_error
 
 
 def _has_zero_sequence(signal: Signal, residual: Array) -> bool:
-    """At the fundamental alone. A bridge's legs would add their own common harmonics."""
+    """Whether the sum of three phase voltages is large and at the fundamental alone, as in an earth fault.
+
+    A bridge's legs would add common harmonics of their own.
+    """
     if signal.names != PHASE_VOLTAGES:
         return False
     power = (np.abs(residual) ** 2).mean(axis=0)
@@ -43,13 +57,18 @@ def _has_zero_sequence(signal: Signal, residual: Array) -> bool:
 def overruling_cause(
     signal: Signal, windows: Windows, chances: Array, chosen: Array, mean: Array, residual: Array, hertz: float
 ) -> Finding | None:
-    """Why the windows `chosen`, which look like an open switch, are not to be called one."""
+    """Return why the chosen windows, which look like an open switch, are not one; or None.
+
+    The causes are an earth fault, a short circuit, a breaker's open pole, and a pattern that ends while the bridge runs
+    on. `chances` has a row for every window, `mean` is the chosen ones' combined chances, and `hertz` the fundamental.
+    """
     if _has_zero_sequence(signal, residual):
         return finding("earth_fault")
     after = np.arange(chosen[-1] + 1, len(chances))
     is_leg, is_cut_off = mean[_OPEN_LEGS].sum() > 0.5, len(after) > 3 and not windows.live[-1]
     if is_mains(hertz):
-        # An inverter that is switched on rises too, so only an open leg's pattern is suspect without a load before.
+        # The current also rises when an inverter is switched on. So without a load before, only an open leg's pattern
+        # may be a short circuit.
         may_be_short = is_leg or (is_cut_off and _ran_before(windows, chosen))
         if may_be_short and (rise := current_rise(signal, windows, chosen, 3 if is_leg else 5)):
             return rise
@@ -67,7 +86,11 @@ def overruling_cause(
 
 
 def likely_cause(signal: Signal, windows: Windows, chosen: Array, residual: Array) -> Finding:
-    """Of a pattern that is none of the conditions."""
+    """Name the likely cause of a pattern that is none of the 22 conditions.
+
+    After an earth fault and a short circuit, it goes by what dominates the distortion: the backward fundamental
+    (unbalance) or DC.
+    """
     if _has_zero_sequence(signal, residual):
         return finding("earth_fault")
     if rise := current_rise(signal, windows, chosen, 2.5):

@@ -10,6 +10,8 @@ from app.arrays import Array
 
 @dataclass(frozen=True)
 class Condition:
+    """A set of open switches. `code` is the paper's: three bits of category and three of position."""
+
     label: str
     category: str
     code: str
@@ -38,7 +40,10 @@ HEALTHY, OTHER = 0, len(LABELS)
 
 @cache
 def relabelling(phases: tuple[int, int, int], swap_sides: bool = False) -> Array:
-    """For each class, the class it becomes when phase k is renamed `phases[k]`, and upper lower if `swap_sides`."""
+    """Compute the class that each class becomes when phase k is renamed `phases[k]`, as indices into CLASSES.
+
+    `swap_sides` also exchanges the upper and lower switches. For example, (0, 2, 1) swaps b and c, so T3 becomes T5.
+    """
 
     def moved(switch: str) -> str:
         phase, side = divmod(int(switch[1]) - 1, 2)
@@ -49,9 +54,10 @@ def relabelling(phases: tuple[int, int, int], swap_sides: bool = False) -> Array
 
 
 def shifted_back(steps: int, swap_sides: bool = False) -> Array:
-    """The relabelling under which phase number `steps` becomes a."""
+    """Compute the relabelling that shifts the phases round so that phase number `steps` becomes a."""
     return relabelling((-steps % 3, (1 - steps) % 3, (2 - steps) % 3), swap_sides)
 
 
 SWAP_B_C = relabelling((0, 2, 1))
-LONE_TWIN = relabelling((1, 0, 2), swap_sides=True)  # gives the same u_ab in the other rotation
+# for each class, the one that gives the same u_ab in the other rotation
+LONE_TWIN = relabelling((1, 0, 2), swap_sides=True)

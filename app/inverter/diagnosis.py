@@ -1,4 +1,4 @@
-"""From a capture to a diagnosis: classify each period, weigh those that decide, and ask physics."""
+"""From a capture to a diagnosis: classify each window, combine those that decide, and check the result by physics."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -22,12 +22,17 @@ _TRANSIENT = 0.2  # the chance that what shows only briefly is nothing
 
 @dataclass(frozen=True)
 class Classifier:
+    """A trained classifier. `predict` maps rows of features to chances, shape (rows, len(CLASSES))."""
+
     windows: Callable[[Signal, Array], Windows]  # with the features of the version that it was trained on
     predict: Callable[[Array], Array]
 
 
 def diagnose(capture: Capture, classifier: Classifier) -> Diagnosis:
-    """Name the open switches, or say why that cannot be done. Raises Invalid for an unusable capture."""
+    """Name the open switches, or say why that cannot be done. Raises Invalid for an unusable capture.
+
+    Voltages and currents are diagnosed apart, and then reconciled.
+    """
     found, errors = [], []
     for signal in signals(capture):
         try:
@@ -52,7 +57,7 @@ def _diagnose_signal(signal: Signal, capture: Capture, classifier: Classifier) -
     impossible = probes.impossible_windows(signal, mismatch)
     chances = _in_capture_phases(classifier.predict(windows.features()), windows.reverse, signal, capture.rotation)
     chances[impossible] = np.arange(OTHER + 1) == OTHER
-    # What follows a trip is small and like nothing known.
+    # Ignore dead windows, and those after a trip, which are small and like no known condition.
     chances[~windows.live | ((windows.amplitude < 0.2) & (chances[:, OTHER] > 0.5))] = 0
 
     chosen, doubt = deciding_windows(chances, windows.size)
@@ -95,7 +100,11 @@ def _diagnose_signal(signal: Signal, capture: Capture, classifier: Classifier) -
 
 
 def _combined(per_window: Array, pooled: Array) -> Array:
-    """The windows overlap and share their errors, so many are hardly surer than one. Fitted on unseen drives."""
+    """Combine the chances of several windows with those of their pooled features into one row.
+
+    The windows overlap and share their errors, so many are hardly surer than one: they enter as a geometric mean, not a
+    product. The pooled row's exponent was fitted on unseen drives.
+    """
     scores = np.log(per_window + 1e-4).mean(axis=0) + 0.28 * np.log(pooled + 1e-4)
     weights: Array = np.exp(scores - scores.max())
     weights /= weights.sum()
@@ -103,7 +112,7 @@ def _combined(per_window: Array, pooled: Array) -> Array:
 
 
 def _in_capture_phases(chances: Array, reverse: Array, signal: Signal, rotation: Rotation | None) -> Array:
-    """The classifier's probabilities, in the capture's own names for the phases."""
+    """Reorder the classifier's chances, which assume forward rotation, to the capture's own phases."""
     if signal.view != "lone":
         return np.where(reverse[:, None], chances[:, SWAP_B_C], chances)
     # The classifier knows u_ab in forward rotation; the rest follows from the bridge's symmetry.
@@ -113,6 +122,7 @@ def _in_capture_phases(chances: Array, reverse: Array, signal: Signal, rotation:
 
 
 def _frequency_notes(hertz: float, stated_hz: float | None) -> tuple[Finding, ...]:
+    """Note a fundamental that is over 15 % off the stated one, or outside the tested range."""
     if stated_hz and abs(hertz / stated_hz - 1) > 0.15:
         return (finding("other_fundamental", found_hz=hertz, stated_hz=stated_hz),)
     if not 0.9 * LOWEST_HZ <= hertz <= 1.1 * HIGHEST_HZ:

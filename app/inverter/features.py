@@ -1,7 +1,7 @@
-"""Features of each period that do not depend on start time, size, frequency or direction of rotation.
+"""Features of each window that do not depend on start time, size, frequency or direction of rotation (version 1).
 
-They are harmonics -9..9 of the space vector, turned to the phase of the fundamental, and the size and direction of
-the ripple beyond them: an open leg does not switch, a sagging one does.
+They are harmonics -9..9 of the space vector, turned to the phase of the fundamental, and the size and direction of the
+ripple beyond them. The ripple tells an open leg, which does not switch, from a sagging one, which does.
 """
 
 import math
@@ -15,11 +15,12 @@ from app.inverter.fundamental import CELLS, HOP, cell_means, running_sum
 
 ORDERS = np.arange(-9, 10)
 VIEWS: tuple[View, ...] = ("voltage", "current", "lone")
-SUSTAINED = 5  # windows a quarter period apart: the first and the last share no sample
-FORWARD, BACKWARD, DC = 10, 8, 9  # places of orders 1, -1 and 0
+SUSTAINED = 5  # The windows in a row that make a pattern last. The first and the last of five share no sample.
+FORWARD, BACKWARD, DC = 10, 8, 9  # indices in ORDERS of the orders 1, -1 and 0
 DISTORTION_ORDERS = np.delete(ORDERS, FORWARD)
-# An axis is the mean square of a complex signal over its power: 0 if it has no direction, and at twice its angle if it
-# has. There is one for the ripple that the grid holds, one for that between samples, and one for the sensors' noise.
+# The axis of a complex signal z is mean(z^2) / mean(|z|^2). It is 0 if z has no preferred direction, and otherwise
+# points at twice that direction's angle. There are three: of the slow ripple that the cells resolve, of the fast ripple
+# from sample to sample, and of the sensors' noise.
 AXES = 3
 _COMPLEX_WIDTH = 2 * (len(DISTORTION_ORDERS) + AXES)
 FEATURE_COUNT = _COMPLEX_WIDTH + 5 + len(VIEWS)
@@ -33,20 +34,22 @@ class Windows:
 
     view: View
     cells: Array
+    # The first cell of each window.
     starts: Array
-    harmonics: Array  # of DISTORTION_ORDERS, relative to the whole
+    harmonics: Array  # complex, of DISTORTION_ORDERS, relative to `size`
     axes: Array
-    ripple: Array  # the power of the two kinds, relative to the whole
-    reverse: Array  # the above are of the mirror image, with b and c swapped
+    ripple: Array  # the power of the slow and of the fast ripple, relative to that of the harmonics
+    reverse: Array  # it turns backwards, so `harmonics` and `axes` are of its mirror image, with b and c swapped
     live: Array
     amplitude: Array  # of the fundamental, relative to its highest
     size: Array  # the RMS of all harmonics
 
     def features(self) -> Array:
+        """Return the classifier's input, with a row for each window."""
         return _encode(self.view, self.harmonics, self.axes, self.ripple, 1.0, 0.0)
 
     def pooled(self, chosen: Array) -> tuple[Array, Array]:
-        """One row of features for several windows, with less noise than each has, and whether it is mirrored."""
+        """Average the chosen windows into one row of features with less noise. Also return whether it is mirrored."""
         chosen, reverse = self.of_main_rotation(chosen)
         mean, axes, ripple = (
             each[chosen].mean(axis=0, keepdims=True) for each in (self.harmonics, self.axes, self.ripple)
@@ -55,11 +58,12 @@ class Windows:
         return _encode(self.view, mean, axes, ripple, (len(chosen) + 3) / 4, scatter), reverse
 
     def of_main_rotation(self, chosen: Array) -> tuple[Array, Array]:
-        """Those that turn the way most of them do, and whether that is in reverse."""
+        """Return the chosen windows that turn the way most of them do, and whether that is in reverse."""
         reverse = self.reverse[chosen].mean(keepdims=True) > 0.5
         return chosen[self.reverse[chosen] == reverse], reverse
 
     def distortion(self, chosen: Array) -> float:
+        """Compute the RMS of all harmonics but the forward fundamental, as a share of `size`, over `chosen`."""
         return _root_mean_square(self.harmonics[chosen])
 
 
@@ -68,7 +72,9 @@ def _root_mean_square(rows: Array) -> float:
 
 
 def _encode(view: View, harmonics: Array, axes: Array, ripple: Array, periods: float, scatter: float) -> Array:
-    # Shape and size apart: behind a motor's back EMF a fault changes the voltages by a few per cent only.
+    """Lay out rows of features. `periods` and `scatter` say how much was pooled, and how much it varied."""
+    # The distortion's shape and size are separate features, since behind a motor's back EMF a fault changes the
+    # voltages by only a few per cent.
     size = np.sqrt((np.abs(harmonics) ** 2).sum(axis=1))
     features = np.zeros((len(size), FEATURE_COUNT), np.float32)
     shape, sizes = features[:, :_COMPLEX_WIDTH].view(np.complex64), features[:, _COMPLEX_WIDTH:]
@@ -82,22 +88,29 @@ def _encode(view: View, harmonics: Array, axes: Array, ripple: Array, periods: f
 
 
 def window_starts(cell_count: int) -> Array:
+    """Spread windows evenly over the cells, about HOP apart and at least SUSTAINED. Return their first cells."""
     count = max(SUSTAINED, (cell_count - CELLS) // HOP + 1)
     return np.arange(count) * (cell_count - CELLS) // (count - 1)
 
 
 def frames(cells: Array, starts: Array) -> Array:
+    """Cut out each window's cells, shape (windows, CELLS)."""
     framed: Array = np.lib.stride_tricks.sliding_window_view(cells.astype(np.complex64), CELLS)[starts]
     return framed
 
 
 def harmonics_of(framed: Array) -> Array:
+    """Compute each frame's complex Fourier coefficients of ORDERS, shape (windows, len(ORDERS))."""
     harmonics: Array = framed @ _DFT
     return harmonics
 
 
 def _fast_ripple(vector: Array, first: Array, last: Array) -> tuple[Array, Array]:
-    """Power and mean square of the third difference, which leaves only what changes from sample to sample."""
+    """Compute the power and the mean square of the fast ripple between the samples `first` and `last`.
+
+    The third difference leaves only what changes from sample to sample. Divided by sqrt(20), it keeps white noise at
+    its power.
+    """
     fast = np.diff(vector, 3) / math.sqrt(20)
     first, last = (np.minimum(places.astype(int), len(fast)) for places in (first, last))
     power, square = (
@@ -108,6 +121,7 @@ def _fast_ripple(vector: Array, first: Array, last: Array) -> tuple[Array, Array
 
 
 def windows(signal: Signal, edges: Array) -> Windows:
+    """Cut a signal into windows along the `edges` from `phase_grid`, and compute their harmonics and ripple."""
     cells = cell_means(running_sum(signal.vector), edges)
     starts = window_starts(len(cells))
     framed = frames(cells, starts)

@@ -16,9 +16,13 @@ _DEMODULATE = np.exp(-2j * np.pi * np.outer(np.arange(CELLS), [1, -1]) / CELLS).
 
 
 def phase_grid(vector: Array, sample_rate_hz: float, hint_hz: float | None = None) -> Array | None:
-    """The edges, in samples, of cells that each span 1/CELLS of a period; None if nothing periodic is there.
+    """Track the fundamental, and return the edges, in samples, of cells that each span 1/CELLS of a period.
 
-    Raises Invalid for a capture that is too short or too coarse.
+    The spectrum gives a first estimate of the frequency, which is corrected up to four times by how the phase advances
+    along the grid. `hint_hz` is the stated fundamental; it is preferred if the strongest line is its second or third
+    harmonic.
+
+    None if nothing periodic is there. Raises Invalid for a capture that is too short or too coarse.
     """
     count = len(vector)
     fewest = MIN_PERIODS * MIN_SAMPLES_PER_PERIOD
@@ -55,17 +59,22 @@ def phase_grid(vector: Array, sample_rate_hz: float, hint_hz: float | None = Non
 
 
 def running_sum(samples: Array) -> Array:
+    """Compute the cumulative sum with a leading 0, so that samples[a:b] sum to result[b] - result[a]."""
     return np.concatenate(([0], np.cumsum(samples)))
 
 
 def cell_means(integral: Array, edges: Array) -> Array:
-    """Resample by area, which also averages switching ripple away."""
+    """Compute a signal's mean between each two `edges`, from its `running_sum`.
+
+    The edges are in samples, and may be fractional. Resampling by area also averages switching ripple away.
+    """
     at_edges = np.interp(edges, np.arange(len(integral)), integral)
     means: Array = (at_edges[1:] - at_edges[:-1]) / (edges[1:] - edges[:-1])
     return means
 
 
 def _edges(bounds: Array, turns: Array) -> Array:
+    """Place the cells' edges, given the periods (`turns`) that have passed at the samples `bounds`."""
     edges: Array = np.interp(np.arange(int(turns[-1] * CELLS) + 1) / CELLS, turns, bounds)
     return edges
 
@@ -91,7 +100,7 @@ def _require_minimum(periods: float, count: int, sample_rate_hz: float) -> None:
 
 
 def _coarse_track(vector: Array, sample_rate_hz: float) -> list[tuple[float, float]]:
-    """(sample, periods per sample) at one or more places."""
+    """Estimate the fundamental from the spectrum, as (sample, periods per sample) at one or more places."""
     step = max(1, min(int(sample_rate_hz / 12_000), len(vector) // 256))
     thinned = vector[: len(vector) // step * step].reshape(-1, step).mean(axis=1) if step > 1 else vector
     # The long dead tail after a trip would turn a fault's DC into the strongest low line.
@@ -109,7 +118,10 @@ def _coarse_track(vector: Array, sample_rate_hz: float) -> list[tuple[float, flo
 
 
 def _strongest_lines(vector: Array, offset: int, highest: float, splits: int = 2) -> list[tuple[float, float]]:
-    """The fundamental of a stretch, halving the stretch for as long as its line is smeared by a speed change."""
+    """Find the fundamental of some samples as `_coarse_track` does, up to `highest` periods per sample.
+
+    The samples are halved for as long as a speed change smears their spectral line.
+    """
     count = len(vector)
     size = 1 << (2 * count - 1).bit_length()
     both = np.abs(np.fft.fft(vector - vector.mean(), size)) ** 2
@@ -148,7 +160,7 @@ def _strongest_lines(vector: Array, offset: int, highest: float, splits: int = 2
 
 
 def _speed_error(cells: Array) -> Array:
-    """For each quarter period, by what fraction the signal runs faster than the grid, in either rotation."""
+    """Estimate for each quarter period by what fraction the signal runs faster than the grid, in either rotation."""
     quarters = len(cells) // HOP
     parts = np.einsum("qc,qcd->qd", cells[: quarters * HOP].reshape(-1, HOP), _DEMODULATE[np.arange(quarters) % 4])
     lines = parts[:-3] + parts[1:-2] + parts[2:-1] + parts[3:]

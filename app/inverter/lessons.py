@@ -1,4 +1,4 @@
-"""Whether a labelled capture can teach the classifier, and which part of it."""
+"""Whether a labelled capture can be used to train the classifier, and which part of it."""
 
 from dataclasses import replace
 
@@ -10,7 +10,11 @@ _MAX_CUTS = 3
 
 
 def change_at(capture: Capture, classifier: Classifier) -> float | None:
-    """The time in seconds at which its condition changes, if it does. Raises Invalid if it cannot teach at all."""
+    """Return the time in seconds at which a fault begins within the capture, or None.
+
+    Raises Invalid for a capture that is of no use for training: one without a signal, or a lone line voltage without
+    its rotation.
+    """
     if capture.rotation is None and any(len(names) == 1 for names in channel_sets(capture.channels)):
         raise Invalid("is needed to learn from a lone line voltage", "rotation")
     found = diagnose(capture, classifier)
@@ -20,7 +24,10 @@ def change_at(capture: Capture, classifier: Classifier) -> float | None:
 
 
 def steady_end(capture: Capture, classifier: Classifier) -> Capture:
-    """A label is of how the capture ends, so what comes before a change is cut off."""
+    """Cut off what comes before a fault's onset, since a label describes how the capture ends.
+
+    Raises Invalid if the capture is of no use for training, or its condition keeps changing.
+    """
     for _ in range(_MAX_CUTS):
         onset_s = change_at(capture, classifier)
         if onset_s is None:

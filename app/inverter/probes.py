@@ -1,4 +1,4 @@
-"""Checks from physics on three channels: line voltages, and the currents of a three-wire load, sum to zero."""
+"""Checks for bad probes. Three line voltages sum to zero, and so do the currents of a three-wire load."""
 
 from dataclasses import replace
 
@@ -15,9 +15,10 @@ _SHIFT = np.exp(-2j * np.pi * np.outer(np.arange(CELLS), ORDERS) / CELLS).astype
 
 
 def without_common_offset(signal: Signal) -> tuple[Signal, Finding | None]:
-    """Currents or line voltages that all stay to one side of zero are a converter's raw counts.
+    """Remove the offset of currents or line voltages that all stay on one side of zero, and report it.
 
-    Three must sum to zero, which gives the offset. With two it cannot be told from the DC of a fault.
+    Such samples are an A/D converter's raw counts. Three channels must sum to zero, which gives the offset. With fewer
+    it cannot be told from the DC of a fault, so it is only reported.
     """
     if signal.names == PHASE_VOLTAGES:
         return signal, None
@@ -33,7 +34,10 @@ def without_common_offset(signal: Signal) -> tuple[Signal, Finding | None]:
 
 
 def mismatch(signal: Signal, edges: Array, windows: Windows) -> Array:
-    """For each window, the harmonics of the channels' sum, relative to a channel's RMS and in one phase reference."""
+    """Compute the harmonics of the three channels' sum, relative to a channel's RMS, shape (windows, orders).
+
+    All windows share one phase reference, so their rows can be averaged. With fewer channels it is a column of zeros.
+    """
     if len(signal.names) < 3:
         return np.zeros((len(windows.starts), 1))
     residual = harmonics_of(frames(cell_means(running_sum(signal.samples.sum(axis=0)), edges), windows.starts))
@@ -45,15 +49,19 @@ def mismatch(signal: Signal, edges: Array, windows: Windows) -> Array:
 
 
 def impossible_windows(signal: Signal, residual: Array) -> Array:
-    """Windows that no bridge can have produced. Phase voltages may be measured against any point, so are exempt."""
+    """Mark the windows whose channels are too far from summing to zero to come from a bridge.
+
+    Phase voltages are exempt, since they may be measured against any point.
+    """
     marked: Array = ((np.abs(residual) ** 2).sum(axis=1) > _MISMATCH**2) & (signal.names != PHASE_VOLTAGES)
     return marked
 
 
 def probe_error(signal: Signal, span: slice, residual: Array, distortion: float, looks_healthy: bool) -> Finding | None:
-    """What to check, if a probe explains the samples in `span` as well as a fault would.
+    """Return a finding if a flat, inverted, clipped or otherwise wrong probe explains the samples in `span`.
 
-    An error in one channel shows in the sum about twice as strongly as in the distortion; a fault not at all.
+    `residual` is the `mismatch` of their windows. An error in one channel shows in the channels' sum about twice as
+    strongly as in the distortion, while an open switch does not show in the sum at all.
     """
     ratio = float(np.linalg.norm(residual.mean(axis=0)))
     if ratio < 0.05 or (ratio < _MISMATCH and ratio < distortion):
@@ -76,7 +84,7 @@ def probe_error(signal: Signal, span: slice, residual: Array, distortion: float,
 
 
 def _is_clipped(values: Array, neighbour: Array) -> bool:
-    """A clipped channel takes the same values as its neighbour, up to where it stops. Both come sorted."""
+    """Whether a channel takes the same values as its neighbour up to some level, and stops there. Both are sorted."""
     size = neighbour.std()
     low, high = np.quantile(values, [0.08, 0.92])
     missing, *unexplained = (

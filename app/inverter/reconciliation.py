@@ -1,4 +1,4 @@
-"""One answer from voltages and currents together. Currents weigh more: an open switch shows in them under any load."""
+"""One diagnosis from voltages and currents. Currents weigh more: an open switch shows in them under any load."""
 
 from dataclasses import replace
 
@@ -13,6 +13,12 @@ _NOT_THE_BRIDGE = {"short_circuit", "earth_fault", "pattern_ends"}
 
 
 def reconcile(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
+    """Combine the diagnoses of a capture's voltages and of its currents.
+
+    The currents' label stands, unless the voltages name only other switches or show a load between two phases. Where
+    the currents give no label, the voltages' stands if the currents do not rule it out. Where neither gives one, their
+    chances together may.
+    """
     if current.condition:
         if _is_a_load_between_phases(voltage, current):
             return current.unrecognised(finding("load_between_phases"))
@@ -31,20 +37,26 @@ def reconcile(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
 
 
 def _with_findings_of(deciding: Diagnosis, other: Diagnosis, quantity: str) -> Diagnosis:
-    """A mere choice on the other set needs no word."""
+    """Add the other set's findings to the deciding diagnosis, unless that set was merely ambiguous."""
     findings = () if other.outcome == "ambiguous" else other.findings
     return deciding.noting(*(finding("one_set_undecided", quantity=quantity, why=each) for each in findings))
 
 
 def _is_a_load_between_phases(voltage: Diagnosis, current: Diagnosis) -> bool:
-    """Such as a traction feeder: the currents of an open leg, on a supply that does not notice."""
+    """Whether the currents look like an open leg on a sound mains supply, as a traction feeder's do.
+
+    Voltages with an earth fault count as a supply too.
+    """
     is_leg = current.condition is not None and current.condition.category == "same_leg"
     is_supply = voltage.outcome == "healthy" or "earth_fault" in voltage.codes
     return is_leg and is_supply and bool(is_mains(current.fundamental_hz or 0))
 
 
 def _of_healthy_voltages(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
-    """They can hide a fault, so they decide only where the currents show no sign of one."""
+    """Decide between healthy voltages and currents without a label.
+
+    Voltages can hide a fault, so they decide only if current flows and shows no sign of one.
+    """
     if current.outcome == "no_signal":
         return replace(voltage, outcome="ambiguous", condition=None, candidates=(("healthy", 0.5),)).noting(
             finding("no_load")
@@ -57,7 +69,7 @@ def _of_healthy_voltages(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
 
 
 def _leaves_room(current: Diagnosis, voltage: Diagnosis) -> bool:
-    """Whether currents without a label leave the word to voltages that show a fault."""
+    """Whether currents without a label are compatible with the fault that the voltages show."""
     if current.codes & _NOT_THE_BRIDGE:
         return False
     if voltage.condition is None or current.chances is None:
@@ -66,7 +78,7 @@ def _leaves_room(current: Diagnosis, voltage: Diagnosis) -> bool:
 
 
 def _joint_label(voltage: Diagnosis, current: Diagnosis) -> Diagnosis | None:
-    """The label that two choices have in common."""
+    """Return the fault that the product of both sets' chances makes nearly certain, if there is one."""
     if voltage.chances is None or current.chances is None or not current.shows_a_fault:
         return None
     both = (voltage.chances + 1e-4) * (current.chances + 1e-4)
@@ -78,6 +90,7 @@ def _joint_label(voltage: Diagnosis, current: Diagnosis) -> Diagnosis | None:
 
 
 def _of_two_labels(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
+    """Keep the currents' label, unless the voltages name a fault with no switch in common: that is ambiguous."""
     assert voltage.condition and current.condition
     if voltage.condition == current.condition:
         return current

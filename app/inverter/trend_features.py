@@ -1,7 +1,8 @@
-"""Feature version 2: the harmonics of version 1, where the space vector dwells, and how a window stands to others.
+"""Feature version 2: those of version 1, where the space vector dwells, and how a window compares with others.
 
-Where it dwells needs no steady speed, which a drive soon loses after a fault. What came before tells an open switch,
-which takes current away, from a short circuit, which adds some.
+The directions in which the vector dwells can be measured without a steady speed, which a drive soon loses after a
+fault. The comparison with earlier windows tells an open switch, which takes current away, from a short circuit, which
+adds some.
 """
 
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ _AROUND = (_DIRECTIONS.conj() ** np.arange(4) / 6).astype(np.complex64)
 
 @dataclass(frozen=True)
 class TrendWindows(Windows):
+    """Windows with the further features of version 2 in `trend`: the complex ones in pairs, then the real ones."""
+
     trend: Array
 
     def features(self) -> Array:
@@ -40,11 +43,13 @@ class TrendWindows(Windows):
 
 
 def is_mains(hertz: Array | float) -> Array:
+    """Whether a frequency is within 1.2 % of 50 or 60 Hz."""
     near: Array = (np.abs(hertz / MAINS_HZ[0] - 1) < 0.012) | (np.abs(hertz / MAINS_HZ[1] - 1) < 0.012)
     return near
 
 
 def windows(signal: Signal, edges: Array) -> TrendWindows:
+    """Cut a signal into windows as version 1 does, and add the features of version 2."""
     plain = features.windows(signal, edges)
     trend = np.zeros((len(plain.starts), 2 * len(TURNS) + _REAL_COUNT), np.float32)
     turning, real = trend[:, : 2 * len(TURNS)].view(np.complex64), trend[:, 2 * len(TURNS) :]
@@ -60,7 +65,11 @@ def windows(signal: Signal, edges: Array) -> TrendWindows:
 
 
 def _fill_dwell_features(cells: Array, starts: Array, size: Array, turning: Array, real: Array) -> None:
-    """The moments of its direction, and the mean and the peak of its reach in each switch's direction."""
+    """Write where the space vector dwells into `turning` (complex features) and `real`.
+
+    These are the circular moments of its direction, and the mean and the peak of its reach in each switch's direction.
+    The peak is the fourth root of the mean fourth power.
+    """
     framed = frames(cells, starts) * (1 / size[:, None]).astype(np.float32)
     length = np.abs(framed)
     direction = framed * (1 / (length + 1e-6))
@@ -80,7 +89,11 @@ def _fill_dwell_features(cells: Array, starts: Array, size: Array, turning: Arra
 
 
 def _fill_history_features(plain: Windows, hertz: Array, real: Array) -> None:
-    """Against the last clean window, or else the first; and against a period before and after."""
+    """Write into `real` how each window's size, distortion and frequency compare with other windows'.
+
+    The others are the last clean window at least a period earlier (or else the first), and those a period before and
+    after. The last column says whether the fundamental is that of the mains.
+    """
     count = len(plain.starts)
     places, distortion = np.arange(count), np.sqrt((np.abs(plain.harmonics) ** 2).sum(axis=1))
     before, after = np.maximum(places - 4, 0), np.minimum(places + 4, count - 1)

@@ -1,4 +1,4 @@
-"""A diagnosis, and the one that the classes' probabilities allow."""
+"""The diagnosis, and how the chances of the classes become one."""
 
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -21,6 +21,12 @@ _MAX_CONFIDENT = 0.99  # a classifier trained on simulation has no right to more
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """The answer for a capture, or for one of its signals. Times are seconds from the capture's start.
+
+    `condition` is set only if the outcome is `healthy` or `fault`. `candidates` are (label, chance), likeliest first.
+    `deciding_s` spans the windows that the answer rests on.
+    """
+
     outcome: DiagnosisOutcome
     findings: tuple[Finding, ...] = ()
     condition: Condition | None = None
@@ -28,16 +34,19 @@ class Diagnosis:
     onset_s: float | None = None
     fundamental_hz: float | None = None
     deciding_s: tuple[float, float] | None = None
-    chances: Array | None = field(default=None, compare=False, repr=False)  # of all classes, unless physics spoke
+    # of all classes; None if a physical check decided
+    chances: Array | None = field(default=None, compare=False, repr=False)
 
     @property
     def reasons(self) -> list[str]:
         return reasons(self.findings)
 
     def noting(self, *findings: Finding) -> "Diagnosis":
+        """Return a copy with these findings added."""
         return replace(self, findings=(*self.findings, *findings))
 
     def unrecognised(self, why: Finding) -> "Diagnosis":
+        """Return an `unrecognised` diagnosis of the same windows, with `why` as its only finding."""
         return Diagnosis("unrecognised", (why,), fundamental_hz=self.fundamental_hz, deciding_s=self.deciding_s)
 
     @property
@@ -46,7 +55,7 @@ class Diagnosis:
 
     @property
     def shows_a_fault(self) -> bool:
-        """Named, or a choice among faults alone."""
+        """Whether it names a fault, or has candidates of which none is healthy."""
         return bool(self.candidates) and (self.outcome == "fault" or "healthy" not in dict(self.candidates))
 
     @property
@@ -55,7 +64,11 @@ class Diagnosis:
 
 
 def candidates_of(chances: Array, most: int = _MAX_CANDIDATES) -> tuple[tuple[str, float], ...]:
-    """The likeliest few. Healthy stays among them while it has a real chance, since the status turns on that."""
+    """List the likeliest conditions as (label, chance): `most` at most, and no more than cover 99.5 % of them.
+
+    Healthy takes the last place if it would be left out with a chance of 3 % or more, since the device's status depends
+    on it.
+    """
     ranked = np.argsort(-chances[:OTHER], kind="stable")
     count = int(np.searchsorted(np.cumsum(chances[ranked]) / chances[:OTHER].sum(), _CANDIDATE_MASS)) + 1
     listed = ranked[: min(count, most)].tolist()
@@ -65,7 +78,7 @@ def candidates_of(chances: Array, most: int = _MAX_CANDIDATES) -> tuple[tuple[st
 
 
 def _look_alikes(signal: Signal) -> list[int]:
-    """What leaves a lone line voltage a sine: healthy, the third leg's faults, then the other open legs."""
+    """List the classes that leave a lone line voltage a sine: healthy, the third leg's faults, the other open legs."""
     if signal.view != "lone":
         return []
     renamed = shifted_back(-LINE_VOLTAGES.index(signal.names[0]))
@@ -73,6 +86,11 @@ def _look_alikes(signal: Signal) -> list[int]:
 
 
 def verdict(chances: Array, signal: Signal, rotation: Rotation | None) -> Diagnosis:
+    """Turn one row of chances into a diagnosis.
+
+    A condition is named if its chance is at least CONFIDENT. Otherwise the outcome is `ambiguous`, with candidates. It
+    is `unrecognised` instead if all candidates are faults and too much chance is left for other causes.
+    """
     look_alikes = _look_alikes(signal)
     if look_alikes:
         # Nothing in the signal can favour healthy over an open switch of the third leg.
@@ -85,7 +103,7 @@ def verdict(chances: Array, signal: Signal, rotation: Rotation | None) -> Diagno
     if chances[best] < CONFIDENT:
         may_be_healthy = "healthy" in dict(candidates)
         unlisted = 1 - sum(probability for _, probability in candidates)
-        # A choice among faults alone counts as a failure, so it must be a real one.
+        # Candidates that are all faults mark the device as failed, so little chance may lie outside them.
         if not may_be_healthy and chances[OTHER] > 1 - CONFIDENT:
             return Diagnosis("unrecognised", (finding("may_be_supply"),), chances=chances)
         if not may_be_healthy and unlisted > 0.25 and not look_alikes:

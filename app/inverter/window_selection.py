@@ -11,19 +11,21 @@ from app.inverter.fundamental import CELLS
 
 _FAULTS = slice(1, OTHER)
 _SURE = 0.9
-_UNHEALTHY = 0.15  # one window of voltages is often in doubt, which the others settle
-_STOPPED = 0.15  # of its size while it ran
+# The last window counts as unhealthy only below this chance of healthy, since one window of voltages is often in doubt.
+_UNHEALTHY = 0.15
+_STOPPED = 0.15  # a drive has stopped below this share of its size while it ran
 Doubt = Literal["too_brief", "end_unknown"]
 
 
 def _rolling_min(values: Array, length: int) -> Array:
-    """For each run of `length` windows, the least value in it."""
+    """Compute the least value in each run of `length` windows. For booleans: whether all of them hold."""
     count = len(values) - length + 1
     kept: Array = np.minimum.reduce([values[k : k + count] for k in range(length)])
     return kept
 
 
 def _last_run(holds: Array, length: int) -> Array | None:
+    """Return the indices of the last run of at least `length` windows for which `holds` is true, or None."""
     ends = np.flatnonzero(_rolling_min(holds, length))
     if not len(ends):
         return None
@@ -32,10 +34,17 @@ def _last_run(holds: Array, length: int) -> Array | None:
 
 
 def deciding_windows(chances: Array, sizes: Array) -> tuple[Array, Doubt | None]:
-    """The windows that the diagnosis rests on, and why they can settle nothing, if so.
+    """Choose the windows that the diagnosis rests on. Also return why they cannot settle it, if so.
 
-    In order: a fault that lasts, the last lasting pattern of another kind, a lasting doubt, a glimpse of a fault, an
-    end that is not known to be healthy, and else the normal windows, without those across a load step.
+    `sizes` is each window's RMS. The first of these that the capture has is chosen:
+
+    - a fault that lasts;
+    - the last lasting pattern that is none of the conditions;
+    - all live windows, if no three in a row are healthy;
+    - a lasting doubt between healthy and a fault;
+    - a brief fault;
+    - an end that is not known to be healthy;
+    - the healthy windows, which leaves out those across a load step.
     """
     is_live: Array = chances.sum(axis=1) > 0
     if not is_live.any():
@@ -66,7 +75,11 @@ def deciding_windows(chances: Array, sizes: Array) -> tuple[Array, Doubt | None]
 
 
 def _fault_windows(abnormal: Array) -> Array:
-    """All that show it, since a drive may lose control soon after. But a second switch may follow the first."""
+    """Return all windows from the first to the last that show the fault, since a drive may soon lose control.
+
+    If a second switch opens after the first, as when T1 becomes T1T4, return only the later windows where there are
+    enough.
+    """
     is_faulty = abnormal[:, _FAULTS].sum(axis=1) > 0.5
     span = np.arange(np.flatnonzero(_rolling_min(is_faulty, SUSTAINED - 1))[0], np.flatnonzero(is_faulty)[-1] + 1)
     shown: Array = span[abnormal[span].any(axis=1)]
@@ -80,7 +93,10 @@ def _fault_windows(abnormal: Array) -> Array:
 
 
 def onset_cell(chances: Array, chosen: Array, windows: Windows) -> int | None:
-    """Where the signal first departs from the period before, around the end of the last normal window."""
+    """Find the cell at which the signal first departs from the period before, near the last healthy window's end.
+
+    None if no window before the chosen ones is healthy.
+    """
     before = np.flatnonzero(chances[: chosen[0], HEALTHY] > 0.5)
     if not len(before):
         return None
