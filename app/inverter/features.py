@@ -15,7 +15,7 @@ from app.inverter.fundamental import CELLS, HOP, cell_means, running_sum
 
 ORDERS = np.arange(-9, 10)
 VIEWS: tuple[View, ...] = ("voltage", "current", "lone")
-SUSTAINED = 5  # The windows in a row that make a pattern last. The first and the last of five share no sample.
+SUSTAINED = 5  # windows in a row that make a pattern last; the first and the fifth share no sample
 FORWARD, BACKWARD, DC = 10, 8, 9  # indices in ORDERS of the orders 1, -1 and 0
 DISTORTION_ORDERS = np.delete(ORDERS, FORWARD)
 # The axis of a complex signal z is mean(z^2) / mean(|z|^2). It is 0 if z has no preferred direction, and otherwise

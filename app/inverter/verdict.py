@@ -34,7 +34,7 @@ class Diagnosis:
     onset_s: float | None = None
     fundamental_hz: float | None = None
     deciding_s: tuple[float, float] | None = None
-    # of all classes; None if a physical check decided
+    # Of all classes. None without a signal, or if a physical check overruled the classifier.
     chances: Array | None = field(default=None, compare=False, repr=False)
 
     @property
@@ -64,7 +64,7 @@ class Diagnosis:
 
 
 def candidates_of(chances: Array, most: int = _MAX_CANDIDATES) -> tuple[tuple[str, float], ...]:
-    """List the likeliest conditions as (label, chance): `most` at most, and no more than cover 99.5 % of them.
+    """List the likeliest conditions as (label, chance), up to `most` or until they hold 99.5 % of the total.
 
     Healthy takes the last place if it would be left out with a chance of 3 % or more, since the device's status depends
     on it.

@@ -51,7 +51,7 @@ class _Stretch:
     timed_counts: list[int] = field(default_factory=list)  # sorted
     first_time: int | None = None
     follows_a_fall: bool = False
-    # once it reaches this count, it may be the nearest to another stretch's untimed reading
+    # Once this stretch reaches this count, it may be the nearest to an untimed reading that is now in another.
     contested_from: int | None = None
 
 

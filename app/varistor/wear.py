@@ -15,11 +15,20 @@ _MAX_PER_KELVIN = 0.08
 
 
 def per_kelvin(indicator: Indicator) -> float:
-    """How ln(leakage) rises with temperature, as the module's own readings show it."""
+    """Estimate the rise of ln(leakage) per kelvin from the module's own readings, held to 0-0.08.
+
+    It is a ridge regression of the changes in ln(leakage) between readings on those in temperature.
+    """
     return min(max(indicator.warming_effect / (indicator.warming_squared + _RIDGE_KELVIN_SQUARED), 0), _MAX_PER_KELVIN)
 
 
 def wear_function(summary: Summary, name: IndicatorName, limits: Limits) -> WearOf:
+    """Return the function from an indicator's value, and the temperature in °C, to this module's wear.
+
+    - Alpha: 1 - health.
+    - U_1mA: its drift at room temperature over the limit on that drift, positive in the direction that it has gone.
+    - Leakages: log2 of the value at room temperature over that when new.
+    """
     indicator = summary.indicators[name]
     if name == "alpha":
         new = limits.alpha_new or when_new(first_values(summary, name, limits), name)
@@ -42,12 +51,13 @@ def wear_function(summary: Summary, name: IndicatorName, limits: Limits) -> Wear
 
 
 def present_wear(summary: Summary, name: IndicatorName, limits: Limits) -> float:
+    """Compute the wear that the indicator's last value shows."""
     last = summary.indicators[name].last
     return wear_function(summary, name, limits)(last.value, last.degrees)
 
 
 def limit_values(summary: Summary, limits: Limits) -> dict[str, list[float]]:
-    """Where the rules draw their lines, in each indicator's own unit and at room temperature."""
+    """Return the rules' limits for charts, in each indicator's own unit and at room temperature."""
     values = {
         "alpha": [limits.alpha_end_of_life],
         "leakage_ua": [limits.leakage_limit_ua],
