@@ -1,4 +1,4 @@
-"""How both BiLSTMs are fitted: AdamW on one cycle of the rate, with clipped gradients."""
+"""The training loop of both BiLSTMs: AdamW with a one-cycle learning rate and clipped gradients."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,10 @@ from app.progress import progress
 def optimise(
     network: nn.Module, batch_loss: Callable[[], Tensor], steps: int, rate: float, decay: float, show_progress: bool
 ) -> None:
-    """`batch_loss` draws a new batch at each call."""
+    """Train the network in place. `batch_loss` draws a new batch at each call.
+
+    `rate` is the peak learning rate, and `decay` the weight decay.
+    """
     optimiser = torch.optim.AdamW(network.train().parameters(), weight_decay=decay, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.15)
     for _ in progress(range(steps), steps, "Training the BiLSTM") if show_progress else range(steps):

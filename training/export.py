@@ -17,6 +17,7 @@ from app.schemas.models import Manifest, ModelKind
 
 
 def torch_to_onnx(network: torch.nn.Module, example: Array) -> bytes:
+    """Export a network for batches of any size. `example` needs at least two rows of input."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -39,6 +40,7 @@ def torch_to_onnx(network: torch.nn.Module, example: Array) -> bytes:
 
 
 def sklearn_to_onnx(estimator: Any, example: Array) -> bytes:
+    """Export a fitted scikit-learn estimator. `example` gives the width and type of its input."""
     options = {"zipmap": False} if is_classifier(estimator) else None
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)
@@ -46,12 +48,14 @@ def sklearn_to_onnx(estimator: Any, example: Array) -> bytes:
 
 
 def run_onnx(onnx: bytes, features: Array, output: int = -1) -> Array:
+    """Run a model that is not in a bundle, and return its output with this index."""
     session = open_session(onnx)
     result: Array = session.run(None, {session.get_inputs()[0].name: features})[output]
     return result
 
 
 def make_bundle(kind: ModelKind, onnx: bytes, **facts: Any) -> Bundle:
+    """Wrap a model in a bundle of the newest feature version. `facts` are the manifest's other fields."""
     checksum = hashlib.sha256(onnx).hexdigest()
     manifest = Manifest(
         id=f"{kind}-{checksum[:8]}",

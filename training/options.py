@@ -16,6 +16,7 @@ Steps = Annotated[int | None, typer.Option(min=20, help="Of the optimiser; fewer
 
 
 def prepare(out: Path | None = None) -> None:
+    """Check that the training libraries are installed, and make the output folder, before any long work."""
     if missing := [
         name for name in ("torch", "sklearn", "skl2onnx", "onnxscript", "matplotlib") if not find_spec(name)
     ]:
@@ -28,6 +29,7 @@ def prepare(out: Path | None = None) -> None:
 
 
 def save(bundle: Bundle, out: Path, title: str, scores: dict[str, dict[str, float]]) -> None:
+    """Write the bundle to `out`, and print the scores as a table with a row for each key."""
     bundle.save(out)
     columns = list(next(iter(scores.values())))
     rows = [[name, *(each.get(column, "") for column in columns)] for name, each in scores.items()]

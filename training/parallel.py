@@ -12,6 +12,10 @@ Result = TypeVar("Result")
 
 
 def in_parallel(job: Callable[..., Result], arguments: Sequence[tuple[Any, ...]], what: str) -> list[Result]:
+    """Call `job` with each tuple of arguments in up to 8 processes, and return the results in order.
+
+    `what` labels the progress display.
+    """
     workers = min(os.cpu_count() or 1, len(arguments), 8)
     if workers < 2:
         return [job(*each) for each in progress(arguments, len(arguments), what)]

@@ -4,6 +4,9 @@ import torch
 
 
 def seed_torch(seed: int, threads: int = 1) -> None:
-    """Small networks gain nothing from a second thread, and crawl when threads fight for a busy core."""
+    """Seed torch and fix its number of threads.
+
+    Small networks gain nothing from a second thread, and are very slow when threads compete for a busy core.
+    """
     torch.set_num_threads(threads)
     torch.manual_seed(seed)

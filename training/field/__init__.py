@@ -1,1 +1,1 @@
-"""The model of life in days."""
+"""Training of the field model, which forecasts a varistor's life in days."""

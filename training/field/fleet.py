@@ -23,12 +23,15 @@ _MEASURED = ("alpha", "u_1ma_v", "leakage_ua", "online_leakage_ua", "peak_curren
 
 @dataclass
 class SimulatedFleet:
+    """The rows of a device list and of a history, with the true remaining life of each installed module."""
+
     devices: list[dict[str, Any]] = field(default_factory=list)
     history: list[dict[str, Any]] = field(default_factory=list)
-    fails_after_days: dict[str, float] = field(default_factory=dict)  # of each installed module: the truth
+    # by device id, in days from the end of the history
+    fails_after_days: dict[str, float] = field(default_factory=dict)
 
     def files(self) -> tuple[bytes, bytes]:
-        """The device list and the history."""
+        """Return the device list and the history as CSV."""
         devices, history = (
             "".join(csv_chunks(list(rows[0]), [rows])).encode() for rows in (self.devices, self.history)
         )
@@ -36,7 +39,10 @@ class SimulatedFleet:
 
 
 def simulate_fleet(positions: int, until: int, seed: int, years: float = 6, frailty: float = 1) -> SimulatedFleet:
-    """Watched for some years up to `until`. With a `frailty` of 2, its modules wear twice as fast as usual."""
+    """Simulate `positions` devices, monitored for some years up to the time `until`.
+
+    With a `frailty` of 2, modules wear twice as fast as usual. Those of WEAK_BATCH wear 2.5 times faster again.
+    """
     rng, fleet = np.random.default_rng(seed), SimulatedFleet()
     for number in range(positions):
         site, kind, part = (
@@ -73,7 +79,10 @@ def _follow_position(
     monitoring: Monitoring,
     span: tuple[int, int],
 ) -> None:
-    """A module is replaced some weeks after its readings show it to have failed."""
+    """Add one device and its modules' readings over `span` to the fleet.
+
+    A module is replaced 5 to 60 days after its readings show that it has failed.
+    """
     (since, until), module = span, 1
     while (age := rng.uniform(0, 8 * YEAR)) + 30 > (ageing := simulate_ageing(rng, setting)).fails_at:
         pass

@@ -17,9 +17,11 @@ _BATCH = 512
 
 
 class FieldNetwork(nn.Module):
-    """The curve is a mixture of log-logistics, which can be as sharp as the evidence, beside a steady hazard.
+    """Maps the field features to the hazard of each interval, shape (modules, INTERVALS).
 
-    Two of them start from where a straight line reaches the limit, so that what it learns carries over between paces.
+    The life is a mixture of four log-logistic distributions, which can be as sharp as the evidence allows, plus a
+    constant hazard rate. Two of the four are placed relative to the day on which a straight line reaches the limit, so
+    that what is learnt from fast wear also holds for slow wear.
     """
 
     low: Tensor
@@ -41,7 +43,7 @@ class FieldNetwork(nn.Module):
         )
 
     def set_input_range(self, inputs: Array) -> None:
-        """Inputs are held to the range seen in training."""
+        """Record each column's range in the training inputs. Later inputs are clipped to it."""
         self.low, self.high = torch.from_numpy(inputs.min(axis=0)), torch.from_numpy(inputs.max(axis=0))
 
     def forward(self, features: Tensor) -> Tensor:
@@ -59,18 +61,24 @@ class FieldNetwork(nn.Module):
 
 
 def log_likelihood(hazards: Tensor, days: Tensor, failed: Tensor) -> Tensor:
-    """Of failing in that interval, or of lasting that long. Each look is its own start, which covers late entry."""
+    """Compute each sample's log-likelihood of failing in the interval that holds `days`, or of lasting that long.
+
+    `days` counts from the sample's own moment, at which the module was not known to have failed. So late entry needs no
+    correction.
+    """
     passed = ((days[:, None] - _DAYS[:-1]) / _DAYS.diff()).clamp(0, 1)
     fails_in = failed[:, None] & (days[:, None] > _DAYS[:-1]) & (days[:, None] <= _DAYS[1:])
     return torch.where(fails_in, torch.log(-torch.expm1(-hazards)), -hazards * passed).sum(dim=1)
 
 
 def tensors(samples: Samples) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Return the samples' inputs, days, failed and weight as tensors."""
     days, weight = (torch.from_numpy(each.astype(np.float32)) for each in (samples.days, samples.weight))
     return torch.from_numpy(samples.inputs), days, torch.from_numpy(samples.failed), weight
 
 
 def hazards_of(network: FieldNetwork, inputs: Array) -> Array:
+    """Run the network on a matrix of features, without gradients."""
     with torch.no_grad():
         return torch.cat([network.eval()(part) for part in torch.from_numpy(inputs).split(8192)]).numpy()
 
@@ -78,7 +86,10 @@ def hazards_of(network: FieldNetwork, inputs: Array) -> Array:
 def fit(
     network: FieldNetwork, samples: Samples, steps: int, rate: float, seed: int, show_progress: bool = False
 ) -> FieldNetwork:
-    """The first year counts three times: that is what people plan by."""
+    """Train the network in place by weighted maximum likelihood, at the peak learning rate `rate`.
+
+    The first year counts three times, since people plan by it.
+    """
     seed_torch(seed)
     inputs, days, failed, weight = tensors(samples)
 

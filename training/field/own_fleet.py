@@ -22,14 +22,18 @@ MIN_FAILURES = 8
 
 
 def read_lives(files: Sequence[Path], parts: Path | None, options: TableOptions) -> list[tuple[ModuleRecord, Life]]:
-    """The record ends with its last reading."""
+    """Read each module's record and life from a history, any device lists, and the parts' limits.
+
+    Observation ends at the last reading in the files. Raises Invalid without trusted times, or with fewer than
+    MIN_FAILURES failures.
+    """
     file = _joined([(path, common.open_fleet_file(path, options)) for path in files])
     histories = list(
         module_histories(file, common.load_settings().limits, _read_parts(parts, options) if parts else {})
     )
     if not any(reading.time_trusted for each in histories for reading in each.readings):
         raise Invalid("life in days is learnt from times: the history needs measured_at", "file")
-    # The file does not say when a reading without a trusted time came.
+    # Readings without a trusted time are left out, since the file does not say when they were received.
     timed = [[reading for reading in each.readings if reading.time_trusted] for each in histories]
     end, lives = max(reading.known_at for readings in timed for reading in readings), []
     for place, (each, readings) in enumerate(zip(histories, timed, strict=True)):

@@ -1,4 +1,4 @@
-"""What the model sees at moments of modules' lives, and what came of them."""
+"""The field model's training samples: a module's features at some moment, and how long it lasted from then."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
@@ -21,11 +21,13 @@ _SOONEST_DAYS = 0.5  # for a module that has failed without anybody knowing
 
 @dataclass(frozen=True)
 class Samples:
+    """A row for each moment of each module. `inputs` has shape (samples, FEATURE_COUNT)."""
+
     inputs: Array
-    days: Array  # until the failure, or until the life is lost from sight
+    days: Array  # until the failure, or until observation ended
     failed: Array
     weight: Array
-    owner: Array  # which module or device
+    owner: Array  # the number of its module or device
 
     def __len__(self) -> int:
         return len(self.days)
@@ -35,6 +37,7 @@ class Samples:
 
 
 def join(parts: Sequence[Samples]) -> Samples:
+    """Concatenate sets of samples."""
     return Samples(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Samples)))
 
 
@@ -45,12 +48,16 @@ def _samples(rows: Iterable[tuple[Snapshot, float, bool, float, int]]) -> Sample
 
 
 def simulated_samples(modules: int, seed: list[int]) -> Samples:
+    """Simulate this many modules, each with its own setting and monitoring, and sample their lives."""
     rng = np.random.default_rng(seed)
     return _samples((*row, owner) for owner in range(modules) for row in _simulated_rows(rng))
 
 
 def _simulated_rows(rng: np.random.Generator) -> Iterable[tuple[Snapshot, float, bool, float]]:
-    """When to look is drawn without regard to the module's future, so the chances stay those of a fleet."""
+    """Simulate one module, and yield (snapshot, days left, failed, weight) at random moments of its life.
+
+    The moments are drawn without regard to the module's future, so the chances learnt are those of a fleet.
+    """
     setting, monitoring = draw_setting(rng), draw_monitoring(rng)
     pace = log_uniform(rng, 2, 150) if rng.random() < 0.15 else 1
     ageing = simulate_ageing(rng, setting, pace)
@@ -78,7 +85,8 @@ def _simulated_rows(rng: np.random.Generator) -> Iterable[tuple[Snapshot, float,
         ages = np.append(ages, early_age)
     times = [_INSTALLED_AT + int(age * DAY) + 1 for age in sorted(ages) if age < until]
     fails_at = min(ageing.fails_at, found_at)
-    # Fast modules are looked at more often than their share of a fleet's time, and weigh less for it.
+    # Modules that age at a faster pace are sampled more often than their share of a fleet's time, and weigh less for
+    # it.
     weight = 1.0 if pace == 1 else 0.4 / pace
     for time, summary in zip(times, summaries_at(record, times), strict=True):
         days = fails_at - (time - _INSTALLED_AT) / DAY
@@ -86,7 +94,10 @@ def _simulated_rows(rng: np.random.Generator) -> Iterable[tuple[Snapshot, float,
 
 
 def own_samples(lives: Sequence[tuple[ModuleRecord, Life]]) -> Samples:
-    """A look every two months. The owner is the device, so that cross-validation keeps a position together."""
+    """Sample each recorded life every two months.
+
+    The owner is the device, so that cross-validation keeps the modules of one device in one fold.
+    """
     owners = {
         device_id: number for number, device_id in enumerate(dict.fromkeys(record.device_id for record, _ in lives))
     }

@@ -1,4 +1,4 @@
-"""Scores of hazard curves against what came."""
+"""Scores of the field model's hazards against what happened."""
 
 import numpy as np
 
@@ -10,6 +10,11 @@ from training.field.samples import Samples
 
 
 def curve_scores(hazards: Array, samples: Samples) -> dict[str, float]:
+    """Score hazards, shape (samples, INTERVALS), against the samples' outcomes.
+
+    `brier_skill` is that of the chance within a year. `p05_too_late` is the share that failed before p05, and
+    `coverage` the share between p05 and p95.
+    """
     curves = cumulative(hazards)
     failed = samples.failed & (samples.days <= DAYS[-1])
     days = np.minimum(samples.days, DAYS[-1])

@@ -1,7 +1,7 @@
-"""Varistors in the field, simulated: they wear under voltage and by surges, and most tell little of it.
+"""Simulated ageing of varistors in the field, under voltage and by surges. `terminals` simulates what is reported.
 
-No measured ageing series, failure rate or distribution of surges is public, so every figure here is an assumption,
-and each is drawn from a wide range.
+No measured ageing series, failure rate or distribution of surges is public, so every figure here is an assumption, and
+each is drawn from a wide range.
 """
 
 from dataclasses import dataclass
@@ -19,6 +19,7 @@ _MAX_SURGES = 1500
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
+    """Draw a number between `low` and `high` whose logarithm is uniform."""
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
@@ -38,6 +39,7 @@ class Setting:
 
 
 def draw_setting(rng: Generator) -> Setting:
+    """Draw a random part and site."""
     return Setting(
         surges_a_year=float(np.clip(rng.lognormal(np.log(3.5), 1.1), 0.1, 60)),
         surge_size=log_uniform(rng, 0.025, 0.35),
@@ -53,7 +55,7 @@ def draw_setting(rng: Generator) -> Setting:
 
 @dataclass(frozen=True)
 class Ageing:
-    """One module's true course. Times are days since its installation."""
+    """One module's true ageing. Times are days since its installation; damage and wear are given at `days`."""
 
     days: Array
     damage: Array  # 1 at the end of its life
@@ -65,12 +67,18 @@ class Ageing:
     trips: bool  # its disconnector opens then; otherwise it goes past a limit and stays connected for a while
 
     def at(self, values: Array, days: Array) -> Array:
+        """Interpolate `values`, such as `damage`, at these days."""
         found: Array = np.interp(days, self.days, values)
         return found
 
 
 def simulate_ageing(rng: Generator, setting: Setting, pace: float = 1) -> Ageing:
-    """`pace` above 1 makes everything happen that much sooner, as on a bench."""
+    """Simulate one module from its installation, for HORIZON_YEARS.
+
+    Damage is the sum of wear under voltage and by surges. The module fails when alpha or U_1mA reaches its limit, when
+    it overheats at a damage of 1, or suddenly: by a surge too large for it, or at random. A `pace` above 1 makes
+    everything happen that many times sooner, as on a bench.
+    """
     surge_days, sizes = _surges(rng, setting)
     days = np.sort(np.concatenate((_GRID, surge_days - 1e-4, surge_days)))
     by_surges = np.concatenate(([0], np.cumsum(_surge_damage(rng, setting, sizes))))
@@ -90,7 +98,7 @@ def simulate_ageing(rng: Generator, setting: Setting, pace: float = 1) -> Ageing
 
 
 def _surges(rng: Generator, setting: Setting) -> tuple[Array, Array]:
-    """They come in storms, most of them in one season."""
+    """Draw the surges' days, and their peaks as shares of the nominal current. They come in seasonal storms."""
     per_storm = rng.uniform(1, 2.5)
     years = min(HORIZON_YEARS, _MAX_SURGES / setting.surges_a_year)
     storms = rng.uniform(0, years, rng.poisson(setting.surges_a_year * years / per_storm))
@@ -101,7 +109,10 @@ def _surges(rng: Generator, setting: Setting) -> tuple[Array, Array]:
 
 
 def _surge_damage(rng: Generator, setting: Setting, sizes: Array) -> Array:
-    """Ratings give the exponent but not the scale. That is set so that surges end a usual life in some decades."""
+    """Compute each surge's damage, which grows as a power of its peak.
+
+    Ratings give the exponent but not the scale. That is set so that surges end a usual life in some decades.
+    """
     usual_life = 110 * setting.toughness * rng.lognormal(0, 0.4) * (setting.surge_size / 0.1) ** -1.1  # in surges
     harm = np.minimum(sizes, 8 * setting.surge_size) ** setting.damage_exponent
     damage: Array = harm / (harm.mean() if len(harm) else 1) / usual_life
@@ -109,7 +120,10 @@ def _surge_damage(rng: Generator, setting: Setting, sizes: Array) -> Array:
 
 
 def _wear_under_voltage(rng: Generator, setting: Setting, days: Array) -> Array:
-    """A gamma process. A few modules are weak from the start, and in some the rate changes, as with moisture."""
+    """Draw the damage done by the operating voltage up to each day, as a gamma process.
+
+    Its rate doubles every 22 K. A few modules are weak from the start, and in some the rate changes, as with moisture.
+    """
     years = setting.years_under_voltage * rng.lognormal(0, 0.35) * 2 ** ((25 - setting.mean_temperature_c) / 22)
     years *= rng.uniform(0.08, 0.4) if rng.random() < 0.07 else 1
     steps = np.diff(days, prepend=-1e-3) / (years * YEAR) + 1e-12
@@ -121,7 +135,7 @@ def _wear_under_voltage(rng: Generator, setting: Setting, days: Array) -> Array:
 
 
 def _shape(rng: Generator, damage: Array, lowest: float, highest: float) -> Array:
-    """How an indicator follows the damage: straight, as a power, or as on the bench."""
+    """Draw how an indicator's wear follows the damage: nearly straight, as a power, or by one of the bench's shapes."""
     kind = rng.random()
     if kind < 0.2:
         return TRAINING_SHAPES[str(rng.choice(list(TRAINING_SHAPES)))](rng, damage)
@@ -130,6 +144,7 @@ def _shape(rng: Generator, damage: Array, lowest: float, highest: float) -> Arra
 
 
 def _crossing(days: Array, rising: Array) -> float:
+    """Return the day on which a rising series reaches 1, or infinity."""
     after = int(np.searchsorted(rising, 1))
     return (
         np.inf

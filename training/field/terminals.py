@@ -16,7 +16,10 @@ _MAX_HEARTBEATS = 400
 
 @dataclass(frozen=True)
 class Monitoring:
-    """How a position is watched. Without a terminal, `sends` is empty."""
+    """How a device is monitored: what its terminal `sends`, and what a technician `inspects`, and how often.
+
+    Without a terminal `sends` is empty, and without inspections `inspects` is.
+    """
 
     sends: frozenset[str]  # fields of a reading
     heartbeat_days: float | None = None
@@ -35,6 +38,7 @@ KINDS = {
 
 
 def draw_monitoring(rng: Generator) -> Monitoring:
+    """Draw one of the KINDS of terminal, with random extra and missing fields, heartbeats and inspections."""
     sends = set(KINDS[str(rng.choice(list(KINDS)))])
     if sends:
         extras = {
@@ -77,7 +81,10 @@ def observe(
     installed_at: int,
     pace: float = 1,
 ) -> tuple[list[Reading], dict[str, float]]:
-    """The readings between two ages in days, and the true values when new."""
+    """Simulate the readings between the two ages in `span`, in days. Also return the true values when new.
+
+    `installed_at` is in microseconds since 1970. The readings end at the first that shows a trip.
+    """
     start, stop = span
     tripped_at = ageing.fails_at if ageing.trips else ageing.fails_at + rng.exponential(0.15 * ageing.fails_at + 1e-3)
     # A terminal outlives its module, so silence is no sign of failure. One without a contact goes on as before.
@@ -113,6 +120,7 @@ def observe(
 
 
 def _post_days(rng: Generator, ageing: Ageing, monitoring: Monitoring, start: float, stop: float, pace: float) -> Array:
+    """Draw the days on which a terminal posts: heartbeats and surges, of which up to 15 % are lost."""
     if not monitoring.sends:
         return np.empty(0)
     surges = ageing.surge_days[(ageing.surge_days > start) & (ageing.surge_days < stop) & monitoring.after_surges]
@@ -127,6 +135,8 @@ def _post_days(rng: Generator, ageing: Ageing, monitoring: Monitoring, start: fl
 def _measure(
     rng: Generator, ageing: Ageing, setting: Setting, limits: Limits, days: Array, start: float
 ) -> tuple[dict[str, list[Any]], dict[str, float]]:
+    """Simulate every field of a reading on each of the days, with noise. Also return the true values when new."""
+
     def noise(lowest: float, highest: float) -> Array:
         return rng.lognormal(0, log_uniform(rng, lowest, highest), len(days))
 

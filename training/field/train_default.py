@@ -19,6 +19,7 @@ _MODULES_PER_JOB = 2000
 
 
 def train_default(modules: int, steps: int, seed: int) -> tuple[Bundle, FieldNetwork]:
+    """Train on this many simulated modules, and score on fresh ones. Return the bundle and its network."""
     jobs = max(1, modules // _MODULES_PER_JOB)
     samples = join(
         in_parallel(simulated_samples, [(modules // jobs, [seed, 0, job]) for job in range(jobs)], "Simulating")
@@ -41,12 +42,14 @@ def train_default(modules: int, steps: int, seed: int) -> tuple[Bundle, FieldNet
 
 
 def save_weights(network: FieldNetwork, folder: Path) -> None:
+    """Write the network's weights into the folder, so that training on a fleet can start from them."""
     np.savez_compressed(
         folder / WEIGHTS_FILE, allow_pickle=False, **{name: each.numpy() for name, each in network.state_dict().items()}
     )
 
 
 def shipped_network() -> FieldNetwork:
+    """Load the shipped field model as a network that can be trained further."""
     network = FieldNetwork()
     with np.load(SHIPPED / "field" / WEIGHTS_FILE) as weights:
         network.load_state_dict({name: torch.from_numpy(each) for name, each in weights.items()})

@@ -1,4 +1,4 @@
-"""The shipped model of life in days, trained on with a fleet's own history and cross-validated by device."""
+"""Fine-tune the shipped field model on a fleet's own history, and cross-validate it by device."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,18 +21,22 @@ from training.parallel import in_parallel
 
 FOLDS, STEPS = 4, 400
 _RATE = 4e-4
-_MAX_SIMULATED_MODULES = 1000  # simulated modules, so that it does not forget what this fleet has never shown
+_MAX_SIMULATED_MODULES = 1000  # mixed in, so that the model does not forget what this fleet has never shown
 
 
 @dataclass(frozen=True)
 class Validation:
+    """How the fine-tuned model did on unseen devices, against the shipped model scaled to the fleet."""
+
     scores: dict[str, dict[str, float]]
     gains: Array  # in log-likelihood over the shipped model, for each fold
 
     def is_better(self) -> bool:
+        """Whether it gains in total, and in more than half of the folds."""
         return bool(self.gains.sum() > 0 and (self.gains > 0).mean() > 0.5)
 
     def verdict(self) -> str:
+        """Say in a sentence whether the new model is better."""
         evidence = (
             f"on unseen devices it fits what happened better in {(self.gains > 0).sum()} of {FOLDS} folds, "
             "against the shipped model scaled to this fleet."
@@ -50,7 +54,7 @@ def _fit_on(own: Samples, steps: int, seed: int) -> FieldNetwork:
 
 
 def _fleet_factor(known: Samples, hazards: Array) -> float:
-    """Actual over expected failures within a year: what the service learns without any training."""
+    """Compute actual over expected failures within a year, much as the service calibrates without training."""
     expected = hazard_by(cumulative(hazards), np.minimum(known.days, YEAR)).sum()
     return float(((known.failed & (known.days <= YEAR)).sum() + 1) / (expected + 1))
 
@@ -58,6 +62,7 @@ def _fleet_factor(known: Samples, hazards: Array) -> float:
 def train_own(
     lives: Sequence[tuple[ModuleRecord, Life]], seed: int, trained_on: TrainedOn, steps: int
 ) -> tuple[Bundle, Validation]:
+    """Fine-tune on all lives for the bundle, and on FOLDS folds of devices for its validation."""
     samples = own_samples(lives)
     # Devices are dealt out in order of their failures, so that each fold has its share.
     fold = (np.argsort(np.argsort(np.bincount(samples.owner, samples.failed), kind="stable")) % FOLDS)[samples.owner]

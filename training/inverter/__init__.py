@@ -1,1 +1,1 @@
-"""The fault classifier."""
+"""Training of the open-switch classifier, and the simulators that make its data."""

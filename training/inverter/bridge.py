@@ -1,4 +1,4 @@
-"""A two-level bridge with antiparallel diodes, for many runs at once. Its DC link is 1."""
+"""A two-level bridge with antiparallel diodes, for many runs at once. Voltages are in units of the DC link's."""
 
 from typing import NamedTuple
 
@@ -7,24 +7,28 @@ import numpy as np
 from app.arrays import Array
 from app.inverter.capture import CLARKE
 
+# The parts of a period over which a fault's effect is summed.
 SLICES = 16
 _AXES = np.exp(-2j * np.pi / 3 * np.arange(3)).astype(np.complex64)[:, None]
 _CLARKE = CLARKE.astype(np.complex64)
 
 
 class Runs(NamedTuple):
+    """The waveforms of simulated runs, and when a fault changed them."""
+
     channels: Array  # by run, channel (u_ab, u_bc, u_ca, i_a, i_b, i_c) and step
     steps: int  # in a period
     effect: Array  # by run and slice of a period: what the fault did to the voltage, as a share of its size
 
 
 def phases_of(vector: Array) -> Array:
+    """Convert a space vector for each run into its three phases, shape (3, runs)."""
     phases: Array = np.ascontiguousarray((vector * _AXES).real)
     return phases
 
 
 def runs_of(voltages: Array, currents: Array, losses: list[Array], steps: int) -> Runs:
-    """From space vectors by step and run, and each slice's `take_loss`."""
+    """Build `Runs` from space vectors of shape (steps, runs), and each slice's `Bridge.take_loss`."""
     rows = np.empty((voltages.shape[1], 6, len(voltages)), np.float32)
     for first, vector in ((0, voltages.T * np.complex64(1 - np.exp(-2j * np.pi / 3))), (3, currents.T.copy())):
         for phase, axis in enumerate(_AXES[:, 0]):
@@ -34,7 +38,11 @@ def runs_of(voltages: Array, currents: Array, losses: list[Array], steps: int) -
 
 
 def duty_of(reference: Array, space_vector: Array, discontinuous: Array) -> Array:
-    """Sine PWM, unless a run centres its pulses or holds the leg that is furthest out on its rail."""
+    """Compute each leg's duty cycle, shape (3, runs), for the reference voltage's space vector.
+
+    This is sine PWM, except in the runs marked `space_vector`, which centre their pulses, and in those marked
+    `discontinuous`, which hold the leg that is furthest out on its rail. Duties are not yet clipped to 0-1.
+    """
     phases = phases_of(reference)
     top, bottom = phases.max(axis=0), phases.min(axis=0)
     to_rail = np.where(top + bottom > 0, 0.5 - top, -0.5 - bottom)
@@ -44,7 +52,10 @@ def duty_of(reference: Array, space_vector: Array, discontinuous: Array) -> Arra
 
 
 class Bridge:
-    """A label names the switches that open, as `T1T4`, or one that shorts, as `S1`."""
+    """One bridge for each run. A label names the switches that open, as `T1T4`, or one that shorts, as `S1`.
+
+    `carrier_step` (one time step) and `dead_time` are shares of the carrier's period.
+    """
 
     def __init__(self, labels: list[str], carrier_step: Array, dead_time: Array) -> None:
         opened, shorted = (
@@ -60,7 +71,11 @@ class Bridge:
         self._lost = np.zeros(len(labels), np.complex64)
 
     def voltage(self, duty: Array, floating: Array, has_failed: Array) -> Array:
-        """The mean over one step. At the `floating` voltage the load's current would be zero by its end."""
+        """Advance one step, and return the space vector of the mean output voltage over it.
+
+        `floating` is the voltage at which the load's current would be zero by the step's end. The labelled fault acts
+        in the runs where `has_failed` is true.
+        """
         # A leg's mean voltage is `low` if its current flows out, and `high` if it flows in.
         dead_time = self._dead_time * ((duty > 1e-3) & (duty < 0.999))
         low, high = self._time_on(duty - dead_time), self._time_on(duty + dead_time)
@@ -78,12 +93,12 @@ class Bridge:
         return voltage
 
     def take_loss(self) -> Array:
-        """How far the voltage was from a sound bridge's, summed over the steps since it was last asked."""
+        """Return how far the voltage was from a sound bridge's, summed since the last call, and start a new sum."""
         lost, self._lost = np.abs(self._lost), 0 * self._lost
         return lost
 
     def _time_on(self, duty: Array) -> Array:
-        """The share of this step that a centred pulse covers."""
+        """Compute the share of this step that a centred pulse covers."""
         duty = np.minimum(np.maximum(duty, 0), 1)
         start = self.carrier - (1 - duty) / 2
         end = start + self._step

@@ -1,4 +1,8 @@
-"""Drive controllers, sampled twice in a carrier period. Each acts on the runs that are `due`, and holds the others."""
+"""Drive controllers, sampled twice in a carrier period. Each acts on the runs that are `due`, and holds the others.
+
+Units are those of `machines`. `period` is the time between two samples, and `elapsed` the time since the last one, or 0
+for a run that is not due.
+"""
 
 import numpy as np
 
@@ -57,6 +61,7 @@ class FieldOriented:
         self._commanded: Array = start.voltage * is_running
 
     def command(self, motors: Motors, speed_wanted: Array, due: Array, elapsed: Array) -> Array:
+        """Return the voltage to apply, as a space vector in the stator's frame."""
         machines = self._machines
         frame, speed = self._observe(motors, due, elapsed)
         current = motors.current * frame.conj()
@@ -80,6 +85,7 @@ class FieldOriented:
         return self._commanded
 
     def _observe(self, motors: Motors, due: Array, elapsed: Array) -> tuple[Array, Array]:
+        """Return the flux's direction and the speed as the controller knows them, measured or estimated."""
         machines, current = self._machines, motors.current
         self._stator_flux += elapsed * (self._commanded - machines.resistance * current)
         found = self._stator_flux - machines.inductance * current
@@ -99,7 +105,10 @@ class FieldOriented:
 
 
 class VoltsPerHertz:
-    """Open loop, or with the feedback that steadies it. Asked for more than the link gives, it ends in six steps."""
+    """V/Hz control, open loop or with current feedback that damps it.
+
+    When it asks for more voltage than the DC link gives, the modulation tends to six-step.
+    """
 
     def __init__(
         self, draw: Draw, machines: Machines, start: OperatingPoint, motors: Motors, period: Array, max_voltage: Array
@@ -118,6 +127,7 @@ class VoltsPerHertz:
         self._commanded: Array = start.voltage * (motors.speed != 0)
 
     def command(self, motors: Motors, speed_wanted: Array, due: Array, elapsed: Array) -> Array:
+        """Return the voltage to apply, as a space vector in the stator's frame."""
         self._angle += elapsed * self._frequency
         swing = motors.current * _phasor(-self._angle) - self._usual
         self._usual += elapsed * self._smoothing * swing

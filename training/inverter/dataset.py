@@ -16,7 +16,11 @@ _MIN_OVERLAP = 0.3  # of a window with a fault, for it to count as showing it
 
 
 def window_table(examples: Iterable[Example], per_capture: int = 5) -> tuple[Array, Array]:
-    """Features and classes of up to `per_capture` windows of each signal, and of those with its label pooled."""
+    """Compute the features, shape (rows, FEATURE_COUNT), and the class of windows drawn from the examples.
+
+    Each signal gives up to `per_capture` windows that show its label, one row of such windows pooled, and one healthy
+    window from before the onset if it has any.
+    """
     rng = np.random.default_rng(0)
     tables = [
         table
@@ -55,4 +59,5 @@ def _rows(rng: np.random.Generator, example: Example, signal: Signal, most: int)
 
 
 def simulated_table(seed: int, batch: int, runs: int = BATCH) -> tuple[Array, Array]:
+    """Simulate one batch of examples, and return their `window_table`."""
     return window_table(batch_examples(seed, batch, runs))

@@ -18,7 +18,11 @@ Kind = Literal["induction, field-oriented", "magnets, field-oriented", "inductio
 def simulate_drives(
     rng: np.random.Generator, kind: Kind, labels: list[str], fault_at: Array, periods: int, starting: Array
 ) -> Runs:
-    """`fault_at` is in periods of the record. The drives that are `starting` are at rest when it begins."""
+    """Simulate a random drive of this kind for each label, and record it for `periods` periods.
+
+    `fault_at` is in periods from the record's start. The drives marked `starting` begin at rest, and speed up around
+    the record's start.
+    """
     draw, is_oriented = Draw(rng, len(labels)), "field-oriented" in kind
     machines = random_machines(draw, "magnets" in kind)
     frequency = np.where(

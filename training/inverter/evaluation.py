@@ -12,7 +12,7 @@ from training.inverter.examples import Example
 
 
 def diagnosis_of(capture: Capture, classify: Classifier) -> Diagnosis:
-    """A refused capture counts as an abstention."""
+    """Diagnose a capture. One that is refused comes back as `unrecognised`, and so counts as an abstention."""
     try:
         return diagnose(capture, classify)
     except Invalid as error:
@@ -20,7 +20,13 @@ def diagnosis_of(capture: Capture, classify: Classifier) -> Diagnosis:
 
 
 def score(pairs: Iterable[tuple[str, Diagnosis]]) -> dict[str, float]:
-    """Shares of (true label, diagnosis) pairs. An abstention is neither right nor wrong."""
+    """Count the pairs of (true label, diagnosis), and compute four shares of them.
+
+    - `right`: the true label, or no label where the truth is "other".
+    - `wrong`: another label. An abstention is never wrong.
+    - `among_four`: the true label, or no label and at most four candidates that include the true one.
+    - `false_alarm`: a fault is shown where the truth is healthy or "other".
+    """
     tally = dict.fromkeys(("right", "wrong", "among_four", "false_alarm"), 0)
     count = 0
     for truth, found in pairs:
@@ -36,6 +42,7 @@ def score(pairs: Iterable[tuple[str, Diagnosis]]) -> dict[str, float]:
 
 
 def score_by_view(examples: Iterable[Example], classify: Classifier) -> dict[str, dict[str, float]]:
+    """Diagnose and score the examples, grouped into voltages, currents, lone channels and "not a condition"."""
     groups = defaultdict(list)
     for example in examples:
         group = "not a condition" if example.label == "other" else signals(example.capture)[0].view

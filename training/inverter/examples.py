@@ -28,6 +28,8 @@ _SHORTED = [f"S{n}" for n in range(1, 7)]
 
 @dataclass(frozen=True)
 class Example:
+    """A capture with its true class. Times are seconds from the capture's start."""
+
     capture: Capture
     label: str  # one of CLASSES
     onset_s: float = -np.inf  # it is healthy until then
@@ -35,6 +37,7 @@ class Example:
 
 
 def batch_examples(seed: int, batch: int, runs: int = BATCH) -> Iterator[Example]:
+    """Simulate batch number `batch`, whose source follows from SOURCES. One run gives several examples."""
     rng, source = np.random.default_rng([seed, batch]), SOURCES[batch % len(SOURCES)]
     if source == "grid":
         return (_grid_example(rng) for _ in range(3 * runs))
@@ -44,6 +47,7 @@ def batch_examples(seed: int, batch: int, runs: int = BATCH) -> Iterator[Example
 
 
 def _draw_labels(rng: np.random.Generator, runs: int, healthy: int, spoiled: int = 0) -> list[str]:
+    """Draw each run's fault. `healthy` and `spoiled` are weights, against 4 for each of the 21 faults."""
     pool = [*LABELS[1:] * 4, *["healthy"] * healthy, *["spoiled"] * spoiled, "three", *["shorted"] * 7]
     choices = {"three": _THREE_OPEN, "shorted": _SHORTED}
     return [str(rng.choice(choices.get(kind, [kind]))) for kind in rng.choice(pool, runs).tolist()]
@@ -56,7 +60,7 @@ def _hertz(rng: np.random.Generator, mains_share: float) -> float:
 
 
 def drive_examples(rng: np.random.Generator, kind: Kind, runs: int) -> Iterator[Example]:
-    """The voltages and then the currents of each run."""
+    """Simulate drives in closed loop, and yield each one's voltages, its currents, and at times a lone channel."""
     labels, periods = _draw_labels(rng, runs, healthy=26), 12
     starting = rng.random(runs) < np.where(np.array(labels) == "healthy", 0.4, 0.02)
     fault_at = np.where(rng.random(runs) < 0.35, rng.uniform(-3.5, 0, runs), rng.uniform(1, 8, runs))
@@ -81,6 +85,7 @@ def _at_a_fixed_frequency(rng: np.random.Generator, runs: int, output_filter: bo
 def _record(
     rng: np.random.Generator, kind: str, runs: Runs, run: int, hertz: float, is_steady: bool, with_lone: bool = False
 ) -> Iterator[Example]:
+    """Yield the captures that a recorder makes of one run. `kind` is the run's label from `_draw_labels`."""
     samples, per_period, times = recorder.sample(rng, runs.channels[run], runs.steps)
     rate, label = per_period * hertz, kind if kind in LABELS else "other"
     onset_s = -np.inf

@@ -10,13 +10,18 @@ _BALANCED = np.exp(-2j * np.pi / 3 * np.arange(3))
 
 
 class Event(NamedTuple):
+    """A disturbance in the grid. `phases` has shape (3, samples)."""
+
     phases: Array  # voltages against earth, or currents
     start: float  # in periods
     end: float
 
 
 def grid_event(rng: np.random.Generator, times: Array, is_current: bool) -> Event:
-    """It may have begun before the record. It ends with a recovery, with the breaker opening, or not at all."""
+    """Simulate the currents or voltages of a random disturbance at `times`, in periods.
+
+    It may have begun before the record. It ends with a recovery, with the breaker opening, or not at all.
+    """
     start = rng.uniform(0.3, times[-1] - 1.2) if rng.random() < 0.8 else -rng.uniform(0, 3)
     end = max(start, 0) + rng.uniform(1, 7) if rng.random() < 0.6 else np.inf
     turn = np.exp(2j * np.pi * (times + rng.random()))
@@ -51,7 +56,11 @@ def grid_event(rng: np.random.Generator, times: Array, is_current: bool) -> Even
 
 
 def _fault_voltages(rng: np.random.Generator, is_whole: bool) -> Array:
-    """With phase a as the odd one. A full collapse along a phase is what an open leg gives too, and is left out."""
+    """Draw the three voltage phasors during a fault, with phase a as the odd one.
+
+    A full collapse along a phase is left out, since an open leg gives that too. `is_whole` says that the record shows
+    little or nothing from before the fault.
+    """
     kind = rng.random()
     left = rng.uniform(0, 0.9) * (rng.random() < 0.9) * np.exp(1j * rng.normal(0, 0.2))
     if kind < 0.4:  # to earth, or a lost phase; the less the star point is earthed, the more it shifts
@@ -70,7 +79,11 @@ def _fault_voltages(rng: np.random.Generator, is_whole: bool) -> Array:
 
 
 def _fault_currents(rng: np.random.Generator, load: Array, is_whole: bool) -> Array:
-    """In a record that is all fault, two phases alone are what an open leg gives too, so there the third has a load."""
+    """Draw the three current phasors during a fault.
+
+    Where the record shows little or nothing from before it (`is_whole`), current in only two phases is what an open leg
+    gives too, so the third is given a load.
+    """
     fault, kind = np.exp(rng.uniform(np.log(0.5), np.log(30)) + 1j * rng.uniform(0, 7)), rng.random()
     if is_whole:
         load, fault = _BALANCED, fault * min(1, 6 / abs(fault))
@@ -89,7 +102,7 @@ def _fault_currents(rng: np.random.Generator, load: Array, is_whole: bool) -> Ar
 
 
 def _transient(rng: np.random.Generator, jump: Array, times: Array, start: float, is_current: bool) -> Array:
-    """A current cannot jump, so it starts with an offset. A voltage rings."""
+    """Draw a fault's transient: a decaying offset in a current, which cannot jump, or ringing in a voltage."""
     since, first = (times - start).clip(0), jump[:, np.searchsorted(times, start), None]
     if is_current:
         offset: Array = first * np.exp(-since / np.exp(rng.uniform(np.log(0.2), np.log(8))))
@@ -101,7 +114,7 @@ def _transient(rng: np.random.Generator, jump: Array, times: Array, start: float
 
 
 def _saturated(rng: np.random.Generator, currents: Array, step: float) -> Array:
-    """A current transformer passes nothing on while its core is full."""
+    """Pass currents through a current transformer, which gives no output while its core is saturated."""
     most, flux, passed = np.abs(currents).max() * rng.uniform(0.1, 0.6), np.zeros(3), currents.copy()
     for k in range(currents.shape[1]):
         before, flux = flux, (flux + currents[:, k] * step).clip(-most, most)
@@ -110,7 +123,10 @@ def _saturated(rng: np.random.Generator, currents: Array, step: float) -> Array:
 
 
 def _inrush(rng: np.random.Generator, since: Array, turn: Array) -> Array:
-    """A transformer's limbs saturate once a period, each in one direction, and less each time."""
+    """Draw a transformer's inrush currents.
+
+    Its limbs saturate once a period, each in one direction, and less each time.
+    """
     offsets = (_BALANCED * np.exp(7j * rng.random())).real * rng.uniform(0.7, 1.6) + rng.normal(0, 0.2, 3)
     flux = (_BALANCED[:, None] * turn).real + offsets[:, None] * np.exp(-since.clip(0) / rng.uniform(4, 40))
     drawn = np.sign(flux) * (np.abs(flux) - rng.uniform(1.05, 1.3)).clip(0) * rng.uniform(3, 20)

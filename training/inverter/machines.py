@@ -14,24 +14,31 @@ SINGLE = np.float32
 
 
 class Draw:
+    """Random values, one for each of `count` runs."""
+
     def __init__(self, rng: np.random.Generator, count: int) -> None:
         self.rng, self.count = rng, count
 
     def between(self, low: float, high: float) -> Array:
+        """Draw uniformly."""
         return self.rng.uniform(low, high, self.count).astype(SINGLE)
 
     def log_uniform(self, low: float, high: float) -> Array:
-        """Even on a log scale."""
+        """Draw uniformly on a log scale."""
         drawn: Array = np.exp(self.between(np.log(low), np.log(high)))
         return drawn
 
     def sometimes(self, share: float) -> Array:
+        """Draw booleans, each true with the chance `share`."""
         return self.rng.random(self.count) < share
 
 
 @dataclass(frozen=True)
 class Machines:
-    """Stator flux is `inductance` times the current, plus a flux that turns with the rotor and makes the torque."""
+    """The machines' parameters.
+
+    Stator flux is `inductance` times the current, plus a flux that turns with the rotor and makes the torque.
+    """
 
     has_magnets: bool
     resistance: Array
@@ -43,6 +50,7 @@ class Machines:
 
 
 def random_machines(draw: Draw, has_magnets: bool) -> Machines:
+    """Draw a permanent-magnet or an induction machine for each run."""
     resistance, inertia = (
         draw.log_uniform(0.01, 0.13),
         np.where(draw.sometimes(0.6), draw.log_uniform(25, 250), draw.log_uniform(250, 5e3)),
@@ -80,7 +88,11 @@ class OperatingPoint:
 
 
 def operating_point(machines: Machines, frequency: Array, load: Array, max_voltage: Array) -> OperatingPoint:
-    """With the field weakened, and then the torque current `load` cut, as far as the voltage demands."""
+    """Find the steady state at a stator `frequency`, with `load` as the current that makes torque.
+
+    The voltage is u = R i + j frequency (L i + flux). While |u| exceeds `max_voltage`, the field is weakened and the
+    load cut, in small steps.
+    """
     along = 0 * load if machines.has_magnets else machines.flux / machines.flux_per_current
     for _ in range(60):
         flux = machines.flux * machines.has_magnets + machines.flux_per_current * along
@@ -94,7 +106,10 @@ def operating_point(machines: Machines, frequency: Array, load: Array, max_volta
 
 
 class Motors:
-    """The machines as they run."""
+    """The state of the running machines: current and flux as space vectors in the stator's frame, and speed.
+
+    Each time step is a call of `turn`, and then one of `apply`.
+    """
 
     def __init__(
         self, machines: Machines, start: OperatingPoint, at_rest: Array, unexcited: Array, step: Array
@@ -109,7 +124,7 @@ class Motors:
         self._emf = 0 * self.flux
 
     def turn(self, load_torque: Array) -> Array:
-        """Moves the rotor on by a step, and returns the voltage at which the current would be zero after it."""
+        """Move the rotor on by a step, and return the voltage at which the current would be zero after it."""
         machines, before = self._machines, self.flux
         self.speed += ((self.current * before.conj()).imag - load_torque) * self._step / machines.inertia
         half = (1j * self.speed - self._decay) * (self._step / 2)
@@ -124,4 +139,5 @@ class Motors:
         return floating
 
     def apply(self, voltage: Array) -> None:
+        """Advance the current by a step under this voltage."""
         self.current = self._keep * self.current + self._drive * (voltage - self._emf)

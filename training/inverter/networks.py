@@ -17,7 +17,11 @@ _LONE = features.FEATURE_COUNT - len(VIEWS) + VIEWS.index("lone")
 
 
 class Symmetries(nn.Module):
-    """The bridge looks the same each sixth of a turn, so every row is turned until its DC points at phase a."""
+    """Turns each row of features by sixths of a turn, until its DC points as nearly as possible at phase a.
+
+    The bridge looks the same after each sixth of a turn, with its switches renamed. So the network need learn each
+    fault in one orientation only.
+    """
 
     cosines: Tensor
     sines: Tensor
@@ -42,7 +46,10 @@ class Symmetries(nn.Module):
         self.register_buffer("classes", torch.tensor(np.array([shifted_back(k, k % 2 == 1) for k in range(6)])))
 
     def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """The turned rows, and for each class what it has become. A lone channel has only the half turn."""
+        """Return the turned rows, and for each row the class that each class has become.
+
+        A lone channel can only be turned by half a turn.
+        """
         real, imaginary = rows[:, 2 * DC, None], rows[:, 2 * DC + 1, None]
         reach = real * self.cosines[:, 2 * DC] + imaginary * self.sines[:, 2 * DC]
         sixths = (reach - 100 * rows[:, _LONE, None] * torch.tensor([0.0, 1, 1, 0, 1, 1])).argmax(dim=1)
@@ -50,6 +57,8 @@ class Symmetries(nn.Module):
 
 
 class FaultNetwork(nn.Module):
+    """A dense network from window features to the chances of CLASSES, scaled by `temperature`."""
+
     def __init__(self) -> None:
         super().__init__()
         hidden = [layer for k in range(3) for layer in (nn.Linear(_WIDTHS[k], _WIDTHS[k + 1]), nn.SiLU())]
@@ -61,12 +70,14 @@ class FaultNetwork(nn.Module):
         return torch.softmax(self.layers(turned).gather(1, classes) / self.temperature, dim=1)
 
     def canonical(self, rows: Array, classes: Array) -> tuple[Tensor, Tensor]:
+        """Turn rows and their classes into the orientation in which `layers` sees them."""
         parts = [self.symmetries(part) for part in torch.from_numpy(rows).split(100_000)]
         turned, become = (torch.cat(each) for each in zip(*parts, strict=True))
         return turned, become.gather(1, torch.from_numpy(classes)[:, None])[:, 0]
 
 
 def fit_network(rows: Array, classes: Array, epochs: int, seed: int) -> FaultNetwork:
+    """Train a new network on the cross-entropy of these rows of features and their classes."""
     seed_torch(seed, threads=2 if len(classes) > 100_000 else 1)
     network = FaultNetwork()
     inputs, targets = network.canonical(rows, classes)
@@ -82,7 +93,7 @@ def fit_network(rows: Array, classes: Array, epochs: int, seed: int) -> FaultNet
 
 
 def calibrate(network: FaultNetwork, rows: Array, classes: Array) -> float:
-    """Sets the temperature that suits drives it has not seen. Returns the share of their windows that it gets right."""
+    """Set the temperature with the least cross-entropy on these unseen windows. Return the accuracy on them."""
     inputs, targets = network.canonical(rows, classes)
     with torch.no_grad():
         scores = network.layers(inputs)

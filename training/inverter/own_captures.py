@@ -25,7 +25,10 @@ _LABELS = {label.lower(): label for label in CLASSES}
 
 
 def read_examples(listing: Path, ignore_columns: Sequence[str] = ()) -> list[Example]:
-    """Files are found from the table's folder. A column such as u_ab names that channel in each file."""
+    """Read the captures that a table lists with their labels. Each must show one condition throughout.
+
+    Paths are relative to the table's folder. A column such as u_ab gives that channel's name in each file.
+    """
     errors, examples = RowErrors(), []
     table = read_table(read_file(listing), _COLUMNS, "file", TableOptions(ignore_columns=tuple(ignore_columns)))
     name_left_out(table.left_out)

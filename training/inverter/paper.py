@@ -18,10 +18,11 @@ CODES = np.array([[int(bit) for bit in condition.code] for condition in CONDITIO
 
 
 def paper_features(u_ab: Array, samples_per_period: float) -> Array:
-    """DC, amplitude and phase of harmonics 1 and 2, and phase of harmonic 3, over the whole periods given.
+    """Compute the paper's six features of u_ab, over the whole periods given.
 
-    As printed: volts, DC without its sign, and phases of sines from the first sample, in -90..270 degrees with
-    negative ones as 0.
+    They are DC, the amplitude and phase of harmonics 1 and 2, and the phase of harmonic 3. As in the paper's table,
+    amplitudes are in volts, DC has no sign, and phases are those of sines from the first sample, in -90..270 degrees
+    with negative ones as 0.
     """
     count = round(int(len(u_ab) / samples_per_period + 1e-9) * samples_per_period)
     periods = round(count / samples_per_period)
@@ -33,7 +34,7 @@ def paper_features(u_ab: Array, samples_per_period: float) -> Array:
 
 
 def fit_paper_network(features: Array, classes: Array, seed: int) -> Any:
-    """6-21-6 with a sigmoid hidden layer and linear outputs, trained towards the six-bit codes."""
+    """Train the paper's 6-21-6 network, with a sigmoid hidden layer and linear outputs, on the six-bit codes."""
     network = MLPRegressor(
         hidden_layer_sizes=(21,), activation="logistic", solver="lbfgs", alpha=1e-3, max_iter=3000, random_state=seed
     )
@@ -43,13 +44,13 @@ def fit_paper_network(features: Array, classes: Array, seed: int) -> Any:
 
 
 def decode(outputs: Array) -> Array:
-    """The class whose code the rounded outputs spell, or OTHER."""
+    """Return the class whose code each row of rounded outputs spells, or OTHER."""
     matches = ((outputs.reshape(-1, 1, 6) > 0.5) == CODES).all(axis=2)
     return np.where(matches.any(axis=1), matches.argmax(axis=1), OTHER)
 
 
 def fit_paper_svm(features: Array, classes: Array, seed: int) -> Any:
-    """An RBF SVM on features scaled to [-1, 1], with C and gamma from a grid of powers of two."""
+    """Train the paper's RBF SVM on features scaled to [-1, 1], with C and gamma from a grid of powers of two."""
     grid = {"svc__C": 2.0 ** np.arange(-1, 12, 2), "svc__gamma": 2.0 ** np.arange(-7, 4, 2)}
     search = GridSearchCV(
         make_pipeline(MinMaxScaler((-1, 1)), SVC()), grid, cv=StratifiedKFold(3, shuffle=True, random_state=seed)

@@ -10,7 +10,11 @@ _MARGIN = 0.3  # periods at each end, where the filter wraps around
 
 
 def sample(rng: np.random.Generator, run: Array, steps: int) -> tuple[Array, float, Array]:
-    """Record a run from a random instant: the samples, how many there are to a period, and their times in periods."""
+    """Record a run, shape (channels, time steps) with `steps` to a period, from a random instant at a random rate.
+
+    Most records pass a Butterworth low-pass filter first. Returns the samples, how many there are to a period, and
+    their times in periods.
+    """
     raw = rng.random() < (0.2 if steps > 1000 else 0.06)
     fewest, most = (100, min(900, steps)) if raw else (12, 32) if rng.random() < 0.08 else (28, 500)
     per_period = float(np.exp(rng.uniform(np.log(fewest), np.log(most))))
@@ -34,6 +38,7 @@ def sample(rng: np.random.Generator, run: Array, steps: int) -> tuple[Array, flo
 
 
 def with_sensor_errors(rng: np.random.Generator, channels: Array, least_snr_db: float = 20) -> Array:
+    """Add random gain errors, offsets and white noise to channels of shape (channels, samples)."""
     count = len(channels)
     sizes = np.sqrt((channels**2).mean(axis=1, keepdims=True))
     common = np.sqrt((sizes**2).mean())
@@ -51,7 +56,10 @@ def _from_vector(vector: Array) -> Array:
 
 
 def as_supply(rng: np.random.Generator, count: int, per_period: float, distortion: float) -> Array:
-    """Three balanced phases as on the mains or after a good filter, with the harmonics that rectifiers draw."""
+    """Draw `count` samples of three balanced phases, with the harmonics that rectifiers draw.
+
+    They are as on the mains, or after a good filter.
+    """
     angle = 2 * np.pi * (np.arange(count) / per_period + rng.random())
     vector = np.exp(1j * angle)
     level = distortion * rng.random() ** 3
@@ -62,7 +70,7 @@ def as_supply(rng: np.random.Generator, count: int, per_period: float, distortio
 
 
 def disturbed(rng: np.random.Generator, channels: Array, per_period: float, is_current: bool) -> Array:
-    """Healthy channels with slight unbalance, and at times a step or ramp in size and phase."""
+    """Give three healthy channels a slight unbalance, and at times a step or ramp in size and phase."""
     vector = CLARKE @ channels
     unbalance = (0.08 if is_current else 0.025) * rng.random() ** 2
     vector = vector + unbalance * np.exp(1j * rng.uniform(0, 7)) * vector.conj()
@@ -75,7 +83,7 @@ def disturbed(rng: np.random.Generator, channels: Array, per_period: float, is_c
 
 
 def spoiled(rng: np.random.Generator, channels: Array, per_period: float, is_current: bool) -> Array:
-    """Healthy channels changed by something other than an open switch: a sag, a bad probe, or a foreign signal."""
+    """Change three healthy channels by something other than an open switch: a sag, a bad probe, or a foreign signal."""
     kind = rng.random()
     vector = CLARKE @ channels
     if kind < 0.62:

@@ -22,13 +22,18 @@ _FIELD_EACH = 20
 
 @dataclass(frozen=True)
 class Sample:
+    """Three line voltages in volts, their samples per period, and the index of their condition in LABELS."""
+
     voltages: Array
     per_period: float
     label: int
 
 
 def paper_samples(rng: np.random.Generator, each: int) -> list[Sample]:
-    """An ideal bridge on a resistive load, at 200-220 V DC and about full modulation, recorded from time 0."""
+    """Simulate `each` samples of every condition as in the paper.
+
+    That is an ideal bridge on a resistive load, at 200-220 V DC and about full modulation, recorded from time 0.
+    """
     labels = [*LABELS] * each
     drives = replace(ideal_drives(len(labels)), modulation_index=rng.uniform(0.95, 1, len(labels)))
     runs = simulate(drives, labels, periods=3, settle=0)[:, :3] * rng.uniform(200, 220, (len(labels), 1, 1))
@@ -39,7 +44,7 @@ def paper_samples(rng: np.random.Generator, each: int) -> list[Sample]:
 
 
 def field_samples(rng: np.random.Generator, each: int) -> list[Sample]:
-    """Any load, voltage and starting instant, through a recorder."""
+    """Simulate `each` samples of every condition with any load, voltage and starting instant, through a recorder."""
     labels = [*LABELS] * each
     samples = []
     for run, label in zip(simulate(random_drives(rng, len(labels), False), labels, periods=4), labels, strict=True):
@@ -77,7 +82,10 @@ def _print_confusion(title: str, truth: Array, found: Array) -> None:
 
 
 def reproduce_faults(out: Path | None, seed: int) -> None:
-    """The paper's models are scored as ONNX, and given the true fundamental; the served one has to estimate it."""
+    """Train the paper's two models, and print their accuracy and confusions beside the served classifier's.
+
+    The paper's models are run as ONNX, and are given the true fundamental. The served one has to estimate it.
+    """
     rng = np.random.default_rng([seed, 2010])
     rows, confusions = [], []
     for conditions, make, test_each in (("paper's", paper_samples, TEST_EACH), ("field", field_samples, _FIELD_EACH)):

@@ -16,7 +16,7 @@ _OMEGA = 2 * np.pi
 
 @dataclass(frozen=True)
 class Drives:
-    """Each field has one value per run."""
+    """The bridges' modulation, load and control. Each field has one value per run."""
 
     modulation_index: Array
     space_vector_pwm: Array
@@ -33,12 +33,14 @@ class Drives:
 
 
 def ideal_drives(count: int, load_angle: float = 0.0) -> Drives:
-    """Sine PWM at full modulation into a passive load."""
+    """Make drives with sine PWM at full modulation into a passive load. `load_angle` is in radians."""
     zero = np.zeros(count)
     return Drives(zero + 1, zero > 0, zero + 45, zero, zero + load_angle, zero + 0j, zero > 0, zero, zero, zero + 1)
 
 
 def random_drives(rng: np.random.Generator, count: int, output_filter: bool) -> Drives:
+    """Draw drives with random modulation, load and control, all with an LC output filter or all without."""
+
     def uniform(low: float, high: float) -> Array:
         return rng.uniform(low, high, count)
 
@@ -76,14 +78,16 @@ def random_drives(rng: np.random.Generator, count: int, output_filter: bool) -> 
 def simulate(
     drives: Drives, labels: list[str], periods: float, settle: float = 2.0, fault_at: float = -np.inf
 ) -> Array:
-    """Rows u_ab, u_bc, u_ca, i_a, i_b, i_c of each run, from `settle` periods after a start in healthy steady state.
+    """Simulate a run for each label, giving shape (runs, 6, steps) with rows u_ab, u_bc, u_ca, i_a, i_b, i_c.
 
-    The switches named in each label open at `fault_at`. Phase a's command is a sine that starts at time 0.
+    A run starts in healthy steady state, `settle` periods before time 0, and is recorded from time 0. Phase a's command
+    is a sine that starts at time 0. The switches named in the label open at `fault_at`.
     """
     return simulate_runs(drives, labels, periods, settle, np.full(len(labels), fault_at)).channels
 
 
 def simulate_runs(drives: Drives, labels: list[str], periods: float, settle: float, fault_at: Array) -> Runs:
+    """Simulate as `simulate` does, with a time of failure for each run, and also return the fault's effect."""
     single = np.float32
     step = 1 / STEPS
     command = (-0.5j * drives.modulation_index * np.exp(-1j * _OMEGA * settle)).astype(np.complex64)

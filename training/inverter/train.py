@@ -16,10 +16,14 @@ from training.parallel import in_parallel
 
 _OWN_SHARE = 0.05  # of the training windows, so that a few own captures are not drowned
 _MAX_REPEATS = 200
-_MIN_BATCHES = 6  # the first batches of the sources, which hold one of each common kind
+_MIN_BATCHES = 6  # the first six of SOURCES hold one batch of each common kind
 
 
 def train_faults(runs: int, epochs: int, seed: int, own: Sequence[Example] = ()) -> Bundle:
+    """Train on about `runs` simulated runs and three quarters of the user's `own` captures.
+
+    The other quarter decides whether the result is better than the shipped classifier.
+    """
     batches = max(_MIN_BATCHES, runs // BATCH)
     size, unseen = runs // batches, -(-batches // len(SOURCES)) * len(SOURCES)
     checks = _MIN_BATCHES if batches > _MIN_BATCHES else 2
@@ -63,5 +67,5 @@ def _hold_out(own: Sequence[Example], seed: int) -> tuple[list[Example], list[Ex
 
 
 def _merit(scores: dict[str, dict[str, float]]) -> float:
-    """A wrong label costs three times what a right one gains."""
+    """Sum the scores into one number, in which a wrong label costs three times what a right one gains."""
     return sum(group["captures"] * (group["right"] - 3 * group["wrong"]) for group in scores.values())

@@ -1,1 +1,1 @@
-"""The life model."""
+"""Training of the life model, which forecasts a varistor's remaining surges."""

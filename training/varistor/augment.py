@@ -15,7 +15,10 @@ HEIGHT = 0.02
 
 
 def varied_copy(rng: np.random.Generator, run: Run) -> Run:
-    """The run stretched and bent in time, scaled in alpha, with fresh noise and at times the field's gaps."""
+    """Copy a run, stretched and bent along the surges, scaled in alpha, and with fresh noise.
+
+    Some copies also get gaps, a wild reading, a start in mid-life, or lose every value but alpha.
+    """
     positions, alphas = run.curve()
     first, limit = run.readings[0].surge_count, run.limits.alpha_end_of_life
     span = max(run.end - first, 1)
@@ -49,7 +52,7 @@ def varied_copy(rng: np.random.Generator, run: Run) -> Run:
 
 
 def _smoothed(positions: Array, alphas: Array) -> tuple[Array, float]:
-    """The curve with most of its noise taken out, and that noise relative to alpha."""
+    """Return the alphas with most of their noise taken out, and that noise as a share of alpha."""
     if len(alphas) < 6:
         return alphas, 0.0
     noise = float(np.median(np.abs(np.diff(np.log(alphas), 3))) / 0.6745 / np.sqrt(20))

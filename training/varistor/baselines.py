@@ -16,7 +16,12 @@ _NEIGHBOUR_COLUMNS = LOG_AGE + np.array([0, 3, 8, 12])
 
 
 def baseline_forecasts(training: Sequence[Run], samples: Samples, seed: int, epochs: int = 400) -> dict[str, Array]:
-    """Remaining surges by each method, held between 1 and twice the longest life in training."""
+    """Forecast each sample's remaining surges by four simple methods, keyed by name.
+
+    They are a straight line from a health of 1 through the present one, the median life of the runs that lived longer,
+    the nearest neighbours in training, and the paper's network fed its own predictions. Each forecast is held between 1
+    and twice the longest life in training.
+    """
     finished = [run for run in training if run.failed]
     lives = np.sort([run.life for run in finished])
     longest = 2 * max(run.life for run in training)
@@ -40,7 +45,10 @@ def baseline_forecasts(training: Sequence[Run], samples: Samples, seed: int, epo
 
 
 def _health_curve(run: Run) -> Array:
-    """At every surge. The limit stands in for the paper's minimum, so that a live module can be scaled alike."""
+    """Interpolate a run's health at every surge.
+
+    The paper scales by a run's minimum, which a live module does not have yet. Here the limit takes its place.
+    """
     positions, alphas = run.curve()
     limit = run.limits.alpha_end_of_life
     margin = max((run.limits.alpha_new or np.median(alphas[:3])) - limit, 0.05 * limit)

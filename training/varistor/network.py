@@ -20,6 +20,8 @@ _LEVELS = torch.tensor(QUANTILES)
 
 @dataclass(frozen=True)
 class Hyperparameters:
+    """The network's size and its training: `hidden` is the LSTM's width, and `width` that of the dense head."""
+
     hidden: int
     width: int
     steps: int
@@ -30,6 +32,8 @@ class Hyperparameters:
 
 @dataclass(frozen=True)
 class Table:
+    """The network's inputs and targets, with a row for each sample."""
+
     inputs: Array
     remaining: Array
     censored: Array
@@ -37,6 +41,7 @@ class Table:
 
 
 def table_of(samples: Samples) -> Table:
+    """Compute the samples' features, and their targets in the form of the network's outputs."""
     features = samples.features()
     health = (samples.future_alpha - samples.limit[:, None]) / features.margin[:, None]
     level = features.level[:, None]
@@ -45,7 +50,11 @@ def table_of(samples: Samples) -> Table:
 
 
 class LifeNetwork(nn.Module):
-    """Scaling is part of the network, so that the bundle needs nothing beside it."""
+    """Maps the life features to the outputs laid out in `app.varistor.features`.
+
+    The quantiles are positive steps outwards from the median, so they cannot cross. Scaling the inputs is part of the
+    network, so that the bundle needs nothing beside it.
+    """
 
     low: Tensor
     high: Tensor
@@ -91,9 +100,10 @@ class LifeNetwork(nn.Module):
 
 
 class Calibrated(nn.Module):
-    """The mean of some networks, with the quantiles below and above the median spread by a factor each.
+    """The mean of some networks, with the quantiles' distances from the median multiplied by `below` and `above`.
 
-    `caution` also lowers the lower ones the further ahead they lie, where a knee cannot be seen coming.
+    `caution` lowers the quantiles below the median by that share of their excess over ln(6 surges), since a knee that
+    lies further ahead cannot be seen coming.
     """
 
     factors: Tensor
@@ -113,14 +123,16 @@ class Calibrated(nn.Module):
 
 
 def outputs_of(network: nn.Module, inputs: Array) -> Array:
+    """Run a network on a matrix of inputs, without gradients."""
     with torch.no_grad():
         return torch.cat([network.eval()(part) for part in torch.from_numpy(inputs).split(8192)]).numpy()
 
 
 def quantile_loss(predicted: Tensor, log_remaining: Tensor, censored: Tensor) -> Tensor:
-    """Pinball loss. An unfinished run counts partly at its last reading and partly beyond every quantile.
+    """Compute the mean pinball loss of quantiles of ln(remaining surges), shape (samples, len(QUANTILES)).
 
-    The split follows from where the network itself now puts that reading, as in Portnoy's estimator.
+    An unfinished run gives only a lower bound. It counts partly as a failure at that bound, and partly as one far
+    beyond it. The split follows from the quantile at which the network now puts the bound, as in Portnoy's estimator.
     """
     error = log_remaining[:, None] - predicted
     loss = torch.maximum(_LEVELS * error, (_LEVELS - 1) * error)
@@ -135,6 +147,7 @@ def quantile_loss(predicted: Tensor, log_remaining: Tensor, censored: Tensor) ->
 
 
 def fit_network(table: Table, hyperparameters: Hyperparameters, seed: int, show_progress: bool = False) -> LifeNetwork:
+    """Train a new network on the quantile loss, plus the absolute errors of the next health and the way down."""
     seed_torch(seed)
     network = LifeNetwork(table.inputs, hyperparameters)
     inputs, remaining, censored, curve = map(

@@ -15,7 +15,10 @@ MIN_FAILED_RUNS = 4
 
 
 def run_from_readings(name: str, readings: Sequence[Reading], limits: Limits, batch: str, seen_from_new: bool) -> Run:
-    """Order the readings as the service does, and cut at the first failure that the next reading does not undo."""
+    """Order the readings as the service does, and cut them at the first failure that the next does not undo.
+
+    A failure is undone by a reading that is well clear of the limits. Without a failure the run is unfinished.
+    """
     ordered, failed, healthy = [], [], []
     for summary, reading in replay(readings, seen_from_new):
         found = assess(summary, limits)
@@ -29,6 +32,7 @@ def run_from_readings(name: str, readings: Sequence[Reading], limits: Limits, ba
 
 
 def runs_from_file(file: FleetFile, limits: Limits) -> list[Run]:
+    """Make a run of each module that has readings."""
     return [
         run_from_readings(
             history.device_id + (f" module {history.module}" if history.module else ""),
@@ -43,6 +47,7 @@ def runs_from_file(file: FleetFile, limits: Limits) -> list[Run]:
 
 
 def usable_runs(runs: Sequence[Run]) -> list[Run]:
+    """Keep the runs that give at least one sample. Raises Invalid if fewer than MIN_FAILED_RUNS of them failed."""
     usable = [run for run in runs if len(samples_of([run]))]
     failed = sum(run.failed for run in usable)
     if failed < MIN_FAILED_RUNS:

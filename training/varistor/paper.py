@@ -14,10 +14,12 @@ WINDOW = 4
 SNR_DB = 50
 CELLS = ("LSTM", "GRU", "BiLSTM")
 _HIDDEN = 16  # the paper does not give it
-_MAX_ROWS = 512  # a step; a small study takes all its windows at each step, as one epoch
+_MAX_ROWS = 512  # windows in one step of the optimiser; a small study has fewer, so each step is an epoch
 
 
 class NextValue(nn.Module):
+    """The paper's network: one of CELLS and a dense layer, from shape (windows, length) to each next value."""
+
     def __init__(self, cell: str, layers: int) -> None:
         super().__init__()
         self.both_ways = cell == "BiLSTM"
@@ -33,12 +35,13 @@ class NextValue(nn.Module):
 
 
 def scaled(alphas: Array) -> Array:
-    """To 0-1 by the run's own extremes, which a live module does not have yet."""
+    """Scale a run to 0-1 by its own extremes, as the paper does. A live module does not have its minimum yet."""
     values: Array = (alphas - alphas.min()) / max(np.ptp(alphas), 1e-9)
     return values
 
 
 def with_noise_copies(rng: np.random.Generator, series: Sequence[Array]) -> list[Array]:
+    """Return the series, followed by a copy of each with white noise at SNR_DB: the paper's enhanced data."""
     copies = [
         values + rng.normal(0, np.sqrt((values**2).mean() / 10 ** (SNR_DB / 10)), len(values)) for values in series
     ]
@@ -46,6 +49,7 @@ def with_noise_copies(rng: np.random.Generator, series: Sequence[Array]) -> list
 
 
 def windows_of(series: Sequence[Array], length: int = WINDOW) -> tuple[Array, Array]:
+    """Cut the series into all windows of this length, shape (windows, length), and the value after each."""
     views = [np.lib.stride_tricks.sliding_window_view(values, length + 1) for values in series if len(values) > length]
     table = np.concatenate(views).astype(np.float32)
     return np.ascontiguousarray(table[:, :-1]), table[:, -1]
@@ -54,6 +58,7 @@ def windows_of(series: Sequence[Array], length: int = WINDOW) -> tuple[Array, Ar
 def fit_next_value(
     series: Sequence[Array], cell: str, epochs: int, seed: int, length: int = WINDOW, layers: int = 1
 ) -> NextValue:
+    """Train a `NextValue` network on the mean squared error, for `epochs` steps of Adam."""
     seed_torch(seed)
     inputs, targets = map(torch.tensor, windows_of(series, length))
     network = NextValue(cell, layers)
@@ -73,7 +78,7 @@ def fit_next_value(
 
 
 def roll_out(network: NextValue, windows: Array, most_steps: int) -> Array:
-    """Feed each window its own predictions, and count the steps until it reaches 0."""
+    """Feed each window its own predictions, and count the steps until it reaches 0; `most_steps` if it never does."""
     steps, active = np.full(len(windows), most_steps), np.arange(len(windows))
     windows = windows.astype(np.float32)
     for step in range(1, most_steps):

@@ -16,6 +16,7 @@ _FIFTHS = np.arange(10, 100, 20)
 
 
 def verdict(validation: Validation) -> str:
+    """Say whether the new model is better than the shipped one, with any caveats."""
     scores, wins = validation.scores(), validation.gains() > 0
     errors = {name: each["mean_absolute_error"] for name, each in scores.items()}
     evidence = (
@@ -39,6 +40,7 @@ def verdict(validation: Validation) -> str:
 
 
 def write_report(folder: Path, manifest: Manifest, validation: Validation, left_out: list[str]) -> Path:
+    """Write report.html and its plots into the folder, and return its path. `left_out` names unused runs."""
     figures = {
         "errors": _errors(validation),
         "intervals": _intervals(validation),
@@ -67,6 +69,7 @@ def _figure(height: float = 3.6) -> Figure:
 
 
 def _by_fifth(validation: Validation, values: Array) -> list[float]:
+    """Average the values over each fifth of life, for the runs that failed."""
     samples = validation.samples
     fifth = (5 * samples.age / (samples.age + samples.remaining)).astype(int)
     parts = (values[(fifth == k) & ~samples.censored] for k in range(5))

@@ -21,13 +21,15 @@ LENGTHS, DEPTHS = (2, 3, 4, 5, 6), (1, 2, 3)
 
 @dataclass(frozen=True)
 class Split:
+    """The runs to train on, and the paper's two test sets."""
+
     training: list[Run]
     same_batch: list[Run]
     other_batches: list[Run]
 
 
 def simulated_batches(seed: int) -> list[Run]:
-    """Two bench batches whose curves differ, as the paper's do."""
+    """Simulate two bench batches, of 5 and 3 runs, whose curves differ as the paper's do."""
     bench = {
         "short_lives": 0.0,
         "old_counter": 0.0,
@@ -44,7 +46,7 @@ def simulated_batches(seed: int) -> list[Run]:
 
 
 def split_by_varistor(runs: Sequence[Run], seed: int) -> Split:
-    """80/20 within the largest batch; all other batches make the second test set."""
+    """Split the largest batch 80/20 into training and test runs. All other batches make the second test set."""
     batches = defaultdict(list)
     for run in runs:
         if len(run.curve()[0]) > max(LENGTHS):
@@ -70,7 +72,7 @@ def _rmse(predicted: Array, truth: Array) -> float:
 
 
 def _trial(split: Split, cell: str, enhanced: bool, length: int, layers: int, epochs: int, seed: int) -> list[float]:
-    """Seconds of training, and the RMSE on each test set."""
+    """Train one design. Return the seconds that it took, and the RMSE on each test set."""
     series = _series(split.training)
     if enhanced:
         series = with_noise_copies(np.random.default_rng(seed), series)
@@ -86,6 +88,7 @@ def _errors(values: Sequence[float]) -> list[str]:
 
 
 def reproduce_life(runs: Sequence[Run], source: str, epochs: int, repeats: int, seed: int) -> None:
+    """Print the paper's two comparisons: of the cells with and without noise copies, and of window and depth."""
     split = split_by_varistor(runs, seed)
     compared = [(cell, enhanced, WINDOW, 1) for cell in CELLS for enhanced in (False, True)]
     swept = [("BiLSTM", True, length, layers) for layers in DEPTHS for length in LENGTHS]

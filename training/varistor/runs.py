@@ -15,6 +15,8 @@ from app.varistor.summary import MID_LIFE_COUNT, replay, summarise
 
 @dataclass(frozen=True)
 class Run:
+    """One module's readings up to its failure, or as far as they go. `start`, `end` and `life` are in surges."""
+
     name: str
     readings: list[Reading]  # in order; the surge count is the position, and the last one ends the run
     failed: bool  # or else unfinished: the module outlived its last reading
@@ -29,6 +31,7 @@ class Run:
 
     @property
     def start(self) -> int:
+        """The count at which its life began. A module that was first seen in mid-life is taken to have begun at 0."""
         if self.installed_at_count is not None:
             return self.installed_at_count
         first = self.readings[0].surge_count
@@ -39,15 +42,17 @@ class Run:
         return self.end - self.start
 
     def curve(self) -> tuple[Array, Array]:
-        """Positions and alphas."""
+        """Return the positions that have an alpha, and the last alpha at each."""
         points = {reading.surge_count: reading.alpha for reading in self.readings if reading.alpha is not None}
         return np.array(list(points), dtype=float), np.array(list(points.values()), dtype=float)
 
 
 @dataclass(frozen=True)
 class Samples:
+    """Moments along runs, a row each. `age` and `remaining` are in surges, and `limit` is the end-of-life alpha."""
+
     snapshots: Array
-    run: Array  # index
+    run: Array  # the index of its run
     age: Array
     remaining: Array  # a lower bound where censored
     censored: Array
@@ -61,6 +66,7 @@ class Samples:
         return Samples(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def recent_alphas(self) -> Array:
+        """Return each sample's latest alphas, oldest first, shape (samples, RECENT)."""
         return self.snapshots[:, 1 : 3 * RECENT : 3]
 
     def features(self) -> Features:
@@ -68,13 +74,15 @@ class Samples:
 
 
 def join(parts: Sequence[Samples]) -> Samples:
+    """Concatenate sets of samples."""
     return Samples(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Samples)))
 
 
 def samples_of(runs: Sequence[Run], density: float = np.inf, seed: int = 0) -> Samples:
-    """A sample after each reading from the fourth to the last before the end, thinned to `density` / age.
+    """Take a sample after each reading, from the fourth alpha to the last before the run's end.
 
-    The thinning depends on nothing but the age so far, so the remaining life stays distributed as in the fleet.
+    A sample is kept with chance `density` / (surges since the first reading + 10). That depends on nothing but the age
+    so far, so the remaining life stays distributed as in the fleet.
     """
     rng = np.random.default_rng(seed)
     return join([_samples(run, index, density, rng) for index, run in enumerate(runs)])
@@ -109,6 +117,7 @@ def _samples(run: Run, index: int, density: float, rng: np.random.Generator) -> 
 
 
 def training_range(runs: Sequence[Run]) -> TrainingRange:
+    """Find the range of the runs' lives in surges, and of their typical surges in kA, for the manifest."""
     lives = [run.life for run in runs if run.failed]
     currents = [current for run in runs if (current := summarise(run.readings).typical_current_ka)]
     return TrainingRange(

@@ -1,4 +1,7 @@
-"""Scores of remaining-life forecasts, and the calibration that they lead to."""
+"""Scores of forecasts of remaining surges, and the factors that calibrate their ranges.
+
+`lives` has a row (p05, p50, p95) in surges for each sample.
+"""
 
 import numpy as np
 
@@ -15,7 +18,10 @@ _FACTORS = np.arange(0.7, 6, 0.02)
 
 
 def point_scores(predicted: Array, samples: Samples) -> dict[str, float]:
-    """Of runs that ended in a failure; an unfinished run has no known remaining life."""
+    """Score single forecasts in surges, on the runs that failed: an unfinished run has no known remaining life.
+
+    Alpha-lambda accuracy is the share of forecasts within 20 % of the truth. Its alpha is not the varistor's.
+    """
     known = ~samples.censored
     error, truth = np.abs(predicted - samples.remaining)[known], samples.remaining[known]
     late = (samples.age >= samples.remaining)[known]
@@ -28,18 +34,23 @@ def point_scores(predicted: Array, samples: Samples) -> dict[str, float]:
 
 
 def covered(lives: Array, samples: Samples) -> Array:
+    """Whether each sample's remaining surges lie between its p05 and p95."""
     inside: Array = (lives[:, 0] <= samples.remaining) & (samples.remaining <= lives[:, 2])
     return inside
 
 
 def coverage(lives: Array, samples: Samples) -> float:
-    """The runs that have failed so far are the short ones, so the unfinished count too."""
+    """Estimate the share of true lives between p05 and p95.
+
+    Unfinished runs count as lower bounds, since the runs that have failed so far are the short ones.
+    """
     if not samples.censored.any():
         return float(covered(lives, samples).mean())
     return range_shares(lives, samples.remaining, ~samples.censored)[1]
 
 
 def interval_scores(lives: Array, samples: Samples) -> dict[str, float]:
+    """Score p50 as `point_scores` does, and add the coverage and the mean width of p05 to p95."""
     return point_scores(lives[:, 1], samples) | {
         "coverage": round(coverage(lives, samples), 3),
         "mean_width": round(float((lives[:, 2] - lives[:, 0])[~samples.censored].mean()), 1),
@@ -47,9 +58,9 @@ def interval_scores(lives: Array, samples: Samples) -> dict[str, float]:
 
 
 def loss_by_run(lives: Array, samples: Samples) -> Array:
-    """Minus the log-likelihood of what was seen: a failure at that surge, or survival past it.
+    """Compute each run's negative log-likelihood of what was seen: a failure at that surge, or survival past it.
 
-    It is summed over a run, since a mean would weigh forecasts by how soon their run ended.
+    It is summed over a run's samples, since a mean would weigh forecasts by how soon their run ended.
     """
     widened = lives + np.array([-0.5, 0, 0.5])  # surges are whole
     before, after = logistic_score(np.log(samples.remaining[:, None] + np.array([-0.5, 0.5])), widened).T
@@ -59,15 +70,17 @@ def loss_by_run(lives: Array, samples: Samples) -> Array:
 
 
 def spread(outputs: Array, below: float, above: float) -> Array:
+    """Multiply the log quantiles' distances from the median by `below` and `above`, in a copy of the outputs."""
     median = outputs[:, P50 : P50 + 1]
     offsets = outputs[:, :NEXT_HEALTH] - median
     return np.column_stack((median + offsets * np.where(offsets < 0, below, above), outputs[:, NEXT_HEALTH:]))
 
 
 def spread_factors(outputs: Array, samples: Samples) -> tuple[float, float]:
-    """The least spreads with which forecasts of unseen runs miss at most 5 % on each side.
+    """Find the least `below` and `above` for `spread` with which the forecasts miss at most 5 % on each side.
 
-    With n runs the aim is 5 % times (n - 1) / (n + 1), since few runs may not have shown the worst.
+    The outputs must be of runs that the network has not seen. With n failed runs the aim is 5 % times (n - 1) / (n +
+    1), since few runs may not have shown the worst.
     """
     known = ~samples.censored
     runs = len(np.unique(samples.run[known]))

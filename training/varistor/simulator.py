@@ -14,7 +14,7 @@ _OVERRUN = 1.6  # surges simulated, in nominal lives; noise decides where the li
 
 @dataclass(frozen=True)
 class Fleet:
-    """What the simulated modules are like. Shares are of runs."""
+    """What the simulated modules are like. Pairs are ranges, lives are in surges, and shares are of runs."""
 
     lives: tuple[float, float] = (20, 2500)
     shapes: tuple[str, ...] = (*TRAINING_SHAPES, "knee")  # twice, as the one that gives least warning
@@ -32,12 +32,13 @@ class Fleet:
 
 
 def simulate_runs(fleet: Fleet, count: int, seed: int | list[int]) -> list[Run]:
+    """Simulate runs to failure, taking the fleet's shapes in turn."""
     rng = np.random.default_rng(seed)
     return [simulate_run(rng, fleet, f"simulated-{k}", fleet.shapes[k % len(fleet.shapes)]) for k in range(count)]
 
 
 def simulate_run(rng: np.random.Generator, fleet: Fleet, name: str, shape: str) -> Run:
-    """One run to failure. Its batch is the name of its shape."""
+    """Simulate one run to failure, with a nominal life that is uniform on a log scale. Its batch is `shape`."""
     shortest = fleet.lives[0]
     lives = (shortest / 3, shortest) if rng.random() < fleet.short_lives else fleet.lives
     while True:
@@ -96,7 +97,7 @@ def _draw_run(rng: np.random.Generator, fleet: Fleet, name: str, shape: str, lif
 
 
 def _surges(rng: np.random.Generator, life: float, count: int, mixed: bool) -> tuple[Array, Array]:
-    """Peak currents in kA, and the damage after each, which reaches 1 at the nominal life."""
+    """Draw peak currents in kA, and the damage after each, which reaches 1 at the nominal life."""
     # Smaller surges mean a longer life, but the part's rating is not known.
     typical = 12 * (life / 40) ** (-1 / 2.8) * np.exp(rng.normal(0, 0.8))
     sizes = np.exp(rng.normal(0, rng.uniform(0.15, 0.9) if mixed else 0.02, count).clip(max=1.5))
@@ -107,6 +108,7 @@ def _surges(rng: np.random.Generator, life: float, count: int, mixed: bool) -> t
 
 
 def _received(rng: np.random.Generator, fleet: Fleet, end: int) -> Array:
+    """Draw the surge counts, up to `end`, whose readings arrive. The last always does."""
     kept = np.ones(end + 1, bool)
     if rng.random() < fleet.missed_readings:
         kept[1:] = rng.random(end) > (rng.uniform(0, 0.35) if rng.random() < 0.8 else rng.uniform(0.35, 0.9))

@@ -23,9 +23,10 @@ def _simulated_table(fleet: Fleet, seed: int, job: int, runs: int) -> Table:
 
 
 def _with_caution(network: LifeNetwork, unseen: Samples) -> Calibrated:
-    """The least caution with which p05 comes too late 5 % of the time, each module counting alike.
+    """Give the network the least caution with which p05 is too late at most 5 % of the time.
 
-    The network is calibrated over readings, most of which come from long lives; a planner has modules.
+    Each module counts about alike here. The network itself is calibrated over readings, most of which come from long
+    lives, but a planner counts modules.
     """
     some = unseen[np.random.default_rng(0).random(len(unseen)) < 15 / np.bincount(unseen.run)[unseen.run]]
     inputs = some.features().matrix
@@ -37,6 +38,7 @@ def _with_caution(network: LifeNetwork, unseen: Samples) -> Calibrated:
 
 
 def train_default(runs: int, steps: int, seed: int, alpha_end_of_life: float | None = None) -> Bundle:
+    """Train on this many simulated runs, then calibrate and score on two further sets."""
     fleet = Fleet(alpha_end_of_life=alpha_end_of_life or Fleet.alpha_end_of_life)
     jobs = max(1, runs // _RUNS_PER_JOB)
     parts = in_parallel(_simulated_table, [(fleet, seed, job, runs // jobs) for job in range(jobs)], "Simulating")

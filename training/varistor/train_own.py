@@ -26,7 +26,10 @@ _MAX_SCORED = 6000
 
 @dataclass(frozen=True)
 class Validation:
-    """Every forecast here is of a run that its method had not seen."""
+    """Cross-validated forecasts of the samples: each is of a run that its method had not seen.
+
+    `lives` and `shipped_lives` have rows (p05, p50, p95), and each baseline a single forecast, all in surges.
+    """
 
     runs: Sequence[Run]
     samples: Samples
@@ -35,28 +38,30 @@ class Validation:
     baselines: dict[str, Array]
 
     def scores(self) -> dict[str, dict[str, float]]:
+        """Score the new model, the shipped one and each baseline, keyed by name."""
         models = {"this model": self.lives, "shipped default": self.shipped_lives}
         scores = {name: interval_scores(lives, self.samples) for name, lives in models.items()}
         return scores | {name: point_scores(values, self.samples) for name, values in self.baselines.items()}
 
     def gains(self) -> Array:
-        """For each run, finished or not, how much likelier the new model found it than the shipped one, as a log."""
+        """Compute each run's log-likelihood under the new model minus that under the shipped one."""
         gains: Array = loss_by_run(self.shipped_lives, self.samples) - loss_by_run(self.lives, self.samples)
         return gains
 
     def is_better(self) -> bool:
-        """By more than the standard error, so not thanks to a few runs alone."""
+        """Whether the mean gain exceeds its standard error, so that it is not owed to a few runs alone."""
         gains = self.gains()
         return bool(gains.mean() > gains.std() / len(gains) ** 0.5)
 
 
 def assign_folds(runs: Sequence[Run]) -> Array:
-    """Deal the runs out in order of life, so that each fold has short, long and unfinished ones."""
+    """Return each run's fold. Runs are dealt out in order of life, so that each has short, long and unfinished ones."""
     order = sorted(range(len(runs)), key=lambda k: (not runs[k].failed, runs[k].life))
     return np.argsort(order) % min(FOLDS, sum(run.failed for run in runs))
 
 
 def fit_on(runs: Sequence[Run], hyperparameters: Hyperparameters, seed: int) -> LifeNetwork:
+    """Train one network on these runs and on varied copies of them."""
     rng = np.random.default_rng(seed)
     each = min(_COPIES // len(runs), _MAX_READINGS // sum(len(run.readings) for run in runs))
     copies = [varied_copy(rng, run) for run in runs for _ in range(each)]
@@ -75,7 +80,10 @@ def _fit_fold(
 def train_own(
     runs: Sequence[Run], seed: int, trained_on: TrainedOn, hyperparameters: Hyperparameters = HYPERPARAMETERS
 ) -> tuple[Bundle, Validation]:
-    """The bundle is the mean of the folds' networks, spread as their forecasts of unseen runs call for."""
+    """Train a network for each fold, and bundle their mean.
+
+    Its ranges are scaled by the errors that the networks made on the runs that they had not seen.
+    """
     folds = assign_folds(runs)
     every = samples_of(runs)
     every = every[np.arange(0, len(every), -(-len(every) // _MAX_SCORED))]
