@@ -51,6 +51,7 @@ def fleet_page(
         chances=planning.chances_within(context, ids, within),
         jobs=work_orders.open_jobs_of(context, ids),
         unknown=adopting.list_unknown(context, who, _UNKNOWN_NAMED, None),
+        unknown_trips=adopting.unknown_trips(context, who),
         setting_aside=count_with_entries_aside(context, who),
         failing=count_failing(context) if who.may("administer") else 0,
         uncovered=uncovered_sites(context) if who.may("administer") else [],

@@ -93,7 +93,7 @@ class Order(TypedDict):
 class ReportAnswer(TypedDict):
     """Devices that are unknown should be named again, and all of them if the gateway `is_new` to the service.
 
-    Those with `new_modules` have not been heard since a replacement.
+    Those with `new_modules` have not been heard since a replacement or a void.
     """
 
     at: str

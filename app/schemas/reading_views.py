@@ -52,3 +52,7 @@ class ItemResult(TypedDict):
 
 class BatchResults(TypedDict):
     results: list[ItemResult]
+
+
+class VoidedReadings(TypedDict):
+    items: list[ReadingView]

@@ -42,7 +42,7 @@ class ReadingIn(Strict):
         }
     )
 
-    surge_count: _Counter | None = Field(None, description="May be left out with measured_at, or in a trip.")
+    surge_count: _Counter | None = Field(None, description="Not needed with measured_at, or for the contact.")
     counter_epoch: _Counter | None = Field(None, description="Raised by the terminal when its counter restarts.")
     measured_at: Time | None = None
     alpha: float | None = Field(None, ge=0.001, le=MAX_ALPHA)
@@ -57,9 +57,10 @@ class ReadingIn(Strict):
 
     @model_validator(mode="after")
     def _one_alpha(self) -> Self:
-        if self.surge_count is None and self.measured_at is None and not self.disconnected:
-            raise ValueError("a reading needs surge_count, or else measured_at")
         is_test = any(each is not None for each in (self.alpha, self.u_1ma_v, self.leakage_ua, self.sweep))
+        is_about_the_contact = self.disconnected or (self.disconnected is False and not is_test)
+        if self.surge_count is None and self.measured_at is None and not is_about_the_contact:
+            raise ValueError("a reading needs surge_count, or else measured_at")
         if (
             self.surge_count is None
             and is_test

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from app.schemas.gateways import Order
 from app.storage.database import chunks, upsert, upsertable
 from app.storage.devices import among, within
-from app.storage.tables import carried, devices, gateway_links, gateways
+from app.storage.tables import carried, devices, events, gateway_links, gateways
 from app.times import CLOCK_SLACK
 
 
@@ -102,8 +102,16 @@ def sites_behind(connection: sa.Connection, gateway_id: str) -> list[str]:
 
 
 def with_unheard_modules(connection: sa.Connection, gateway_id: str, limit: int) -> list[str]:
+    """The devices not heard since a replacement or a void, either of which may have ended a trip that still stands."""
     query = sa.select(devices.c.id).join(carried, carried.c.device_id == devices.c.id).filter_by(gateway_id=gateway_id)
-    is_unheard = (devices.c.kind == "varistor") & (devices.c.last_seen_at < devices.c.module_since)
+    voided = (
+        events.c.device_id == devices.c.id,
+        events.c.kind == "reading.voided",
+        events.c.at > devices.c.last_seen_at,
+    )
+    is_unheard = (devices.c.kind == "varistor") & (
+        (devices.c.last_seen_at < devices.c.module_since) | sa.exists().where(*voided)
+    )
     return list(connection.scalars(query.where(is_unheard).limit(limit)))
 
 

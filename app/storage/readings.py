@@ -159,16 +159,9 @@ def count(connection: sa.Connection, device_id: str, since: int | None, until: i
     return connection.scalar(sa.select(sa.func.count()).where(_placed(device_id, since, until))) or 0
 
 
-def trips_posted_late(connection: sa.Connection, device_id: str, since: int, until: int) -> list[Reading]:
-    """The trips that are placed between two times, but were posted after the second."""
-    query = sa.select(*(readings.c[name] for name in Reading._fields)).where(
-        _placed(device_id, since, until),
-        readings.c.disconnected,
-        readings.c.received_at >= until,
-        readings.c.voided_at.is_(None),
-        ~readings.c.imported,
-    )
-    return list(map(Reading._make, connection.execute(query.order_by(readings.c.id))))
+def trips_placed_before(connection: sa.Connection, device_id: str, until: int) -> list[StoredReading]:
+    query = _SELECT.where(_placed(device_id, None, until), readings.c.disconnected, readings.c.voided_at.is_(None))
+    return list(map(_stored, connection.execute(query.order_by(readings.c.id))))
 
 
 def last_heard(connection: sa.Connection, device_id: str) -> int | None:

@@ -51,6 +51,13 @@ def record(connection: sa.Connection, sightings: Sequence[Sighting], now: int) -
         remove(connection, list(connection.scalars(free.where(table.c.id.in_(surplus)))))
 
 
+def showing_trips(connection: sa.Connection) -> list[Any]:
+    """Those that no gateway has sent, since a gateway raises its own alert."""
+    is_a_gateways = sa.exists().where(gateways.c.token_id == unknown_devices.c.token_id)
+    query = _SELECT.where(unknown_devices.c.shows_trip, ~_IS_CREATED, ~is_a_gateways)
+    return list(connection.execute(query.order_by(unknown_devices.c.id)))
+
+
 def remove(connection: sa.Connection, ids: Sequence[str]) -> int:
     deleting = unknown_devices.delete()
     return sum(connection.execute(deleting.where(unknown_devices.c.id.in_(some))).rowcount for some in chunks(ids))

@@ -1,10 +1,12 @@
 """A trip or a short circuit, and which readings surely came after it. Only those can end it."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from app.times import CLOCK_SLACK
 from app.varistor.identity import Counter, counter_of
-from app.varistor.ordering import IMPOSSIBLE_PAUSE
+from app.varistor.ordering import IMPOSSIBLE_PAUSE, order_readings
 from app.varistor.reading import NO_COUNT, Reading
 
 
@@ -44,10 +46,25 @@ def came_after(reading: Reading, failure: Failure) -> bool:
     arrived_later = reading.received_at >= failure.received_at
     if not reading.time_trusted or is_decades_old(reading):
         return arrived_later
-    if reading.lead > CLOCK_SLACK and not failure.measured_at:  # neither time can be compared with the other
-        return False
+    if reading.lead > CLOCK_SLACK and not failure.measured_at:
+        # Its time says nothing, so it must have come later than the trip by more than its clock is known to be wrong.
+        return reading.received_at - reading.lead > failure.received_at
     if (reading.measured_at or 0) <= failure.measured_at or reading.known_at < failure.known_at:
         return False
     # The trip arrived last, so it is old news only if neither the clock nor the counter has gone wrong.
     has_counted_on = reading.surge_count == NO_COUNT or counter_of(reading) >= failure.counter
     return arrived_later or (not reading.lead and has_counted_on)
+
+
+def standing_trips(readings: Sequence[Reading]) -> list[int]:
+    """The indices of the trips among a module's readings that no closed contact has ended."""
+    ordering, closed, standing = order_readings(readings), list[Reading](), []
+    for index in reversed(ordering.indices):
+        reading = ordering.readings[index]
+        if reading.disconnected is False:
+            closed.append(reading)
+        elif reading.disconnected:
+            trip = failure_shown_by(reading, 0, None)
+            if not any(came_after(each, trip) for each in closed):
+                standing.append(index)
+    return standing

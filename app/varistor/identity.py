@@ -27,22 +27,23 @@ def repeats(new: Reading, old: Reading) -> bool:
 
 
 def contradicts(new: Reading, old: Reading) -> bool:
-    """Whether two different readings of one identity cannot both be stored.
+    """Whether two readings of one identity cannot both be stored.
 
     They can if only one shows a trip, or if they complete each other, like a temperature and a peak sent apart.
     """
     if bool(new.disconnected) != bool(old.disconnected):
         return False
-    if new.sweep_state and old.sweep_state:
-        return True
-    return repeats(new, old) or any(None not in pair for pair in zip(new.values[:-1], old.values[:-1], strict=True))
+    is_same = new.measurements == old.measurements and new.disconnected == old.disconnected
+    share_a_value = any(None not in pair for pair in zip(new.measurements, old.measurements, strict=True))
+    return is_same or share_a_value or bool(new.sweep_state and old.sweep_state)
 
 
 def is_part_of(new: Reading, old: Reading) -> bool:
     """Whether the old reading holds every value of the new one."""
-    values = zip(new.values[:-1], old.values[:-1], strict=True)
-    is_same_contact = new.disconnected is None or new.disconnected == bool(old.disconnected)
-    return is_same_contact and all(is_close(one, other) for one, other in values if one is not None)
+    pairs = zip(new.measurements, old.measurements, strict=True)
+    return new.disconnected in (None, old.disconnected) and all(
+        is_close(*pair) for pair in pairs if pair[0] is not None
+    )
 
 
 def is_close(one: float | None, other: float | None) -> bool:

@@ -38,8 +38,7 @@ class Reading(NamedTuple):
         return (self.measured_at or 0) - self.known_at if self.time_trusted else 0
 
     @property
-    def values(self) -> tuple[float | None, ...]:
-        """What a resend must repeat."""
+    def measurements(self) -> tuple[float | None, ...]:
         return (
             self.alpha,
             self.u_1ma_v,
@@ -47,8 +46,12 @@ class Reading(NamedTuple):
             self.online_leakage_ua,
             self.peak_current_ka,
             self.temperature_c,
-            bool(self.disconnected),
         )
+
+    @property
+    def values(self) -> tuple[float | None, ...]:
+        """What a resend must repeat. A file may leave out a closed contact, so that counts as the same."""
+        return *self.measurements, bool(self.disconnected)
 
 
 @dataclass(frozen=True)

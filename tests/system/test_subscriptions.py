@@ -194,6 +194,7 @@ def test_a_mail_is_sent_only_when_every_recipient_has_it_and_the_retry_delays_no
     trip(api, ["b"])
     turn(6)
     assert relay.recipients == ["desk@example.org"] * 2 and results() == [(False, "451")] * 2
+    assert "(night@example.org)" in api.get("subscriptions")["items"][0]["problem"]
     del relay.refusals["night"]
     for _ in range(2):
         turn(800)
@@ -210,6 +211,16 @@ def test_a_trip_is_mailed_though_readings_have_cleared_it_meanwhile(api, relay, 
         api.feed("a", [{"surge_count": count, "disconnected": False, **since}])
     turn(6)
     assert len(relay.mails) == 1
+
+
+def test_a_trip_at_an_id_that_nobody_has_created_is_mailed_once(api, relay, turn):
+    relay.start()
+    api.post("subscriptions", {"url": relay.address("desk"), "site": "North", "min_severity": "failed"})
+    for reading in ({"surge_count": 0}, TRIP, TRIP):
+        assert api.http.post("/v1/devices/typo/measurements", json=reading).status_code == 404
+        turn(700)
+    (mail,) = relay.mails
+    assert "a trip at typo" in text_of(mail) and "A trip is reported at typo" in api.http.get("/").text
 
 
 def test_what_a_fast_clock_has_dated_ahead_delays_no_mail(api, relay, turn, later):

@@ -13,10 +13,10 @@ from app.api.problems import error_problem
 from app.api.routing import VaristorId, created_or_repeated, json_response, repeated, v1_router
 from app.errors import AppError, TooLarge
 from app.schemas.base import Limit, ListQuery, Page, VoidIn
-from app.schemas.reading_views import Accepted, BatchResults, ReadingView
+from app.schemas.reading_views import Accepted, BatchResults, ReadingView, VoidedReadings
 from app.schemas.readings import MAX_BATCH, Batch, CorrectionIn, ReadingIn
 from app.services.fleet import devices
-from app.services.offload import offload_if_large
+from app.services.offload import CHANGES, offload_if_large
 from app.services.varistors import readings, voiding
 from app.services.varistors.device_batch import IngestResult
 from app.services.varistors.intake import take_in
@@ -106,6 +106,18 @@ def void_measurement(
 ) -> ReadingView:
     """Take a wrong reading out of the forecast. It stays on record, and the right value can be sent in its place."""
     return voiding.set_voided(call.context, call.who, device_id, reading_id, True, given.reason if given else None)
+
+
+@router.post("/devices/{device_id}/trip/void")
+@needs("maintain")
+def void_trip(call: Call, device_id: VaristorId, given: VoidIn | None = None) -> VoidedReadings:
+    """Take back a false trip: void every reading that keeps the module tripped. Each can be restored."""
+    reason = given.reason if given else None
+    return {
+        "items": offload_if_large(
+            call.context, [device_id], voiding.void_trip, call.who, device_id, reason, pool=CHANGES
+        )
+    }
 
 
 @router.delete("/devices/{device_id}/measurements/{reading_id}/void")

@@ -95,7 +95,10 @@ class Listener(Component):
             return
         line.close()
         if caller.heard:
-            shown = caller.heard[:40]
+            shown = caller.heard
+            for known in self._known:  # as when a heartbeat follows it at once
+                shown = shown.replace(known, b"<known>")
+            shown = shown[:40]
             refused = f"{caller.host} with {shown.decode('ascii', 'backslashreplace')!r} (hex {shown.hex()})"
             if refused != self.last_refused:
                 _log.warning("unknown registration", part=self.name, caller=refused)

@@ -58,9 +58,9 @@ class Point(Conversion):
         return _number(self.type, data)
 
     @property
-    def expects_all_ones(self) -> bool:
-        """Whether the profile gives 0xFFFF a meaning here."""
-        return bool({-1, 2 ** (16 * self.size) - 1} & {*self.missing, *self.tripped, *self.healthy})
+    def all_ones(self) -> set[int]:
+        """How its registers read when every bit is set."""
+        return {-1, 2 ** (16 * self.size) - 1}
 
 
 def _number(kind: Type, data: bytes) -> float:
@@ -141,14 +141,19 @@ def decode(profile: Profile, cells: Mapping[Cell, int | str]) -> Decoded:
 def _all_ones(profile: Profile, cells: Mapping[Cell, int | str]) -> set[ValueName]:
     """The values to disbelieve because every register reads 0xFFFF, as when a unit has lost its sensor board.
 
-    A set bit goes with them only beside several registers: a single one may truly be -1, and the bit a trip.
+    A single register shows that only if it holds an unsigned number: it may truly be -1, a marker, or a word of flags.
     """
-    words = {name: [cells[cell] for cell in point.cells] for name, point in profile.items()}
-    read = {name: point for name, point in profile.items() if all(isinstance(word, int) for word in words[name])}
-    registers = {name: point for name, point in read.items() if point.table not in BIT_TABLES}
-    unexpected = {name for name, point in registers.items() if not point.expects_all_ones}
-    if not unexpected or any(set(words[name]) != {_ALL_ONES} for name in registers):
+    read = {name: point for name, point in profile.items() if all(isinstance(cells[each], int) for each in point.cells)}
+    registers = {cell for point in read.values() if point.table not in BIT_TABLES for cell in point.cells}
+    has_unsigned = any(
+        name != "disconnected" and point.type == "u16" and not point.all_ones & set(point.missing)
+        for name, point in read.items()
+        if point.table not in BIT_TABLES
+    )
+    if any(cells[each] != _ALL_ONES for each in registers) or not (len(registers) > 1 or has_unsigned):
         return set()
-    if len({cell for name in unexpected for cell in profile[name].cells}) == 1:
-        return unexpected
-    return {name for name in read if name in registers or words[name] == [1]}
+    return {
+        name
+        for name, point in read.items()
+        if cells[point.cells[0]] and not point.all_ones & {*point.tripped, *point.healthy}
+    }

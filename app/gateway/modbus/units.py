@@ -29,10 +29,10 @@ class Unit:
     def is_dead(self) -> bool:
         return self.failures >= _DEAD_AFTER
 
-    def read(self, bus: Bus, patiently: bool = False) -> Cells:
+    def read(self, bus: Bus) -> Cells:
         """Raises NoAnswer, unless the unit is known to answer some of its requests only.
 
-        Such a unit counts as dead too, as it costs as much time. Read `patiently`, each request is tried.
+        Such a unit counts as dead too, as it costs as much time.
         """
         cells: Cells = {}
         silence = None
@@ -42,6 +42,7 @@ class Unit:
             try:
                 cells |= zip(block.cells, self._ask(bus, block), strict=True)
                 self._silent_on.discard(block)
+                self.is_heard = True
             except Refused as refusal:
                 if refusal.is_about_the_address and len(parts := self._parts_of(block)) > 1:
                     self._blocks = sorted({*self._blocks, *parts} - {block}, key=self._importance)
@@ -51,7 +52,7 @@ class Unit:
             except NoAnswer as error:
                 self._owes_an_answer, silence = True, error
                 self._note_silence(block)
-                if not (patiently or (cells and self.failures)):
+                if not (cells and self.failures):
                     self.failures, self.is_heard = self.failures + 1, bool(cells)
                     raise
                 cells = dict.fromkeys(block.cells, str(error)) | cells
@@ -65,36 +66,42 @@ class Unit:
     def _ask(self, bus: Bus, block: Block) -> list[int]:
         if self._owes_an_answer and self._may_mix_up_answers:
             with suppress(Refused):
-                self._ask_twice(bus, block)
+                self._ask_insistently(bus, block)
             self._wait_for_late_answers(bus)
         self._owes_an_answer = False
-        return self._ask_twice(bus, block)
+        return self._ask_insistently(bus, block)
 
-    def _ask_twice(self, bus: Bus, block: Block) -> list[int]:
-        """A unit may be busy, sleep through a first request, or miss one that follows the last answer too closely.
-
-        A unit that has been failing must cost little time: it gets a short first try at every other poll.
-        """
+    def _ask_insistently(self, bus: Bus, block: Block) -> list[int]:
+        """A unit may be busy, sleep through a first request, or miss one that follows the last answer too closely."""
         timeout_s, is_close_behind = self._settings.timeout_s, bus.quiet_s < self._gap_s + _SHORTEST_GAP_S
-        if self.failures and self.failures % 2 == 0:
-            return bus.read(self.number, block, timeout_s, self._gap_s)
-        try:
-            words = bus.read(self.number, block, timeout_s * (_WAKING if self.failures else 1), self._gap_s)
-        except Refused as refusal:
-            if not refusal.is_busy:
-                raise
-            return bus.read(self.number, block, timeout_s, max(self._gap_s, _WAKING * timeout_s))
-        except NoAnswer:
-            self._owes_an_answer = True
-            words = bus.read(self.number, block, timeout_s, self._gap_s)
-            if is_close_behind:
-                self._gap_s = min(max(2 * self._gap_s, _SHORTEST_GAP_S), timeout_s)
-            if self._may_mix_up_answers:
-                self._wait_for_late_answers(bus)
-            self._owes_an_answer = False
-            return words
+        waits, gap_s, was_missed = self._waits(), self._gap_s, False
+        while True:
+            try:
+                words = bus.read(self.number, block, waits.pop(0) * timeout_s, gap_s)
+                break
+            except Refused as refusal:
+                if not (refusal.is_busy and waits):
+                    raise
+                gap_s = max(gap_s, _WAKING * timeout_s)
+            except NoAnswer:
+                self._owes_an_answer = was_missed = True
+                if not waits:
+                    raise
         self._gap_s *= _GAP_DECAY
+        if was_missed and is_close_behind:
+            self._gap_s = min(max(2 * self._gap_s, _SHORTEST_GAP_S), timeout_s)
+        if was_missed and self._may_mix_up_answers:
+            self._wait_for_late_answers(bus)
+        self._owes_an_answer = False
         return words
+
+    def _waits(self) -> list[float]:
+        """For each try, in time-outs. A short one wakes a unit, and one that is not heard must cost little time."""
+        if not self.failures:
+            return [1, 1]
+        if self.is_heard:
+            return [1, _WAKING, 1]
+        return [_WAKING, 1] if self.failures % 2 else [1]
 
     @property
     def _may_mix_up_answers(self) -> bool:

@@ -16,7 +16,7 @@ from app.gateway.spool import Session
 from app.gateway.values import VALUE_NAMES
 from app.times import DAY, SECOND, iso
 
-_CLOCK_SLACK = 1800 * SECOND
+_WORTH_A_TROUBLE = 1800 * SECOND  # of a terminal's clock being ahead
 _SENT_KEPT = 400 * DAY
 _UNHEARD_TOPIC = (
     "the broker grants it, but nothing has come on it yet: check its spelling, and that the broker lets this user "
@@ -124,9 +124,11 @@ class Arrivals:
             stated, trouble = item.fields.get(item.time_field), None
             if item.left_out and not item.problem:
                 trouble = f"left out: {item.left_out_in_words}"
+            elif item.lacks_contact:
+                trouble = "its sender could not read its contact"
             elif item.is_empty:
                 trouble = "its sender could read or decode none of its values"
-            elif stated and datetime.fromisoformat(stated).timestamp() * SECOND > at + _CLOCK_SLACK:
+            elif stated and datetime.fromisoformat(stated).timestamp() * SECOND > at + _WORTH_A_TROUBLE:
                 trouble = f"it gave the time {stated}, which is still to come: check its clock and time zone"
             self._link.hear(item.device_id)
             self._note_device(item, trouble)
@@ -135,6 +137,8 @@ class Arrivals:
         """A value that was left out stays a trouble until a good one comes, though others come between."""
         key = item.device_id or ""
         bad = (self._bad_values.pop(key, set()) - item.fields.keys()) | (item.left_out.keys() & set(VALUE_NAMES))
+        if item.lacks_contact:
+            bad.add("disconnected")
         if bad:
             self._bad_values[key] = bad
         if trouble or not bad:

@@ -15,7 +15,7 @@ from app.gateway.mqtt.arrivals import Arrivals
 from app.gateway.mqtt.connection import Connection, topic_of
 from app.gateway.mqtt.settings import MqttSettings
 from app.gateway.mqtt.stamps import Arrival
-from app.gateway.spool import Spool, SpoolFull
+from app.gateway.spool import Session, Spool, SpoolFull
 from app.times import iso, now
 
 _PER_COMMIT, _BYTES_PER_COMMIT = 500, 2**18
@@ -139,12 +139,30 @@ class MqttLink(Link):
         )
         self._unsaved_bytes += len(message.payload) + _OVERHEAD_BYTES
 
+    def _keep(self, session: Session, arrival: Arrival) -> str:
+        """A message that upsets the gateway would come back after each restart, so it is set aside."""
+        try:
+            return self.arrivals.keep(session, arrival)
+        except (ValueError, TypeError, LookupError, ArithmeticError) as error:
+            cause = f"the gateway could not read it: {error!a}"[:500]
+            session.add(
+                Entry(
+                    arrival.topic,
+                    arrival.received_at,
+                    state="aside",
+                    cause=cause,
+                    message=arrival.payload,
+                    link=self.name,
+                )
+            )
+            return "unreadable"
+
     def _save(self) -> bool:
         """Returns whether all is on disk."""
         while some := self._unsaved[:_PER_COMMIT]:
             try:
                 with self._spool.adding() as session:
-                    results = [self.arrivals.keep(session, arrival) for arrival in some]
+                    results = [self._keep(session, arrival) for arrival in some]
             except SpoolFull:
                 return False
             del self._unsaved[: len(some)]

@@ -35,7 +35,8 @@ class Item:
     problem: str | None = None  # why nothing of it can be sent
     left_out: dict[str, str] = field(default_factory=dict)  # the values that cannot be sent, and why
     may_hide_trip: bool = False  # in one of those
-    is_foreign: bool = False  # it has nothing that its table names
+    is_foreign: bool = False  # its table finds nothing in it, though another may
+    lacks_contact: bool = False  # its sender has failed to read that
     lacks: tuple[str, ...] = ()  # the table's paths that it does not have
     has: tuple[str, ...] = ()
 
@@ -64,8 +65,7 @@ def read_message(tables: Sequence[MqttSettings], topic: str, payload: bytes) -> 
         return [Item(payload, problem=f"the gateway could not read it: {error!r}")]
     # A table that finds nothing of its own is not at fault where another one does.
     found = [items for items in by_table if not all(item.is_foreign for item in items)]
-    found = found or ([] if [] in by_table else by_table[:1])
-    return [item for items in found for item in items]
+    return [item for items in found for item in items] or next(filter(None, by_table), [])
 
 
 def _read(table: MqttSettings, topic: str, payload: bytes) -> list[Item]:
@@ -187,6 +187,11 @@ def _add_values(item: Item, record: Record, sources: dict[str, FieldSource]) -> 
         except (ValueError, OverflowError) as error:
             item.left_out[name] = str(error)
     item.shows_trip = item.fields.get("disconnected") is True
+    if (contact := sources.get("disconnected")) and "disconnected" not in {*item.fields, *item.left_out}:
+        is_marked = contact.missing and contact.marks_as_missing(record.find(contact.path))
+        item.lacks_contact = (
+            record.has(contact.path) and not is_marked and contact is not _BY_THEIR_OWN_NAMES["disconnected"]
+        )
 
 
 def _add_time(item: Item, table: MqttSettings, raw: object) -> None:

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 import orjson
 
 _PADDING = "\0\r\n\t \ufeff"
-_STRING_OR_BARE_VALUE = re.compile(
-    r'"(?:[^"\\]++|\\.)*+"?|(?<=[:,\[])([^"\[\]{},]++)(?=[,}\]])|(?<=:)()(?=[,}])', re.DOTALL
-)
+_STRING_OR_BARE_VALUE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(?<=[:,\[])([^"\[\]{},]++)|(?<=:)()(?=[,}])', re.DOTALL)
+_STRAY_BACKSLASH = re.compile(r"(?<=[^\x00-\x7f])\\")  # in GBK and Big5, the second byte of some characters
 _LITERAL = re.compile(r"true|false|null|-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 _BETWEEN_DOCUMENTS = re.compile(r"[\s,;\0]*")
 _DECODER = json.JSONDecoder(strict=False)
@@ -30,14 +29,17 @@ def documents_in(text: str) -> Iterator[object]:
         yield orjson.loads(text)
         return
     except orjson.JSONDecodeError:
+        text = _STRAY_BACKSLASH.sub("", text) if "\N{REPLACEMENT CHARACTER}" in text else text
         text, place = _STRING_OR_BARE_VALUE.sub(_quoted, text), 0
     while place < len(text):
         document, place = _DECODER.raw_decode(text, place)
-        yield document
+        # Half of an escaped emoji cannot be stored.
+        yield json.loads(json.dumps(document, ensure_ascii=False).encode(errors="replace"))
         place = gap.end() if (gap := _BETWEEN_DOCUMENTS.match(text, place)) else place
 
 
 def _quoted(found: re.Match[str]) -> str:
     value = found[0].strip()
-    is_bare = found.lastindex and (value or found.string[found.start() - 1] == ":")
+    is_whole = found.string.startswith((",", "}", "]"), found.end())
+    is_bare = found.lastindex and is_whole and (value or found.string[found.start() - 1] == ":")
     return json.dumps(value) if is_bare and not _LITERAL.fullmatch(value) else found[0]

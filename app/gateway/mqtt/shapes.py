@@ -8,7 +8,7 @@ from typing import Any
 from app.gateway.mqtt.settings import Shape
 
 Document = dict[str, Any]
-_GOOD_QUALITY = (True, "true", "good", "Good", 192)  # the last is OPC's
+_GOOD_QUALITY = ("true", "1", "good", "192")  # the last is OPC's
 _TIME_STAMP = re.compile(r"(1[5-9]|2[01])\d{8}(\d{3})?", re.ASCII)  # seconds or milliseconds, from 2017 to 2039
 
 
@@ -59,26 +59,30 @@ def _object(document: object, path: str = "") -> Document:
     return found
 
 
-def _each(document: object) -> list[Any]:
-    return document if isinstance(document, list) else [document]
+def _members(document: object) -> list[Document]:
+    """The objects of a list, or the one object. A member that is none fails by itself, and spares the others."""
+    if not isinstance(document, list):
+        return [_object(document)]
+    return [each if isinstance(each, dict) else {"not an object": each} for each in document]
 
 
 def _json(document: object) -> Iterator[Record]:
     is_batch = isinstance(document, dict) and document.keys() == {"items"}
-    for each in map(_object, _each(_object(document)["items"] if is_batch else document)):
+    for each in _members(_object(document)["items"] if is_batch else document):
         yield Record(each, each, each.get("device_id"), each.get("measured_at"))
 
 
 def _thingsboard(document: object) -> Iterator[Record]:
     for device, entries in _object(document).items():
-        for each in map(_object, _each(entries)):
-            values = _object(each, "values") if "values" in each else each
+        for each in _members(entries):
+            values = each["values"] if isinstance(each.get("values"), dict) else each
             yield Record(each, values, device, each.get("ts"), message={device: [each]})
 
 
 def _telegraf(document: object) -> Iterator[Record]:
-    for each in _each(_object(document).get("metrics", document)):
-        yield Record(each, _object(each, "fields"), _follow(each, "tags.device_id"), each.get("timestamp"))
+    for each in _members(_object(document).get("metrics", document)):
+        values = each["fields"] if isinstance(each.get("fields"), dict) else each
+        yield Record(each, values, _follow(each, "tags.device_id"), each.get("timestamp"))
 
 
 def _neuron(document: object) -> Iterator[Record]:
@@ -89,7 +93,7 @@ def _neuron(document: object) -> Iterator[Record]:
 
 def _usr(document: object) -> Iterator[Record]:
     parameters = _object(document, "params")
-    points = {str(each.get("name")): each for each in map(_object, _each(parameters.get("r_data")))}
+    points = {str(each.get("name")): each for each in _members(parameters.get("r_data"))}
     failed = {name: each["err"] for name, each in points.items() if str(each.get("err", 0)) != "0"}
     values = {name: each.get("value") for name, each in points.items() if name not in failed}
     is_stamp = bool(_TIME_STAMP.fullmatch(str(parameters.get("id"))))
@@ -107,12 +111,12 @@ def _things_stack(document: object) -> Iterator[Record]:
 def _kepware(document: object) -> Iterator[Record]:
     """A list of the tags that have changed. A tag that comes a second time begins the next record."""
     whole, records = _object(document), list[dict[str, Document]]()
-    for tag in map(_object, _each(whole.get("values"))):
+    for tag in _members(whole.get("values")):
         if not records or str(tag.get("id")) in records[-1]:
             records.append({})
         records[-1][str(tag.get("id"))] = tag
     for tags in records:
-        failed = {name: tag["q"] for name, tag in tags.items() if tag.get("q", True) not in _GOOD_QUALITY}
+        failed = {name: tag["q"] for name, tag in tags.items() if str(tag.get("q", True)).lower() not in _GOOD_QUALITY}
         values = {name: tag.get("v") for name, tag in tags.items() if name not in failed}
         times = [tag["t"] for tag in tags.values() if isinstance(tag.get("t"), int)]
         own = whole | {"values": list(tags.values())}

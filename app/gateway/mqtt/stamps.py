@@ -12,6 +12,7 @@ from app.times import DAY, SECOND
 
 _REPEAT = 600 * SECOND  # the same message again within this time is a resend, and after it a heartbeat
 _REPLAY = 3600 * SECOND  # how far back a terminal may start again
+_SURGES_KEPT = 10
 _REMEMBERED = 3650 * DAY
 
 
@@ -86,21 +87,33 @@ def time_for(session: Session, item: Item, arrival: Arrival, at: int) -> int:
     return at
 
 
+class _Surge(NamedTuple):
+    surge_count: int | None
+    peak_ka: float
+    measured_at: str | None  # of the message that first told of it
+
+
 def is_repeated_peak(session: Session, item: Item) -> bool:
-    """Whether its peak is the device's last one again, with no surge counted since. It remembers both.
+    """Whether its peak is that of a surge which another message has told of. It remembers the latest surges.
 
     A poller repeats the terminal's last peak, which would count against a module that was fitted since.
     """
-    key, count, peak = f"peak {item.device_id}", item.fields.get("surge_count"), item.fields.get("peak_current_ka")
-    last = session.recall(key)
-    if peak is None:
-        if last and count not in (None, 0, last["count"]):
-            session.remember(key, None)  # the peak that follows is this surge's, whatever its size
-        return False
-    if last and peak == last["peak"] and count in (None, 0, last["count"]):
-        return True
-    session.remember(key, {"count": count, "peak": peak})
-    return False
+    key, peak, time = f"surges {item.device_id}", item.fields.get("peak_current_ka"), item.fields.get("measured_at")
+    last_count, kept = session.recall(key) or (None, [])
+    count, surges = item.fields.get("surge_count", last_count), [_Surge(*each) for each in kept]
+    is_repeat = False
+    if peak is not None:
+        # A counter at 0 was reset. A terminal that replays its messages goes back to an earlier surge.
+        is_last = bool(surges) and surges[-1].peak_ka == peak and count in (None, 0, surges[-1].surge_count)
+        is_replay = time is not None and bool(surges) and time < (surges[-1].measured_at or "")
+        told = surges[-1:] if is_last else [each for each in surges if is_replay and each[:2] == (count, peak)]
+        is_repeat = bool(told) and not (time and any(each.measured_at == time for each in told))
+        surges += [] if told or is_replay else [_Surge(count, peak, time)]
+    elif surges and surges[-1].surge_count is None:  # its count has followed it
+        surges[-1] = surges[-1]._replace(surge_count=count)
+    if surges or item.lacks:  # what it lacks may be the peak, which then comes apart
+        session.remember(key, [count, [list(each) for each in surges[-_SURGES_KEPT:]]])
+    return is_repeat
 
 
 def _digest(topic: str, payload: bytes) -> str:

@@ -33,6 +33,11 @@ def list_unknown(context: Context, who: Principal, limit: int, cursor: str | Non
     )
 
 
+def unknown_trips(context: Context, who: Principal) -> list[str]:
+    with context.database.read() as connection:
+        return [row.id for row in unknown_devices.showing_trips(connection) if who.covers(row.id)]
+
+
 def adopt(context: Context, who: Principal, given: AdoptIn) -> Adopted:
     """Each becomes a device of the kind that was posted to it, at the given site or else its gateway's.
 

@@ -58,7 +58,9 @@ def _plugin(url: str) -> Any:
 
 def answer(request: dict[str, Any]) -> dict[str, Any]:
     """Sends the request's `body` to its `url`; without a body, describes the address."""
-    transports = Transports(Route(*request.get("route", ())), request.get("taken_by", ()))
+    transports = Transports(
+        Route(*request.get("route", ())), request.get("taken_by", ()), _named(request["url"], "to", "cc", "bcc")
+    )
     logger = logging.getLogger("apprise")
     logger.handlers, logger.propagate = [transports], False
     try:
@@ -79,6 +81,11 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
     return {"problem": problem, "taken_by": sorted(transports.taken_by)}
 
 
+def _named(url: str, *options: str) -> str:
+    given = parse_qs(url.partition("?")[2])
+    return " ".join(value for option in options for value in given.get(option, []))
+
+
 def _describe(plugin: Any, url: str, is_mail: bool) -> dict[str, Any]:
     # Without a recipient Apprise would mail the sender.
     if is_mail and not (plugin.targets and (plugin.parse_url(url) or {}).get("targets")):
@@ -86,7 +93,7 @@ def _describe(plugin: Any, url: str, is_mail: bool) -> dict[str, Any]:
     if not is_mail and len(plugin) > 1:  # or a retry for one would repeat it to all
         return {"problem": "it names several receivers: give each a subscription of its own"}
     # Only what was given as a recipient is shown: a slash in a password makes the rest of it look like one.
-    named = " ".join(parse_qs(url.partition("?")[2]).get("to", []))
+    named = _named(url, "to")
     if is_mail and len([each for each in re.split("[,;]", named) if each.strip()]) > len(plugin.targets):
         return {"problem": "one of its recipients is no valid e-mail address"}  # which Apprise would drop unsaid
     recipients = ", ".join(address for _, address in plugin.targets if address in named) if is_mail else ""

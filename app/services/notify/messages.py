@@ -21,7 +21,7 @@ from app.times import in_zone, with_times_in
 
 _HEADINGS = {"failed": "FAILED", "replace": "REPLACE", "silent": "SILENT"}
 _COUNTED = {"failed": "failed", "replace": "to replace", "silent": "silent"}
-_PLAN_DAYS, _IN_A_DIGEST = 90, 20
+_PLAN_DAYS, _IN_A_DIGEST, _NAMED = 90, 20, 3
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,15 @@ class Writer:
         where = f" at {len(sites)} sites" if len(sites) > 1 else f" at {site[:60]}" if (site := sites.pop()) else ""
         title = f"Surgewatch: {summary}{where}" + ", not yet acknowledged" * is_reminder
         return Message(title, self._listed(alerts, title, ""), "failure" if counts["failed"] else "warning")
+
+    def unknown_trips(self, device_ids: Sequence[str]) -> Message:
+        more = f" and {len(device_ids) - _NAMED} more" if len(device_ids) > _NAMED else ""
+        return Message(
+            "Surgewatch: a trip at a device that nobody has created",
+            f"A terminal reports a trip at {', '.join(device_ids[:_NAMED])}{more}, but there is no such device, so "
+            f"the trip is not stored. Check the module, and adopt the id.\n{self._base}/gateways#unknown",
+            "failure",
+        )
 
     def digest(self, unacknowledged: Sequence[AlertView]) -> Message:
         context, site, until = self.context, self.subscription.site, datetime.now(UTC)

@@ -19,14 +19,14 @@ from app.services.notify.messages import Writer
 from app.services.notify.outbox import GATHER, RETRY_AFTER_S, concerns, delivery, with_jitter
 from app.services.notify.route import Route
 from app.services.notify.sender import Message, Sent
-from app.storage import alerts, deliveries, subscriptions
+from app.storage import alerts, deliveries, subscriptions, unknown_devices
 from app.storage.subscriptions import Subscription
 from app.times import CLOCK_SLACK, DAY, SECOND, now, to_micros
 
 _FIRST_PAUSE, _GROWTH, _LONGEST_PAUSE = 20 * SECOND, 3, 600 * SECOND
 _CALM = 120 * SECOND  # after a pause has ended, by which a storm counts as over
 _LONGEST_RETRY_S, _GIVE_UP_AFTER = 600, 4 * DAY
-_SORTS = ("alert", "reminder", "digest")
+_SORTS = ("alert", "unknown", "reminder", "digest")
 _PER_MESSAGE = 20_000
 _HOUR, _DIGEST_HOUR = 3600 * SECOND, 7
 _log = structlog.get_logger()
@@ -56,7 +56,7 @@ def send_to(context: Context, subscription: Subscription) -> None:
             _log.warning("message not delivered", subscription=subscription.id, result=sent.problem)
         if sent and sent.problem and not sent.taken_by:
             changes |= {"pause": 0, "paused_until": _retry_at(rows)}
-        elif sent and sort == "alert" and not group.taken_by:
+        elif sent and sort in ("alert", "unknown") and not group.taken_by:
             changes |= _pacing(subscription)
         else:
             changes["paused_until"] = min(subscription.paused_until, now())
@@ -88,7 +88,8 @@ def _record(connection: sa.Connection, rows: Sequence[Any], sent: Sent | None) -
         deliveries.record(connection, ids, taken_by=list(sent.taken_by), next_attempt_at=_retry_at(rows))
     expired = [each.id for each in rows if each.created_at < now() - _GIVE_UP_AFTER]
     deliveries.record(connection, expired, next_attempt_at=None)
-    return {"problem": sent.problem}
+    has_reached_more = len(sent.taken_by) > len(rows[0].taken_by or ())
+    return {"problem": sent.problem} | ({"last_sent_at": now()} if has_reached_more else {})
 
 
 def _retry_at(rows: Sequence[Any]) -> int:
@@ -103,6 +104,9 @@ def _message(context: Context, subscription: Subscription, sort: str, alert_ids:
     if sort == "digest":
         return digest_for(context, subscription)
     with context.database.read() as connection:
+        if sort == "unknown":
+            ids = [each.id for each in unknown_devices.showing_trips(connection)]
+            return Writer(context, subscription).unknown_trips(ids) if ids else None
         if sort == "reminder":
             told = _left_lying(connection, subscription, _unacknowledged(connection, only_failed=True))
         else:

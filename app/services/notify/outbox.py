@@ -52,6 +52,12 @@ def announce_moves(connection: sa.Connection, moves: Sequence[tuple[AlertView, s
     deliveries.enqueue(connection, rows)
 
 
+def announce_unknown_trips(connection: sa.Connection) -> None:
+    """To every subscription, since nobody knows the site."""
+    rows = [delivery(each.id, {"type": "unknown"}, now() + GATHER) for each in subscriptions.every(connection)]
+    deliveries.enqueue(connection, rows)
+
+
 def concerns(connection: sa.Connection, subscription: Subscription, alert: AlertView) -> bool:
     """A gateway concerns the site of each device behind it, and all if no site is known."""
     if SEVERITIES.index(alert["severity"]) < SEVERITIES.index(subscription.min_severity):

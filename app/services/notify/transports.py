@@ -24,9 +24,10 @@ _SEND, _SENDMAIL = requests.Session.send, SMTP.sendmail
 class Transports(logging.Handler):
     """Keeps why a message did not go, in words that hold no secret, and which recipients have taken a mail."""
 
-    def __init__(self, route: Route, taken_by: Iterable[str]) -> None:
+    def __init__(self, route: Route, taken_by: Iterable[str], may_be_named: str) -> None:
         super().__init__()
         self._route, self.taken_by = route, set(taken_by)
+        self._may_be_named = may_be_named  # the other recipients may be the rest of a password
         self.problem: str | None = None
         self.is_refused = False  # in an answer that Apprise takes for a success
 
@@ -81,7 +82,8 @@ class Transports(logging.Handler):
     def _note(self, error: BaseException | None) -> None:
         if isinstance(error, SMTPRecipientsRefused):
             codes = sorted({str(code) for code, _ in error.recipients.values()})
-            self.problem = f"the mail server refuses a recipient with {', '.join(codes)}"
+            named = "".join(f" ({each})" for each in error.recipients if each in self._may_be_named)
+            self.problem = f"the mail server refuses a recipient{named} with {', '.join(codes)}"
         elif isinstance(error, SMTPNotSupportedError) and "STARTTLS" in str(error):
             self.problem = "the mail server offers no TLS, which mailtos:// asks for"
         elif isinstance(error, SMTPNotSupportedError):

@@ -17,12 +17,13 @@ from app.services.varistors.trips import trips_among, trips_around_replacement
 from app.storage import modules, readings
 from app.storage.devices import Device
 from app.storage.readings import StoredReading
-from app.times import DAY, SECOND, to_micros
+from app.times import CLOCK_SLACK, DAY, SECOND, to_micros
 from app.varistor.failures import is_decades_old
 from app.varistor.identity import Counter, Ledger, contradicts, is_close, is_part_of, is_undated_trip, repeats
 from app.varistor.reading import NO_COUNT, Reading
 from app.varistor.summary import Summary, unpack
 
+_FEW_SURGES = 5
 _UNTIMED_RESENDS = 500  # how far back at one count a post without a time is known for a resend
 
 
@@ -76,6 +77,7 @@ class DeviceBatch:
         self.was_current = device.derived_reading_id == device.last_reading_id
         self._last_id_before = device.last_reading_id
         self._busy: DeviceBusy | None = None
+        self._has_repeated_trip = False
         self.received_at = device.present(moment)
         self.new: list[StoredReading] = []
         self.no_longer_only_imported: list[StoredReading] = []
@@ -104,9 +106,12 @@ class DeviceBatch:
             if self._live and same.imported:
                 self.no_longer_only_imported.append(same)
             return IngestResult(False, same, self._module_at(same.placed_at), device)
+        if self._live and self._is_misdated(stored):
+            stored.reading = reading = reading._replace(time_trusted=False)
+            stored.placed_at, module = self.received_at, device.module
         standing = (twin for twin in self._ledger.twins(reading, module) if twin.voided_at is None)
         rival = next((twin for twin in standing if contradicts(reading, twin.reading)), None)
-        if rival and not is_undated_trip(reading):
+        if rival and not (is_undated_trip(reading) or self._ends_trip(reading)):
             if not reading.time_trusted and self._summary_before is None:
                 self._busy = DeviceBusy(device.id, needs_replay=True)  # only its summary can tell where it stands
                 return self._busy
@@ -125,13 +130,43 @@ class DeviceBatch:
             inspected_at = summary.uncounted_received_at if (summary := unpack(self.device.summary)) else 0
             self.received_at = max(self.received_at + bool(self.new), inspected_at + 1)
         stored = as_stored(posted, self.device, self.received_at)
-        if is_live_trip and (self.received_at > self._moment + SECOND or is_decades_old(stored.reading)):
-            # The server's clock or the terminal's has gone back, and would make old news of the trip.
+        if is_live_trip and is_decades_old(stored.reading):
             stored.reading = stored.reading._replace(time_trusted=False)
         stated = stored.reading.measured_at if stored.reading.time_trusted else None
         stored.placed_at = self.device.place_in_time(stated, self.received_at, self._moment)
         stored.imported = not self._live
         return stored
+
+    def _is_misdated(self, stored: StoredReading) -> bool:
+        """Whether its time would put news of the contact before what arrived earlier, through a clock's fault."""
+        reading, since = stored.reading, self.device.module_since
+        if not reading.time_trusted or reading.disconnected is None:
+            return False
+        is_before_module = since is not None and stored.placed_at < since
+        is_record_ahead = self.received_at > self._moment + SECOND  # the server's clock has been put back
+        if not (is_before_module or is_record_ahead) or not (summary := self._summary_before):
+            return False
+        if is_before_module:
+            return bool(reading.disconnected) and self._continues_count(reading.surge_count, summary)
+        if reading.disconnected:
+            return summary.last_trusted_at > self._moment
+        is_trip_ahead = summary.disconnected and summary.broken is not None and summary.broken.known_at > self._moment
+        return is_trip_ahead and reading.known_at > self._moment - CLOCK_SLACK
+
+    def _continues_count(self, count: int, summary: Summary) -> bool:
+        """Whether a count follows the installed module's, and not also the last one of the module before."""
+        last = summary.last_rank.surge_count
+        follows = summary.counted > 0 and count > summary.first_position and last <= count <= last + _FEW_SURGES
+        return follows and not last < self.device.highest_count <= count
+
+    def _ends_trip(self, reading: Reading) -> bool:
+        """Whether a closed contact without a time is news even if it repeats an earlier reading.
+
+        It is after a trip that this batch has repeated, and if it has no count by which to know a resend.
+        """
+        if not self._live or reading.time_trusted or reading.disconnected is not False:
+            return False
+        return self._has_repeated_trip or (reading.surge_count == NO_COUNT and (self.has_trip or self._was_tripped))
 
     def _repeated(self, stored: StoredReading, module: int, is_module_named: bool) -> StoredReading | None:
         """The stored reading of which this is a resend."""
@@ -143,11 +178,12 @@ class DeviceBatch:
             parts = (twin for twin in standing if is_part_of(reading, twin.reading))
             if whole := next(parts, None):
                 return whole
-        if self._live and not reading.time_trusted and reading.disconnected is False:
-            alike = [twin for twin in alike if twin.reading.disconnected is False]  # it may end a trip
+        if self._live and reading.disconnected is False and not (reading.time_trusted and any(reading.measurements)):
+            alike = [twin for twin in alike if twin.reading.disconnected is False and not self._ends_trip(reading)]
         same = [twin for twin in alike if _repeats(stored, twin)]
         if same and is_undated_trip(reading):
             if self._ledger.is_new_trip(reading, module, was_tripped=not self._live or self._was_tripped):
+                self._has_repeated_trip = True
                 return None
             same = [twin for twin in reversed(same) if twin.voided_at is None or not self._live]
         return same[0] if same else None

@@ -9,6 +9,7 @@ from app.errors import AppError
 from app.services.access.principals import require_kind
 from app.services.alerts.repository import CALM, AlertRepository
 from app.services.context import Context
+from app.services.notify.outbox import announce_unknown_trips
 from app.services.state.derivation import Budget, Sources
 from app.services.state.updating import budget_for, update_devices
 from app.services.varistors.device_batch import DeviceBatch, DeviceBusy, Incoming, ResultOrError
@@ -37,7 +38,7 @@ def ingest(context: Context, items: Sequence[Incoming]) -> list[ResultOrError]:
                 for key, posted, _, poster, _ in items
                 if key in unknown and poster
             ]
-            unknown_devices.record(connection, sightings, now())
+            _record_unknown(connection, sightings)
     return [
         DeviceBusy(item.device_id) if item.device_id in busy else outcome
         for item, outcome in zip(items, outcomes, strict=True)
@@ -89,6 +90,15 @@ def store_readings(
     devices.save_arrivals(connection, [batch.device for batch in set(batches).difference(due)])
     alerts.save()
     return [outcomes[place] for place in range(len(items))]
+
+
+def _record_unknown(connection: sa.Connection, sightings: Sequence[Sighting]) -> None:
+    """A trip at an id that nobody has created can have no alert, so people are told of it directly, once."""
+    tripped = [each.id for each in sightings if each.shows_trip]
+    known = unknown_devices.get_many(connection, tripped[: unknown_devices.MOST_PER_TOKEN]) if tripped else {}
+    unknown_devices.record(connection, sightings, now())
+    if any(key not in known or not known[key].shows_trip for key in tripped):
+        announce_unknown_trips(connection)
 
 
 def _note_heard(batch: DeviceBatch, sent: Sequence[Incoming], alerts: AlertRepository, live: bool) -> None:

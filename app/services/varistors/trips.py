@@ -16,7 +16,7 @@ from app.varistor.reading import Reading
 
 
 def _observation(at: int, told: Finding) -> Observation:
-    return Observation(at, FAILED, FAILED, told, {"disconnected": told})
+    return Observation(at, FAILED, FAILED, told, {told["code"]: told})
 
 
 def trips_among(module_readings: Iterable[Reading]) -> list[Observation]:
@@ -29,10 +29,14 @@ def trips_around_replacement(connection: sa.Connection, device: Device) -> list[
     """The trips that were posted after the last replacement, but are dated in the day before it.
 
     They are stored with the old module. If the replacement has its time from the server's clock, and either clock
-    was wrong, they are the new one's.
+    was wrong, they are the new one's. One that only restates a trip of the old module is left out.
     """
-    since = device.module_since
-    found = readings.trips_posted_late(connection, device.id, since - DAY, since) if since else []
+    if (since := device.module_since) is None:
+        return []
+    trips = readings.trips_placed_before(connection, device.id, since)
+    known = {each.reading.surge_count for each in trips if each.reading.received_at < since}
+    posted = (each.reading for each in trips if not each.imported and each.placed_at > since - DAY)
+    found = [each for each in posted if each.received_at >= since and each.surge_count not in known]
     if not found:
         return []
     replacement = modules.of_device(connection, device.id)[-1]
@@ -51,6 +55,6 @@ def with_trips(observations: Iterable[Observation], trips: Iterable[Observation]
         if not place:
             seen.insert(0, trip)
         elif "disconnected" not in (then := seen[place - 1]).marks:
-            has_ended = trip.finding == finding("disconnected")
-            seen[place:place] = [trip, replace(then, at=trip.at)] if has_ended else [trip]
+            # If it is this module's and the forecast did not show it, a reading has ended it.
+            seen[place:place] = [trip, replace(then, at=trip.at)] if "disconnected" in trip.marks else [trip]
     return seen

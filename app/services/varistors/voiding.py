@@ -21,6 +21,7 @@ from app.storage import modules, readings
 from app.storage.devices import Device
 from app.storage.readings import StoredReading
 from app.times import now
+from app.varistor.failures import standing_trips
 from app.varistor.identity import contradicts, counter_of
 
 _TOLD = [name for name in CorrectionIn.model_fields if name != "reason"]
@@ -36,14 +37,32 @@ def set_voided(
             if not void:
                 _require_no_other_version(connection, stored)
                 _require_place_free(connection, stored)
-            stored.voided_at, stored.voided_by, stored.void_reason = (
-                (now(), who.name, reason) if void else (None, None, None)
-            )
-            readings.save_void(connection, stored)
-            told = filled({"reading": stored.id, **_told(stored), "reason": reason})
-            journal.add("reading.voided" if void else "reading.restored", device_id, after=told)
+            _save_void(connection, journal, stored, void, reason)
             record_correction(connection, context, [device], history_changed=True)
         return _view(connection, stored)
+
+
+def void_trip(context: Context, who: Principal, device_id: str, reason: str | None) -> list[ReadingView]:
+    """Void every reading that keeps the installed module tripped, and return them."""
+    with context.database.write() as connection, Journal(connection, who) as journal:
+        device = lock_device(connection, who, device_id, "varistor")
+        own = [each for each in readings.of_device(connection, device_id, device.module_since) if not each.voided_at]
+        trips = [own[index] for index in standing_trips([each.reading for each in own])]
+        if not trips:
+            raise Conflict(f"no trip stands at {device_id}")
+        for stored in trips:
+            _save_void(connection, journal, stored, True, reason)
+        record_correction(connection, context, [device], history_changed=True)
+        return [reading_view(each, device.module) for each in trips]
+
+
+def _save_void(
+    connection: sa.Connection, journal: Journal, stored: StoredReading, void: bool, reason: str | None
+) -> None:
+    stored.voided_at, stored.voided_by, stored.void_reason = (now(), journal.who.name, reason) if void else (None,) * 3
+    readings.save_void(connection, stored)
+    told = filled({"reading": stored.id, **_told(stored), "reason": reason})
+    journal.add("reading.voided" if void else "reading.restored", stored.device_id, after=told)
 
 
 def correct(context: Context, who: Principal, device_id: str, reading_id: int, given: CorrectionIn) -> ReadingView:

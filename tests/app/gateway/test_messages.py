@@ -198,6 +198,9 @@ TRIP_FIELDS = 'fields = { surge_count = "n", temperature_c = "t", disconnected =
         (b'"ts":"2026-07-14 03:12"', "measured_at"),
         (b'"ts":2026-07-14 03:12', "measured_at"),
         (b'"t":', None),
+        (b'"t":nan,"x\\ud83d":1', "temperature_c"),
+        (b'"name":"%b"' % "避雷器淺".encode("gbk"), None),
+        (b'"dump":' + b"AB:" * 150_000 + b"0", None),
         (b'"name":"%b"' % "北京 1#".encode("gbk"), None),
         (b'"note":"a\x01 \\" ,nan} \\ud800"', None),
     ],
@@ -385,3 +388,36 @@ def test_a_pollers_repeat_of_the_last_peak_is_no_surge(inbox):
         for count, peak in polls
     ]
     assert peaks == [[60], [None], [None], [60], [8], [None], [8], []]
+
+
+def test_a_peak_that_comes_apart_from_its_count_or_in_a_replay_is_no_second_surge(load, spool):
+    names = 'fields = { surge_count = "n", peak_current_ka = "peak", measured_at = "ts" }'
+    inbox = Inbox(load(BY_TOPIC + names), spool)
+
+    def peaks(*messages):
+        return [each.get("peak_current_ka") for message in messages for each in sent(inbox.take(message, 3600))]
+
+    assert list(filter(None, peaks(*[{"n": 5}, {"peak": 80}] * 3, {"n": 6}, {"peak": 80}))) == [80, 80]
+    timed = [{"n": count, "peak": peak, "ts": S + k} for k, (count, peak) in enumerate([(7, 10), (7, 10), (8, 12)])]
+    assert peaks(*timed, *timed) == [10, None, 12] * 2
+
+
+@pytest.mark.parametrize(
+    ("table", "payload"),
+    [
+        (BY_TOPIC, b'[null, {"disconnected": true}]'),
+        (BY_TOPIC, b'{"disconnected": true, "x\\ud83d": nan}'),
+        (ANY + 'shape = "thingsboard"', {"b": [{"values": None}], "a": [{"disconnected": True}]}),
+        (BY_TOPIC + BY_TOPIC + 'shape = "bare"\nfields = { surge_count = "n" }', b'{"disconnected":true}{"surge_co'),
+    ],
+)
+def test_a_record_that_cannot_be_read_is_set_aside_and_costs_no_other(load, spool, table, payload):
+    entries = Inbox(load(table), spool).take(payload)
+    assert values(entries) == [{"disconnected": True}] and entries[-1].state == "aside"
+
+
+def test_a_contact_that_its_sender_cannot_read_is_a_trouble(load, spool):
+    inbox = Inbox(load(BY_TOPIC + 'fields = { surge_count = "n", disconnected = "trip" }'), spool)
+    for payload, is_trouble in (({"n": 1, "trip": None}, True), ({"n": 2}, True), ({"trip": 0}, False)):
+        inbox.take(payload)
+        assert ("could not read its contact" in inbox.link.device_troubles.get("a", "")) == is_trouble

@@ -341,7 +341,16 @@ def test_a_trip_beside_one_register_of_all_ones_is_sent(missing):
         "temperature_c": Point(table="holding", address=0, type="s16", missing=missing),
         "disconnected": Point(table="discrete", address=0),
     }
-    assert decode(profile, {("holding", 0): 0xFFFF, ("discrete", 0): 1}).values == {"disconnected": True}
+    assert decode(profile, {("holding", 0): 0xFFFF, ("discrete", 0): 1}).values["disconnected"]
+
+
+@pytest.mark.parametrize("names", [["surge_count"], ["surge_count", "temperature_c"]])
+def test_a_set_bit_beside_registers_of_all_ones_is_no_trip(names):
+    missing = [0xFFFF] * (len(names) > 1)
+    profile = {name: Point(table="holding", address=k, missing=missing) for k, name in enumerate(names)}
+    cells = {("holding", 0): 0xFFFF, ("holding", 1): 0xFFFF, ("discrete", 0): 1}
+    found = decode(profile | {"disconnected": Point(table="discrete", address=0)}, cells)
+    assert found.values == {} and "all ones" in found.problems["disconnected"]
 
 
 def test_a_busy_contact_is_asked_again_and_never_reads_as_closed(station):
@@ -357,7 +366,7 @@ def test_a_busy_contact_is_asked_again_and_never_reads_as_closed(station):
 
 
 @pytest.mark.parametrize("framing", ["tcp", "rtu-over-tcp"])
-@pytest.mark.parametrize("quirk", ["slow to connect", "needs a gap", "sleeps", "dozes off at once"])
+@pytest.mark.parametrize("quirk", ["slow to connect", "needs a gap", "both", "sleeps", "dozes off at once"])
 def test_a_units_quirks_need_no_setting(station, framing, quirk):
     """All times are a fifth of the real ones, as is the time-out."""
     each, answered_at, asked_at = station(framing), [0.0], [0.0]
@@ -368,6 +377,7 @@ def test_a_units_quirks_need_no_setting(station, framing, quirk):
         is_deaf = {
             "slow to connect": moment < each.bus.connected_at + 1,
             "needs a gap": moment < answered_at[0] + 0.06,
+            "both": moment < max(each.bus.connected_at + 1.5, answered_at[0] + 0.06),
             "sleeps": moment > asked_before + 0.3,
             "dozes off at once": moment > asked_before + 0.1,
         }[quirk]
@@ -411,7 +421,7 @@ def test_modems_dial_in_and_only_known_registrations_are_polled(load, spool):
         with socket.create_connection(("127.0.0.1", port), timeout=10) as stranger:
             stranger.sendall(b"SN12")
             assert stranger.recv(1) == b""
-        with pytest.raises(ConnectionError, match=r"has not dialled in.*127\.0\.0\.1 with 'SN12'"):
+        with pytest.raises(ConnectionError, match=r"has not dialled in.*127\.0\.0\.1 with '<known>2'"):
             first.poll()
         for station, name, packet, count in (
             (first, "u1", b"SN1\r\n", 7),

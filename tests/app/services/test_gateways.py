@@ -199,3 +199,13 @@ def test_a_gateway_that_was_last_heard_by_a_fast_clock_is_missed_in_time(api, co
     assert open_alerts(api, context) == []
     later(601)
     assert open_alerts(api, context) == [("@north", "silent")]
+
+
+def test_a_gateway_is_told_to_send_again_after_a_void(api):
+    api.device("a")
+    api.feed("a", [{"surge_count": 1, "disconnected": True}])
+    assert report(api, ["a"])["new_modules"] == []
+    api.post("devices/a/trip/void")
+    assert report(api)["new_modules"] == ["a"]
+    api.feed("a", [{"surge_count": 2}])
+    assert report(api)["new_modules"] == []

@@ -48,7 +48,7 @@ def test_only_a_closed_contact_a_replacement_or_a_void_ends_a_trip(api, is_timed
 
     each_alone(api, reading(0, **TRIP), *(reading(count, u_1ma_v=619) for count in range(1, 9)))
     assert state(api) == FAILED
-    assert 'measurements/1/void" data-ask="reason" data-confirm="Void the report' in api.http.get("/devices/a").text
+    assert '/v1/devices/a/trip/void"' in api.http.get("/devices/a").text
     if end == "closed":
         post(api, reading(9, **CLOSED))
         assert state(api) == ("ok", ["failed"])
@@ -187,6 +187,77 @@ def test_a_trip_needs_neither_count_nor_time(api, trip):
     post(api, {"surge_count": 5, "alpha": 50, **CLOSED})
     assert each_alone(api, trip, trip) == [201, 200] and state(api) == FAILED
     assert api.http.get("/devices/a").status_code == 200
+
+
+def test_one_action_voids_every_report_of_a_false_trip_and_no_earlier_one(api, client):
+    contacts = (TRIP, CLOSED, TRIP, {"alpha": 50}, TRIP, TRIP)
+    each_alone(api, *({"surge_count": 5, **each, **at(k - 60)} for k, each in enumerate(contacts)))
+    voided = api.post("devices/a/trip/void", {"reason": "wrong bit"})["items"]
+    assert (sorted(each["id"] for each in voided), state(api)[0]) == ([3, 5, 6], "ok")
+    assert client.post("/v1/devices/a/trip/void").status_code == 409
+
+
+def test_a_trip_whose_count_follows_the_installed_modules_is_its_own_whatever_its_date(api):
+    post(api, {"surge_count": 10, "measured_at": ago(300)})
+    api.post("devices/a/replacements", {"replaced_at": ago(200)})
+    post(
+        api,
+        {"surge_count": 10, **CLOSED, "measured_at": ago(100)},
+        {"surge_count": 10, **TRIP, "measured_at": ago(201)},
+    )
+    assert state(api) == ("unknown", [])
+    trip = {"surge_count": 11, **TRIP, "measured_at": "2020-01-01T00:05:00Z"}
+    assert each_alone(api, trip, trip) == [201, 200] and state(api) == FAILED
+
+
+def test_a_real_trip_alerts_again_after_a_doubtful_one_was_acknowledged_and_a_restated_one_does_not(api):
+    post(api, {"surge_count": 1, **TRIP, **at(-500)})
+    api.post("devices/a/replacements")
+    post(api, {"surge_count": 1, **TRIP, **at(-400)})
+    assert state(api) == ("unknown", [])
+    post(api, {"surge_count": 2, **TRIP, **at(-300)})
+    api.post(f"alerts/{api.alerts()[0]['id']}/acknowledge")
+    post(api, {"surge_count": 2, **TRIP, **at(0)})
+    assert [(each["message"], each["acknowledged_by"]) for each in api.alerts()] == [
+        ("the disconnector has opened", None)
+    ]
+
+
+@pytest.mark.parametrize("end", ["void", "closed", "replacement"])
+def test_a_resend_with_a_true_time_is_no_new_trip_after_the_servers_clock_steps_back(api, later, end):
+    sent = [{"surge_count": 5, **TRIP, **at(-2 * HOUR)}, *[{"surge_count": 5, **CLOSED, **at(-1)}] * (end == "closed")]
+    post(api, *sent)
+    if end != "closed":
+        api.post("devices/a/replacements" if end == "replacement" else "devices/a/measurements/1/void")
+    later(-3)
+    assert set(post(api, *sent)) == {200} and state(api)[0] == "unknown"
+
+
+@pytest.mark.parametrize("fast", ["the server", "the server and the terminal", "the terminal"])
+def test_a_closed_contact_still_ends_a_trip_where_a_clock_is_or_was_fast(api, later, fast):
+    error_s, lead_s = (400 * 24 * HOUR, 0) if "server" in fast else (0, 600)
+    later(error_s)
+    post(api, {"surge_count": 5, **CLOSED} | (at(0) if "and" in fast else {}))
+    later(-error_s)
+    post(api, {"surge_count": 5, **TRIP} | (at(0) if "server" in fast else {}))
+    assert state(api) == FAILED
+    later(HOUR)
+    post(api, {"surge_count": 6, **CLOSED, **at(lead_s)})
+    assert state(api)[0] != "failed"
+
+
+@pytest.mark.parametrize("rest", [{}, {"temperature_c": 20}])
+def test_a_closed_contact_that_follows_the_rest_of_its_reading_ends_a_trip(api, rest):
+    same = {"surge_count": 5, **at(-1)}
+    assert each_alone(api, {"surge_count": 5, **TRIP, **at(-60)}, same | rest, same | CLOSED) == [201] * 3
+    assert state(api)[0] == "unknown"
+
+
+def test_without_a_clock_the_contact_alone_ends_each_trip_and_a_retried_batch_keeps_its_last_word(api):
+    for _ in range(2):
+        assert each_alone(api, TRIP, CLOSED, CLOSED) == [201, 201, 200] and state(api)[0] != "failed"
+    batch = [{"surge_count": 5 + k, **each} for k, each in enumerate((CLOSED, TRIP, CLOSED))]
+    assert [post(api, *batch) for _ in range(2)] == [[201] * 3, [200, 201, 201]] and state(api)[0] != "failed"
 
 
 def parse(time):
