@@ -9,6 +9,7 @@ from app.helper_processes.pools import HelperPool
 Result = TypeVar("Result")
 _MIB = 2**20
 _LEAST_BYTES, _LEAST_S = 200 * _MIB, 5
+_START_S, _BUSY_MACHINE = 60, 10  # a reader's deadline allows for its start, and for a tenth of a processor
 
 
 class ResourceLimits(NamedTuple):
@@ -20,16 +21,19 @@ class ResourceLimits(NamedTuple):
     pool: HelperPool
 
 
-TABLES = ResourceLimits(300, 2048 * _MIB, 30, HelperPool("tables", 2))
-RECORDINGS = ResourceLimits(40, 1024 * _MIB, 3, HelperPool("recordings", 2))
+TABLES = ResourceLimits(300, 2048 * _MIB, 30, HelperPool("tables", 2, read_only=True))
+RECORDINGS = ResourceLimits(40, 1024 * _MIB, 3, HelperPool("recordings", 2, read_only=True))
 
 
 def confined(allowed: ResourceLimits, size: int, reader: Callable[..., Result], *arguments: object) -> Result:
+    """Call a reader of `size` bytes within its limits. Past them it raises `TooLarge`."""
     more_bytes = min(_LEAST_BYTES + allowed.growth * size, allowed.most_bytes)
-    limits = more_bytes, _LEAST_S + allowed.seconds_per_mib * size / _MIB
+    processor_s = _LEAST_S + allowed.seconds_per_mib * size / _MIB
+    limits = more_bytes, processor_s
     if is_helper():
         return _within(limits, reader, arguments)
-    result: Result = allowed.pool.run(_within, limits, reader, arguments)
+    deadline_s = _START_S + _BUSY_MACHINE * processor_s
+    result: Result = allowed.pool.run(_within, limits, reader, arguments, deadline_s=deadline_s)
     return result
 
 

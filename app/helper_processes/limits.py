@@ -2,10 +2,11 @@
 
 import mmap
 import os
+import re
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from app.errors import AppError, TooLarge, Unavailable
@@ -14,12 +15,16 @@ if sys.platform != "win32":
     import resource
 
 _ADVICE = "delete what lies outside its table, or split it"
+# Compiled code that finds no memory aborts, as it does on a bug. Only what it prints first tells the two apart.
+_NO_MEMORY = re.compile(rb"memory allocation .*failed|bad_alloc|cannot allocate memory|MemoryError", re.IGNORECASE)
+_ERRORS_FILE = "errors-while-limited"
 _is_helper = False
+_folder: Path | None = None
 
 
-def become_helper(niceness: int) -> None:
-    global _is_helper
-    _is_helper = True
+def become_helper(niceness: int, folder: Path | None) -> None:
+    global _is_helper, _folder
+    _is_helper, _folder = True, folder
     if sys.platform != "win32":
         os.nice(niceness)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -39,7 +44,10 @@ def held_bytes() -> tuple[int, int]:
 
 @contextmanager
 def limited(more_bytes: int, processor_s: float) -> Iterator[None]:
-    """For a helper alone: past the time, or where compiled code finds no memory, the process ends."""
+    """Limit the block's memory and processor time.
+
+    This is for a helper alone: past the time, or where compiled code finds no memory, the process ends.
+    """
     if sys.platform == "win32" or signal.getitimer(signal.ITIMER_PROF)[0]:  # limits set further out stay
         yield
         return
@@ -49,18 +57,37 @@ def limited(more_bytes: int, processor_s: float) -> Iterator[None]:
         resource.setrlimit(resource.RLIMIT_DATA, (most, before[1]))
     signal.setitimer(signal.ITIMER_PROF, processor_s)
     try:
-        try:
-            yield
-        finally:
-            resource.setrlimit(resource.RLIMIT_DATA, before)
-            signal.setitimer(signal.ITIMER_PROF, 0)
+        with _keeping_errors():
+            try:
+                yield
+            finally:
+                resource.setrlimit(resource.RLIMIT_DATA, before)
+                signal.setitimer(signal.ITIMER_PROF, 0)
     except MemoryError:
         raise _too_much("memory") from None
 
 
-def cause_of_death(status: int) -> AppError:
-    if sys.platform != "win32" and -status in (signal.SIGPROF, signal.SIGABRT, signal.SIGSEGV):
-        return _too_much("time" if -status == signal.SIGPROF else "memory")
+@contextmanager
+def _keeping_errors() -> Iterator[None]:
+    """Send what compiled code prints to a file, which is left for `cause_of_death` if the process dies in the block."""
+    with ExitStack() as restore:
+        if _folder:
+            with suppress(OSError), (_folder / _ERRORS_FILE).open("wb") as file:
+                restore.callback((_folder / _ERRORS_FILE).unlink, missing_ok=True)
+                before = os.dup(2)
+                restore.callback(os.close, before)
+                restore.callback(os.dup2, before, 2)
+                os.dup2(file.fileno(), 2)
+        yield
+
+
+def cause_of_death(status: int, folder: Path | None) -> AppError:
+    """Blame the file if the helper died of a limit set by `limited`, and the service in any other case."""
+    if sys.platform != "win32" and -status == signal.SIGPROF:
+        return _too_much("time")
+    with suppress(OSError):
+        if folder and _NO_MEMORY.search((folder / _ERRORS_FILE).read_bytes()):
+            return _too_much("memory")
     return Unavailable(f"a helper process ended with status {status}; try again")
 
 

@@ -3,9 +3,13 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import Executor
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+import sqlalchemy as sa
+
+from app.cancellation import forbid_cancelling
 from app.helper_processes.pools import HelperPool
 from app.logs import configure_logging
 from app.schemas.base import Kind
@@ -25,13 +29,16 @@ class Context:
 
     @classmethod
     def open(cls, settings: Settings) -> "Context":
-        return cls(settings, Database(settings.database_url, settings.database_timeout_s))
+        database = Database(settings.database_url, settings.database_timeout_s)
+        # A use case may take several transactions, and must not be stopped between two of them.
+        sa.event.listen(database.engine, "commit", lambda _: forbid_cancelling())
+        return cls(settings, database)
 
     async def in_thread(
         self, use_case: Callable[..., Result], *arguments: object, threads: Executor | None = None
     ) -> Result:
         """Run a short use case off the event loop, giving up if the database does not answer."""
-        running = asyncio.get_running_loop().run_in_executor(threads, use_case, self, *arguments)
+        running = asyncio.get_running_loop().run_in_executor(threads, copy_context().run, use_case, self, *arguments)
         return await within_deadline(self.database, running)
 
     def in_helper(self, pool: HelperPool, use_case: Callable[..., Result], *arguments: object) -> Result:

@@ -10,10 +10,11 @@ from app.storage import devices
 Result = TypeVar("Result")
 MANY_READINGS = 10_000
 
-REPORTS = HelperPool("large reports", 2, niceness=5)
-EXPORTS = HelperPool("large exports", 1, niceness=5, patience_s=300)  # a refusal would break off a download
+REPORTS = HelperPool("large reports", 2, niceness=5, deadline_s=600, read_only=True)
+# These wait long for their turn, since a refusal would break off a download.
+EXPORTS = HelperPool("large exports", 1, niceness=5, patience_s=300, deadline_s=1800, read_only=True)
 CHANGES = HelperPool("large imports and merges", 1)  # these hold locks, so they must not be slowed
-CAPTURES = HelperPool("large captures", 1)
+CAPTURES = HelperPool("large captures", 1, deadline_s=300, read_only=True)
 CATCHING_UP = HelperPool("long replays", 2, niceness=10)
 LEARNING = HelperPool("refits", 1, niceness=10)
 
@@ -31,6 +32,7 @@ def offload_if_large(
     *arguments: object,
     pool: HelperPool = REPORTS,
 ) -> Result:
+    """Run a use case in a helper if these devices, or the whole fleet, have many readings, and here otherwise."""
     if context.is_serving and count_readings(context, ids) > MANY_READINGS:
         return context.in_helper(pool, use_case, *arguments)
     return use_case(context, *arguments)
