@@ -84,9 +84,11 @@ async def admit(
         token_id = who.token_id
     if check:
         check(request)
+    is_desk_work = need.action not in ("nothing", "post")
+    if is_desk_work:  # a post is stored even if its sender has gone, since a terminal may not send it again
+        scope["disconnect_watch"].start()
     async with state.bodies.holding(scope, request.receive, need.body, token_id) as body:
         # Only now, so that a slow sender keeps nobody out. Probes are always answered.
-        is_desk_work = need.action not in ("nothing", "post")
         seats = state.desk_seats if is_desk_work else state.seats if token_id else state.sign_in_seats
         count = int(bool(token_id) or request.method == "POST")
         seats.take(token_id, count)

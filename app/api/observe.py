@@ -1,4 +1,4 @@
-"""The outermost middleware: a request id, safe headers, a log line and the metrics."""
+"""The outermost middleware: a request id, safe headers, a watch on the client, a log line and the metrics."""
 
 import re
 import secrets
@@ -10,12 +10,15 @@ import structlog
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app import metrics
+from app.api.disconnects import DisconnectWatch
 from app.api.problems import problem, respond
+from app.cancellation import Cancelled
 
 _log = structlog.get_logger()
 _CLIENT_ID = re.compile(rb"[\w.-]{1,64}")
 _TOKEN = re.compile(r"sw_[\w-]{43}")
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
+_CLIENT_GONE = 499  # never sent; nginx logs the same
 _API_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
 
 
@@ -45,14 +48,19 @@ class Observe:
                 message["headers"] = [*message["headers"], (b"x-request-id", request_id.encode()), *safe]
             await send(message)
 
+        watch = scope["disconnect_watch"] = DisconnectWatch(receive)
         try:
-            await self._app(scope, receive, send_observed)
+            await self._app(scope, watch.receive, send_observed)
+        except Cancelled:
+            status = _CLIENT_GONE
         except Exception:
             _log.exception("request failed", request_id=request_id)
             if status:
                 raise  # the answer has begun: breaking the connection shows that it is not whole
             detail = f"the service has a fault; report request {request_id}"
             await respond(problem(500, "internal_error", detail))(scope, receive, send_observed)
+        finally:
+            watch.close()
         seconds = time.perf_counter() - start
         method = scope["method"] if scope["method"] in _METHODS else "OTHER"
         count, duration = _instruments(method, getattr(scope.get("route"), "path", "none"), status)

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
+from app.cancellation import on_cancel, raise_if_cancelled
 from app.errors import Unavailable
 
 _MEMORY_WAIT_S, _TURN_WAIT_S = 10, 60
@@ -40,11 +41,14 @@ class ConcurrencyLimiter:
     async def taken(self, owner: str) -> AsyncIterator[None]:
         async with AsyncExitStack() as turn:
             try:
-                async with asyncio.timeout(_TURN_WAIT_S):
-                    await turn.enter_async_context(self._own[owner])
-                    await turn.enter_async_context(self._all)
+                async with asyncio.timeout(_TURN_WAIT_S) as waiting:
+                    with on_cancel(lambda: waiting.expired() or waiting.reschedule(0)):
+                        await turn.enter_async_context(self._own[owner])
+                        await turn.enter_async_context(self._all)
             except TimeoutError:
+                raise_if_cancelled()
                 raise Unavailable(f"too many {self._what} are under way; try again") from None
+            raise_if_cancelled()
             yield
 
 
@@ -58,6 +62,7 @@ class MemoryQuota:
     async def reserved(self, needed: int) -> AsyncIterator[None]:
         needed, deadline = min(needed, self._most * 3 // 4), time.monotonic() + _MEMORY_WAIT_S
         while needed > self._free:
+            raise_if_cancelled()
             if time.monotonic() > deadline:
                 raise Unavailable(f"too many {self._what} are under way; try again")
             await asyncio.sleep(0.05)

@@ -4,6 +4,7 @@ import pytest
 
 from app.api import quotas
 from app.api.quotas import ConcurrencyLimiter, MemoryQuota, Quota
+from app.cancellation import CURRENT, Cancellation, Cancelled
 from app.errors import Unavailable
 
 
@@ -52,5 +53,26 @@ def test_one_owners_crowd_waits_its_turn_and_lets_another_past():
         release.set()
         await tasks
         assert len(entered) == 6
+
+    asyncio.run(story())
+
+
+@pytest.mark.parametrize("kind", ["turn", "memory"])
+def test_a_cancelled_request_stops_waiting_and_keeps_no_share(kind):
+    turns, memory = ConcurrencyLimiter("requests", 1, 1), MemoryQuota("imports", 100)
+
+    async def work(cancellation, owner):
+        CURRENT.set(cancellation)
+        async with turns.taken(owner) if kind == "turn" else memory.reserved(60):
+            await asyncio.sleep(0)
+
+    async def story():
+        async with turns.taken("a"), memory.reserved(60):
+            waiting = asyncio.create_task(work(cancellation := Cancellation(), "b"))
+            await asyncio.sleep(0)
+            cancellation.cancel()
+            with pytest.raises(Cancelled):
+                await asyncio.wait_for(waiting, 5)
+        await asyncio.wait_for(work(None, "b"), 5)
 
     asyncio.run(story())
