@@ -42,7 +42,7 @@ class ConcurrencyLimiter:
         async with AsyncExitStack() as turn:
             try:
                 async with asyncio.timeout(_TURN_WAIT_S) as waiting:
-                    with on_cancel(lambda: waiting.expired() or waiting.reschedule(0)):
+                    with on_cancel(lambda: None if waiting.expired() else waiting.reschedule(0)):
                         await turn.enter_async_context(self._own[owner])
                         await turn.enter_async_context(self._all)
             except TimeoutError:
