@@ -6,17 +6,13 @@ from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, FilePath, HttpUrl, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from app.database_settings import DatabaseSettings
 from app.schemas.devices import Hours, LimitFields
 from app.varistor.reading import Limits
 
 
-class Settings(BaseSettings, LimitFields):
-    model_config = SettingsConfigDict(env_prefix="SURGEWATCH_", env_ignore_empty=True, allow_inf_nan=False)
-
-    database_url: str = Field("sqlite:///surgewatch.db", repr=False)
-    database_timeout_s: float = Field(10, ge=1, le=3600)
+class Settings(DatabaseSettings, LimitFields):
     # A terminal that posts only after surges may rightly say nothing from one thunderstorm season to the next.
     varistor_silent_after_hours: Hours = 400 * 24
     inverter_silent_after_hours: Hours = 30 * 24

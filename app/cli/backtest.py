@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from app.cli import base
-from app.cli.operate import open_context
+from app.cli.opening import open_context
 from app.progress import console
 from app.services.outcomes import checking, tables
 from app.times import to_micros

@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from app.errors import AppError
-from app.progress import console
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -25,6 +24,8 @@ def run(command: Callable[[], object]) -> None:
         command()
     except AppError as refusal:
         cause = getattr(refusal, "cause", None)
+        from app.progress import console  # rich is slow to load, and a command that succeeds may not need it
+
         console.print(f"error: {refusal}" + (f" ({cause})" if cause else ""))
         raise SystemExit(1) from None
 

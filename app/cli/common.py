@@ -5,15 +5,13 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from pydantic import ValidationError
 
-from app.errors import Invalid
+from app.cli.opening import from_environment
 from app.formats.dates import DateOrder
 from app.formats.recordings.files import read_file
 from app.formats.tables.history import FleetFile, read_fleet_file
 from app.formats.tables.table import TableOptions
 from app.progress import console
-from app.schemas.base import describe_invalid
 from app.settings import Settings
 
 DateOrderOption = Annotated[DateOrder | None, typer.Option(help="For dates like 03/04/2026.")]
@@ -24,11 +22,7 @@ IgnoreOption = Annotated[list[str] | None, typer.Option(help="A column to leave 
 
 
 def load_settings() -> Settings:
-    try:
-        return Settings()
-    except ValidationError as error:
-        name = str(error.errors()[0]["loc"][0])
-        raise Invalid(describe_invalid(error).replace(name, f"SURGEWATCH_{name.upper()}", 1)) from error
+    return from_environment(Settings)
 
 
 def table_options(

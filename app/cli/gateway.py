@@ -15,7 +15,7 @@ from app.times import iso
 if TYPE_CHECKING:
     from app.gateway.spool import Spool
 
-# Each command loads the gateway itself, so that the other commands need not.
+# Each command loads the gateway itself, so that it loads only the part that it needs.
 command = new_command("Bring Modbus and MQTT terminals to the service. The token comes from SURGEWATCH_TOKEN.")
 File = Annotated[Path, typer.Argument(help="The gateway's TOML file.")]
 Ids = Annotated[list[int] | None, typer.Argument(help="As `gateway aside` lists them.", min=0, max=2**62)]

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from app.cli import common
-from app.cli.operate import open_context
+from app.cli.opening import open_context
 from app.errors import Invalid
 from app.progress import progress
 from app.schemas.imports import MOST_LISTED

@@ -1,27 +1,55 @@
-"""The surgewatch command."""
+"""The surgewatch command. It loads only the subcommand that was asked for, since loading all takes over a second."""
 
+import gc
+import os
 import sys
+from pkgutil import resolve_name
 
 import typer
 
-from app.cli import gateway
 from app.cli.base import new_command, run
 
+# For each subcommand, where its function or group is, and its line in `surgewatch --help`.
+COMMANDS = {
+    "serve": ("operate:serve", "Serve the API and the dashboard."),
+    "migrate": ("operate:migrate", "Create or upgrade the database's schema."),
+    "backup": ("operate:backup", "Copy a SQLite database consistently, while the service runs."),
+    "forecast": ("files:forecast", "Forecast each device of a history file."),
+    "channels": ("files:channels", "Show what a COMTRADE or CSV recording holds."),
+    "diagnose": ("files:diagnose", "Name the open transistors in a COMTRADE or CSV recording."),
+    "backtest": (
+        "backtest:backtest",
+        "Forecast from what was known on a date, and compare with what has happened since.",
+    ),
+    "import": (
+        "importing:import_table",
+        "Import a device list or a history from CSV, Excel or ODS: all of it, or none.",
+    ),
+    "gateway": ("gateway:command", "Bring Modbus and MQTT terminals to the service."),
+    "token": ("tokens:command", "Create, list and revoke tokens."),
+    "model": ("models:command", "Choose which bundles are live, and refit them to the fleet's outcomes."),
+}
 
-def _add_service_commands(command: typer.Typer) -> None:
-    from app.cli import backtest, files, importing, models, operate, tokens
 
-    for function in (operate.serve, operate.migrate, operate.backup, files.forecast, files.channels, files.diagnose):
-        command.command()(function)
-    command.command()(backtest.backtest)
-    command.command("import")(importing.import_table)
-    command.add_typer(tokens.command, name="token")
-    command.add_typer(models.command, name="model")
+def _command_for(wanted: str | None) -> typer.Typer:
+    """Build the command with one subcommand loaded. The others have only their names and summaries."""
+    command = new_command("Condition monitoring for railway power equipment. Settings are SURGEWATCH_* variables.")
+    for name, (place, summary) in COMMANDS.items():
+        if name != wanted:
+            command.command(name, help=summary)(lambda: None)
+        elif isinstance(loaded := resolve_name(f"app.cli.{place}"), typer.Typer):
+            command.add_typer(loaded, name=name)
+        else:
+            command.command(name)(loaded)
+    return command
 
 
 def main() -> None:
-    command = new_command("Condition monitoring for railway power equipment. Settings are SURGEWATCH_* variables.")
-    command.add_typer(gateway.command, name="gateway")
-    if sys.argv[1:2] != ["gateway"]:  # a station's computer is too small for the models and the database layer
-        _add_service_commands(command)
+    # Surgewatch uses no pydantic plugin, and looking for them reads the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # What imports make lives as long as the process, so searching it for garbage, then or at exit, is time lost.
+    gc.disable()
+    command = _command_for(next((word for word in sys.argv[1:] if word in COMMANDS), None))
+    gc.freeze()
+    gc.enable()
     run(command)

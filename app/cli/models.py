@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from app.cli.base import new_command, print_columns
-from app.cli.operate import open_context
+from app.cli.opening import open_context
 from app.progress import progress
 from app.schemas.devices import DeviceFilter
 from app.schemas.models import ModelKind

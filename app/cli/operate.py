@@ -5,17 +5,11 @@ from typing import Annotated
 
 import typer
 
-from app.cli import common
+from app.cli.opening import from_environment, open_context
+from app.database_settings import DatabaseSettings
 from app.progress import console
-from app.services.context import Context
+from app.scratch import remove_abandoned_folders
 from app.services.operations import database
-
-
-def open_context() -> Context:
-    settings = common.load_settings()
-    if path := database.file_to_be_created(settings):
-        console.print(f"Starting a new database at {path}; set SURGEWATCH_DATABASE_URL for another.")
-    return database.open_current(settings)
 
 
 def serve(
@@ -28,16 +22,17 @@ def serve(
 
     context = open_context()
     context.database.close()
+    remove_abandoned_folders()
     server.serve(context.settings, host, port, workers)
 
 
 def migrate() -> None:
     """Create or upgrade the database's schema."""
-    database.migrate(common.load_settings())
+    database.migrate(from_environment(DatabaseSettings))
     console.print("The schema is up to date.")
 
 
 def backup(file: Path) -> None:
     """Copy a SQLite database consistently, while the service runs."""
-    database.back_up(common.load_settings(), file)
+    database.back_up(from_environment(DatabaseSettings), file)
     console.print(f"Backed up to {file}")

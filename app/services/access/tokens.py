@@ -12,6 +12,7 @@ from app.errors import Invalid, NotFound, Unauthenticated
 from app.schemas.base import as_app_error
 from app.schemas.tokens import NewToken, Role, TokenIn, TokenView
 from app.services.access.principals import COMMAND_LINE, Principal
+from app.services.access.token_views import has_expired, token_view, token_views
 from app.services.context import Context
 from app.services.events import Journal, filled
 from app.storage import tokens
@@ -54,30 +55,12 @@ def create_tokens(context: Context, who: Principal, wanted: Sequence[TokenIn]) -
             journal.add_for_fleet(
                 "token.created", given.devices, after=told | filled({"expires_at": iso_or_none(expires_at)})
             )
-            made.append({**_view(row), "token": secret})
+            made.append({**token_view(row), "token": secret})
     return made
 
 
 def list_tokens(context: Context) -> list[TokenView]:
-    with context.database.read() as connection:
-        return list(map(_view, tokens.every(connection)))
-
-
-def _view(row: Token) -> TokenView:
-    return {
-        "id": row.id,
-        "name": row.name,
-        "role": row.role,
-        "devices": row.device_prefix,
-        "state": "revoked" if row.revoked_at else "expired" if _has_expired(row) else "valid",
-        "created_at": iso(row.created_at),
-        "expires_at": iso_or_none(row.expires_at),
-        "revoked_at": iso_or_none(row.revoked_at),
-    }
-
-
-def _has_expired(row: Token) -> bool:
-    return row.expires_at is not None and row.expires_at <= now()
+    return token_views(context.database)
 
 
 def revoke_token(context: Context, which: str) -> None:
@@ -117,7 +100,7 @@ def authenticate(context: Context, token: str) -> Principal:
 def _principal(row: Token | None, otherwise: str) -> Principal:
     if row is None:
         raise Unauthenticated(otherwise)
-    if _has_expired(row):
+    if has_expired(row):
         raise Unauthenticated(f"the token expired on {iso(row.expires_at or 0)[:10]}: ask an admin for a new one")
     return Principal(row.id, row.name, row.role, row.device_prefix)
 

@@ -1,7 +1,10 @@
 import json
+import sys
+from pkgutil import resolve_name
 
 import pytest
 
+from app.cli.main import COMMANDS
 from tests.support import ROOT, command
 
 HISTORY, CAPTURE = ROOT / "examples/history.csv", ROOT / "examples/capture.csv"
@@ -56,3 +59,30 @@ def test_mistakes_get_one_line(arguments, url, message):
     result = command(*arguments, url=url)
     assert result.returncode == 1
     assert message in result.stderr and len(result.stderr.splitlines()) == 1
+
+
+def test_the_help_lists_each_command_with_the_start_of_its_own_help():
+    listed = command("--help").stdout
+    for name, (place, summary) in COMMANDS.items():
+        loaded = resolve_name(f"app.cli.{place}")
+        assert f" {name} " in listed
+        assert (loaded.info.help if hasattr(loaded, "info") else loaded.__doc__).startswith(summary)
+    mistyped = command("tokn", "list")
+    assert mistyped.returncode == 2 and "Did you mean 'token'" in mistyped.stderr
+
+
+@pytest.mark.only("sqlite")
+@pytest.mark.parametrize(
+    ("arguments", "needless"),
+    [
+        ("--help", "numpy sqlalchemy pydantic"),
+        ("token list", "numpy onnxruntime alembic rich structlog fastapi"),
+        ("gateway profiles", "numpy sqlalchemy onnxruntime fastapi"),
+    ],
+)
+def test_a_command_does_not_load_what_it_does_not_need(url, arguments, needless):
+    script = "from app.cli.main import main; main()"
+    result = command("-X", "importtime", "-c", script, *arguments.split(), url=url, program=sys.executable)
+    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert result.returncode == 0 and "typer" in loaded
+    assert not loaded & set(needless.split())
