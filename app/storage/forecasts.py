@@ -12,7 +12,7 @@ from app.storage.device_records import Merge
 from app.storage.devices import Device
 from app.storage.tables import calibration, forecasts, merges
 from app.times import DAY
-from app.varistor.track_record import Told
+from app.varistor.track_record import KeptForecast
 
 
 class StoredCalibration(NamedTuple):
@@ -25,7 +25,7 @@ class StoredCalibration(NamedTuple):
 _CALIBRATION = sa.select(*(calibration.c[name] for name in StoredCalibration._fields))
 
 
-def keep(connection: sa.Connection, told: Sequence[tuple[Device, Told]]) -> None:
+def keep(connection: sa.Connection, told: Sequence[tuple[Device, KeptForecast]]) -> None:
     """The last of a day stands for that day."""
     rows = [
         {"device_id": device.id, "day": each.made_at // DAY, "module": device.module, **each._asdict()}
@@ -34,13 +34,13 @@ def keep(connection: sa.Connection, told: Sequence[tuple[Device, Told]]) -> None
     upsert(connection, forecasts, rows)
 
 
-def of_devices(connection: sa.Connection, ids: Sequence[str]) -> dict[str, list[Told]]:
+def of_devices(connection: sa.Connection, ids: Sequence[str]) -> dict[str, list[KeptForecast]]:
     """Oldest first, with what was said under the ids that were merged into each."""
-    query = sa.select(forecasts.c.device_id, *(forecasts.c[name] for name in Told._fields))
+    query = sa.select(forecasts.c.device_id, *(forecasts.c[name] for name in KeptForecast._fields))
     found, sources = defaultdict(list), dict[str, str]()
     for some in chunks(ids):
         for key, *values in connection.execute(query.where(forecasts.c.device_id.in_(some))):
-            found[key].append(Told(*values))
+            found[key].append(KeptForecast(*values))
         merged = sa.select(merges.c.device_id, merges.c.moved).where(merges.c.device_id.in_(some))
         sources |= {Merge(**moved).hidden_id: key for key, moved in connection.execute(merged)}
     for source, told in of_devices(connection, list(sources)).items() if sources else ():

@@ -8,9 +8,9 @@ import numpy as np
 
 from app.arrays import Array
 from app.times import DAY
+from app.varistor.calibration import Calibration, Spell
 from app.varistor.curves import chance_by, cumulative
 from app.varistor.field_features import YEAR, Evidence, Snapshot, evidence_of, snapshot
-from app.varistor.learning import Calibration, Spell
 from app.varistor.outcomes import Groups, Life, ModuleRecord, last_sound_at, summaries_at
 from app.varistor.reading import Limits
 from app.varistor.summary import Summary

@@ -13,7 +13,7 @@ _KELVIN = 10
 _LIFE = 3  # times the surges or days at which a module is to be replaced
 
 
-def nearly(forecast: Forecast, summary: Summary, limits: Limits) -> Status:
+def status_within_margin(forecast: Forecast, summary: Summary, limits: Limits) -> Status:
     """Return the status that the module has or is within a margin of: `failed`, `replace`, or else `ok`.
 
     Noise alone could bring that status back. For example, `replace` starts at a health of 0.1 by default, and the

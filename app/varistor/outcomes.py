@@ -65,7 +65,7 @@ class Life(NamedTuple):
     failed_before: bool = False  # it failed at an unknown time before observation began, so it says nothing of rates
 
 
-def log_starts(records: Iterable[ModuleRecord]) -> dict[str | None, int]:
+def replacement_log_starts(records: Iterable[ModuleRecord]) -> dict[str | None, int]:
     """Find the start of each site's replacement log: its first removal from before the site was monitored.
 
     From then on a failure would have been logged, so the site's modules that were not replaced count as observed too. A
@@ -79,7 +79,7 @@ def log_starts(records: Iterable[ModuleRecord]) -> dict[str | None, int]:
 
 
 def life_of(record: ModuleRecord, now: int, logs: dict[str | None, int] | None = None) -> Life:
-    """Work out a module's life as of `now`. `logs` comes from `log_starts`.
+    """Work out a module's life as of `now`. `logs` comes from `replacement_log_starts`.
 
     A replacement module is observed from its installation. A device's first module is observed only from when it was
     first monitored, since nobody would know of it had it failed earlier. The life ends at the failure, the removal or

@@ -8,12 +8,12 @@ import numpy as np
 from app.arrays import Array
 from app.findings import Finding, finding
 from app.times import DAY, iso
+from app.varistor.calibration import Calibration
 from app.varistor.curves import DAYS, chance_by, from_quantiles, hazard_by, quantile_days, widen_for_silence
 from app.varistor.days import MIN_SPAN_DAYS, MIN_SURGE_DAYS, days_at_usual_rate, remaining_days, surges_a_day
 from app.varistor.field import OLDEST_YEARS, Case, FieldModel
 from app.varistor.field_features import YEAR, Evidence, age_days
 from app.varistor.forecast import Forecast, finish_forecast, start_forecasts
-from app.varistor.learning import Calibration
 from app.varistor.life import LifeModel
 from app.varistor.wear import WEARING
 

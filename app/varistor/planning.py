@@ -24,7 +24,7 @@ class Counts(NamedTuple):
     high: Array
 
 
-class Alike(NamedTuple):
+class ModuleGroup(NamedTuple):
     """The modules of one part at one site, a row each. `successor` is the curve of a new module in their place."""
 
     curves: Array
@@ -47,7 +47,7 @@ def _interpolation() -> Array:
 _INTERPOLATION = _interpolation()
 
 
-def plan_counts(groups: Sequence[Alike], failures_known: float) -> tuple[Counts, Counts]:
+def plan_counts(groups: Sequence[ModuleGroup], failures_known: float) -> tuple[Counts, Counts]:
     """Compute the parts to order, and the failures if nothing is done, by each of PLAN_DAYS.
 
     The parts cover the modules that are due now, those that will fail, and one failure of each replacement.

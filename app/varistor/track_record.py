@@ -31,7 +31,7 @@ _BY_STRENGTH: tuple[Evidence, ...] = (
 _BANDS = (0.0, 0.03, 0.1, 0.3, 1.0)
 
 
-class Told(NamedTuple):
+class KeptForecast(NamedTuple):
     """What a forecast said when it was made, as far as it is kept for scoring."""
 
     made_at: int
@@ -42,12 +42,12 @@ class Told(NamedTuple):
     days_p95: float
 
 
-class Followed(NamedTuple):
+class ModuleForecasts(NamedTuple):
     """A module, how its life went, and the forecasts made of it."""
 
     record: ModuleRecord
     life: Life
-    told: Sequence[Told]  # oldest first
+    told: Sequence[KeptForecast]  # oldest first
 
 
 class Share(TypedDict):
@@ -89,19 +89,21 @@ class TrackRecord(TypedDict):
     by_basis: list[TrackLine]
 
 
-def strongest(basis: Sequence[Evidence]) -> str:
+def strongest_evidence(basis: Sequence[Evidence]) -> str:
     """Return the kind of evidence in `basis` that says most about wear, from alpha down to age."""
     return next(name for name in _BY_STRENGTH if name in basis)
 
 
-def told_of(forecast: Forecast, at: int) -> Told:
+def kept_forecast_of(forecast: Forecast, at: int) -> KeptForecast:
     """Reduce a forecast made at `at` to what is kept of it. It must have its days and chances."""
     chances, days = forecast["failure_chance"], forecast["remaining_days"]
     assert chances and days
-    return Told(at, forecast["status"], strongest(forecast["basis"]), chances["days_365"], days["p05"], days["p95"])
+    return KeptForecast(
+        at, forecast["status"], strongest_evidence(forecast["basis"]), chances["days_365"], days["p05"], days["p95"]
+    )
 
 
-def track_record(modules: Iterable[Followed], now: int) -> TrackRecord:
+def track_record(modules: Iterable[ModuleForecasts], now: int) -> TrackRecord:
     """Score the forecasts made before each life ended: in total, by part, and by the last one's evidence."""
     kept = [
         each._replace(told=told)
@@ -119,7 +121,7 @@ def track_record(modules: Iterable[Followed], now: int) -> TrackRecord:
     }
 
 
-def _outcome(told: Told, life: Life, days: float, now: int) -> bool | None:
+def _outcome(told: KeptForecast, life: Life, days: float, now: int) -> bool | None:
     """Whether the module failed within `days` of the forecast.
 
     None until those days have passed, or if observation ended within them without a failure.
@@ -135,7 +137,7 @@ def _share(outcomes: Iterable[bool | None], wanted: bool) -> Share:
     return {"count": known.count(wanted), "of": len(known)}
 
 
-def _line(name: str | None, modules: Sequence[Followed], now: int) -> TrackLine:
+def _line(name: str | None, modules: Sequence[ModuleForecasts], now: int) -> TrackLine:
     failed = [each for each in modules if each.life.failed and each.life.ended_at - each.told[-1].made_at <= YEAR * DAY]
     warnings = [
         (each.life.ended_at - run[-1].made_at) / DAY

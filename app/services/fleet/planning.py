@@ -20,7 +20,7 @@ from app.storage import devices, events
 from app.varistor.curves import DAYS, chance_by
 from app.varistor.field import Case
 from app.varistor.outcomes import Groups
-from app.varistor.planning import HORIZONS_DAYS, PLAN_DAYS, Alike, Counts, plan_counts
+from app.varistor.planning import HORIZONS_DAYS, PLAN_DAYS, Counts, ModuleGroup, plan_counts
 from app.varistor.summary import summarise
 
 _Group = tuple[str | None, str | None]
@@ -61,7 +61,7 @@ def plan(context: Context, who: Principal, wanted: DeviceFilter) -> Plan:
             connection, condition_for(connection, context, SERVICE, DeviceFilter(kind="varistor"))
         )
 
-    def line(key: _Group, members: list[Alike], days: Sequence[int] = HORIZONS_DAYS) -> PlanLine:
+    def line(key: _Group, members: list[ModuleGroup], days: Sequence[int] = HORIZONS_DAYS) -> PlanLine:
         count = sum(len(each.curves) for each in members)
         parts, failures = plan_counts(members, policy.calibration.failures * count / max(fleet_size, 1))
         return {
@@ -103,10 +103,10 @@ def chances_within(context: Context, ids: Sequence[str], days: int) -> dict[str,
     return {key: float(chance_by(curve, days)[0]) for key, curve in curves.items()} | failed
 
 
-def _alike(rows: Sequence[Any], successor: Array) -> Alike:
+def _alike(rows: Sequence[Any], successor: Array) -> ModuleGroup:
     curves = np.frombuffer(b"".join(curve or _NO_CURVE for _, curve in rows), "<f4").reshape(-1, len(DAYS))
     statuses = np.array([status for status, _ in rows])
-    return Alike(curves.astype(float), successor, np.isin(statuses, ("failed", "replace")), statuses == "failed")
+    return ModuleGroup(curves.astype(float), successor, np.isin(statuses, ("failed", "replace")), statuses == "failed")
 
 
 def _successors(context: Context, policy: Policy, groups: Collection[_Group]) -> dict[_Group, Array]:

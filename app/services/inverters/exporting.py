@@ -8,7 +8,7 @@ from app.errors import Invalid
 from app.formats.recordings.own_format import write_csv
 from app.formats.tables.csv_export import csv_chunks
 from app.inference.bundle import shipped_bundle
-from app.inverter.lessons import steady_end
+from app.inverter.labelled_captures import steady_end
 from app.services.access.principals import Principal
 from app.services.context import Context
 from app.storage import diagnoses

@@ -17,18 +17,18 @@ from app.varistor.field import Case
 from app.varistor.outcomes import ModuleRecord, life_of
 from app.varistor.outlook import Models, outlooks
 from app.varistor.summary import summarise
-from app.varistor.track_record import Followed, TrackRecord, told_of, track_record
+from app.varistor.track_record import ModuleForecasts, TrackRecord, kept_forecast_of, track_record
 
 
 def kept_record(context: Context, who: Principal) -> TrackRecord:
-    def followed() -> Iterator[Followed]:
+    def followed() -> Iterator[ModuleForecasts]:
         for records in module_records(context, devices.known_to(who.prefix)):
             with context.database.read() as connection:
                 kept = forecasts.of_devices(connection, list({each.device_id for each in records}))
             for record in records:
                 # Until a replacement was recorded, the forecasts were of the module before it.
                 since = max(record.installed_at or 0, record.recorded_at or 0) if record.number > 1 else 0
-                yield Followed(
+                yield ModuleForecasts(
                     replace(record, readings=()),
                     life_of(record, moment),
                     [each for each in kept[record.device_id] if each.made_at >= since],
@@ -77,8 +77,10 @@ def backtest(context: Context, as_of: int) -> tuple[TrackRecord, list[str]]:
             for (record, _), (forecast, curve) in zip(own, found, strict=True):
                 if curve is not None:
                     followed.append(
-                        Followed(
-                            replace(record, readings=()), life_of(record, moment, logs), [told_of(forecast, as_of)]
+                        ModuleForecasts(
+                            replace(record, readings=()),
+                            life_of(record, moment, logs),
+                            [kept_forecast_of(forecast, as_of)],
                         )
                     )
     return track_record(followed, moment), sorted(passed_over)

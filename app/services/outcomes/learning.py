@@ -14,9 +14,9 @@ from app.services.varistors.records import logs_until, module_records
 from app.storage import devices, forecasts, imports
 from app.storage.forecasts import StoredCalibration
 from app.times import DAY
+from app.varistor.calibration import Calibration, fit_calibration
 from app.varistor.field import FieldModel, spells_of
 from app.varistor.field_features import YEAR
-from app.varistor.learning import Calibration, learn
 from app.varistor.outcomes import Life, ModuleRecord, life_of
 
 
@@ -41,7 +41,7 @@ def calibration_until(
         # Long years without any outcome are rather a history of survivors than of a fleet that never failed.
         for part_number, own in by_part.items():
             spells += spells_of(own, model_for(part_number), first_outcome - YEAR * DAY)
-    return learn(spells)
+    return fit_calibration(spells)
 
 
 def _occasion(connection: sa.Connection, policy: Policy) -> str:

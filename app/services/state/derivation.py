@@ -14,7 +14,7 @@ from app.services.context import Context
 from app.storage.checkpoints import Checkpoint
 from app.storage.devices import Device
 from app.varistor.reading import Reading
-from app.varistor.track_record import Told
+from app.varistor.track_record import KeptForecast
 
 
 class Budget:
@@ -48,7 +48,7 @@ class Derived:
     cause: Cause
     alert: Replay | Sequence[Observation]  # or only the steps since the state was last derived
     checkpoint: Checkpoint | None = None
-    kept_forecast: Told | None = None
+    kept_forecast: KeptForecast | None = None
 
 
 @dataclass

@@ -28,7 +28,7 @@ from app.varistor.outlook import Models, Outlook, outlooks
 from app.varistor.reading import Reading
 from app.varistor.rules import assess, status_of
 from app.varistor.summary import Summary, copy_of, pack
-from app.varistor.track_record import strongest, told_of
+from app.varistor.track_record import kept_forecast_of, strongest_evidence
 
 _READINGS_PER_FORECAST = 5  # which cost as much to replay
 _log = structlog.get_logger()
@@ -96,9 +96,9 @@ def _derive_group(sources: Sources, policy: Policy, group: Sequence[_Module], mo
         columns |= {"policy_id": policy_id, "calendar_id": policy.calendar_id}
         # The first forecast of each month is kept for the track record, and any with another status or basis.
         forecast, kept = outlook.forecast, None
-        key = f"{iso(policy.moment)[:7]}/{device.module}/{forecast['status']}/{strongest(forecast['basis'])}"
+        key = f"{iso(policy.moment)[:7]}/{device.module}/{forecast['status']}/{strongest_evidence(forecast['basis'])}"
         if key != device.kept and outlook.curve is not None and not device.retired_at:
-            columns["kept"], kept = key, told_of(forecast, policy.moment)
+            columns["kept"], kept = key, kept_forecast_of(forecast, policy.moment)
         derived.append(Derived(device.id, columns, "life", alert, checkpoint_due(device, columns["summary"]), kept))
     return derived
 

@@ -12,7 +12,7 @@ from app.services.varistors.trips import trips_among, trips_around_replacement, 
 from app.storage.devices import Device
 from app.varistor.field import Case
 from app.varistor.forecast import Forecast
-from app.varistor.margins import nearly
+from app.varistor.margins import status_within_margin
 from app.varistor.ordering import order_readings
 from app.varistor.outlook import Models, outlooks
 from app.varistor.reading import Reading
@@ -26,7 +26,7 @@ MOST_FORECASTS = 2 * _EXACT_POSTS
 def observation(forecast: Forecast, case: Case, at: int) -> Observation:
     status = forecast["status"]
     # The rules alone cannot tell that a module is clear of what the model saw.
-    near = FAILED if forecast["stale"] else LEVELS[nearly(forecast, case.summary, case.limits)]
+    near = FAILED if forecast["stale"] else LEVELS[status_within_margin(forecast, case.summary, case.limits)]
     if not LEVELS[status]:
         return Observation(at, LEVELS[status], near)
     causes = [each for each in forecast["findings"] if CALLS_FOR.get(each["code"]) == status]

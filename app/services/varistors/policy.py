@@ -15,8 +15,8 @@ from app.services.context import Context
 from app.storage import bundles, forecasts, parts
 from app.storage.devices import Device
 from app.times import DAY, now
+from app.varistor.calibration import Calibration
 from app.varistor.field import Case, FieldModel
-from app.varistor.learning import Calibration
 from app.varistor.outcomes import Groups
 from app.varistor.outlook import Models
 from app.varistor.reading import Limits

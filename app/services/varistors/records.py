@@ -11,7 +11,7 @@ from app.storage import devices, modules, parts, readings, tables
 from app.storage.devices import Device
 from app.storage.modules import Module
 from app.storage.readings import StoredReading
-from app.varistor.outcomes import Groups, ModuleRecord, log_starts
+from app.varistor.outcomes import Groups, ModuleRecord, replacement_log_starts
 from app.varistor.reading import Limits
 
 _READINGS_AT_ONCE = 50_000
@@ -34,9 +34,9 @@ def module_records(context: Context, condition: sa.ColumnElement[bool]) -> Itera
 
 
 def logs_until(context: Context, time: int) -> dict[str | None, int]:
-    """See `log_starts`."""
+    """See `replacement_log_starts`."""
     replaced = devices.known_to(None) & (tables.devices.c.module > 1)
-    return log_starts(
+    return replacement_log_starts(
         known for records in module_records(context, replaced) for each in records if (known := each.until(time))
     )
 

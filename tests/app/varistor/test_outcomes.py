@@ -5,13 +5,13 @@ import pytest
 from lifelines import KaplanMeierFitter, WeibullFitter
 
 from app.times import DAY
+from app.varistor.calibration import Calibration, Spell, fit_calibration
 from app.varistor.curves import DAYS
-from app.varistor.learning import Calibration, Spell, learn
 from app.varistor.outcomes import Groups, Life, ModuleRecord, life_of
 from app.varistor.reading import Limits, Reading
 from app.varistor.scoring import range_shares
 from app.varistor.survival import Lives, early_failures, fit_weibull, kaplan_meier
-from app.varistor.track_record import Followed, Told, track_record
+from app.varistor.track_record import KeptForecast, ModuleForecasts, track_record
 from benchmarks.outside_data import DATA
 from tests.support import needs_outside_data
 
@@ -68,7 +68,7 @@ def spells(count, rate, groups, seed=0, years=1, found_late=0.01):
 
 def test_each_batch_gets_its_own_factor():
     good, bad = Groups("P", "good", "S"), Groups("P", "bad", "S")
-    calibration = learn(spells(4000, 0.05, good) + spells(4000, 0.4, bad, 1))
+    calibration = fit_calibration(spells(4000, 0.05, good) + spells(4000, 0.4, bad, 1))
     assert [calibration.factor(each) for each in (good, bad)] == pytest.approx([0.5, 4], rel=0.12)
     assert calibration.factor(Groups("Q", "bad", "T")) == calibration.factor(
         Groups()
@@ -77,25 +77,25 @@ def test_each_batch_gets_its_own_factor():
 
 def test_one_failure_moves_it_a_little_and_none_not_at_all():
     sound = [Spell(Groups("P"), False, STEADY, STEADY, 365, 365)]
-    assert learn(sound * 50) == Calibration()
-    assert 1.2 < learn([Spell(Groups("P"), False, STEADY, STEADY, 30, 31)]).factor(Groups("P")) < 2.5
+    assert fit_calibration(sound * 50) == Calibration()
+    assert 1.2 < fit_calibration([Spell(Groups("P"), False, STEADY, STEADY, 30, 31)]).factor(Groups("P")) < 2.5
 
 
 def test_a_weak_batch_is_known_for_modules_that_nobody_measures():
     """The readings foretold all that happened, so for measured modules there is nothing to add."""
     good, bad = Groups("P", "good"), Groups("P", "bad")
     foretold = [each._replace(is_measured=True, hazards=6 * STEADY) for each in spells(1000, 0.6, bad)]
-    calibration = learn(foretold + [each._replace(is_measured=True) for each in spells(1000, 0.1, good)])
+    calibration = fit_calibration(foretold + [each._replace(is_measured=True) for each in spells(1000, 0.1, good)])
     assert [calibration.factor(bad, True), calibration.factor(bad, False)] == pytest.approx([1, 6], rel=0.15)
 
 
 def test_failures_found_at_the_yearly_visit_give_the_true_rate():
-    assert learn(spells(4000, 0.8, Groups(), found_late=365)).factor(Groups()) == pytest.approx(8, rel=0.07)
+    assert fit_calibration(spells(4000, 0.8, Groups(), found_late=365)).factor(Groups()) == pytest.approx(8, rel=0.07)
 
 
 def test_a_quiet_first_year_is_not_promised_for_the_years_after():
     lives = np.random.default_rng(0).exponential(3650, 3000) + 365
-    calibration = learn(
+    calibration = fit_calibration(
         spells(3000, 0.02, Groups())
         + [Spell(Groups(), False, STEADY, STEADY, min(days, 1825), min(days + 1, 1825)) for days in lives]
     )
@@ -148,8 +148,8 @@ def test_unfinished_lives_count_in_a_ranges_coverage():
 
 def test_the_track_record_scores_only_what_is_ripe():
     def followed(ended, failed, *told, **fields):
-        kept = [Told(day * DAY, status, "alpha", chance, 100, 600) for day, status, chance in told]
-        return Followed(record(**fields), Life(0, ended * DAY, failed), kept)
+        kept = [KeptForecast(day * DAY, status, "alpha", chance, 100, 600) for day, status, chance in told]
+        return ModuleForecasts(record(**fields), Life(0, ended * DAY, failed), kept)
 
     total = track_record(
         [

@@ -3,12 +3,12 @@ import pytest
 
 from app.inference.bundle import shipped_bundle
 from app.times import DAY
+from app.varistor.calibration import Calibration
 from app.varistor.curves import DAYS, chance_by, cumulative, from_quantiles, quantile_days
 from app.varistor.days import surges_a_day
 from app.varistor.field import Case, drivers
-from app.varistor.learning import Calibration
 from app.varistor.outlook import Models, outlooks
-from app.varistor.planning import PLAN_DAYS, Alike, plan_counts
+from app.varistor.planning import PLAN_DAYS, ModuleGroup, plan_counts
 from app.varistor.reading import NO_COUNT, Limits, Reading
 from app.varistor.summary import summarise
 
@@ -125,13 +125,13 @@ def test_a_curve_keeps_its_quantiles():
 def test_a_plan_counts_second_replacements_and_shares_its_errors():
     steady = cumulative(np.tile(0.1 * np.diff(DAYS) / 365, (1000, 1)))
     nothing = np.zeros(1000, bool)
-    parts, failures = plan_counts([Alike(steady, steady[0], nothing, nothing)], failures_known=100)
+    parts, failures = plan_counts([ModuleGroup(steady, steady[0], nothing, nothing)], failures_known=100)
     assert failures.expected[-1] == pytest.approx(1000 * (1 - np.exp(-0.5)))
     assert parts.expected[-1] - failures.expected[-1] == pytest.approx(1000 * (1 - 1.5 * np.exp(-0.5)), rel=0.02)
     year = list(PLAN_DAYS).index(365)
     assert failures.high[year] - failures.low[year] > 50  # independent modules would give 31
     assert (
-        plan_counts([Alike(steady, steady[0], nothing, nothing)], failures_known=0)[1].high[year]
+        plan_counts([ModuleGroup(steady, steady[0], nothing, nothing)], failures_known=0)[1].high[year]
         > 2 * failures.high[year] - 60
     )
 

@@ -138,7 +138,7 @@ def _exposure(spells: Sequence[Spell], curves: Array, start: float, end: float) 
     return _Exposure(failed.astype(float), survived, (hazard_by(curves, found) - hazard_by(curves, sound)) * failed)
 
 
-def learn(spells: Sequence[Spell]) -> Calibration:
+def fit_calibration(spells: Sequence[Spell]) -> Calibration:
     """Fit the calibration to these spells. Without a failure in a spell's first year, every factor is 1."""
     failures = sum(each.found_after > each.sound_for and each.sound_for <= YEAR for each in spells)
     if not failures:
