@@ -12,6 +12,7 @@ from app.varistor.reading import MAX_ALPHA
 Reason = Literal["failed", "preventive", "other"]
 Verdict = Literal["sound", "worn", "failed"]
 PART_FIELDS = ("part_number", "batch", "serial_number")
+INHERITED = ("part_number", "batch")  # by a new module that names none
 
 
 class _Part(Strict):

@@ -12,7 +12,8 @@ from app.services.access.principals import Principal
 from app.services.context import Context
 from app.services.ids import new_id
 from app.services.paging import id_cursor, page_by_id
-from app.storage import events
+from app.storage import edits, events
+from app.storage.edits import EditRow
 from app.storage.events import NO_DEVICE, Event
 from app.storage.imports import Change
 from app.times import iso, now
@@ -23,11 +24,19 @@ _NAME_TWO_DEVICES = ("device.renamed", "device.merged", "device.unmerged")
 
 
 class Journal:
-    """The events of one transaction, written on leaving a `with` or by `save`."""
+    """The events and edits of one change, written on leaving a `with` or by `save`."""
 
-    def __init__(self, connection: sa.Connection, who: Principal, import_id: str | None = None) -> None:
+    def __init__(self, connection: sa.Connection | None, who: Principal, import_id: str | None = None) -> None:
         self._connection, self.who, self._import_id = connection, who, import_id
+        self.operation_id = import_id  # whose undoing withdraws the edits
         self.pending: list[Event] = []
+        self.edits: list[EditRow] = []
+
+    def add_edit(self, device_id: str, module_id: str, before: Values, after: Values) -> None:
+        """`after` has each value that was set, changed or not: it must stand when an earlier edit is withdrawn."""
+        if after:
+            earlier = {name: before.get(name) for name in after}
+            self.edits.append(EditRow(device_id, new_id(), module_id, self.operation_id, earlier, after))
 
     def add(self, kind: str, device_id: str, before: Values | None = None, after: Values | None = None) -> None:
         self._add(kind, device_id, device_id, before, after)
@@ -45,9 +54,12 @@ class Journal:
             )
         )
 
-    def save(self) -> None:
-        events.insert(self._connection, self.pending)
-        self.pending = []
+    def save(self, connection: sa.Connection | None = None) -> None:
+        connection = connection or self._connection
+        assert connection
+        events.insert(connection, self.pending)
+        edits.insert(connection, self.edits)
+        self.pending, self.edits = [], []
 
     def __enter__(self) -> "Journal":
         return self

@@ -1,20 +1,21 @@
 """All the rows that belong to a device, across the tables: moved, merged or removed together."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 
 from app.storage import tables
-from app.storage.database import chunks
+from app.storage.database import chunks, upsert
 from app.storage.modules import FIRST
 
 _OWNED = [table for table in tables.metadata.sorted_tables if "device_id" in table.c]
 _OWNED.remove(tables.events)  # a removed device's events stay
+_OWNED.remove(tables.holds)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Merge:
     """What went from a device into another, so that it can go back."""
 
@@ -23,8 +24,14 @@ class Merge:
     reading_offset: int  # added to the ids of its readings
     last_reading_id: int
     ids: dict[str, list[str]]  # by table
-    filled: dict[str, Any]  # the fields that the target lacked
     last_seen: list[int | None]  # the target's, before and after
+    was_retired: bool = False
+    shared: list[int] = field(default_factory=list)  # the moved readings that the target has been sent too
+
+    @property
+    def reading_ids(self) -> range:
+        """In the target."""
+        return range(self.reading_offset + 1, self.reading_offset + self.last_reading_id + 1)
 
     @property
     def hidden_id(self) -> str:
@@ -34,7 +41,7 @@ class Merge:
 def with_history(connection: sa.Connection, ids: Sequence[str]) -> set[str]:
     """Those that have a reading or a capture, voided or not, or work that stands."""
     conditions = {
-        tables.readings: sa.true(),
+        tables.readings: tables.READING_STANDS,
         tables.diagnoses: sa.true(),
         tables.merges: sa.true(),
         tables.repairs: tables.repairs.c.undone_at.is_(None),
@@ -48,8 +55,9 @@ def with_history(connection: sa.Connection, ids: Sequence[str]) -> set[str]:
 
 
 def remove(connection: sa.Connection, ids: Sequence[str]) -> None:
+    """For devices without a history. Any readings that they have are hidden, and go with their import."""
     for some in chunks(ids):
-        for table in _OWNED:
+        for table in (each for each in _OWNED if each not in (tables.readings, tables.sweeps)):
             connection.execute(table.delete().where(table.c.device_id.in_(some)))
         for table in (tables.unknown_devices, tables.devices):
             connection.execute(table.delete().where(table.c.id.in_(some)))
@@ -97,8 +105,34 @@ def merges_into(connection: sa.Connection, device_id: str) -> list[Merge]:
     return [Merge(**moved) for moved in connection.scalars(query)]
 
 
-def add_merge(connection: sa.Connection, device_id: str, merge: Merge) -> None:
-    connection.execute(tables.merges.insert().values(device_id=device_id, id=merge.id, moved=vars(merge)))
+def merges_around(connection: sa.Connection, device_ids: Sequence[str]) -> list[tuple[str, Merge]]:
+    """The merges that these devices have had a part in, as the target or as the hidden source."""
+    wanted, query = set(device_ids), sa.select(tables.merges.c.device_id, tables.merges.c.moved)
+    merges = [(target, Merge(**moved)) for target, moved in connection.execute(query)]
+    return [(key, merge) for target, merge in merges for key in (merge.hidden_id, target) if key in wanted]
+
+
+def save_merge(connection: sa.Connection, device_id: str, merge: Merge) -> None:
+    upsert(connection, tables.merges, [{"device_id": device_id, "id": merge.id, "moved": vars(merge)}])
+
+
+def note_sent_again(connection: sa.Connection, reading_ids: Mapping[str, Sequence[int]]) -> None:
+    """A reading that a merge has brought, and that is then sent to the target too, stays there after an undo."""
+    for some in chunks(list(reading_ids)):
+        query = sa.select(tables.merges.c.device_id, tables.merges.c.moved).where(tables.merges.c.device_id.in_(some))
+        for device_id, moved in connection.execute(query).all():
+            merge = Merge(**moved)
+            if shared := {each for each in reading_ids[device_id] if each in merge.reading_ids} - set(merge.shared):
+                merge.shared += sorted(shared)
+                save_merge(connection, device_id, merge)
+
+
+def keep_alerts_behind(connection: sa.Connection, old: str, new: str, cause: str) -> None:
+    """After a rename or merge: the alerts of this cause are dropped, and only the old id's tokens see their events."""
+    own = (tables.alerts.c.device_id == new) & (tables.alerts.c.cause == cause)
+    if ids := list(connection.scalars(tables.alerts.delete().where(own).returning(tables.alerts.c.id))):
+        about_them = (tables.events.c.device_id == new) & tables.events.c.after["alert"].as_string().in_(ids)
+        connection.execute(tables.events.update().where(about_them).values(scope=old))
 
 
 def forget_merge(connection: sa.Connection, device_id: str, merge: Merge) -> None:

@@ -1,6 +1,6 @@
 """Queries on devices."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import Any, Literal, get_args
@@ -12,9 +12,10 @@ from app.findings import STATUSES, Status
 from app.folding import fold
 from app.schemas.base import Kind
 from app.schemas.devices import DETAILS, DeviceFilter
+from app.storage import holds
 from app.storage.database import chunks, execute_many, upsertable
-from app.storage.tables import IS_STALE, devices, holds
-from app.times import DAY, SECOND, now
+from app.storage.tables import IS_STALE, devices
+from app.times import DAY, SECOND
 from app.varistor.reading import is_trusted
 
 Named = Literal["site", "cabinet", "part_number"]
@@ -22,7 +23,6 @@ _URGENCY_BAND = 10**12
 _BY_RISK = STATUSES.index("watch")
 _LEAST_RISK = {"watch": 0.1, "unknown": 0.0001}  # a finding counts for something, whatever the model makes of it
 _SEARCHED = 600  # characters; PostgreSQL indexes 2,700 bytes at most
-_LONGEST_HOLD = 3600 * SECOND  # one that ends later was set by a fast clock
 IN_SERVICE = devices.c.retired_at.is_(None)
 _LAST_HEARD = sa.func.coalesce(devices.c.last_seen_at, devices.c.created_at)
 
@@ -76,7 +76,7 @@ class Device:
 
     @property
     def must_replay_history(self) -> bool:
-        return self.revision != self.derived_revision and not self.derived_reading_id
+        return 0 < self.derived_revision != self.revision and not self.derived_reading_id
 
     def mark_corrected(self, because: str) -> None:
         self.revision, self.revision_reason = self.revision + 1, because
@@ -111,8 +111,8 @@ class Device:
 
 
 _COLUMNS = [field.name for field in fields(Device)]
-_DETAILS = ["kind", *DETAILS, "installed_at", "retired_at", "merged_into", "limits", "silent_after_hours"]
-_STATE = [name for name in _COLUMNS if name not in ("id", "created_at", *_DETAILS)]
+EDITED_COLUMNS = ["kind", *DETAILS, "installed_at", "retired_at", "merged_into", "limits", "silent_after_hours"]
+_STATE = [name for name in _COLUMNS if name not in ("id", "created_at", *EDITED_COLUMNS)]
 _SELECT = sa.select(*(devices.c[name] for name in _COLUMNS))
 _BY_IDS = _SELECT.where(devices.c.id.in_(sa.bindparam("ids", expanding=True)))
 _LOCK = _BY_IDS.order_by(devices.c.id.collate("C")).with_for_update()
@@ -131,24 +131,19 @@ def get_many(connection: sa.Connection, ids: Sequence[str]) -> dict[str, Device]
 def lock(connection: sa.Connection, ids: Iterable[str], wait: bool = True) -> dict[str, Device]:
     """Always in the order of the ids' code points, so that two transactions cannot wait for each other.
 
-    Without `wait`, devices that another holds are left out. On SQLite the transaction has all but those of a draft.
+    Without `wait`, devices that another transaction has locked are left out. On SQLite there is no other.
     """
-    statement, wanted = _LOCK if wait else _LOCK_FREE_ONES, sorted(ids)
-    if connection.dialect.name == "sqlite":
-        statement, held = _BY_IDS, _held(connection, wanted)
-        if held and wait:
-            raise Unavailable(f"{min(held)} is busy with an import or a merge; try again")
-        wanted = [key for key in wanted if key not in held]
-    return {
-        row[0]: Device(*row) for some in chunks(wanted) for row in connection.execute(statement, {"ids": some}).all()
-    }
+    statement = _BY_IDS if connection.dialect.name == "sqlite" else _LOCK if wait else _LOCK_FREE_ONES
+    found = (connection.execute(statement, {"ids": some}).all() for some in chunks(sorted(ids)))
+    return {row[0]: Device(*row) for rows in found for row in rows}
 
 
-def _held(connection: sa.Connection, ids: Sequence[str]) -> set[str]:
-    if not connection.exec_driver_sql("SELECT 1 FROM holds LIMIT 1").first():
-        return set()
-    query = sa.select(holds.c.device_id).where(holds.c.until.between(now(), now() + _LONGEST_HOLD))
-    return {key for some in chunks(ids) for key in connection.scalars(query.where(holds.c.device_id.in_(some)))}
+def lock_to_change(connection: sa.Connection, ids: Collection[str]) -> dict[str, Device]:
+    """For a change to their fields, modules or past readings, which must wait while an import holds them."""
+    locked = lock(connection, ids)
+    if held := holds.among(connection, list(ids)):
+        raise Unavailable(f"{min(held)} is busy with an import; try again")
+    return locked
 
 
 def create_missing(connection: sa.Connection, new: Sequence[Device]) -> set[str]:
@@ -162,7 +157,7 @@ def create_missing(connection: sa.Connection, new: Sequence[Device]) -> set[str]
 
 
 def save_details(connection: sa.Connection, changed: Sequence[Device]) -> None:
-    _save(connection, changed, [*_DETAILS, "search"])
+    _save(connection, changed, [*EDITED_COLUMNS, "search"])
 
 
 def save_state(connection: sa.Connection, changed: Sequence[Device]) -> None:

@@ -24,16 +24,14 @@ class Import:
     counts: dict[str, int]
     undone_at: int | None = None
     undone_by: str | None = None
+    hidden: bool = False
 
 
 @dataclass
 class DeviceChanges:
-    """One device's share of an import. Its readings and modules include those that an earlier import brought."""
+    """What an import has brought to one device. That includes readings and modules which an earlier one brought too."""
 
     created: bool = False
-    edit: Change | None = None
-    installed: int = 0  # the number of the module that the edit was made on
-    module_edits: dict[str, Change] = field(default_factory=dict)
     modules: list[str] = field(default_factory=list)
     readings: list[list[int]] = field(default_factory=list)  # runs of ids: the first and the last
     heard_at: int | None = None  # the `last_seen_at` that it gave the device
@@ -49,15 +47,29 @@ class DeviceChanges:
 
 
 _SELECT = sa.select(*(imports.c[each.name] for each in fields(Import)))
+_WAS_MADE = ~imports.c.hidden | imports.c.undone_at.is_not(None)
 
 
 def save(connection: sa.Connection, record: Import) -> None:
     upsert(connection, imports, [vars(record)])
 
 
-def lock(connection: sa.Connection, import_id: str, prefix: str | None) -> Import | None:
-    query = _SELECT.where(imports.c.id == import_id, within(imports.c.scope, prefix))
-    row = connection.execute(query.with_for_update()).first()
+def get(connection: sa.Connection, import_id: str) -> Import | None:
+    row = connection.execute(_SELECT.where(imports.c.id == import_id)).first()
+    return Import(*row) if row else None
+
+
+def hidden_ids(connection: sa.Connection) -> set[str]:
+    return set(connection.scalars(sa.select(imports.c.id).where(imports.c.hidden)))
+
+
+def remove(connection: sa.Connection, import_id: str) -> None:
+    connection.execute(imports.delete().filter_by(id=import_id))
+
+
+def visible(connection: sa.Connection, import_id: str, prefix: str | None) -> Import | None:
+    query = _SELECT.where(imports.c.id == import_id, within(imports.c.scope, prefix), _WAS_MADE)
+    row = connection.execute(query).first()
     return Import(*row) if row else None
 
 
@@ -65,7 +77,7 @@ def newest(
     connection: sa.Connection, prefix: str | None, span: tuple[int, int], before_id: str | None, limit: int
 ) -> list[Import]:
     query = _SELECT.where(within(imports.c.scope, prefix), imports.c.id < before_id if before_id else sa.true())
-    query = query.where(imports.c.imported_at.between(*span))
+    query = query.where(imports.c.imported_at.between(*span), _WAS_MADE)
     return [Import(*row) for row in connection.execute(query.order_by(imports.c.id.desc()).limit(limit))]
 
 

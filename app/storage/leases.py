@@ -18,8 +18,18 @@ def acquire(connection: sa.Connection, name: str, holder: str, now: int, expires
     return connection.execute(statement.returning(leases.c.name)).first() is not None
 
 
+def renew(connection: sa.Connection, name: str, holder: str, expires_at: int) -> bool:
+    """False if another has taken the lease, or ended it."""
+    own = leases.update().filter_by(name=name, holder=holder)
+    return connection.execute(own.values(expires_at=expires_at)).rowcount > 0
+
+
 def release(connection: sa.Connection, name: str, holder: str) -> None:
     connection.execute(leases.update().filter_by(name=name, holder=holder).values(expires_at=0))
+
+
+def remove(connection: sa.Connection, name: str) -> None:
+    connection.execute(leases.delete().filter_by(name=name))
 
 
 def note_success(connection: sa.Connection, name: str, time: int) -> None:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from app.schemas.alerts import Severity
 from app.storage.modules import FIRST
-from app.storage.tables import devices, diagnoses, events, modules, readings, repairs
+from app.storage.tables import READING_STANDS, devices, diagnoses, events, modules, readings, repairs
 
 Span = tuple[int, int]
 _PLACE = [devices.c[name] for name in ("id", "kind", "site", "cabinet", "slot", "part_number")]
@@ -41,7 +41,12 @@ def counter_steps(
     connection: sa.Connection, ids: Sequence[str], span: Span, longest: int
 ) -> dict[str, tuple[int, bool]]:
     """By how much each counter rose in the period, and whether it ever fell or leapt, which makes that sum wrong."""
-    counted = (readings.c.voided_at.is_(None), readings.c.surge_count >= 0, readings.c.placed_at <= span[1])
+    counted = (
+        readings.c.voided_at.is_(None),
+        readings.c.surge_count >= 0,
+        readings.c.placed_at <= span[1],
+        READING_STANDS,
+    )
     order = (readings.c.placed_at, readings.c.surge_count)
     step = readings.c.surge_count - sa.func.lag(readings.c.surge_count).over(
         partition_by=readings.c.device_id, order_by=order

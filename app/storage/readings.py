@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from app.schemas.reading_views import SweepView
 from app.storage.database import chunks, execute_many
 from app.storage.devices import Device
-from app.storage.tables import AMONG_FIRST, AMONG_MANY, devices, readings, sweeps
+from app.storage.tables import AMONG_FIRST, AMONG_MANY, READING_STANDS, devices, readings, sweeps
 from app.varistor.reading import Reading
 
 
@@ -29,17 +29,19 @@ class StoredReading:
     voided_by: str | None = None
     void_reason: str | None = None
     imported: bool = False
+    import_id: str | None = None
     sweep: SweepView | None = None  # loaded only by `attach_sweeps`
 
 
 _VOID = ("voided_at", "voided_by", "void_reason")
-_OWN = ("device_id", "id", "placed_at", "u_0_1ma_v", "constant_c", *_VOID, "imported")
+_OWN = ("device_id", "id", "placed_at", "u_0_1ma_v", "constant_c", *_VOID, "imported", "import_id")
 _NAMES = (*Reading._fields, *_OWN)
-_SELECT = sa.select(*(readings.c[name] for name in _NAMES))
+_ROWS = sa.select(*(readings.c[name] for name in _NAMES))
+_SELECT = _ROWS.where(READING_STANDS)
 _AT_ONCE = 5000
 _AS_TAKEN = [readings.c[name] for name in ("placed_at", "surge_count", "measured_at", "id")]
 _WIDTH = len(Reading._fields)
-_AT_COUNTS = _SELECT.where(
+_AT_COUNTS = _ROWS.where(
     readings.c.device_id == sa.bindparam("device"), readings.c.surge_count.in_(sa.bindparam("counts", expanding=True))
 )
 _TIMED = _AT_COUNTS.where(readings.c.measured_at.in_(sa.bindparam("times", expanding=True)))
@@ -50,7 +52,7 @@ _LATEST_UNTIMED = _UNTIMED.where(AMONG_MANY).order_by(readings.c.id.desc()).limi
 _NOT_YET_DERIVED = (
     sa.select(*(readings.c[name] for name in (*Reading._fields, "device_id", "id", "placed_at")))
     .join(devices, (devices.c.id == readings.c.device_id) & (readings.c.id > devices.c.derived_reading_id))
-    .where(devices.c.id.in_(sa.bindparam("ids", expanding=True)), readings.c.voided_at.is_(None))
+    .where(devices.c.id.in_(sa.bindparam("ids", expanding=True)), readings.c.voided_at.is_(None), READING_STANDS)
     .order_by(readings.c.id)
 )
 _FEW_COUNTS = 8  # the index is asked for every pair of a count and a time
@@ -76,7 +78,7 @@ def insert(connection: sa.Connection, new: Sequence[StoredReading]) -> None:
 def at_counts_and_times(
     connection: sa.Connection, device_id: str, keys: Iterable[tuple[int, int | None]], latest: int | None = None
 ) -> list[StoredReading]:
-    """At least the readings with these (surge_count, measured_at), in the order of their ids.
+    """At least the readings with these (surge_count, measured_at), in the order of their ids, hidden ones too.
 
     With `latest`, of a count's readings without a time only the device's first, and so many of the latest.
     """
@@ -100,13 +102,14 @@ def at_counts_and_times(
 def _placed(device_id: str, since: int | None, until: int | None = None) -> sa.ColumnElement[bool]:
     return sa.and_(
         readings.c.device_id == device_id,
+        READING_STANDS,
         sa.true() if since is None else readings.c.placed_at >= since,
         sa.true() if until is None else readings.c.placed_at < until,
     )
 
 
 def of_device(connection: sa.Connection, device_id: str, since: int | None = None) -> list[StoredReading]:
-    query = _SELECT.where(_placed(device_id, since)).order_by(readings.c.id)
+    query = _ROWS.where(_placed(device_id, since)).order_by(readings.c.id)
     return list(map(_stored, _rows(connection, query)))
 
 
@@ -145,7 +148,7 @@ def valid_between(
     connection: sa.Connection, device: str, since: int | None, until: int | None, last_id: int
 ) -> Generator[StoredReading, None, None]:
     """In the same order, with all that is stored of them."""
-    query = _SELECT.where(_placed(device, since, until), readings.c.voided_at.is_(None), readings.c.id <= last_id)
+    query = _ROWS.where(_placed(device, since, until), readings.c.voided_at.is_(None), readings.c.id <= last_id)
     yield from map(_stored, _rows(connection, query.order_by(*_AS_TAKEN)))
 
 
@@ -160,13 +163,13 @@ def count(connection: sa.Connection, device_id: str, since: int | None, until: i
 
 
 def trips_placed_before(connection: sa.Connection, device_id: str, until: int) -> list[StoredReading]:
-    query = _SELECT.where(_placed(device_id, None, until), readings.c.disconnected, readings.c.voided_at.is_(None))
+    query = _ROWS.where(_placed(device_id, None, until), readings.c.disconnected, readings.c.voided_at.is_(None))
     return list(map(_stored, connection.execute(query.order_by(readings.c.id))))
 
 
 def last_heard(connection: sa.Connection, device_id: str) -> int | None:
     heard = sa.case((readings.c.imported, readings.c.placed_at), else_=readings.c.received_at)
-    time: int | None = connection.scalar(sa.select(sa.func.max(heard)).where(readings.c.device_id == device_id))
+    time: int | None = connection.scalar(sa.select(sa.func.max(heard)).where(_placed(device_id, None)))
     return time
 
 
@@ -216,13 +219,35 @@ def mark_posted(connection: sa.Connection, stored: Sequence[StoredReading]) -> N
     execute_many(connection, statement, [(each.device_id, each.reading.surge_count, each.id) for each in stored])
 
 
-def remove_imported(connection: sa.Connection, device_id: str, ids: Sequence[int]) -> int:
-    removed = 0
-    for some in chunks(ids):
-        statement = readings.delete().where(
-            readings.c.device_id == device_id, readings.c.id.in_(some), readings.c.imported
-        )
-        gone = connection.scalars(statement.returning(readings.c.id)).all()
-        connection.execute(sweeps.delete().where(sweeps.c.device_id == device_id, sweeps.c.reading_id.in_(gone)))
-        removed += len(gone)
-    return removed
+def _of_import(import_id: str, device_ids: Sequence[str]) -> sa.ColumnElement[bool]:
+    return readings.c.device_id.in_(device_ids) & (readings.c.import_id == import_id) & readings.c.imported
+
+
+def ids_of_import(connection: sa.Connection, import_id: str, device_ids: Sequence[str]) -> dict[str, set[int]]:
+    found = defaultdict(set)
+    query = sa.select(readings.c.device_id, readings.c.id).where(_of_import(import_id, device_ids))
+    for key, reading_id in _rows(connection, query):
+        found[key].add(reading_id)
+    return found
+
+
+def count_of_import(connection: sa.Connection, import_id: str, device_ids: Sequence[str]) -> dict[str, int]:
+    query = sa.select(readings.c.device_id, sa.func.count()).where(_of_import(import_id, device_ids))
+    return dict(connection.execute(query.group_by(readings.c.device_id)).tuples().all())
+
+
+def set_import(connection: sa.Connection, device_id: str, ids: Iterable[int], import_id: str | None) -> None:
+    for some in chunks(sorted(ids)):
+        own = readings.update().where(readings.c.device_id == device_id, readings.c.id.in_(some))
+        connection.execute(own.values(import_id=import_id))
+
+
+def remove_of_import(connection: sa.Connection, import_id: str, device_ids: Sequence[str], limit: int) -> int:
+    """Returns how many it has removed."""
+    key = (readings.c.device_id, readings.c.surge_count, readings.c.id)
+    some = sa.select(*key).where(_of_import(import_id, device_ids)).limit(limit)
+    deleting = readings.delete().where(sa.tuple_(*key).in_(some))
+    gone = connection.execute(deleting.returning(readings.c.device_id, readings.c.id, readings.c.sweep_state)).all()
+    swept = [(device_id, reading_id) for device_id, reading_id, state in gone if state]
+    execute_many(connection, "DELETE FROM sweeps WHERE device_id = ? AND reading_id = ?", swept)
+    return len(gone)

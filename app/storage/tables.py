@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0009"  # of the latest migration
+REVISION = "0012"  # of the latest migration
 metadata = sa.MetaData(naming_convention={"ix": "ix_%(table_name)s_%(column_0_N_name)s", "pk": "pk_%(table_name)s"})
 _JSON = sa.JSON(none_as_null=True)
 
@@ -90,6 +90,7 @@ readings = sa.Table(
     *_optional(sa.Text, "voided_by", "void_reason"),
     sa.Column("lineage", sa.Text),  # shared by a reading and its corrections
     _required("imported", sa.Boolean, server_default=sa.false()),  # and never posted, so an undo may remove it
+    sa.Column("import_id", sa.Text),  # with which it is hidden, and then removed: see READING_STANDS
     sa.Index(
         "ix_readings_times",
         *("device_id", "surge_count", "measured_at"),
@@ -235,6 +236,24 @@ imports = sa.Table(
     _required("counts", _JSON),
     *_optional(sa.Text, "scope", "file_name", "undone_by"),
     sa.Column("undone_at", sa.BigInteger),
+    _required("hidden", sa.Boolean, server_default=sa.false()),  # while its readings are being written or removed
+)
+READING_STANDS = (
+    ~readings.c.imported
+    | readings.c.import_id.is_(None)
+    | readings.c.import_id.not_in(sa.select(imports.c.id).where(imports.c.hidden))
+)
+
+# Each value that was set on a device, or on one of its modules. The latest edit that stands gives the value.
+edits = sa.Table(
+    "edits",
+    metadata,
+    _key("device_id"),
+    _key("id"),
+    _required("module_id", sa.Text),  # empty for the device itself
+    sa.Column("operation_id", sa.Text),  # the import or merge that made it, if any
+    *(_required(name, _JSON) for name in ("before", "after")),
+    _required("withdrawn", sa.Boolean),
 )
 
 import_parts = sa.Table(
@@ -266,8 +285,14 @@ job_items = sa.Table(
     sa.Index(None, "job_id"),
 )
 
-# On SQLite, which has no row locks: the devices that a draft is being made for again.
-holds = sa.Table("holds", metadata, _key("device_id"), _required("holder", sa.Text), _required("until", sa.BigInteger))
+# The devices of an import that is being written or undone. They take posts, but no other change.
+holds = sa.Table(
+    "holds",
+    metadata,
+    _key("device_id"),
+    _required("import_id", sa.Text),
+    _required("last_reading_id", sa.BigInteger),  # that the import has used
+)
 
 merges = sa.Table("merges", metadata, _key("device_id"), _key("id"), _required("moved", _JSON))
 

@@ -71,4 +71,4 @@ def read_device(connection: sa.Connection, who: Principal, device_id: str, kind:
 
 def lock_device(connection: sa.Connection, who: Principal, device_id: str, kind: Kind | None = None) -> Device:
     who.require_device(device_id)
-    return require_kind(devices.lock(connection, [device_id]).get(device_id), device_id, kind)
+    return require_kind(devices.lock_to_change(connection, [device_id]).get(device_id), device_id, kind)

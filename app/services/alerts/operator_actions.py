@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from app.errors import Conflict, NotFound
 from app.schemas.alerts import AcknowledgeIn, AlertFilter, AlertQuery, AlertView, ShelveIn
 from app.schemas.base import Page
-from app.services.access.principals import Principal, lock_device
+from app.services.access.principals import Principal, require_kind
 from app.services.alerts.rules import action_on, shelving
 from app.services.alerts.views import alert_view, place_of
 from app.services.context import Context
@@ -108,7 +108,9 @@ def _handle(
         alert = alerts.get(connection, alert_id)
         if alert is None or not who.covers(alert.device_id):
             raise NotFound("there is no such alert", "alert_id")
-        device = gateways.lock(connection, alert.device_id) or lock_device(connection, who, alert.device_id)
+        device = gateways.lock(connection, alert.device_id) or require_kind(
+            devices.lock(connection, [alert.device_id]).get(alert.device_id), alert.device_id, None
+        )
         alert = alerts.get(connection, alert_id) or alert  # as it is under the lock
         if alert.closed_at is not None:
             raise Conflict("the alert is closed", "alert_id")

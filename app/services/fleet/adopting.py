@@ -6,7 +6,7 @@ from app.schemas.gateways import Adopted, AdoptIn, UnknownDevice
 from app.services.access.principals import Principal
 from app.services.context import Context
 from app.services.events import Journal
-from app.services.fleet.editing import edited, lock_or_create, save_edits
+from app.services.fleet.editing import edit_device, lock_or_create, records_of, save_edits
 from app.services.paging import id_cursor, page_by_id
 from app.services.work import tidy
 from app.storage import devices, events, unknown_devices
@@ -51,9 +51,11 @@ def adopt(context: Context, who: Principal, given: AdoptIn) -> Adopted:
         if absent := set(given.ids) - kinds.keys() - devices.get_many(connection, given.ids).keys():
             raise NotFound(f"{min(absent)} is not among the unknown devices", "ids")
         locked, created = lock_or_create(connection, kinds)
-        sites = {key: tidy(given.site) or found[key].site for key in created}
-        edits = [(locked[key], edited(connection, context, locked[key], {"site": sites[key]})) for key in created]
-        save_edits(connection, context, journal, edits, created)
+        records = records_of(connection, [locked[key] for key in sorted(created)])
+        for record in records:
+            site = tidy(given.site) or found[record.device.id].site
+            edit_device(connection, context, journal, record, {"site": site}, True)
+        save_edits(connection, context, records)
         unknown_devices.remove(connection, sorted(kinds))
     return {"ids": sorted(created)}
 

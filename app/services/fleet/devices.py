@@ -19,8 +19,9 @@ from app.storage.devices import Device
 from app.times import DAY, iso_or_none
 from app.varistor.field import drivers
 from app.varistor.field_features import Evidence
-from app.varistor.forecast import Forecast
+from app.varistor.forecast import Forecast, forecast_modules
 from app.varistor.reading import Limits
+from app.varistor.summary import summarise
 from app.wording import in_words
 
 
@@ -32,9 +33,10 @@ def device_views(connection: sa.Connection, context: Context, found: Sequence[De
 
 def latest_json(device: Device) -> bytes:
     """Its stored forecast or diagnosis. A forecast from before its latest facts says so."""
-    if not (device.latest and device.is_stale and device.kind == "varistor"):
+    if device.kind != "varistor" or not device.is_stale:
         return device.latest or b"null"
-    forecast, note = orjson.loads(device.latest), finding("catching_up")
+    forecast = orjson.loads(device.latest) if device.latest else forecast_modules([(summarise([]), Limits())], None)[0]
+    note = finding("catching_up")
     forecast |= {"stale": True, "findings": [*forecast.get("findings", ()), note]}
     return orjson.dumps(forecast | {"reasons": [*forecast["reasons"], in_words(note)]})
 

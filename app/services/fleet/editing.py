@@ -1,6 +1,6 @@
 """Create and edit devices."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -8,26 +8,25 @@ from typing import Any
 import orjson
 import sqlalchemy as sa
 
-from app.errors import Conflict, Invalid
+from app.errors import AppError, Conflict, Invalid
 from app.schemas.base import Kind
 from app.schemas.devices import DETAILS, LIMITS, DeviceIn, DeviceView
-from app.schemas.modules import PART_FIELDS
+from app.schemas.modules import INHERITED, PART_FIELDS
 from app.services.access.principals import Principal
-from app.services.alerts.views import alert_view, place_of
 from app.services.context import Context
 from app.services.events import Journal, Values, difference, filled
 from app.services.fleet.devices import device_views
-from app.services.notify.outbox import announce_moves
-from app.services.state.updating import record_correction
-from app.services.varistors.modules import write_through
+from app.services.fleet.saving import DeviceRecord, save_records
+from app.services.state.updating import update_and_save
+from app.services.varistors.modules import edit_module
 from app.services.varistors.policy import limits_in_force, require_in_order
 from app.services.work import tidy
-from app.storage import alerts, device_records, devices
+from app.storage import device_records, devices, edits, modules
 from app.storage.devices import Device
+from app.storage.edits import OF_DEVICE, EditRow
+from app.storage.imports import Change
+from app.storage.modules import Module
 from app.times import DAY, iso_or_none, now, to_micros
-
-_OF_MODULES = {"kind", "installed_at", *PART_FIELDS}
-_JUDGED_BY = {"kind", "part_number", "batch", "site", "installed_at", "silent_after_hours", *LIMITS}
 
 
 def put_device(
@@ -43,17 +42,21 @@ def put_device(
             raise Conflict(
                 f"there is a {'retired ' * bool(locked[device_id].retired_at)}device {device_id} already", "device_id"
             )
-        after = edited(connection, context, locked[device_id], given.model_dump(exclude_unset=True))
-        save_edits(connection, context, journal, [(locked[device_id], after)], created)
-        return bool(created), device_views(connection, context, [after])[0]
+        (record,) = records_of(connection, [locked[device_id]])
+        edit_device(connection, context, journal, record, given.model_dump(exclude_unset=True), bool(created))
+        save_edits(connection, context, [record])
+        return bool(created), device_views(connection, context, [record.device])[0]
 
 
 def lock_or_create(connection: sa.Connection, kinds: Mapping[str, Kind | None]) -> tuple[dict[str, Device], set[str]]:
     moment = now()
-    created = devices.create_missing(
-        connection, [Device(key, kind, created_at=moment) for key, kind in kinds.items() if kind]
-    )
-    return devices.lock(connection, kinds), created
+    created = devices.create_missing(connection, [new_device(key, kind, moment) for key, kind in kinds.items() if kind])
+    return devices.lock_to_change(connection, kinds), created
+
+
+def new_device(device_id: str, kind: Kind, created_at: int) -> Device:
+    """Its first revision has no state yet."""
+    return Device(device_id, kind, created_at=created_at, revision=1)
 
 
 def own_values(device: Device) -> Values:
@@ -96,38 +99,78 @@ def _installation(value: datetime | str | None) -> int | None:
     return time
 
 
-def undone(device: Device, before: Mapping[str, Any], after: Mapping[str, Any]) -> Values:
-    """The values that take an edit back, but for those that somebody has changed again."""
-    present = own_values(device)
-    return {name: value for name, value in before.items() if present.get(name) == after[name]}
+def records_of(connection: sa.Connection, found: Sequence[Device]) -> list[DeviceRecord]:
+    """Each with a copy of its device, to be changed."""
+    rows_of = modules.of_devices(connection, [device.id for device in found])
+    return [DeviceRecord(device, replace(device), rows_of[device.id]) for device in found]
 
 
-def save_edits(
+def edit_device(
     connection: sa.Connection,
     context: Context,
     journal: Journal,
-    edits: Sequence[tuple[Device, Device]],
-    created: Collection[str] = (),
-) -> None:
-    """Save each (before, after) with its event, and judge again where the edit may matter."""
-    changed: list[tuple[Device, Collection[str]]] = []
-    for before, after in edits:
-        if after.id in created:
-            journal.add("device.created", after.id, after=filled(own_values(after)))
-            changed.append((after, ["kind"]))
-        elif change := difference(own_values(before), own_values(after)):
-            journal.add("device.edited", after.id, *change)
-            changed.append((after, change[0]))
-        if before.kind != after.kind:
-            device_records.remove_modules(connection, after.id)
-    devices.save_details(connection, [device for device, _ in changed])
-    moved = {
-        after.id: (before, after) for before, after in edits if before.site != after.site and after.id not in created
-    }
-    lying = alerts.open_of(connection, list(moved))
-    announce_moves(
-        connection,
-        [(alert_view(each, place_of(moved[key][1])), moved[key][0].site) for (key, _), each in lying.items()],
-    )
-    write_through(connection, [each for each, names in changed if each.kind == "varistor" and _OF_MODULES & set(names)])
-    record_correction(connection, context, [device for device, names in changed if _JUDGED_BY & set(names)])
+    record: DeviceRecord,
+    values: Mapping[str, Any],
+    is_new: bool = False,
+) -> bool:
+    """Set values in a record, and note them in the journal. Returns whether any has changed. The caller saves it."""
+    device = edited(connection, context, record.device, values)
+    before, after = own_values(record.device), own_values(device)
+    given = {name: after.get(name) for name in values if name != "kind" or before["kind"] != after["kind"]}
+    rows = (record.rows or [Module(device.id)]) if device.kind == "varistor" else []
+    if rows:
+        if device.installed_at and rows[1:] and device.installed_at >= rows[1].done_at:
+            raise Invalid(f"must be before the first replacement of {device.id}", "installed_at")
+        for row, names in ((rows[0], ["installed_at"]), (rows[-1], PART_FIELDS)):
+            journal.add_edit(device.id, row.id, before, {name: given.pop(name) for name in names if name in given})
+            for name in names:
+                setattr(row, name, getattr(device, name))
+    journal.add_edit(device.id, OF_DEVICE, before, given)
+    record.device, record.rows, change = device, rows, difference(before, after)
+    if is_new:
+        journal.add("device.created", device.id, after=filled(after))
+    elif change:
+        journal.add("device.edited", device.id, *change)
+    return change is not None
+
+
+def withdraw_edits(
+    connection: sa.Connection,
+    context: Context,
+    journal: Journal,
+    record: DeviceRecord,
+    log: Sequence[EditRow],
+    operation_id: str,
+) -> bool:
+    """Give each field that an undone operation had set the value that stands. Returns whether any has changed."""
+    rows, logged, has_changed = record.rows, len(journal.edits), False
+    try:
+        for number, row in enumerate(rows, start=1):
+            values = edits.values_without(log, operation_id, row.id)
+            if number == len(rows):
+                values.pop("removal_reason", None)
+            if values and (change := edit_module(journal, rows, number, values)):
+                has_changed = True
+                _pass_on(journal, rows, number, change, log)
+        record.follow_modules()
+        values = edits.values_without(log, operation_id, OF_DEVICE)
+        has_changed |= edit_device(connection, context, journal, record, values)
+    except AppError as error:
+        raise Conflict(f"{record.device.id} cannot go back to what it was: {error}") from error
+    del journal.edits[logged:]  # nobody has set these values anew
+    return has_changed
+
+
+def _pass_on(journal: Journal, rows: list[Module], number: int, change: Change, log: Sequence[EditRow]) -> None:
+    """The modules that only inherited a part or a batch from this one change with it."""
+    for name in change[0].keys() & set(INHERITED):
+        for later, row in enumerate(rows[number:], start=number + 1):
+            is_own = any(each.module_id == row.id and name in each.after and not each.withdrawn for each in log)
+            if is_own or getattr(row, name) != change[0][name]:
+                break
+            edit_module(journal, rows, later, {name: change[1][name]})
+
+
+def save_edits(connection: sa.Connection, context: Context, records: Sequence[DeviceRecord]) -> None:
+    save_records(connection, records)
+    update_and_save(connection, context, [each.device for each in records])

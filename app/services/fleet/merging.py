@@ -1,13 +1,14 @@
 """Rename a device, merge two that are one position, and part them again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from typing import TypeVar
+from operator import attrgetter
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from app.errors import Conflict, Invalid, NotFound
+from app.schemas.alerts import Cause
 from app.schemas.devices import DeviceView, MergedDevice, MergeView
 from app.schemas.modules import PART_FIELDS
 from app.services.access.principals import Principal, lock_device, read_device, require_kind
@@ -15,23 +16,30 @@ from app.services.alerts.repository import drop_others_handlings, keep_unhandled
 from app.services.context import Context
 from app.services.events import Journal, filled
 from app.services.fleet.devices import device_views
-from app.services.fleet.editing import edited, own_values, save_edits, undone
+from app.services.fleet.editing import edit_device, own_values, records_of, save_edits, withdraw_edits
 from app.services.fleet.retiring import close_alerts
+from app.services.fleet.saving import DeviceRecord
 from app.services.ids import new_id
-from app.services.offload import MANY_READINGS, count_readings
-from app.services.state.updating import record_correction
-from app.services.varistors.modules import follow_modules
-from app.storage import alerts, device_records, devices, diagnoses, modules, readings, repairs
+from app.services.state.updating import mark_corrected
+from app.storage import alerts, device_records, devices, diagnoses, edits, modules, readings, repairs
 from app.storage.device_records import Merge
 from app.storage.devices import Device
-from app.storage.drafts import Ids, write_long
 from app.storage.modules import Module
 from app.storage.readings import StoredReading
 from app.storage.repairs import Repair
 from app.times import DAY, iso, now
 from app.varistor.identity import Ledger, contradicts, repeats
 
-Result = TypeVar("Result")
+_GATEWAYS_OWN: tuple[Cause] = ("kept_back",)  # such an alert quotes a gateway, which the new id's tokens may not see
+_HISTORY = attrgetter("created_at", "revision", "last_reading_id")
+
+
+class _Comparison(NamedTuple):
+    """Which of a source's readings its target lacks, as long as neither's history changes."""
+
+    histories: tuple[object, object]
+    to_move: list[int]
+    conflict: str | None
 
 
 def merge(context: Context, who: Principal, device_id: str, into: str) -> MergedDevice:
@@ -40,26 +48,17 @@ def merge(context: Context, who: Principal, device_id: str, into: str) -> Merged
         who.require_device(each)
     if into == device_id:
         raise Invalid("is the device itself", "into")
-    ids = [device_id, into]
-    return _write(context, ids, lambda _: ids, partial(_merge_or_rename, context, who, device_id, into))
-
-
-def _write(context: Context, ids: Sequence[str], touched: Ids, work: Callable[[sa.Connection], Result]) -> Result:
-    if count_readings(context, ids) > MANY_READINGS:
-        return write_long(context.database, touched, work, with_history=True)
-    with context.database.write() as connection:
-        return work(connection)
-
-
-def _merge_or_rename(
-    context: Context, who: Principal, device_id: str, into: str, connection: sa.Connection
-) -> MergedDevice:
-    with Journal(connection, who) as journal:
+    with context.database.read() as connection:  # for long histories this takes too long to do under the lock
+        both = devices.get_many(connection, [device_id, into])
+        compared = _compare(connection, both[device_id], both[into]) if len(both) == 2 else None
+    with context.database.write() as connection, Journal(connection, who) as journal:
         locked, is_free = _lock_with_claim(connection, device_id, into)
         source = require_kind(locked.get(device_id), device_id, None)
         if is_free:
             journal.add("device.renamed", into, {"id": device_id}, {"id": into})
+            close_alerts(connection, [source], "the device was renamed", _GATEWAYS_OWN)
             device_records.rename(connection, device_id, into)
+            device_records.keep_alerts_behind(connection, device_id, into, *_GATEWAYS_OWN)
             devices.save_details(connection, [replace(source, id=into)])  # so that it is found by its new id
             return {**device_views(connection, context, [replace(source, id=into)])[0], "merge_id": None}
         target = locked[into]
@@ -67,48 +66,84 @@ def _merge_or_rename(
             raise Conflict(
                 f"{into} is {'retired: restore it first' if target.retired_at else 'of another kind'}", "into"
             )
-        done, target = _merge(connection, context, journal, source, target)
+        done, target = _merge(connection, context, journal, source, target, compared)
         return {**device_views(connection, context, [target])[0], "merge_id": done.id}
 
 
 def _lock_with_claim(connection: sa.Connection, held: str, wanted: str) -> tuple[dict[str, Device], bool]:
     """Also says whether `wanted` is free. The row put in and taken out makes anyone who creates it meanwhile wait."""
     is_free = bool(devices.create_missing(connection, [Device(wanted, "varistor")]))
-    locked = devices.lock(connection, [held, wanted])
+    locked = devices.lock_to_change(connection, [held, wanted])
     if is_free:
         device_records.remove(connection, [wanted])
     return locked, is_free
 
 
 def _merge(
-    connection: sa.Connection, context: Context, journal: Journal, source: Device, target: Device
+    connection: sa.Connection,
+    context: Context,
+    journal: Journal,
+    source: Device,
+    target: Device,
+    compared: _Comparison | None,
 ) -> tuple[Merge, Device]:
+    if compared is None or compared.histories != (_HISTORY(source), _HISTORY(target)):
+        compared = _compare(connection, source, target)
+    if compared.conflict:
+        raise Conflict(compared.conflict, "into")
     open_alerts = list(alerts.open_of(connection, [source.id, target.id]).values())
     close_alerts(connection, [source], f"the device was merged into {target.id}")
-    ids = {table: device_records.ids_in(connection, table, source.id) for table in ("alerts", "events")}
-    ids |= _work_to_move(connection, source, target)
-    ids["diagnoses"] = ids["captures"] = _captures_to_move(connection, source, target)
-    device_records.move_by_ids(connection, ids, source.id, target.id)
-    offset, seen_before = target.last_reading_id, target.last_seen_at
-    device_records.move_readings(
-        connection, _readings_to_move(connection, source, target), source.id, target.id, offset
+    seen_before, target.last_seen_at = (
+        target.last_seen_at,
+        max(target.last_seen_at or 0, source.last_seen_at or 0) or None,
     )
+    ids = {table: device_records.ids_in(connection, table, source.id) for table in ("alerts", "events")}
+    done = Merge(
+        new_id(), source.id, target.last_reading_id, source.last_reading_id, ids, [seen_before, target.last_seen_at]
+    )
+    done.was_retired = source.retired_at is not None
+    device_records.move_by_ids(connection, ids, source.id, target.id)
+    device_records.keep_alerts_behind(connection, source.id, target.id, *_GATEWAYS_OWN)
+    _move_in(connection, done, source, target, compared.to_move)
     target.last_reading_id += source.last_reading_id
     target.highest_count = max(target.highest_count, source.highest_count)
-    target.last_seen_at = max(filter(None, (target.last_seen_at, source.last_seen_at)), default=None)
-
-    known = filled(own_values(target))
-    lacking = {name: value for name, value in filled(own_values(source)).items() if name not in known}
-    if ids["modules"] or target.module > 1:  # each module has its own
-        lacking = {name: value for name, value in lacking.items() if name not in ("installed_at", *PART_FIELDS)}
-    done = Merge(new_id(), source.id, offset, source.last_reading_id, ids, lacking, [seen_before, target.last_seen_at])
     journal.add("device.merged", target.id, {"id": source.id}, {"id": target.id, "merge": done.id})
-    device_records.add_merge(connection, target.id, done)
     devices.save_details(connection, [replace(source, retired_at=source.retired_at or now(), merged_into=target.id)])
     device_records.rename(connection, source.id, done.hidden_id)
-    target = _settle(connection, context, journal, target, lacking)
+    (record,) = records_of(connection, [target])
+    _fill_in(connection, context, journal, record, done, source)
+    target = _save(connection, context, record)
     keep_unhandled(connection, target.id, open_alerts, journal.who.name)
     return done, target
+
+
+def _move_in(connection: sa.Connection, done: Merge, source: Device, target: Device, reading_ids: list[int]) -> None:
+    """Move what the target lacks, and note it in the merge. What it has already stays with the source."""
+    ids = _work_to_move(connection, source, target)
+    ids["diagnoses"] = ids["captures"] = _captures_to_move(connection, source, target)
+    device_records.move_by_ids(connection, ids, source.id, target.id)
+    device_records.move_readings(connection, reading_ids, source.id, target.id, done.reading_offset)
+    done.ids |= {table: done.ids.get(table, []) + keys for table, keys in ids.items()}
+    device_records.save_merge(connection, target.id, done)
+
+
+def _fill_in(
+    connection: sa.Connection, context: Context, journal: Journal, record: DeviceRecord, done: Merge, source: Device
+) -> None:
+    """Give the target's empty fields the source's values, as edits that go when the merge is undone."""
+    record.follow_modules()
+    known = filled(own_values(record.device))
+    lacking = {name: value for name, value in filled(own_values(source)).items() if name not in known}
+    if record.rows[1:]:  # each module has its own
+        lacking = {name: value for name, value in lacking.items() if name not in ("installed_at", *PART_FIELDS)}
+    journal.operation_id = done.id
+    edit_device(connection, context, journal, record, lacking)
+
+
+def _save(connection: sa.Connection, context: Context, record: DeviceRecord) -> Device:
+    mark_corrected(connection, [record.device], history_changed=True)
+    save_edits(connection, context, [record])
+    return record.device
 
 
 def _work_to_move(connection: sa.Connection, source: Device, target: Device) -> dict[str, list[str]]:
@@ -139,37 +174,31 @@ def _captures_to_move(connection: sa.Connection, source: Device, target: Device)
     ]
 
 
-def _readings_to_move(connection: sa.Connection, source: Device, target: Device) -> list[int]:
-    """Those that the target has already stay behind."""
-    times = modules.replacement_times(modules.of_device(connection, target.id))
+def _compare(connection: sa.Connection, source: Device, target: Device) -> _Comparison:
+    moving_work = set(_work_to_move(connection, source, target)["modules"])
+    rows = [
+        *modules.of_device(connection, target.id)[1:],
+        *(row for row in modules.of_device(connection, source.id) if row.id in moving_work),
+    ]
+    times = sorted(row.done_at for row in rows)
     ledger: Ledger[StoredReading] = Ledger()
     for each in readings.of_device(connection, target.id):
         ledger.recall(each, each.reading, modules.number_at(times, each.placed_at))
-    moving = []
+    to_move, conflict = [], None
     for each in readings.of_device(connection, source.id):
         module = modules.number_at(times, each.placed_at)
-        if any(repeats(each.reading, twin.reading) for twin in ledger.alike(each.reading, module)):
-            continue
+        same = [twin for twin in ledger.alike(each.reading, module) if repeats(each.reading, twin.reading)]
         rivals = (twin for twin in ledger.twins(each.reading, module) if contradicts(each.reading, twin.reading))
-        if each.reading.time_trusted and not each.voided_at and any(not twin.voided_at for twin in rivals):
-            raise Conflict(
-                f"both devices have a reading of {iso(each.reading.known_at)} with the same count, but other values: "
-                "if they really are one position, void the wrong one first",
-                "into",
-            )
-        moving.append(each.id)
-    return moving
-
-
-def _settle(
-    connection: sa.Connection, context: Context, journal: Journal, device: Device, values: dict[str, object]
-) -> Device:
-    if device.kind == "varistor":
-        follow_modules(connection, context, [device])
-    record_correction(connection, context, [device], history_changed=True)
-    after = edited(connection, context, device, values)
-    save_edits(connection, context, journal, [(device, after)])
-    return after
+        if not same:
+            to_move.append(each.id)
+        if same and all(bool(twin.voided_at) != bool(each.voided_at) for twin in same):
+            trouble = "but it is voided on one of them only: void it or restore it on the other first"
+        elif not same and each.reading.time_trusted and not each.voided_at and any(not one.voided_at for one in rivals):
+            trouble = "with the same count, but other values: if they really are one position, void the wrong one first"
+        else:
+            continue
+        conflict = conflict or f"both devices have a reading of {iso(each.reading.known_at)} {trouble}"
+    return _Comparison((_HISTORY(source), _HISTORY(target)), to_move, conflict)
 
 
 def list_merges(context: Context, who: Principal, device_id: str) -> list[MergeView]:
@@ -181,18 +210,7 @@ def list_merges(context: Context, who: Principal, device_id: str) -> list[MergeV
 
 def undo_merge(context: Context, who: Principal, device_id: str, merge_id: str) -> DeviceView:
     """Returns the device that comes back. What was posted since the merge stays with the one that took it."""
-
-    def touched(connection: sa.Connection) -> list[str]:
-        done = [each for each in device_records.merges_into(connection, device_id) if each.id == merge_id]
-        return [device_id, *(key for each in done for key in (each.hidden_id, each.source_id))]
-
-    return _write(context, [device_id], touched, partial(_part_again, context, who, device_id, merge_id))
-
-
-def _part_again(
-    context: Context, who: Principal, device_id: str, merge_id: str, connection: sa.Connection
-) -> DeviceView:
-    with Journal(connection, who) as journal:
+    with context.database.write() as connection, Journal(connection, who) as journal:
         target = lock_device(connection, who, device_id)
         done = next((each for each in device_records.merges_into(connection, device_id) if each.id == merge_id), None)
         if done is None or not who.covers(done.source_id):
@@ -201,22 +219,41 @@ def _part_again(
         if not is_free:
             raise Conflict(f"the id {done.source_id} is in use again: rename that device first")
         close_alerts(connection, [target], "a merge was undone")
-        device_records.rename(connection, done.hidden_id, done.source_id)
-        device_records.move_by_ids(connection, done.ids, device_id, done.source_id)
-        moved = range(done.reading_offset + 1, done.reading_offset + done.last_reading_id + 1)
-        corrections = sorted(readings.versions_of(connection, device_id, moved).difference(moved))
-        device_records.move_readings(connection, moved, device_id, done.source_id, -done.reading_offset)
-        device_records.forget_merge(connection, device_id, done)
-        source = replace(locked[done.hidden_id], id=done.source_id, retired_at=None, merged_into=None)
-        for key in corrections:
-            source.last_reading_id += 1
-            source.highest_count = max(source.highest_count, target.highest_count)
-            device_records.move_readings(connection, [key], device_id, source.id, source.last_reading_id - key)
-        devices.save_details(connection, [source])
-        if target.last_seen_at == done.last_seen[1]:
-            target.last_seen_at = done.last_seen[0]
+        source = replace(locked[done.hidden_id], id=done.source_id, merged_into=None)
+        source.retired_at = source.retired_at if done.was_retired else None
+        _move_out(connection, done, source, target)
         for each in (source, target):
             drop_others_handlings(connection, each.id)
             journal.add("device.unmerged", each.id, {"id": device_id}, {"id": source.id, "merge": done.id})
-        _settle(connection, context, journal, target, undone(target, dict.fromkeys(done.filled), done.filled))
-        return device_views(connection, context, [_settle(connection, context, journal, source, {})])[0]
+        others = device_records.merges_into(connection, device_id)
+        sources = devices.get_many(connection, [each.hidden_id for each in others])
+        for other in others:  # what they left behind as the target's own may have been this merge's
+            hidden = sources[other.hidden_id]
+            _move_in(connection, other, hidden, target, _compare(connection, hidden, target).to_move)
+        back, record = records_of(connection, [source, target])
+        withdraw_edits(
+            connection, context, journal, record, edits.withdraw(connection, [device_id], done.id)[device_id], done.id
+        )
+        for other in (each for each in others if each.id > done.id):
+            _fill_in(connection, context, journal, record, other, sources[other.hidden_id])
+        _save(connection, context, record)
+        return device_views(connection, context, [_save(connection, context, back)])[0]
+
+
+def _move_out(connection: sa.Connection, done: Merge, source: Device, target: Device) -> None:
+    """The source gets back its own record, with the corrections that were made to its readings meanwhile."""
+    sent_too = set(done.shared)
+    shared = [each for each in readings.of_device(connection, target.id) if each.id in sent_too] if sent_too else []
+    readings.attach_sweeps(connection, target.id, shared)
+    corrections = sorted(readings.versions_of(connection, target.id, done.reading_ids).difference(done.reading_ids))
+    device_records.rename(connection, done.hidden_id, source.id)
+    device_records.move_by_ids(connection, done.ids, target.id, source.id)
+    device_records.move_readings(connection, done.reading_ids, target.id, source.id, -done.reading_offset)
+    device_records.forget_merge(connection, target.id, done)
+    readings.insert(connection, shared)
+    for key in corrections:
+        source.last_reading_id += 1
+        source.highest_count = max(source.highest_count, target.highest_count)
+        device_records.move_readings(connection, [key], target.id, source.id, source.last_reading_id - key)
+    if target.last_seen_at == done.last_seen[1]:
+        target.last_seen_at = done.last_seen[0]

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
+from app.schemas.alerts import Cause
 from app.schemas.devices import DeviceView
 from app.services.access.principals import Principal, lock_device
-from app.services.alerts.repository import AlertRepository
+from app.services.alerts.repository import CAUSES, AlertRepository
 from app.services.context import Context
 from app.services.events import Journal, filled
 from app.services.fleet.devices import device_views
@@ -48,8 +49,11 @@ def remove(connection: sa.Connection, journal: Journal, locked: Sequence[Device]
     device_records.remove(connection, [device.id for device in locked])
 
 
-def close_alerts(connection: sa.Connection, locked: Sequence[Device], because: str) -> None:
+def close_alerts(
+    connection: sa.Connection, locked: Sequence[Device], because: str, causes: Sequence[Cause] = CAUSES
+) -> None:
     book = AlertRepository(connection, [device.id for device in locked])
     for device in locked:
-        book.close_all(device, because)
+        for cause in causes:
+            book.close(device, cause, because)
     book.save()

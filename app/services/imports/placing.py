@@ -55,7 +55,9 @@ def _is_stored(connection: sa.Connection, module: FileModule) -> bool:
     return False
 
 
-def apply_modules(journal: Journal, device: Device, rows: list[Module], numbered: Numbered, part: DeviceChanges) -> int:
+def apply_modules(
+    journal: Journal, device: Device, rows: list[Module], numbered: Numbered, changes: DeviceChanges
+) -> int:
     """Changes `rows` in place, and returns how many replacements are new."""
     known, latest_starts = len(rows), _latest_starts(numbered) if max(numbered) > len(rows) else {}
     for number in range(1, max(numbered) + 1):
@@ -73,9 +75,9 @@ def apply_modules(journal: Journal, device: Device, rows: list[Module], numbered
             fields |= {
                 name: module.fields[name] for name in module.fields.keys() & {"removal_reason"} if number < known
             }
-            if change := edit_module(journal, rows, number, fields):
-                part.module_edits[rows[number - 1].id] = change
-        part.modules += [rows[number - 1].id] * rows[number - 1].imported
+            edit_module(journal, rows, number, fields)
+        if rows[number - 1].imported:
+            changes.modules.append(rows[number - 1].id)
     return len(rows) - known
 
 

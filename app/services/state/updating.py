@@ -37,22 +37,32 @@ def record_correction(
     because: str = CORRECTED,
     history_changed: bool = False,
 ) -> None:
-    """Mark devices after a change to anything but the end of their history, update them, and save them.
+    """Mark devices as corrected, and update them as far as one request may."""
+    mark_corrected(connection, locked, because, history_changed)
+    update_and_save(connection, context, locked)
+
+
+def mark_corrected(
+    connection: sa.Connection, locked: Sequence[Device], because: str = CORRECTED, history_changed: bool = False
+) -> None:
+    """After a change to anything but the end of their history. The caller saves the devices.
 
     Their alerts will stand as if it had always been so. `history_changed` says that readings were voided, removed or
     moved to another module, so that the stored summary is of no use.
     """
+    for device in locked:
+        device.mark_corrected(because)
+        if history_changed:
+            device.derived_reading_id = 0
+    if history_changed:
+        checkpoints.forget(connection, [device.id for device in locked])
+
+
+def update_and_save(connection: sa.Connection, context: Context, locked: Sequence[Device]) -> None:
     budget = budget_for(context)
     for some in chunks(locked):
-        ids = [device.id for device in some]
-        for device in some:
-            device.mark_corrected(because)
-            if history_changed:
-                device.derived_reading_id = 0
-        if history_changed:
-            checkpoints.forget(connection, ids)
-        alerts = AlertRepository(connection, ids)
-        update_devices(Sources(connection, context, alerts, budget), some)
+        alerts = AlertRepository(connection, [device.id for device in some])
+        update_devices(Sources(connection, context, alerts, budget), [device for device in some if device.is_stale])
         devices.save_state(connection, some)
         alerts.save()
 

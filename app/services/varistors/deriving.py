@@ -66,8 +66,8 @@ def _modules(sources: Sources, varistors: Sequence[Device], moment: int) -> Iter
     unread = [each for each in varistors if each.id not in sources.new_readings and _has_posts(sources, each)]
     new_readings = {**readings.not_yet_derived(connection, unread), **sources.new_readings}
     for device, limits in zip(varistors, limits_in_force(connection, sources.context, varistors), strict=True):
-        if device.latest and not sources.budget.spend(_READINGS_PER_FORECAST):  # a new device must get its first
-            continue
+        if not sources.budget.spend(_READINGS_PER_FORECAST):
+            return
         new = new_readings.get(device.id, ())
         posts = [list(post) for _, post in groupby(new, attrgetter("received_at"))]
         is_complete = device.id in new_readings or device.derived_reading_id == device.last_reading_id

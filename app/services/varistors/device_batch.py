@@ -1,5 +1,6 @@
 """The readings that one transaction brings for one device: which are new, and of which module."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -68,33 +69,52 @@ def as_stored(posted: ReadingIn, device: Device, received_at: int) -> StoredRead
 
 
 class DeviceBatch:
-    """Takes a device's readings one by one. A `live` one is a post, and any other a row of an import."""
+    """Takes a device's readings one by one: posts, or the rows of an import, which may bring its own replacements."""
 
-    def __init__(self, connection: sa.Connection, device: Device, moment: int, live: bool, budget: Budget) -> None:
-        self._connection, self.device, self._moment, self._live = connection, device, moment, live
+    def __init__(
+        self,
+        connection: sa.Connection,
+        device: Device,
+        moment: int,
+        budget: Budget,
+        import_id: str | None = None,
+        replacement_times: list[int] | None = None,
+    ) -> None:
+        self._connection, self.device, self._moment, self._budget = connection, device, moment, budget
+        self._import_id, self._live, self._replacement_times = import_id, import_id is None, replacement_times
         self._ledger: Ledger[StoredReading] = Ledger()
-        self._budget = budget
-        self.was_current = device.derived_reading_id == device.last_reading_id
+        self._hidden: set[tuple[int, int | None]] = set()  # counts and times that an import is writing or removing
         self._last_id_before = device.last_reading_id
         self._busy: DeviceBusy | None = None
         self._has_repeated_trip = False
+        self.was_current = device.derived_reading_id == device.last_reading_id
+        self.is_from_terminal = False  # and not only from a visit to a position that has one
+        self.reserved_id = 0  # the last that an import under way has given one of its readings
         self.received_at = device.present(moment)
         self.new: list[StoredReading] = []
-        self.no_longer_only_imported: list[StoredReading] = []
+        self.repeated: list[StoredReading] = []
 
-    def recall(self, posted: list[ReadingIn]) -> None:
+    def recall(self, posted: list[ReadingIn], hidden_imports: Collection[str] = ()) -> None:
         """Load the stored readings that the incoming ones could repeat."""
-        if reached := [each for each in posted if each.count <= self.device.highest_count]:
+        highest = self.device.highest_count if self.device.last_reading_id else NO_COUNT - 1
+        if reached := [each for each in posted if self.reserved_id or each.count <= highest]:
             keys = {(each.count, to_micros(each.measured_at) if each.measured_at else None) for each in reached}
             latest = _UNTIMED_RESENDS + len(posted) if self._live else None
             for stored in readings.at_counts_and_times(self._connection, self.device.id, keys, latest):
-                self._ledger.recall(stored, stored.reading, self._module_at(stored.placed_at))
+                if stored.imported and stored.import_id in hidden_imports:
+                    self._hidden.add((stored.reading.surge_count, stored.reading.measured_at))
+                else:
+                    self._ledger.recall(stored, stored.reading, self._module_at(stored.placed_at))
 
     def take(self, item: Incoming) -> ResultOrError:
         if self._busy:  # what follows must not overtake what has to wait
             return self._busy
         device, stored = self.device, self._received(item.posted)
         reading = stored.reading
+        if self._hidden and (reading.surge_count, reading.measured_at) in self._hidden and not reading.disconnected:
+            self._busy = DeviceBusy(device.id)  # whether it is a resend depends on how that import ends
+            return self._busy
+        self.is_from_terminal |= reading.surge_count != NO_COUNT or not item.by_hand or device.highest_count < 0
         if item.module is not None:
             self._place_in(item.module, stored)
         module = self._module_at(stored.placed_at)
@@ -103,8 +123,7 @@ class DeviceBatch:
                 f"by its time the reading belongs to module {module}, not {item.module}: is the time zone right?"
             )
         if same := self._repeated(stored, module, is_module_named=item.module is not None):
-            if self._live and same.imported:
-                self.no_longer_only_imported.append(same)
+            self.repeated.append(same)
             return IngestResult(False, same, self._module_at(same.placed_at), device)
         if self._live and self._is_misdated(stored):
             stored.reading = reading = reading._replace(time_trusted=False)
@@ -134,7 +153,11 @@ class DeviceBatch:
             stored.reading = stored.reading._replace(time_trusted=False)
         stated = stored.reading.measured_at if stored.reading.time_trusted else None
         stored.placed_at = self.device.place_in_time(stated, self.received_at, self._moment)
-        stored.imported = not self._live
+        stored.id, stored.imported, stored.import_id = (
+            max(stored.id, self.reserved_id + 1),
+            not self._live,
+            self._import_id,
+        )
         return stored
 
     def _is_misdated(self, stored: StoredReading) -> bool:
@@ -205,13 +228,15 @@ class DeviceBatch:
 
     def unshown_trips(self) -> list[Observation]:
         """Its new trips that the derived state does not show: an earlier module's, or all while it is stale."""
-        late = trips_around_replacement(self._connection, self.device) if self._live else []
+        late = trips_around_replacement(self._connection, self.device)
         own = trips_among(self.added) if self.device.is_stale else []
         return [*own, *(each for each in late if each.at >= self.new[0].reading.received_at)]
 
-    @cached_property
+    @property
     def _replacements(self) -> list[int]:
-        return modules.replacement_times(modules.of_device(self._connection, self.device.id))
+        if self._replacement_times is None:
+            self._replacement_times = modules.replacement_times(modules.of_device(self._connection, self.device.id))
+        return self._replacement_times
 
     @cached_property
     def _summary_before(self) -> Summary | None:

@@ -1,7 +1,8 @@
 """A position's modules: what each is, and for a removed one why it came out and what the bench found."""
 
 from collections.abc import Mapping, Sequence
-from operator import attrgetter
+from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,7 +13,8 @@ from app.services.access.principals import Principal, lock_device, read_device
 from app.services.alerts.repository import CORRECTED
 from app.services.context import Context
 from app.services.events import Journal, difference
-from app.services.state.updating import record_correction
+from app.services.fleet.saving import DeviceRecord, save_records
+from app.services.state.updating import update_and_save
 from app.services.work import tidy
 from app.storage import devices, modules
 from app.storage.devices import Device
@@ -20,7 +22,6 @@ from app.storage.imports import Change
 from app.storage.modules import Module
 from app.times import DAY, iso, iso_or_none, now, to_micros
 
-_JUDGED_BY = attrgetter("module", "module_since", "installed_at", "part_number", "batch")
 _OF_REMOVAL = {"removal_reason": "reason", "bench_result": "bench_result"}  # kept in the next module's row
 
 
@@ -68,12 +69,18 @@ def edit_module(journal: Journal, rows: list[Module], number: int, values: Mappi
         if name in PART_FIELDS:
             setattr(rows[number - 1], name, tidy(value))
         elif name == "installed_at":
-            _move_installation(rows, number, to_micros(value) if value else None)
+            _move_installation(
+                rows,
+                number,
+                to_micros(datetime.fromisoformat(value) if isinstance(value, str) else value) if value else None,
+            )
         elif number < len(rows):
             setattr(rows[number], _OF_REMOVAL[name], value)
         elif value is not None:
             raise Invalid(f"module {number} is still installed: record its replacement first", name)
-    change = difference(before, _view(rows, number))
+    after: Mapping[str, Any] = _view(rows, number)
+    journal.add_edit(rows[0].device_id, rows[number - 1].id, dict(before), {name: after[name] for name in values})
+    change = difference(before, after)
     if change:
         journal.add("module.edited", rows[0].device_id, change[0], {"module": number} | change[1])
     return change
@@ -93,31 +100,10 @@ def _move_installation(rows: list[Module], number: int, time: int | None) -> Non
 def follow_modules(
     connection: sa.Connection, context: Context, varistors: Sequence[Device], because: str = CORRECTED
 ) -> None:
-    """Bring the devices in line with their modules' rows."""
+    """Bring the devices, and their state, in line with their modules' stored rows."""
     rows_of = modules.of_devices(connection, [device.id for device in varistors])
-    changed = []
-    for device in varistors:
-        rows, before = rows_of[device.id], _JUDGED_BY(device)
-        device.module, device.module_since = len(rows), rows[-1].installed_at if rows[1:] else None
-        device.installed_at = rows[0].installed_at
-        for name in PART_FIELDS:
-            setattr(device, name, getattr(rows[-1], name))
-        changed += [device] * (before != _JUDGED_BY(device))
-    devices.save_details(connection, varistors)
-    record_correction(connection, context, changed, because, history_changed=True)
-
-
-def write_through(connection: sa.Connection, varistors: Sequence[Device]) -> None:
-    """The other way: a device's own part, batch and installation are those of its installed and its first module."""
-    rows_of = modules.of_devices(connection, [device.id for device in varistors])
-    for device in varistors:
-        rows = rows_of[device.id] = rows_of[device.id] or [Module(device.id)]
-        if device.installed_at and rows[1:] and device.installed_at >= rows[1].done_at:
-            raise Invalid(f"must be before the first replacement of {device.id}", "installed_at")
-        rows[0].installed_at = device.installed_at
-        for name in PART_FIELDS:
-            setattr(rows[-1], name, getattr(device, name))
-    modules.save(connection, [row for rows in rows_of.values() for row in rows])
+    save_records(connection, [DeviceRecord(replace(each), each, rows_of[each.id]) for each in varistors], because)
+    update_and_save(connection, context, varistors)
 
 
 def installed_since(context: Context, ids: Sequence[str]) -> dict[str, str]:

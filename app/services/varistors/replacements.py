@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.errors import Invalid, NotFound
-from app.schemas.modules import RecordedReplacement, ReplacementIn, ReplacementView
+from app.schemas.modules import INHERITED, PART_FIELDS, RecordedReplacement, ReplacementIn, ReplacementView
 from app.services.access.principals import Principal, lock_device, read_device
 from app.services.context import Context
 from app.services.events import Journal, filled
@@ -54,11 +54,13 @@ def add_module(
         raise Invalid(f"must be after the first module was installed, on {iso(rows[0].done_at)[:10]}", "replaced_at")
     place = bisect_right(rows, work.done_at, lo=1, key=lambda row: row.done_at)
     before = rows[place - 1]
-    values: dict[str, Any] = {"part_number": before.part_number, "batch": before.batch}
-    values |= filled({name: tidy(value) for name, value in details.items()})
+    inherited = {name: getattr(before, name) for name in INHERITED}
+    given = filled({name: tidy(value) for name, value in details.items()})
+    values = inherited | given
     values |= {"retry_key": work.retry_key, "recorded_at": now(), "recorded_by": journal.who.name, "imported": imported}
     new = Module(before.device_id, new_id(), work.done_at, **values)
     rows.insert(place, new)
+    journal.add_edit(new.device_id, new.id, inherited, {name: given[name] for name in PART_FIELDS if name in given})
     journal.add("replacement.recorded", new.device_id, after=_told(new) | {"module": place + 1})
     return new
 

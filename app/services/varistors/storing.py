@@ -1,4 +1,4 @@
-"""Store readings, and update their devices. Posts and imports both come through `store_readings`."""
+"""Store posted readings, and update their devices."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,9 +11,9 @@ from app.services.alerts.repository import CALM, AlertRepository
 from app.services.context import Context
 from app.services.notify.outbox import announce_unknown_trips
 from app.services.state.derivation import Budget, Sources
-from app.services.state.updating import budget_for, update_devices
+from app.services.state.updating import update_devices
 from app.services.varistors.device_batch import DeviceBatch, DeviceBusy, Incoming, ResultOrError
-from app.storage import devices, readings, unknown_devices
+from app.storage import device_records, devices, holds, imports, readings, unknown_devices
 from app.storage.devices import Device
 from app.storage.unknown_devices import Sighting
 from app.times import now
@@ -24,14 +24,13 @@ _REPLAYED_PER_COMMIT, _REPLAYED_PER_READING = 300, 40  # every other sender wait
 def ingest(context: Context, items: Sequence[Incoming]) -> list[ResultOrError]:
     """Store posts, and return after the commit. A device that needs a long replay is left stale.
 
-    A device that is locked, as by a long import, must not hold up the others: its items are refused as busy.
+    A device that another transaction has locked must not hold up the others: its items are refused as busy.
     """
-    budget = Budget(_REPLAYED_PER_COMMIT + _REPLAYED_PER_READING * len(items)) if context.is_serving else Budget()
     with context.database.write() as connection:
         ids = {item.device_id for item in items}
         locked = devices.lock(connection, ids, wait=False)
         busy = devices.get_many(connection, list(ids - set(locked))) if len(locked) < len(ids) else {}
-        outcomes = store_readings(connection, context, locked, items, live=True, budget=budget)
+        outcomes = _store(connection, context, locked, items)
         if unknown := ids - locked.keys() - busy.keys():
             sightings = [
                 Sighting(key, "varistor", poster.token_id, poster.name, bool(posted.disconnected))
@@ -45,16 +44,12 @@ def ingest(context: Context, items: Sequence[Incoming]) -> list[ResultOrError]:
     ]
 
 
-def store_readings(
-    connection: sa.Connection,
-    context: Context,
-    locked: dict[str, Device],
-    items: Sequence[Incoming],
-    live: bool,
-    budget: Budget | None = None,
+def _store(
+    connection: sa.Connection, context: Context, locked: dict[str, Device], items: Sequence[Incoming]
 ) -> list[ResultOrError]:
-    """Store the readings that are new. A `live` post, unlike an import, is a sign of life."""
-    moment, budget = now(), budget or budget_for(context)
+    budget = Budget(_REPLAYED_PER_COMMIT + _REPLAYED_PER_READING * len(items)) if context.is_serving else Budget()
+    moment, reserved_ids = now(), holds.among(connection, list(locked))
+    hidden_imports = imports.hidden_ids(connection) if reserved_ids else set()
     places = defaultdict(list)
     for place, item in enumerate(items):
         places[item.device_id].append(place)
@@ -62,25 +57,25 @@ def store_readings(
     batches = []
     for device_id, own in places.items():
         try:
-            batch = DeviceBatch(
-                connection, require_kind(locked.get(device_id), device_id, "varistor"), moment, live, budget
-            )
-        except AppError as refusal:
-            outcomes |= dict.fromkeys(own, refusal)
+            batch = DeviceBatch(connection, require_kind(locked.get(device_id), device_id, "varistor"), moment, budget)
+        except AppError as error:
+            outcomes |= dict.fromkeys(own, error)
             continue
-        batch.recall([items[place].posted for place in own])
-        for place in own:
-            outcomes[place] = batch.take(items[place])
-        if live or batch.new:
-            batches.append(batch)
+        batch.reserved_id = reserved_ids.get(device_id, 0)
+        batch.recall([items[place].posted for place in own], hidden_imports)
+        outcomes |= {place: batch.take(items[place]) for place in own}
+        batches.append(batch)
 
     readings.insert(connection, [stored for batch in batches for stored in batch.new])
-    readings.mark_posted(connection, [stored for batch in batches for stored in batch.no_longer_only_imported])
+    readings.mark_posted(connection, [stored for batch in batches for stored in batch.repeated if stored.imported])
+    resent = {batch.device.id: [each.id for each in batch.repeated] for batch in batches if batch.repeated}
+    device_records.note_sent_again(connection, resent)
     alerts, due = AlertRepository(connection, [batch.device.id for batch in batches], moment), []
     for batch in batches:
-        sent = [items[place] for place in places[batch.device.id]]
-        _note_heard(batch, sent, alerts, live)
-        if batch.new and (batch.has_trip or any(each.wants_forecast for each in sent)):
+        if batch.is_from_terminal:
+            batch.device.last_seen_at = batch.received_at
+            alerts.close(batch.device, "silent", "the device is heard again")
+        if batch.new and (batch.has_trip or any(items[place].wants_forecast for place in places[batch.device.id])):
             due.append(batch)
     at_hand = {batch.device.id: batch.added for batch in due if batch.was_current}
     update_devices(Sources(connection, context, alerts, budget, at_hand), [batch.device for batch in due])
@@ -99,17 +94,6 @@ def _record_unknown(connection: sa.Connection, sightings: Sequence[Sighting]) ->
     unknown_devices.record(connection, sightings, now())
     if any(key not in known or not known[key].shows_trip for key in tripped):
         announce_unknown_trips(connection)
-
-
-def _note_heard(batch: DeviceBatch, sent: Sequence[Incoming], alerts: AlertRepository, live: bool) -> None:
-    """A visit to a position that has a terminal does not show that the terminal lives."""
-    device = batch.device
-    if device.highest_count >= 0 and all(each.by_hand and each.posted.surge_count is None for each in sent):
-        return
-    heard = batch.received_at if live else max(stored.placed_at for stored in batch.new)
-    device.last_seen_at = max(device.last_seen_at or 0, heard)
-    if live:
-        alerts.close(device, "silent", "the device is heard again")
 
 
 def _alert_of_trips(batch: DeviceBatch, alerts: AlertRepository) -> None:

@@ -1,0 +1,210 @@
+"""Work out what a file changes. Devices, modules and events stay in memory; readings are written hidden."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from app.errors import AppError, Invalid
+from app.formats.tables.history import FileModule, FleetFile
+from app.formats.tables.module_histories import modules_in_order
+from app.formats.tables.table import RowErrors
+from app.schemas.imports import ImportCounts
+from app.schemas.modules import PART_FIELDS
+from app.services.access.principals import COMMAND_LINE, Principal, require_kind
+from app.services.context import Context
+from app.services.events import Journal, filled
+from app.services.fleet.editing import edit_device, new_device, records_of
+from app.services.fleet.saving import DeviceRecord
+from app.services.imports.checks import ShiftCheck
+from app.services.imports.holding import Hold
+from app.services.imports.placing import apply_modules, number_modules
+from app.services.state.derivation import Budget
+from app.services.varistors.device_batch import DeviceBatch, Incoming, ResultOrError
+from app.services.varistors.modules import edit_module
+from app.storage import devices, holds, imports, modules, readings
+from app.storage.database import chunks
+from app.storage.imports import DeviceChanges
+from app.times import iso_or_none, now
+
+_WRITTEN_AT_ONCE = 10_000  # readings
+_Rows = list[tuple[int, Incoming]]  # each with its number in the file
+
+
+class _Taken(NamedTuple):
+    batch: DeviceBatch
+    last_id_before: int
+    results: list[ResultOrError]
+
+
+class ImportPlan:
+    def __init__(self, context: Context, who: Principal, file: FleetFile, import_id: str) -> None:
+        self._context, self._file, self._named, self.id = context, file, modules_in_order(file), import_id
+        self._errors, self._shifts = RowErrors(), ShiftCheck()
+        self.journal = Journal(None, who, import_id)
+        self.records: dict[str, DeviceRecord] = {}
+        self.changes: dict[str, DeviceChanges] = {}
+        self.reserved_after: dict[str, int] = {}  # the id after which a device's imported readings are numbered
+        self.repeated: dict[str, list[int]] = defaultdict(list)  # the ids of readings that were there already
+        self.counts = ImportCounts(
+            devices_created=0, devices_updated=0, replacements_recorded=0, readings_stored=0, readings_already_there=0
+        )
+
+    @property
+    def touched(self) -> set[str]:
+        return {event.device_id for event in self.journal.pending}
+
+    def make(self, groups: Iterable[Sequence[str]], hold: Hold | None) -> None:
+        """Raises Invalid with the rows at fault. Without a hold it is a dry run."""
+        for ids in groups:
+            with self._context.database.read() as connection:
+                placed = {each.device.id: self._place(connection, each) for each in self._records(connection, ids)}
+            rows = {
+                key: [
+                    (row.row, Incoming(key, row.reading, number, COMMAND_LINE))
+                    for number, each in own
+                    for row in each.rows
+                ]
+                for key, own in placed.items()
+            }
+            rows = {key: own for key, own in rows.items() if own and self._is_varistor(key, own[0][0])}
+            taken = self._write(rows, hold) if hold else self._try(rows)
+            with self._context.database.read() as connection:
+                for key, own in taken.items():
+                    self._note(connection, self.records[key], rows[key], own)
+            for key in ids:  # a fleet's forecasts would fill the memory
+                for device in (self.records[key].before, self.records[key].device):
+                    device.latest = device.summary = device.curve = None
+        self._shifts.check()
+        self._errors.check()
+
+    def _records(self, connection: sa.Connection, ids: Sequence[str]) -> list[DeviceRecord]:
+        known, moment = devices.get_many(connection, ids), now()
+        kinds = {key: self._file.devices[key][1].get("kind", "varistor") for key in ids}
+        records = records_of(connection, [known.get(key) or new_device(key, kinds[key], moment) for key in ids])
+        self.records |= {each.device.id: each for each in records}
+        self.changes |= {key: DeviceChanges(created=key not in known) for key in ids}
+        self.counts["devices_created"] += len(ids) - len(known)
+        return records
+
+    def _place(self, connection: sa.Connection, record: DeviceRecord) -> list[tuple[int | None, FileModule]]:
+        """Edit the device and its modules. Returns the file's modules, each with its number if the file gives one."""
+        key, events_before = record.device.id, len(self.journal.pending)
+        (row, fields), named, changes = self._file.devices[key], self._named.get(key, []), self.changes[key]
+        is_labelled = bool(named) and named[0].label is not None
+        placed: list[tuple[int | None, FileModule]] = [(None, each) for each in named]
+        try:
+            if is_labelled and (named[0].number == 1 or (named[0].number is None and record.device.module == 1)):
+                # What a new device's first module is, the device is.
+                names = named[0].fields.keys() - {"removal_reason"} if changes.created else {"installed_at"}
+                fields = fields | {name: named[0].fields[name] for name in names if name in named[0].fields}
+            elif named and not is_labelled and record.rows[1:]:
+                fields = self._without_earlier_part(connection, record, named[0], fields)
+            edit_device(connection, self._context, self.journal, record, fields, changes.created)
+            if is_labelled and record.device.kind == "varistor":
+                row = named[0].row
+                placed = list(self._apply_modules(connection, record, named).items())
+        except AppError as error:
+            self._errors.add(row, str(error))
+            return []
+        record.follow_modules()
+        is_edited = any(each.kind.endswith(".edited") for each in self.journal.pending[events_before:])
+        self.counts["devices_updated"] += is_edited and not changes.created
+        return placed
+
+    def _without_earlier_part(
+        self, connection: sa.Connection, record: DeviceRecord, module: FileModule, fields: dict[str, Any]
+    ) -> dict[str, Any]:
+        """A history that names no modules gives the part of the module that its latest reading belongs to."""
+        own = {name: fields[name] for name in PART_FIELDS if name in fields}
+        rows = [(each.row, Incoming(record.device.id, each.reading)) for each in module.rows] if own else []
+        results = self._take(connection, record, rows).results
+        number = max((each.module for each in results if not isinstance(each, AppError)), default=len(record.rows))
+        if number == len(record.rows):
+            return fields
+        edit_module(self.journal, record.rows, number, own)
+        return {name: value for name, value in fields.items() if name not in own}
+
+    def _apply_modules(
+        self, connection: sa.Connection, record: DeviceRecord, named: Sequence[FileModule]
+    ) -> dict[int, FileModule]:
+        device = record.device
+        # Exports without `installed_at` have no row for a module without readings.
+        may_jump = self._file.is_export and "installed_at" not in self._file.columns
+        numbered = number_modules(connection, device, record.rows, named, may_jump)
+        try:
+            replaced = apply_modules(self.journal, device, record.rows, numbered, self.changes[device.id])
+        except AppError as error:
+            raise Invalid(f"{device.id}: {error}") from error
+        self.counts["replacements_recorded"] += replaced
+        return numbered
+
+    def _is_varistor(self, key: str, row: int) -> bool:
+        try:
+            return bool(require_kind(self.records[key].device, key, "varistor"))
+        except AppError as error:
+            self._errors.add(row, str(error))
+            return False
+
+    def _try(self, rows: dict[str, _Rows]) -> dict[str, _Taken]:
+        with self._context.database.read() as connection:
+            return self._take_all(connection, rows)
+
+    def _write(self, rows: dict[str, _Rows], hold: Hold) -> dict[str, _Taken]:
+        """The readings are compared with the stored ones beside the writer, and again if a post comes meanwhile."""
+        taken = self._try(rows)
+        with hold.write() as connection:
+            locked = devices.lock(connection, rows)
+            posted_to = [key for key, device in locked.items() if device.last_reading_id != taken[key].last_id_before]
+            taken |= self._take_all(connection, {key: rows[key] for key in posted_to})
+            holds.reserve_reading_ids(
+                connection, {key: each.batch.device.last_reading_id for key, each in taken.items()}
+            )
+            new = [stored for each in taken.values() for stored in each.batch.new]
+            readings.insert(connection, new[:_WRITTEN_AT_ONCE])
+        for some in chunks(new[_WRITTEN_AT_ONCE:], _WRITTEN_AT_ONCE):
+            with hold.write() as connection:
+                readings.insert(connection, some)
+        return taken
+
+    def _take_all(self, connection: sa.Connection, rows: dict[str, _Rows]) -> dict[str, _Taken]:
+        for key, stored in devices.get_many(connection, list(rows)).items():
+            device = self.records[key].device
+            device.last_reading_id, device.highest_count = stored.last_reading_id, stored.highest_count
+        return {key: self._take(connection, self.records[key], own) for key, own in rows.items()}
+
+    def _take(self, connection: sa.Connection, record: DeviceRecord, rows: _Rows) -> _Taken:
+        device = replace(record.device, derived_reading_id=0) if record.moves_readings else replace(record.device)
+        batch = DeviceBatch(connection, device, now(), Budget(), self.id, modules.replacement_times(record.rows))
+        batch.recall(
+            [item.posted for _, item in rows], imports.hidden_ids(connection) if device.last_reading_id else ()
+        )
+        return _Taken(batch, record.device.last_reading_id, [batch.take(item) for _, item in rows])
+
+    def _note(self, connection: sa.Connection, record: DeviceRecord, rows: _Rows, taken: _Taken) -> None:
+        device, changes, new = record.device, self.changes[record.device.id], taken.batch.new
+        for (row, _), result in zip(rows, taken.results, strict=True):
+            if isinstance(result, AppError):
+                self._errors.add(row, str(result))
+                continue
+            self.counts["readings_stored" if result.is_new else "readings_already_there"] += 1
+            if result.stored.imported:
+                changes.add_reading(result.stored.id)
+        if taken.batch.repeated:
+            self.repeated[device.id] = [each.id for each in taken.batch.repeated]
+        if not new:
+            return
+        self.reserved_after[device.id] = taken.last_id_before
+        device.last_reading_id, device.highest_count = new[-1].id, taken.batch.device.highest_count
+        heard = max(each.placed_at for each in new)
+        if taken.batch.is_from_terminal and heard > (device.last_seen_at or 0):
+            device.last_seen_at = changes.heard_at = heard
+        times = [each.reading.measured_at for each in new if each.reading.measured_at]
+        span = {"from": iso_or_none(min(times, default=None)), "to": iso_or_none(max(times, default=None))}
+        self.journal.add("readings.imported", device.id, after=filled({"readings": len(new), **span}))
+        if taken.last_id_before and times:
+            self._shifts.compare(
+                device.id, [*readings.of_device(connection, device.id), *new], {each.id for each in new}
+            )
