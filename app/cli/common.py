@@ -1,5 +1,6 @@
 """Settings and files, as the commands take them, those of training included."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -36,10 +37,11 @@ def table_options(
 
 
 def open_fleet_file(path: Path, options: TableOptions) -> FleetFile:
-    data = read_file(path)
-    if len(data) > 2**20:
+    # A helper process opens a large file by itself. It could not open a pipe.
+    is_large = os.path.isfile(path) and path.stat().st_size > 2**20  # noqa: PTH113 (pathlib's raises if access is denied)
+    if is_large:
         console.print(f"Reading {path.name}")
-    file = read_fleet_file(data, options)
+    file = read_fleet_file(path.resolve() if is_large else read_file(path), options)
     name_left_out(file.columns_left_out)
     return file
 

@@ -10,6 +10,7 @@ Result = TypeVar("Result")
 _MIB = 2**20
 _LEAST_BYTES, _LEAST_S = 200 * _MIB, 5
 _START_S, _BUSY_MACHINE = 60, 10  # a reader's deadline allows for its start, and for a tenth of a processor
+_MOST_S = 1800
 
 
 class ResourceLimits(NamedTuple):
@@ -28,7 +29,7 @@ RECORDINGS = ResourceLimits(40, 1024 * _MIB, 3, HelperPool("recordings", 2, read
 def confined(allowed: ResourceLimits, size: int, reader: Callable[..., Result], *arguments: object) -> Result:
     """Call a reader of `size` bytes within its limits. Past them it raises `TooLarge`."""
     more_bytes = min(_LEAST_BYTES + allowed.growth * size, allowed.most_bytes)
-    processor_s = _LEAST_S + allowed.seconds_per_mib * size / _MIB
+    processor_s = min(_LEAST_S + allowed.seconds_per_mib * size / _MIB, _MOST_S)
     limits = more_bytes, processor_s
     if is_helper():
         return _within(limits, reader, arguments)

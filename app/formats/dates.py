@@ -1,8 +1,7 @@
 """Dates and times as people write them. dateutil reads them; what it would have to guess is refused."""
 
 import re
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Literal
 
@@ -49,17 +48,23 @@ def date_orders(texts: Iterable[str]) -> set[DateOrder]:
     return orders
 
 
-def parse_time(text: str, order: DateOrder | None) -> datetime:
-    """Without a zone unless the text names one. Raises ValueError with the cause."""
-    moment = _parse(_DOTTED_CLOCK.sub(r"\1:\2", text), order)
+def parse_time(text: str, order: DateOrder | Callable[[], DateOrder | None] | None) -> datetime:
+    """Read a time, which has no zone unless the text names one. Raises ValueError with the cause.
+
+    An order that is costly to find may be given as a function. It is called only for a time that is not in ISO 8601.
+    """
+    if text[-3:-2] == ".":
+        text = _DOTTED_CLOCK.sub(r"\1:\2", text)
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        moment = _parse(text, order() if callable(order) else order)
     if not 1 < moment.year < 9999:  # placeholders, which a zone would push off the calendar
         raise ValueError(f"{text[:40]!r} is not a real date")
     return moment
 
 
 def _parse(text: str, order: DateOrder | None) -> datetime:
-    with suppress(ValueError):
-        return datetime.fromisoformat(text)
     shown = repr(text[:40])
     if len(text) > 60 or not _YEAR.search(text) or (re.fullmatch(r"[\d.,]+", text) and text.count(".") != 2):
         raise ValueError(f"{shown} is not a date with a four-digit year, like 2026-04-03 14:30")

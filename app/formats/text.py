@@ -1,22 +1,58 @@
 """Bytes to text, for every file that a user brings."""
 
+import io
 import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
 
 import chardet
 
 from app.errors import Invalid
 
-MAX_FILE_BYTES = 100 * 2**20
+Source = bytes | Path  # a file's content, or where it lies if it is too large to hold
+MAX_FILE_BYTES = 100 * 2**20  # of a file that is held in memory as a whole
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "cp1252")
+_BLOCK = 2**20
+_SAMPLE_BLOCKS = 4
+_LINE_END = re.compile(r"\r\r*\n?")
+
+
+def open_source(source: Source) -> BinaryIO:
+    try:
+        return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+    except OSError as error:
+        raise Invalid(f"cannot read {source!s}: {error.strerror}") from error
+
+
+def size_of(source: Source) -> int:
+    with open_source(source) as file:
+        return file.seek(0, io.SEEK_END)
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:
-    # All of it is looked at: a long file's only accent may come late.
-    encoding = encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) or 1)["encoding"]
+    return "".join(text_blocks(data, encoding or detect_encoding(data)))
+
+
+def detect_encoding(source: Source) -> str:
+    with open_source(source) as file:
+        blocks = iter(lambda: file.read(_BLOCK), b"")
+        # A long file's only accent may come late, so the sample passes over blocks that have none.
+        sample = b"".join([next(blocks, b""), *islice((each for each in blocks if not each.isascii()), _SAMPLE_BLOCKS)])
+    encoding = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=_SAMPLE_BLOCKS * _BLOCK)["encoding"]
     if encoding is None:
         raise Invalid("it is not text in UTF-8, UTF-16, GB18030 or Windows-1252", "file")
+    return encoding
+
+
+def text_blocks(source: Source, encoding: str) -> Iterator[str]:
+    """Yield the text in blocks of whole lines, with a line feed for every kind of line end."""
     try:
-        text = data.decode(encoding)
+        with open_source(source) as file, io.TextIOWrapper(file, encoding, newline="\n") as text:
+            block = text.read(_BLOCK).lstrip("\ufeff")
+            while block:
+                yield _LINE_END.sub("\n", block + text.readline()).rstrip("\x1a")
+                block = text.read(_BLOCK)
     except (LookupError, ValueError) as error:
         raise Invalid(f"it cannot be read as {encoding}: {error}", "file") from error
-    return re.sub(r"\r+\n?", "\n", text).lstrip("\ufeff").rstrip("\x1a")

@@ -28,22 +28,26 @@ def read_lives(files: Sequence[Path], parts: Path | None, options: TableOptions)
     MIN_FAILURES failures.
     """
     file = _joined([(path, common.open_fleet_file(path, options)) for path in files])
-    histories = list(
-        module_histories(file, common.load_settings().limits, _read_parts(parts, options) if parts else {})
-    )
-    if not any(reading.time_trusted for each in histories for reading in each.readings):
-        raise Invalid("life in days is learnt from times: the history needs measured_at", "file")
+    limits, of_parts = common.load_settings().limits, _read_parts(parts, options) if parts else {}
     # Readings without a trusted time are left out, since the file does not say when they were received.
-    timed = [[reading for reading in each.readings if reading.time_trusted] for each in histories]
-    end, lives = max(reading.known_at for readings in timed for reading in readings), []
-    for place, (each, readings) in enumerate(zip(histories, timed, strict=True)):
-        starts = (
-            [] if each.installed else [histories[place + 1].installed_at, *(one.known_at for one in timed[place + 1])]
-        )
+    histories = list(module_histories(file, limits, of_parts, timed_only=True))
+    end, lives = max((reading.known_at for each in histories for reading in each.readings), default=None), []
+    if end is None:
+        raise Invalid("life in days is learnt from times: the history needs measured_at", "file")
+    for place, each in enumerate(histories):
+        successor = None if each.installed else histories[place + 1]
+        starts = [successor.installed_at, *(one.known_at for one in successor.readings)] if successor else []
         removed_at = min(filter(None, starts), default=None)
         groups, number = Groups(each.part_number, each.batch), 1 + each.seen_from_new
         record = ModuleRecord(
-            each.device_id, number, groups, each.limits, readings, each.installed_at, removed_at, each.removal_reason
+            each.device_id,
+            number,
+            groups,
+            each.limits,
+            each.readings,
+            each.installed_at,
+            removed_at,
+            each.removal_reason,
         )
         life = life_of(record, end)
         if life.ended_at > life.entered_at:

@@ -3,9 +3,10 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
+from functools import partial
 from typing import Any, Literal
 
 from app.formats.dates import DateOrder, parse_time
@@ -18,7 +19,7 @@ _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "wahr", "ja", "vrai", "o
 _FLAGS |= dict.fromkeys(("false", "no", "n", "0", "0.0", "falsch", "nein", "faux", "non", "否"), False)
 _TWO_WAYS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([ '\u2019.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
-_PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_PLAIN = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
 _ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|NV|BEZUG!|WERT!|ZAHL!)")
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -51,54 +52,77 @@ NO_RESULT = Unreadable("has a formula without a result: open the file in a sprea
 
 @dataclass(frozen=True)
 class Conventions:
-    """How one file writes numbers and dates; None where nothing in it shows."""
+    """How one file writes numbers and dates.
 
-    decimal_mark: str | None
-    date_order: DateOrder | None
+    Finding out takes a pass through the file, so a function is called only for a cell that can be read two ways.
+    It returns None if nothing in the file shows.
+    """
+
+    decimal_mark: Callable[[], str | None]
+    date_order: Callable[[], DateOrder | None]
     timezone: tzinfo
 
 
 def _tidy(cell: str) -> str:
-    return unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").strip().removeprefix("'")
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
+    return cell.strip().removeprefix("'")
 
 
-def decimal_marks(cells: Iterable[Any], small: bool) -> set[str]:
-    """The marks that some cell uses in a way that cannot be a thousands separator."""
-    marks = set()
-    for text in texts(cells):
-        last = re.search(r"([.,])[^.,]*$", text)
-        if last and text.count(last[1]) == 1 and (small or not _TWO_WAYS.fullmatch(text)):
-            marks.add(last[1])
-    return marks
+def shows_decimal_mark(cells: Collection[Any], mark: str, small: bool) -> bool:
+    """Whether some cell uses the mark in a way that cannot be a thousands separator."""
+    if mark not in _tidy("".join(map(str, cells))):
+        return False
+    last = re.compile(rf"[^{mark}]*[{mark}][^.,]*")
+    return any(last.fullmatch(text) and (small or not _TWO_WAYS.fullmatch(text)) for text in texts(cells))
 
 
 def texts(cells: Iterable[Any]) -> set[str]:
     return {_tidy(cell) for cell in cells if isinstance(cell, str)}
 
 
-def convert(cell: Any, kind: CellKind, conventions: Conventions) -> Any:
-    """The cell's value, or None for an empty one. Raises ValueError with the cause."""
-    if isinstance(cell, str) and _ERROR.fullmatch(cell.strip()):
-        raise ValueError(f"the cell {Unreadable.error(cell).cause}")
-    if kind == "text":
-        return _text(cell)
-    if isinstance(cell, str):
-        cell = _tidy(cell)
-        if cell.lower() in _NO_VALUE:
-            return None
-    if kind == "flag":
-        if str(cell).lower() not in _FLAGS:
-            raise ValueError(f"{cell!r} is neither true nor false")
-        return _FLAGS[str(cell).lower()]
-    if kind == "time":
-        moment = cell if isinstance(cell, datetime) else parse_time(str(cell), conventions.date_order)
-        return moment if moment.tzinfo else moment.replace(tzinfo=conventions.timezone)
-    if kind == "json":
-        return json.loads(str(cell))
-    value = _number(cell, conventions.decimal_mark, kind)
-    if kind == "integer" and not value.is_integer():
+def cell_reader(kind: CellKind, conventions: Conventions) -> Callable[[Any], Any]:
+    """Make the function that gives a cell's value, or None for an empty one. It raises ValueError with the cause."""
+    parsers: dict[CellKind, Callable[[Any], Any]] = {
+        "text": _text,
+        "integer": partial(_integer, conventions),
+        "number": partial(_number, conventions, "number"),
+        "small_number": partial(_number, conventions, "small_number"),
+        "flag": _flag,
+        "time": partial(_time, conventions),
+        "json": lambda cell: json.loads(str(cell)),
+    }
+    parse = parsers[kind]
+
+    def read(cell: Any) -> Any:
+        if isinstance(cell, str):
+            if "#" in cell and _ERROR.fullmatch(cell.strip()):
+                raise ValueError(f"the cell {Unreadable.error(cell).cause}")
+            if kind != "text" and (cell := _tidy(cell)).lower() in _NO_VALUE:
+                return None
+        elif isinstance(cell, Unreadable):
+            raise ValueError(cell.cause)
+        return parse(cell)
+
+    return read
+
+
+def _flag(cell: Any) -> bool:
+    if str(cell).lower() not in _FLAGS:
+        raise ValueError(f"{cell!r} is neither true nor false")
+    return _FLAGS[str(cell).lower()]
+
+
+def _time(conventions: Conventions, cell: Any) -> datetime:
+    moment = cell if isinstance(cell, datetime) else parse_time(str(cell), conventions.date_order)
+    return moment if moment.tzinfo else moment.replace(tzinfo=conventions.timezone)
+
+
+def _integer(conventions: Conventions, cell: Any) -> int:
+    value = _number(conventions, "integer", cell)
+    if not value.is_integer():
         raise ValueError(f"{cell!r} is not a whole number")
-    return int(value) if kind == "integer" else value
+    return int(value)
 
 
 def _text(cell: Any) -> str | None:
@@ -122,19 +146,20 @@ def _text(cell: Any) -> str | None:
     ) or None
 
 
-def _number(cell: Any, mark: str | None, kind: CellKind) -> float:
-    if isinstance(cell, int | float) and not isinstance(cell, bool):
+def _number(conventions: Conventions, kind: CellKind, cell: Any) -> float:
+    if not isinstance(cell, str) and isinstance(cell, int | float) and not isinstance(cell, bool):
         return float(cell)
     text = str(cell)
-    if _TWO_WAYS.fullmatch(text):
-        if kind == "small_number" or text[-4] == mark:
-            return float(text.replace(",", "."))
+    if not _PLAIN.fullmatch(text):
+        if not (grouped := _GROUPED.fullmatch(text)):
+            raise ValueError(f"{text[:40]!r} is not a number")
+        text = text.replace(grouped[1], "")
+    elif kind != "small_number" and text[-4:-3] in (".", ",") and _TWO_WAYS.fullmatch(text):
+        mark = conventions.decimal_mark()
         if mark is None and (kind != "integer" or text.endswith("000")):
             raise ValueError(
                 f"{text!r} may have a decimal mark or a thousands separator: write it without the separator"
             )
-    if grouped := _GROUPED.fullmatch(text):
-        text = text.replace(grouped[1], "")
-    if not _PLAIN.fullmatch(text):
-        raise ValueError(f"{text[:40]!r} is not a number")
+        if text[-4] != mark:
+            text = text.replace(text[-4], "")
     return float(text.replace(",", "."))

@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ _SIMILAR = 0.75
 class Columns:
     places: dict[str, int]
     left_out: list[str]  # titles that are like no column
+    untitled: list[int]
 
 
 def squeeze(title: Any) -> str:
@@ -32,17 +33,13 @@ def near_miss(title: str, name: str) -> Invalid:
     )
 
 
-def find_columns(
-    header: list[Any], rows: Sequence[NumberedRow], names: Collection[str], ignore: Collection[str]
-) -> Columns:
+def find_columns(header: list[Any], names: Collection[str], ignore: Collection[str]) -> Columns:
     known, ignored = {squeeze(name): name for name in names}, set(map(squeeze, ignore))
     absent = known.keys() - set(map(squeeze, header))
-    columns = Columns({}, [])
-    untitled = {place for place, title in enumerate(header) if not str(title).strip()}
-    _require_unused(untitled, rows)
+    columns = Columns({}, [], [place for place, title in enumerate(header) if not str(title).strip()])
     for place, title in enumerate(header):
         short = squeeze(title)
-        if place in untitled or short in ignored:
+        if place in columns.untitled or short in ignored:
             continue
         if short in known:
             if columns.places.setdefault(known[short], place) != place:
@@ -61,19 +58,19 @@ def _resembled(title: str, known: Collection[str], absent: Collection[str]) -> s
     return next(iter(misspelt + partly * (len(title) > 2)), None)
 
 
-def _require_unused(untitled: Collection[int], rows: Sequence[NumberedRow]) -> None:
-    """A first column may number the rows without having a title."""
-    for number, cells in rows if untitled else ():
-        for place, cell in enumerate(cells):
-            text = str(cell).strip() if place in untitled else ""
-            if text and not (place == 0 and text.removesuffix(".0").isdigit()):
-                raise Invalid(f"row {number}: column {place + 1} has a value but no name in the header", "file")
+def require_unused(untitled: Collection[int], row: NumberedRow) -> None:
+    """Refuse a value in a column without a title. Only a first column may number the rows without having one."""
+    number, cells = row
+    for place in untitled:
+        text = str(cells[place]).strip()
+        if text and not (place == 0 and text.removesuffix(".0").isdigit()):
+            raise Invalid(f"row {number}: column {place + 1} has a value but no name in the header", "file")
 
 
 def repeats_header(row: NumberedRow, header: list[Any], key_place: int) -> bool:
     """As in files that were joined, or under titles merged over two rows, where the lower may hold units."""
     number, cells = row
-    if len(cells) <= key_place or cells[key_place] != header[key_place]:
+    if cells[key_place] != header[key_place]:
         return False
     for cell, title in zip(cells, header, strict=False):
         if not squeeze(title).endswith(squeeze(cell)):

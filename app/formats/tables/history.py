@@ -2,21 +2,29 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from app.errors import Invalid
+from app.errors import Invalid, TooLarge
 from app.formats.confined import TABLES, confined
 from app.formats.tables.cells import CellKind
 from app.formats.tables.columns import near_miss
-from app.formats.tables.table import RowErrors, Table, TableOptions, read_table
+from app.formats.tables.stored_rows import ModuleRows, RowStore
+from app.formats.tables.table import RowErrors, Table, TableOptions, stream_table
+from app.formats.text import Source, size_of
 from app.schemas.base import describe_invalid
 from app.schemas.devices import DETAILS, LIMITS, DeviceIn
 from app.schemas.modules import PART_FIELDS, ModuleIn
 from app.schemas.readings import ReadingIn
+from app.scratch import temporary_folder
 
+MAX_MODULES = 500_000  # and as many devices; unlike their rows, these are held in memory
+SMALL_FILE_BYTES = 2**19  # below this, a file needs no temporary folder
+_check_reading = ReadingIn.__pydantic_validator__.validate_python
 _READING_COLUMNS: dict[str, CellKind] = dict.fromkeys(ReadingIn.model_fields, "number")
 _READING_COLUMNS |= {"surge_count": "integer", "counter_epoch": "integer", "measured_at": "time"}
 _READING_COLUMNS |= {"sweep": "json", "disconnected": "flag"}
@@ -55,18 +63,12 @@ _OTHER_WORDS = {
 
 
 @dataclass(frozen=True)
-class HistoryRow:
-    row: int
-    reading: ReadingIn
-
-
-@dataclass(frozen=True)
 class FileModule:
     device_id: str
     label: str | None
     row: int  # its first
+    rows: ModuleRows
     fields: dict[str, Any] = field(default_factory=dict)
-    rows: list[HistoryRow] = field(default_factory=list)
 
     @property
     def number(self) -> int | None:
@@ -91,9 +93,18 @@ class FleetFile:
         return set(EXPORTED) <= set(self.columns)
 
 
-def read_fleet_file(data: bytes, options: TableOptions) -> FleetFile:
-    """A table with `surge_count` or `measured_at` is a history; any other is a device list."""
-    return confined(TABLES, len(data), _read, data, options)
+def read_fleet_file(source: Source, options: TableOptions) -> FleetFile:
+    """Read and check a whole file. A table with `surge_count` or `measured_at` is a history; any other lists devices.
+
+    The rows of a long history stay in a temporary file without a name, which ends with the result. Such a result
+    cannot be sent to another process.
+    """
+    size = size_of(source)
+    # The folder is made here, since a helper's own may be gone by the time that its answer is used.
+    with temporary_folder("rows") if size >= SMALL_FILE_BYTES else nullcontext() as folder:
+        file, store = confined(TABLES, size, _read, source, options, folder / "rows" if folder else None)
+        store.keep_open()
+    return file
 
 
 def read_if_small(data: bytes, options: TableOptions, most_rows: int) -> FleetFile | None:
@@ -101,53 +112,65 @@ def read_if_small(data: bytes, options: TableOptions, most_rows: int) -> FleetFi
 
 
 def _read_if_small(data: bytes, options: TableOptions, most_rows: int) -> FleetFile | None:
-    file = _read(data, options)
+    file, _ = _read(data, options, None)
     return file if max(file.readings, len(file.modules), len(file.devices)) <= most_rows else None
 
 
-def _read(data: bytes, options: TableOptions) -> FleetFile:
-    table = read_table(data, _COLUMNS, "device_id", options)
-    is_history = _is_history(table)
-    errors, file = RowErrors(), FleetFile({}, {}, table.columns, table.left_out)
+def _read(source: Source, options: TableOptions, rows_path: Path | None) -> tuple[FleetFile, RowStore]:
+    errors = RowErrors()
+    table = stream_table(source, _COLUMNS, "device_id", options, errors)
+    is_history, reading_columns = _is_history(table), [name for name in table.columns if name in _READING_COLUMNS]
+    file, store = FleetFile({}, {}, table.columns, table.left_out), RowStore(rows_path)
+    last_described, module = None, None
     for number, values in table.rows:
+        measured = {name: values.pop(name) for name in reading_columns if name in values}
         try:
-            _add_row(file, number, values, is_history)
+            if values != last_described:  # most rows say of their device and module just what the row above says
+                last_described = None
+                module = _describe(file, store, number, dict(values), is_history)
+                last_described = values
+            if module and (measured or not module.label):  # a row with a module alone says that there was one
+                module.rows.add(number, _check_reading(measured))
         except ValidationError as error:
             hint = ", or name one as a column to leave out" * ("only one" in str(error))
             errors.add(number, describe_invalid(error) + hint)
         except Invalid as refusal:
             errors.add(number, str(refusal))
     errors.check()
-    return file
+    return file, store
 
 
-def _add_row(file: FleetFile, number: int, values: dict[str, Any], is_history: bool) -> None:
-    device_id, label = values.pop("device_id", None), values.pop("module", None)
+def _describe(
+    file: FleetFile, store: RowStore, number: int, values: dict[str, Any], is_history: bool
+) -> FileModule | None:
+    """Take in what a row says of its device and its module, and return the module, if it has one."""
+    device_id, label, module = values.pop("device_id", None), values.pop("module", None), None
     if device_id is None:
         raise Invalid("device_id is empty")
-    measured = {name: values.pop(name) for name in list(values) if name in _READING_COLUMNS}
     for name in values.keys() & {"kind", "removal_reason"}:
         values[name] = values[name].lower()
     first_row, known = file.devices.setdefault(device_id, (number, {}))
     if label or is_history:
         module = file.modules.get((device_id, label))
         if module is None:
-            module = file.modules[device_id, label] = FileModule(device_id, label, number)
+            module = file.modules[device_id, label] = FileModule(device_id, label, number, store.new_module())
         if label:
             own = {name: values.pop(name) for name in MODULE_COLUMNS if name in values}
             _add_fields(module.fields, own, ModuleIn, f"module {label} of {device_id}", module.row)
-        if measured or not label:  # a row with a module alone says that there was one
-            module.rows.append(HistoryRow(number, ReadingIn.model_validate(measured)))
+    if len(file.devices) > MAX_MODULES or len(file.modules) > MAX_MODULES:
+        raise TooLarge(f"the limit is {MAX_MODULES:,} devices or modules: split the file", "file")
     if "removal_reason" in values:
         raise Invalid("needs the module that it is of", "removal_reason")
     if is_history and known.get("batch") != values.get("batch", known.get("batch")):
         known.pop("batch", None)  # the last row's counts, as that of the installed module
     _add_fields(known, values, DeviceIn, device_id, first_row)
+    return module
 
 
 def _add_fields(known: dict[str, Any], given: dict[str, Any], schema: type[BaseModel], owner: str, row: int) -> None:
-    if not given.items() <= known.items():
-        schema.model_validate(given)
+    if given.items() <= known.items():
+        return
+    schema.model_validate(given)
     for name, value in given.items():
         if known.setdefault(name, value) != value:
             raise Invalid(f"{name} of {owner} is {str(value)!r}, but {str(known[name])!r} in or after row {row}")

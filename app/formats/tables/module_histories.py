@@ -1,12 +1,15 @@
 """A history file's rows, module by module."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 from app.errors import Invalid
-from app.formats.tables.history import FileModule, FleetFile, HistoryRow
+from app.formats.tables.history import FileModule, FleetFile
+from app.formats.tables.stored_rows import HistoryRow
 from app.schemas.derived import derive
 from app.schemas.devices import LIMITS
 from app.times import now, to_micros
@@ -19,7 +22,7 @@ class ModuleHistory:
     device_id: str
     module: str | None
     batch: str
-    readings: list[Reading]
+    readings: Sequence[Reading]
     limits: Limits
     seen_from_new: bool
     installed: bool
@@ -39,16 +42,29 @@ def modules_in_order(file: FleetFile) -> dict[str, list[FileModule]]:
 def _in_order(modules: list[FileModule]) -> list[FileModule]:
     if len(modules) > 1 and (unnamed := next((each for each in modules if each.label is None), None)):
         raise Invalid(f"row {unnamed.row}: module is empty, but other rows of {unnamed.device_id} name one", "file")
-    counts = [own for each in modules if (own := [row.reading.count for row in each.rows if row.reading.count >= 0])]
-    if all(each == sorted(each, reverse=True) for each in counts) and any(each[0] > each[-1] for each in counts):
+    if _is_newest_first(modules):
         # Newest first: the upper module is the later, and so is the upper row at one count.
-        modules = [replace(each, rows=each.rows[::-1]) for each in reversed(modules)]
+        modules = [replace(each, rows=each.rows.in_reverse()) for each in reversed(modules)]
+    if len(modules) == 1:
+        return modules
     if all(each.number is not None for each in modules):
         return sorted(modules, key=lambda each: each.number or 0)
     times: list[Any] = [
         each.fields.get("installed_at") or (each.rows and each.rows[0].reading.measured_at) for each in modules
     ]
     return [modules[k] for k in sorted(range(len(modules)), key=times.__getitem__)] if all(times) else modules
+
+
+def _is_newest_first(modules: list[FileModule]) -> bool:
+    """Whether the surge counts fall in some module, and rise in none."""
+    falls = False
+    for module in modules:
+        counts = (row.reading.surge_count for row in module.rows if row.reading.surge_count is not None)
+        for upper, lower in pairwise(counts):
+            if upper < lower:
+                return False
+            falls = falls or upper > lower
+    return falls
 
 
 def require_no_jump(modules: Sequence[FileModule], known: int) -> None:
@@ -64,9 +80,13 @@ def require_no_jump(modules: Sequence[FileModule], known: int) -> None:
 
 
 def module_histories(
-    file: FleetFile, limits: Limits, parts: Mapping[str, Mapping[str, float]] = {}
+    file: FleetFile, limits: Limits, parts: Mapping[str, Mapping[str, float]] = {}, timed_only: bool = False
 ) -> Iterator[ModuleHistory]:
-    """The file's modules, for use without a database."""
+    """The file's modules, for use without a database.
+
+    A module's readings are loaded when they are used. That raises Invalid if two of them contradict each other.
+    `timed_only` leaves out the readings without a trusted time.
+    """
     if not any(module.rows for module in file.modules.values()):
         raise Invalid("this is a device list; a history has the columns device_id, surge_count and alpha", "file")
     received_at = now()
@@ -82,7 +102,7 @@ def module_histories(
                 device_id,
                 module.label,
                 batch,
-                _distinct(module.rows, received_at),
+                _Readings(module.rows, received_at, timed_only),
                 replace(limits, **{**parts.get(part_number or "", {}), **own}),
                 is_replacement,
                 module is modules[-1],
@@ -92,7 +112,31 @@ def module_histories(
             )
 
 
-def _distinct(rows: list[HistoryRow], received_at: int) -> list[Reading]:
+@dataclass(frozen=True, eq=False)
+class _Readings(Sequence[Reading]):
+    """A module's readings. Only those of the module that was used last are in memory."""
+
+    rows: Sequence[HistoryRow]
+    received_at: int
+    timed_only: bool
+
+    def __len__(self) -> int:
+        return len(_load(self))
+
+    def __iter__(self) -> Iterator[Reading]:
+        return iter(_load(self))
+
+    def __getitem__(self, index: Any) -> Any:
+        return _load(self)[index]
+
+
+@lru_cache(maxsize=1)
+def _load(readings: _Readings) -> list[Reading]:
+    distinct = _distinct(readings.rows, readings.received_at)
+    return [each for each in distinct if each.time_trusted] if readings.timed_only else distinct
+
+
+def _distinct(rows: Iterable[HistoryRow], received_at: int) -> list[Reading]:
     ledger: Ledger[tuple[int, Reading]] = Ledger()
     readings = []
     for row in rows:

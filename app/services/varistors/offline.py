@@ -16,7 +16,12 @@ def forecast_file(file: FleetFile, limits: Limits, models: Models) -> list[dict[
     """One forecast for each device, of its last module, in the order of the file."""
     for modules in () if file.is_export else modules_in_order(file).values():
         require_no_jump(modules, modules[0].number or 0)
-    installed = [history for history in module_histories(file, limits) if history.installed]
+    installed = []
+    for history in module_histories(file, limits):
+        if history.installed:
+            installed.append(history)
+        else:
+            list(history.readings)  # loading them refuses a contradiction, also in a module that gets no forecast
     results: list[dict[str, Any]] = []
     for some in chunks(installed):
         cases = [
