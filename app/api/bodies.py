@@ -17,7 +17,12 @@ from app.scratch import naming_the_folder
 
 _SMALL = 128 * 1024
 _SLOWEST = 1000  # bytes a second, as over a serial modem
-_DISK: dict[Load, int] = {"large requests": 64 * MIB, "batches": 128 * MIB, "captures": 512 * MIB, "imports": 128 * MIB}
+_DISK: dict[Load, int] = {
+    "large requests": 64 * MIB,
+    "batches": 128 * MIB,
+    "captures": 512 * MIB,
+    "imports": 1024 * MIB,
+}
 _MEMORY = 512 * MIB  # for each load
 
 

@@ -31,7 +31,7 @@ LIST = BodyLimit(2 * MIB, 20_000, 20_000)
 BATCH = BodyLimit(8 * MIB, 1_000_000, 50_000, load="batches")
 CAPTURE = BodyLimit(64 * MIB, 6 * MAX_SAMPLES + 100, load="captures", growth=RECORDINGS.growth, unparsed_from=MIB)
 RECORDING = BodyLimit(64 * MIB, is_json=False, load="captures", growth=RECORDINGS.growth)
-TABLE = BodyLimit(16 * MIB, is_json=False, load="imports", growth=TABLES.growth)
+TABLE = BodyLimit(256 * MIB, is_json=False, load="imports", growth=TABLES.growth)
 
 
 def parse_json(body: bytes, limit: BodyLimit) -> object:

@@ -38,7 +38,7 @@ def import_table(
     options = TableOptions(
         upload.date_order, upload.timezone, upload.encoding, upload.sheet, tuple(upload.ignore_column)
     )
-    return import_upload(call.context, call.who, upload.file.file.read(), options, upload.file.filename, dry_run)
+    return import_upload(call.context, call.who, upload.file.file, options, upload.file.filename, dry_run)
 
 
 @router.get("/imports")
