@@ -10,6 +10,7 @@ from app.services.background.batch_tasks import work_through
 from app.services.bundles import refreshing
 from app.services.bundles.refreshing import stale_devices
 from app.services.state import updating
+from app.services.state.catching_up import CatchingUp
 from app.services.state.derivation import Budget
 from app.services.state.updating import catch_up
 from app.services.varistors import exporting, storing, summaries
@@ -18,7 +19,7 @@ from app.services.varistors.storing import ingest
 from app.services.varistors.summaries import current_summary, rebuilt_summary
 from app.storage import devices, tables
 from app.varistor.summary import unpack
-from tests.support import ago, decline, until_today
+from tests.support import ago, decline, eventually, until_today
 
 READINGS = until_today(decline(200, life=400), 1)
 SOUND = until_today(decline(200, life=100_000), 1)
@@ -241,3 +242,25 @@ def test_a_device_on_which_the_work_fails_is_passed_over(context):
     done = []
     assert not work_through(lambda _, ids: done.extend([10 // int(key) for key in ids]), context, "1025")
     assert done == [10, 5, 2]
+
+
+def test_a_minimal_answer_has_statuses_alone_and_the_forecast_follows(api):
+    def post(path, body):
+        return api.http.post(f"/v1/{path}", json=body, headers={"Prefer": "return=minimal"})
+
+    fleet(api, tidy=READINGS[:20])
+    api.device("a")
+    items = [{"device_id": "a", **each} for each in READINGS[:19]]
+    batch = post("measurements", {"items": [*items, items[0], {"device_id": "absent", "surge_count": 1}]})
+    assert [each["status"] for each in batch.json()["results"]] == [201] * 19 + [200, 404]
+    single = post("devices/a/measurements", READINGS[19])
+    assert (single.status_code, single.headers["preference-applied"]) == (201, "return=minimal")
+    assert "forecast" not in batch.text + single.text
+    eventually(lambda: forecast(api, "a") == forecast(api, "tidy"))
+
+
+def test_a_trip_has_its_alert_before_a_minimal_answer(api, monkeypatch):
+    monkeypatch.setattr(CatchingUp, "soon", lambda *_: None)
+    api.device("a")
+    api.call("POST", "devices/a/measurements", {"disconnected": True}, headers={"Prefer": "return=minimal"})
+    assert failed(api) == ["a"]

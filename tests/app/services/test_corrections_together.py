@@ -1,6 +1,10 @@
 """One correction on top of another must lose nothing and hide nothing."""
 
+import pytest
+
 from app.services.access import tokens
+from app.services.state import updating
+from app.services.state.derivation import Budget
 from tests.support import day, decline
 
 HEADER = "device_id,surge_count,alpha,measured_at\n"
@@ -128,3 +132,67 @@ def test_a_bare_replacement_is_no_retry_of_a_detailed_one(api, client):
     api.device("a")
     api.post("devices/a/replacements", {"serial_number": "S1"})
     assert client.post("/v1/devices/a/replacements", json={}).status_code == 201
+
+
+def test_undoing_a_list_takes_its_site_limit_and_alert_though_a_history_came_after_it(api):
+    listed = imported(api, "device_id,site,alpha_end_of_life\na,North,49\n")
+    imported(api, HEADER + history("a"))
+    assert len(api.alerts()) == 1
+    api.call("DELETE", f"imports/{listed}")
+    device = api.get("devices/a")
+    assert (device["site"], device["alpha_end_of_life"], api.alerts(), len(api.history("a"))) == (None, 20, [], 4)
+
+
+@pytest.mark.parametrize(("first", "left"), [(0, "South"), (1, "North")])
+def test_two_lists_are_undone_in_either_order(api, first, left):
+    api.device("a", site="Own")
+    lists = [imported(api, f"device_id,site\na,{site}\n") for site in ("North", "South")]
+    for import_id, site in ((lists[first], left), (lists[1 - first], "Own")):
+        api.call("DELETE", f"imports/{import_id}")
+        assert api.get("devices/a")["site"] == site
+
+
+def test_a_history_imported_again_does_not_give_its_part_to_the_next_module(api):
+    text = "part_number,batch," + HEADER + "".join(f"Old,B1,{line}\n" for line in history("a").splitlines())
+    imported(api, text)
+    api.post("devices/a/replacements", {"part_number": "New", "batch": "B2"})
+    assert api.upload(text).json()["changes"] == []
+    parts = [(each["part_number"], each["batch"]) for each in api.get("devices/a/modules")["items"]]
+    assert parts == [("Old", "B1"), ("New", "B2")]
+
+
+def test_undoing_one_of_two_merges_leaves_the_readings_that_both_brought(api):
+    api.device("a")
+    for name in "bc":
+        api.device(name)
+        api.feed(name, [{"surge_count": 1, "disconnected": True, "measured_at": day(1)}])
+    first, _ = (api.post(f"devices/{name}/merge", {"into": "a"})["merge_id"] for name in "bc")
+    api.call("DELETE", f"devices/a/merges/{first}")
+    assert [len(api.history(name)) for name in "ab"] == [1, 1]
+    assert sorted(each["device_id"] for each in api.alerts()) == ["a", "b"]
+
+
+@pytest.mark.parametrize("voided", "ab")
+def test_a_merge_is_refused_where_a_reading_is_voided_on_one_side(api, client, voided):
+    imported(api, HEADER + history("a") + history("b"))
+    api.post(f"devices/{voided}/measurements/{api.history(voided)[0]['id']}/void")
+    reply = client.post("/v1/devices/a/merge", json={"into": "b"})
+    assert (reply.status_code, "voided on one of them only" in reply.text) == (409, True)
+
+
+def test_a_retired_device_comes_back_from_a_merge_retired(api):
+    imported(api, HEADER + history("a") + history("b", range(4, 8)))
+    api.call("DELETE", "devices/a")
+    merge = api.post("devices/a/merge", {"into": "b"})["merge_id"]
+    assert api.call("DELETE", f"devices/b/merges/{merge}")["retired_at"]
+
+
+def test_a_post_before_the_refresh_closes_the_alert_of_a_limit_that_was_eased(api, monkeypatch):
+    api.call("PUT", "parts/P", {"alpha_end_of_life": 48})
+    imported(api, "part_number," + HEADER + "".join(f"P,{line}\n" for line in history("a").splitlines()))
+    with monkeypatch.context() as too_many_for_one_request:
+        too_many_for_one_request.setattr(updating, "budget_for", lambda _: Budget(0))
+        api.call("PUT", "parts/P", {"alpha_end_of_life": 5})
+    assert (api.get("devices/a/forecast")["stale"], len(api.alerts())) == (True, 1)
+    forecast = api.feed("a", [{"surge_count": 4, "alpha": 47}])
+    assert (forecast["status"], forecast["stale"], api.alerts()) == ("ok", False, [])
