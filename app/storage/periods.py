@@ -7,9 +7,8 @@ import sqlalchemy as sa
 
 from app.schemas.alerts import Severity
 from app.storage.modules import FIRST
-from app.storage.tables import READING_STANDS, devices, diagnoses, events, modules, readings, repairs
+from app.storage.tables import devices, diagnoses, events, modules, repairs
 
-Span = tuple[int, int]
 _PLACE = [devices.c[name] for name in ("id", "kind", "site", "cabinet", "slot", "part_number")]
 
 
@@ -35,34 +34,6 @@ def faults_of(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> S
     query = sa.select(diagnoses.c.device_id, diagnoses.c.placed_at).join(devices, devices.c.id == diagnoses.c.device_id)
     is_fault = (diagnoses.c.status == "failed") & diagnoses.c.voided_at.is_(None)
     return connection.execute(query.where(condition, is_fault).order_by(diagnoses.c.placed_at)).all()
-
-
-def counter_steps(
-    connection: sa.Connection, ids: Sequence[str], span: Span, longest: int
-) -> dict[str, tuple[int, bool]]:
-    """By how much each counter rose in the period, and whether it ever fell or leapt, which makes that sum wrong."""
-    counted = (
-        readings.c.voided_at.is_(None),
-        readings.c.surge_count >= 0,
-        readings.c.placed_at <= span[1],
-        READING_STANDS,
-    )
-    order = (readings.c.placed_at, readings.c.surge_count)
-    step = readings.c.surge_count - sa.func.lag(readings.c.surge_count).over(
-        partition_by=readings.c.device_id, order_by=order
-    )
-    is_dated = readings.c.time_trusted | ~readings.c.imported
-    steps = (
-        sa.select(
-            readings.c.device_id, step.label("step"), ((readings.c.placed_at >= span[0]) & is_dated).label("counts")
-        )
-        .where(readings.c.device_id.in_(ids), *counted)
-        .subquery()
-    )
-    risen = sa.func.sum(sa.case((steps.c.counts, steps.c.step), else_=0))
-    is_odd = sa.func.max(sa.case((steps.c.step.between(0, longest) | steps.c.step.is_(None), 0), else_=1))
-    query = sa.select(steps.c.device_id, risen, is_odd).group_by(steps.c.device_id)
-    return {key: (int(total or 0), bool(odd)) for key, total, odd in connection.execute(query)}
 
 
 def severities_reached(connection: sa.Connection) -> dict[tuple[str, Severity], int]:

@@ -402,3 +402,14 @@ leases = sa.Table(
     _required("expires_at", sa.BigInteger),
     sa.Column("succeeded_at", sa.BigInteger),
 )
+
+# What a varistor's readings say of each of its modules. A row may be missing or out of date, and can be derived again.
+outcomes = sa.Table(
+    "outcomes",
+    metadata,
+    _key("device_id"),
+    # What it was derived from: the release and settings, the device's counters, and its modules' dates and limits.
+    _required("policy_id", sa.Text),
+    *(_required(name, sa.BigInteger) for name in ("revision", "reading_id")),
+    *(_required(name, sa.LargeBinary) for name in ("basis", "body", "snapshots")),
+)

@@ -1,6 +1,7 @@
 """The field model, which forecasts life in days: its input, its curves, and its forecasts over past lives."""
 
-from collections.abc import Callable, Collection, Sequence
+import sys
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -93,18 +94,30 @@ def drivers(case: Case, model: FieldModel, calibration: Calibration) -> list[tup
     return sorted(effects, key=lambda each: -abs(np.log(each[1])))
 
 
-def spells_of(lives: Sequence[tuple[ModuleRecord, Life]], model: FieldModel, since: int) -> list[Spell]:
-    """Cut each life into spells that start a year apart, with the model's forecast at each start.
+def spell_starts(record: ModuleRecord, life: Life, since: int) -> range:
+    """Return the times, a year apart, at which a life is cut into spells.
 
-    The first starts at `since`, or when the module came under observation if that is later. So the starts do not depend
-    on when the life ended, which would bias the calibration.
+    The first is `since`, or when the module came under observation if that is later. So the starts do not depend on
+    when the life ended, which would bias the calibration.
     """
+    first = max(life.entered_at, since)
+    return range(first, max(last_sound_at(record, life), first + life.failed), YEAR * DAY)
+
+
+def replay_with_snapshots(record: ModuleRecord, times: Sequence[int]) -> tuple[Summary, dict[int, Snapshot]]:
+    """Replay a record's readings once. Return their summary, and the model's input at each of these ascending times."""
+    summaries = summaries_at(record, [*times, sys.maxsize])
+    snapshots = {time: Case(next(summaries), record.limits, time, record.installed_at).seen() for time in times}
+    return next(summaries), snapshots
+
+
+def spells_of(lives: Iterable[tuple[ModuleRecord, Life, dict[int, Snapshot]]], model: FieldModel) -> list[Spell]:
+    """Make each life's spells, with the model's forecasts, from its snapshots at its `spell_starts`."""
     snapshots, outcomes = [], []
-    for record, life in lives:
-        sound_at, first = last_sound_at(record, life), max(life.entered_at, since)
-        starts = range(first, max(sound_at, first + life.failed), YEAR * DAY)
-        for start, summary in zip(starts, summaries_at(record, starts), strict=True):
-            snapshots.append(Case(summary, record.limits, start, record.installed_at).seen())
+    for record, life, by_start in lives:
+        sound_at = last_sound_at(record, life)
+        for start, seen in by_start.items():
+            snapshots.append(seen)
             sound_for = max(sound_at - start, 0) / DAY
             found_after = max((life.ended_at - start) / DAY, sound_for + 1) if life.failed else sound_for
             outcomes.append((record.groups, sound_for, found_after))

@@ -3,18 +3,23 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate
+from operator import attrgetter
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from app.times import DAY
 from app.varistor.ordering import order_readings
 from app.varistor.reading import NO_COUNT, Limits, Reading
 from app.varistor.rules import assess, status_of
-from app.varistor.summary import Summary, replay, summarise
+from app.varistor.summary import Summary, extend, replay, summarise
 from app.varistor.wear import WEARING
 
 LOST_AFTER = 400 * DAY  # after this long without a reading, nobody knows whether a module still works
 _MIN_LOG = 3
+_WEAR_OF = attrgetter(*WEARING)
 
 
 class Groups(NamedTuple):
@@ -25,9 +30,24 @@ class Groups(NamedTuple):
     site: str | None = None
 
 
+class Observed(Struct, array_like=True, gc=False):
+    """What a module's readings say about its life. Each time is a reading's `known_at`, or None if there is none."""
+
+    first_at: int | None = None
+    last_at: int | None = None
+    before_last_at: int | None = None  # the latest that is earlier than `last_at`
+    before_removal_at: int | None = None
+    failed_at: int | None = None  # see `_failed_at_after`
+    before_failure_at: int | None = None
+    only_counts: bool = True  # no reading is an inspection, or measures wear
+
+
 @dataclass(frozen=True)
 class ModuleRecord:
-    """All that is recorded of one module. `number` counts a device's modules from 1."""
+    """All that is recorded of one module. `number` counts a device's modules from 1.
+
+    A record that has `stored` needs no readings, except for `summaries_at`.
+    """
 
     device_id: str
     number: int
@@ -40,16 +60,24 @@ class ModuleRecord:
     bench_verdict: str | None = None
     watched_from: int | None = None  # a failure would have been recorded from then, even without readings
     recorded_at: int | None = None  # of the replacement that put it in
+    stored: Observed | None = None
 
-    def until(self, time: int) -> "ModuleRecord | None":
-        """Return the record as it was known at `time`; None if nothing shows that the module was there by then."""
-        readings = [each for each in self.readings if each.known_at <= time]
+    @cached_property
+    def observed(self) -> Observed:
+        """What its readings say, from a replay unless it is stored."""
+        return self.stored or observe(self, summarise(self.readings, self.number > 1))
+
+    def as_known_at(self, time: int) -> "ModuleRecord | None":
+        """Leave out a removal after `time`; None if nothing shows that the module was there by then.
+
+        The record must hold only the readings that were known by then.
+        """
         since = (self.watched_from, self.removed_at) if self.installed_at is None else (self.installed_at,)
-        if not readings and not any(each is not None and each <= time for each in since):
+        if self.observed.first_at is None and not any(each is not None and each <= time for each in since):
             return None
-        if self.removed_at is not None and self.removed_at <= time:
-            return replace(self, readings=readings)
-        return replace(self, readings=readings, removed_at=None, removal_reason=None, bench_verdict=None)
+        if self.removed_at is None or self.removed_at <= time:
+            return self
+        return replace(self, removed_at=None, removal_reason=None, bench_verdict=None)
 
 
 class Life(NamedTuple):
@@ -73,7 +101,7 @@ def replacement_log_starts(records: Iterable[ModuleRecord]) -> dict[str | None, 
     """
     removals = defaultdict(list)
     for each in records:
-        if each.removed_at and not each.readings and each.removed_at < (each.watched_from or 0):
+        if each.removed_at and each.observed.first_at is None and each.removed_at < (each.watched_from or 0):
             removals[each.groups.site].append(each.removed_at)
     return {site: min(times) for site, times in removals.items() if len(times) >= _MIN_LOG}
 
@@ -85,7 +113,7 @@ def life_of(record: ModuleRecord, now: int, logs: dict[str | None, int] | None =
     first monitored, since nobody would know of it had it failed earlier. The life ends at the failure, the removal or
     `now`, or at the last reading if that is over LOST_AFTER ago.
     """
-    times = [each.known_at for each in record.readings]
+    times = [each for each in (record.observed.first_at, record.observed.last_at) if each is not None]
     starts = (*times, record.watched_from, (logs or {}).get(record.groups.site))
     entered_at = min((each for each in starts if each is not None), default=now)
     if record.installed_at and (record.number > 1 or record.installed_at > entered_at):
@@ -107,42 +135,80 @@ def last_sound_at(record: ModuleRecord, life: Life) -> int:
     end itself for a module that was removed working, has no readings, or has not failed and only reports counts, since
     a counter's silence means that all is well.
     """
-    if not life.failed and (life.failed_before or record.removed_at or all(map(_only_counts, record.readings))):
+    observed = record.observed
+    if not life.failed and (life.failed_before or record.removed_at or observed.only_counts):
         return life.ended_at
-    before = (each.known_at for each in record.readings if each.known_at < life.ended_at + (not life.failed))
-    return max(before, default=life.entered_at if record.readings else life.ended_at)
-
-
-def _only_counts(reading: Reading) -> bool:
-    return reading.surge_count != NO_COUNT and all(getattr(reading, name) is None for name in WEARING)
+    if observed.last_at is None:
+        return life.ended_at
+    if not life.failed:
+        return observed.last_at
+    before = observed.before_failure_at if life.ended_at == observed.failed_at else observed.before_removal_at
+    return life.entered_at if before is None else before
 
 
 def failure_found_at(record: ModuleRecord) -> int | None:
-    """Return when the readings showed a failure, or else when the module was removed as failed; or None."""
-    by_readings = _failed_at(record)
-    return (
-        record.removed_at
-        if by_readings is None and "failed" in (record.removal_reason, record.bench_verdict)
-        else by_readings
-    )
+    """Return when the readings showed a failure, or else when the module was removed as failed; or None.
 
-
-def _failed_at(record: ModuleRecord) -> int | None:
-    """Return the time of the first reading that the rules call failed.
-
-    A failure does not count if a later reading is better than `replace`, or if the bench found the module sound.
+    What the readings showed does not count if the bench found the module sound.
     """
-    at_the_end = status_of(assess(summarise(record.readings, record.number > 1), record.limits).findings)
-    if at_the_end not in ("failed", "replace") or record.bench_verdict == "sound":
-        return None
-    failed_at = None
-    for summary, reading in replay(record.readings, record.number > 1):
-        status = status_of(assess(summary, record.limits).findings)
-        if status == "failed":
-            failed_at = failed_at or reading.known_at
-        elif status != "replace":
-            failed_at = None
-    return failed_at
+    if record.observed.failed_at is not None and record.bench_verdict != "sound":
+        return record.observed.failed_at
+    return record.removed_at if "failed" in (record.removal_reason, record.bench_verdict) else None
+
+
+def observe(record: ModuleRecord, summary: Summary) -> Observed:
+    """Work out what a record's readings say. `summary` is that of all of them."""
+    observed = Observed()
+    for reading in sorted(record.readings, key=attrgetter("known_at")):
+        _note_reading(observed, record, reading)
+    # Most modules are sound at the end, and so need no look at the state after each reading.
+    if status_of(assess(summary, record.limits).findings) in ("failed", "replace"):
+        for state, reading in replay(record.readings, record.number > 1):
+            observed.failed_at = _failed_at_after(observed.failed_at, state, reading, record.limits)
+    if observed.failed_at is not None:
+        before = (each.known_at for each in record.readings if each.known_at < observed.failed_at)
+        observed.before_failure_at = max(before, default=None)
+    return observed
+
+
+def observe_next(record: ModuleRecord, summary: Summary, reading: Reading) -> bool:
+    """Add a reading to `record.observed` and to the summary, in place.
+
+    Returns False, and changes nothing, if it belongs before another reading: then all must be replayed.
+    """
+    observed = record.observed
+    if reading.known_at < (observed.last_at or 0) or not extend(summary, reading):
+        return False
+    _note_reading(observed, record, reading)
+    failed_at = _failed_at_after(observed.failed_at, summary, reading, record.limits)
+    if failed_at != observed.failed_at:
+        observed.failed_at = failed_at
+        observed.before_failure_at = None if failed_at is None else observed.before_last_at
+    return True
+
+
+def _note_reading(observed: Observed, record: ModuleRecord, reading: Reading) -> None:
+    """Note the time and the kind of a reading that is no earlier than those noted before."""
+    time = reading.known_at
+    if observed.first_at is None:
+        observed.first_at = time
+    if time != observed.last_at:
+        observed.before_last_at, observed.last_at = observed.last_at, time
+    if record.removed_at and time < record.removed_at:
+        observed.before_removal_at = time
+    if observed.only_counts:
+        observed.only_counts = reading.surge_count != NO_COUNT and all(each is None for each in _WEAR_OF(reading))
+
+
+def _failed_at_after(failed_at: int | None, summary: Summary, reading: Reading, limits: Limits) -> int | None:
+    """Return the time of failure after one more reading, which the summary includes.
+
+    It is that of the first reading that the rules call failed. A later one that is better than `replace` takes it back.
+    """
+    status = status_of(assess(summary, limits).findings)
+    if status == "failed":
+        return failed_at or reading.known_at
+    return failed_at if status == "replace" else None
 
 
 def summaries_at(record: ModuleRecord, times: Sequence[int]) -> Iterator[Summary]:

@@ -14,6 +14,7 @@ from app.services.inverters.captures import prune_captures
 from app.services.notify.dispatch import Dispatcher
 from app.services.notify.notifications import plan_messages
 from app.services.notify.outbox import prune_deliveries
+from app.services.outcomes.histories import update_outcomes
 from app.services.outcomes.learning import learn_if_due
 from app.services.state.updating import catch_up
 
@@ -50,6 +51,7 @@ def jobs(context: Context) -> dict[str, Task]:
         "refresh": BatchTask(context, refreshing.devices_under_other_policy, catch_up),
         "calendar": BatchTask(context, refreshing.outdated_devices, catch_up),
         "catching up": BatchTask(context, refreshing.stale_devices, catch_up),
+        "outcomes": _sparingly(partial(update_outcomes, context), least_s=60),
         "learning": partial(learn_if_due, context),
         "deliveries": Dispatcher(context),
         "reminders": _sparingly(partial(plan_messages, context)),

@@ -2,12 +2,9 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Mapping, Sequence
 from statistics import median
 from typing import Any
-
-import sqlalchemy as sa
 
 from app.schemas.alerts import AlertFilter, Severity
 from app.schemas.devices import DeviceFilter
@@ -18,40 +15,41 @@ from app.services.alerts.repository import CORRECTED, REJUDGED, RELEARNT
 from app.services.alerts.rules import FAILED
 from app.services.context import Context
 from app.services.fleet.worklist import condition_for
-from app.services.varistors.readings import in_surge_order
-from app.services.varistors.records import module_records
-from app.storage import alerts, modules, periods, readings
-from app.storage.database import chunks
+from app.services.outcomes.histories import histories
+from app.storage import alerts, devices, periods
 from app.times import SECOND, iso
 from app.varistor.outcomes import failure_found_at
-from app.varistor.reading import NO_COUNT
-from app.varistor.summary import LONGEST_STEP
 
 _HOUR = 3600 * SECOND
 
 
 def report(context: Context, who: Principal, query: ReportQuery) -> Report:
+    first, last = query.span
     with context.database.read() as connection:
         condition = condition_for(connection, context, who, DeviceFilter(site=query.site), retired_too=True)
         places = periods.places(connection, condition)
+        troubled = set(devices.ids_where(connection, condition & periods.may_have_failed_since(first)))
         repaired, faults = periods.repairs_of(connection, condition), periods.faults_of(connection, condition)
     found: dict[str, list[Happening]] = {"failures": [], "replacements": [], "repairs": []}
 
     def note(what: str, time: int, key: str, part_number: str | None = None, reason: str | None = None) -> None:
-        if query.holds(time) and (place := places.get(key)):
+        if first <= time <= last and (place := places.get(key)):
             found[what].append(_happening(time, place, part_number, reason))
 
-    for records in module_records(context, condition & periods.may_have_failed_since(query.span[0])):
-        for each, following in zip(records, [*records[1:], None], strict=False):
+    surges = {}
+    for history in histories(context, condition):
+        key, records = history.device.id, history.records
+        surges[key] = sum(count for time, count in history.outcome.surges if first <= time <= last)
+        for each in records if key in troubled else ():
             if found_at := failure_found_at(each):
-                note("failures", found_at, each.device_id, each.groups.part_number)
-            if each.removed_at and following and following.device_id == each.device_id:
-                note("replacements", each.removed_at, each.device_id, each.groups.part_number, each.removal_reason)
+                note("failures", found_at, key, each.groups.part_number)
+            if each.removed_at and each is not records[-1]:
+                note("replacements", each.removed_at, key, each.groups.part_number, each.removal_reason)
     for key, time in repaired:
         note("repairs", time, key)
     for key, time in _first_faults(faults, repaired):
         note("failures", time, key)
-    counts = _by_site(places, found, _surges(context, [key for key in places if places[key].kind == "varistor"], query))
+    counts = _by_site(places, found, surges)
     return {
         "total": _figures(None, sum(counts.values(), Counter())),
         "sites": [
@@ -87,41 +85,16 @@ def _first_faults(faults: Sequence[Any], repaired: Sequence[Any]) -> list[tuple[
     return [(key, time) for (key, _), time in firsts.items()]
 
 
-def _surges(context: Context, ids: list[str], query: ReportQuery) -> Iterator[tuple[str, int]]:
-    """A surge counts when the reading that shows it was taken."""
-    for some in chunks(ids, 200):
-        with context.database.read() as connection:
-            steps = periods.counter_steps(connection, some, query.span, LONGEST_STEP)
-            counts = {
-                key: _in_order(connection, key, query) if is_odd else risen for key, (risen, is_odd) in steps.items()
-            }
-        yield from counts.items()
-
-
-def _in_order(connection: sa.Connection, key: str, query: ReportQuery) -> int:
-    """Through wraps, resets and new modules. A leap is more likely a slip than surges."""
-    stored = [each for each in readings.of_device(connection, key) if each.voided_at is None]
-    listed = in_surge_order(stored, modules.replacement_times(modules.of_device(connection, key)))
-    total, counted = 0, (each for each in listed if each.stored.reading.surge_count != NO_COUNT)
-    for before, after in pairwise(counted):
-        old, new = before.stored.reading.surge_count, after.stored.reading.surge_count
-        step = after.position - before.position if after.module == before.module else new - old if new >= old else new
-        is_dated = after.stored.reading.time_trusted or not after.stored.imported
-        total += step * (0 < step <= LONGEST_STEP and is_dated and query.holds(after.stored.placed_at))
-    return total
-
-
 def _by_site(
-    places: Mapping[str, Any], found: Mapping[str, list[Happening]], surges: Iterator[tuple[str, int]]
+    places: Mapping[str, Any], found: Mapping[str, list[Happening]], surges: Mapping[str, int]
 ) -> dict[str | None, Counter[str]]:
     counts = defaultdict[str | None, Counter[str]](Counter)
     for place in places.values():
         counts[place.site]["devices"] += place.retired_at is None
+        counts[place.site]["surges"] += surges.get(place.id, 0)
     for what, some in found.items():
         for each in some:
             counts[each["site"]][what] += 1
-    for key, count in surges:
-        counts[places[key].site]["surges"] += count
     return counts
 
 

@@ -1,75 +1,125 @@
 """Refit the factors on the field model to the fleet's outcomes."""
 
+import hashlib
+import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from typing import NamedTuple
 
 import orjson
 import sqlalchemy as sa
 
 from app.services.context import Context
 from app.services.offload import LEARNING, offload_if_large
+from app.services.outcomes.deriving import History
+from app.services.outcomes.histories import histories, rewound, save, with_readings
 from app.services.varistors.policy import Policy
-from app.services.varistors.records import logs_until, module_records
 from app.storage import devices, forecasts, imports
+from app.storage.database import chunks
 from app.storage.forecasts import StoredCalibration
 from app.times import DAY
 from app.varistor.calibration import Calibration, fit_calibration
-from app.varistor.field import FieldModel, spells_of
+from app.varistor.field import FieldModel, spell_starts, spells_of
 from app.varistor.field_features import YEAR
-from app.varistor.outcomes import Life, ModuleRecord, life_of
+from app.varistor.outcomes import Life, ModuleRecord, life_of, replacement_log_starts
+
+_EXPOSURE_STEP = 1.02  # the fleet's time under observation counts as changed when it has grown by about this factor
 
 
-def calibration_until(
-    context: Context, time: int, logs: dict[str | None, int], model_for: Callable[[str | None], FieldModel]
+class ModuleLife(NamedTuple):
+    history: History
+    record: ModuleRecord
+    life: Life
+
+    @property
+    def has_ended(self) -> bool:
+        return bool(self.life.failed or self.record.removed_at)
+
+
+def lives_at(fleet: Sequence[History], time: int) -> list[ModuleLife]:
+    """List every module's life as it was known at a time, to which the histories have been rewound."""
+    known = [(history, record) for history in fleet for record in history.known_at(time)]
+    logs = replacement_log_starts(record for _, record in known)
+    return [ModuleLife(history, record, life_of(record, time, logs)) for history, record in known]
+
+
+def calibration_from(
+    context: Context, lives: Sequence[ModuleLife], model_for: Callable[[str | None], FieldModel]
 ) -> Calibration:
-    """From what was known at that time, of which `logs` are the `logs_until`."""
-
-    def lives() -> Iterator[list[tuple[ModuleRecord, Life]]]:
-        for records in module_records(context, devices.known_to(None)):
-            yield [(known, life_of(known, time, logs)) for record in records if (known := record.until(time))]
-
-    ends = (life.ended_at for some in lives() for record, life in some if life.failed or record.removed_at)
-    first_outcome = min(ends, default=None)
+    """Fit the calibration to these lives. Snapshots that their histories lack are added to them, by a replay."""
+    first_outcome = min((each.life.ended_at for each in lives if each.has_ended), default=None)
     if first_outcome is None:
         return Calibration()
+    # Long years without any outcome are rather a history of survivors than of a fleet that never failed.
+    since, by_part = first_outcome - YEAR * DAY, defaultdict(list)
+    lacking, times = {}, defaultdict[str, dict[int, range]](dict)
+    for history, record, life in lives:
+        starts, taken = spell_starts(record, life, since), history.snapshots.get(record.number, {})
+        by_part[record.groups.part_number].append((history, record, life, starts))
+        if any(start not in taken for start in starts):
+            lacking[record.device_id], times[record.device_id][record.number] = history, starts
+    for history, stored in with_readings(context, lacking.values()):
+        history.take_snapshots(stored, times[history.device.id])
     spells = []
-    for some in lives():
-        by_part = defaultdict(list)
-        for each in some:
-            by_part[each[0].groups.part_number].append(each)
-        # Long years without any outcome are rather a history of survivors than of a fleet that never failed.
-        for part_number, own in by_part.items():
-            spells += spells_of(own, model_for(part_number), first_outcome - YEAR * DAY)
+    for part_number, own in by_part.items():
+        for some in chunks(own, 200):
+            with_snapshots = (
+                (record, life, {start: history.snapshot(record.number, start) for start in starts})
+                for history, record, life, starts in some
+            )
+            spells += spells_of(with_snapshots, model_for(part_number))
     return fit_calibration(spells)
 
 
-def _occasion(connection: sa.Connection, policy: Policy) -> str:
-    return f"{policy.moment // DAY}/{imports.last_change(connection)}"
-
-
 def learn_now(context: Context) -> Calibration:
-    calibration, stored = offload_if_large(context, None, _learn, pool=LEARNING)
+    """Refit the calibration, and store it."""
+    return _learn_and_save(context, only_if_changed=False)
+
+
+def learn_if_due(context: Context) -> None:
+    """Refit each day, for another field bundle, and after an import or its undoing that has changed the outcomes."""
+    with context.database.read() as connection:
+        policy = Policy(connection, context)
+        stored, occasion = policy.stored_calibration, _occasion(connection, policy)
+    if stored is None or stored.bundles != policy.field_bundles or stored.learnt_at // DAY != policy.moment // DAY:
+        learn_now(context)
+    elif not stored.occasion.startswith(occasion):
+        _learn_and_save(context, only_if_changed=True)
+
+
+def _occasion(connection: sa.Connection, policy: Policy) -> str:
+    """Name the day and the last import. The stored occasion is this, followed by the outcomes' digest."""
+    return f"{policy.moment // DAY}/{imports.last_change(connection)}/"
+
+
+def _digest(lives: Sequence[ModuleLife]) -> str:
+    """Digest the lives that have ended, and roughly the time under observation, which every reading adds to."""
+    ended = [(each.record.groups, each.record.installed_at, each.life) for each in lives if each.has_ended]
+    years = sum(each.life.ended_at - each.life.entered_at for each in lives) / (YEAR * DAY)
+    return hashlib.sha256(repr((ended, round(math.log(1 + years, _EXPOSURE_STEP)))).encode()).hexdigest()[:16]
+
+
+def _learn_and_save(context: Context, only_if_changed: bool) -> Calibration:
+    calibration, stored = offload_if_large(context, None, _learn, only_if_changed, pool=LEARNING)
     with context.database.write() as connection:
         forecasts.save_calibration(connection, stored)
     return calibration
 
 
-def _learn(context: Context) -> tuple[Calibration, StoredCalibration]:
+def _learn(context: Context, only_if_changed: bool) -> tuple[Calibration, StoredCalibration]:
     with context.database.read() as connection:
         policy = Policy(connection, context)
-        occasion = _occasion(connection, policy)
+        occasion, before = _occasion(connection, policy), policy.stored_calibration
         models = {part: policy.field_model(part) for part in (None, *policy.parts_with_bundles)}
-    logs = logs_until(context, policy.moment)
-    calibration = calibration_until(context, policy.moment, logs, lambda part: models.get(part, models[None]))
-    body = orjson.dumps(asdict(calibration)).decode() if calibration.failures else "{}"
-    return calibration, StoredCalibration(policy.field_bundles, occasion, body, policy.moment)
-
-
-def learn_if_due(context: Context) -> None:
-    """Each day, after an import or its undoing, and for another field bundle."""
-    with context.database.read() as connection:
-        policy = Policy(connection, context)
-        stored, wanted = policy.stored_calibration, (policy.field_bundles, _occasion(connection, policy))
-    if stored is None or (stored.bundles, stored.occasion) != wanted:
-        learn_now(context)
+    fleet = list(histories(context, devices.known_to(None), with_snapshots=True))
+    lives = lives_at(rewound(context, fleet, policy.moment), policy.moment)
+    digest = _digest(lives)
+    if only_if_changed and before and before.occasion.endswith(digest):
+        calibration, stored = policy.calibration, before._replace(occasion=occasion + digest)
+    else:
+        calibration = calibration_from(context, lives, lambda part: models.get(part, models[None]))
+        body = orjson.dumps(asdict(calibration)).decode() if calibration.failures else "{}"
+        stored = StoredCalibration(policy.field_bundles, occasion + digest, body, policy.moment)
+    save(context, fleet)
+    return calibration, stored

@@ -6,23 +6,28 @@ from app.schemas.parts import BatchView, Bounded, SurvivalPoint, SurvivalView
 from app.services.access.principals import Principal
 from app.services.context import Context
 from app.services.fleet.parts import get_part
-from app.services.varistors.records import logs_until, module_records
-from app.storage import devices, parts
+from app.services.outcomes.histories import histories, rewound
+from app.storage import devices, parts, tables
 from app.times import DAY, now
-from app.varistor.outcomes import life_of
+from app.varistor.outcomes import life_of, replacement_log_starts
 from app.varistor.survival import Curve, Lives, early_failures, fit_weibull, kaplan_meier
 
 _YEAR = 365.25 * DAY
 _FALSE_ALARMS = 0.05  # over all of a part's batches together
 _LEAST_FAILURES = 3
+_REPLACED = devices.known_to(None) & (tables.devices.c.module > 1)
 
 
 def part_survival(context: Context, who: Principal, part_number: str) -> SurvivalView:
     get_part(context, who, part_number)
     moment, count, failed_before, rows, batch_of = now(), 0, 0, [], []
-    logs = logs_until(context, moment)
-    for records in module_records(context, devices.known_to(who.prefix) & parts.was_fitted(part_number)):
-        for record in (each for each in records if each.groups.part_number == part_number):
+    logs = replacement_log_starts(
+        record
+        for history in rewound(context, list(histories(context, _REPLACED)), moment)
+        for record in history.known_at(moment)
+    )
+    for history in histories(context, devices.known_to(who.prefix) & parts.was_fitted(part_number)):
+        for record in (each for each in history.records if each.groups.part_number == part_number):
             count, life, born = count + 1, life_of(record, moment, logs), record.installed_at
             failed_before += life.failed_before
             if born is not None and not life.failed_before:

@@ -1,0 +1,183 @@
+"""Derive the outcomes of one device's modules from its readings: by a replay, or by adding the newest."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+
+import msgspec
+from msgspec import Struct
+
+from app.services.varistors.readings import in_surge_order
+from app.storage import modules
+from app.storage.modules import Module
+from app.storage.outcomes import Varistor
+from app.storage.readings import StoredReading
+from app.varistor.field import replay_with_snapshots
+from app.varistor.field_features import Snapshot
+from app.varistor.ordering import rank
+from app.varistor.outcomes import Groups, ModuleRecord, Observed, observe, observe_next
+from app.varistor.reading import NO_COUNT, Limits, Reading
+from app.varistor.summary import LONGEST_STEP, Summary, pack, unpack
+
+_SNAPSHOT = msgspec.msgpack.Decoder(Snapshot)
+# The field model's input by module number and time. It stays packed until it is used, since a fleet's is large.
+Snapshots = dict[int, dict[int, bytes]]
+
+
+class DeviceOutcome(Struct, array_like=True, gc=False):
+    """What is stored of a device's readings. `observed` and `summaries` have an entry for each module."""
+
+    observed: list[Observed] = []
+    summaries: list[bytes] = []
+    surges: list[tuple[int, int]] = []  # the time of each reading that shows surges, and how many
+    has_undated_surges: bool = False
+    last_snapshot_at: int = 0
+
+
+@dataclass
+class History:
+    """A varistor's modules, with what their readings say."""
+
+    device: Varistor
+    modules: Sequence[Module]
+    limits: Sequence[Limits]  # of each module
+    outcome: DeviceOutcome = field(default_factory=DeviceOutcome)
+    snapshots: Snapshots = field(default_factory=dict)
+    until: int | None = None  # the readings that were known only later are left out
+    is_changed: bool = False  # since it was stored
+
+    @cached_property
+    def records(self) -> list[ModuleRecord]:
+        """One for each module, the oldest first, without readings."""
+        return [self._record(number, (), each) for number, each in enumerate(self.outcome.observed, start=1)]
+
+    def known_at(self, time: int) -> list[ModuleRecord]:
+        """Return the records as they stood at a time, after which the history must hold no readings."""
+        return [known for record in self.records if (known := record.as_known_at(time))]
+
+    def summary(self, number: int) -> Summary:
+        summary = unpack(self.outcome.summaries[number - 1])
+        assert summary  # the stored row's checksum and policy have been checked
+        return summary
+
+    def snapshot(self, number: int, time: int) -> Snapshot:
+        return _SNAPSHOT.decode(self.snapshots[number][time])
+
+    def replayed(self, stored: Sequence[StoredReading]) -> "History":
+        """Derive it afresh from all of the device's readings."""
+        valid, outcome = self._valid(stored), DeviceOutcome()
+        by_module = self._by_module(valid)
+        for number in range(1, len(self.modules) + 1):
+            observed, summary, _ = self._replay(number, by_module[number], ())
+            outcome.observed.append(observed)
+            outcome.summaries.append(summary)
+        for reading, step in _counter_steps(valid, modules.replacement_times(self.modules)):
+            _note_surges(outcome, reading, step)
+        return replace(self, outcome=outcome, snapshots={}, is_changed=True)
+
+    def extended(self, added: Sequence[StoredReading]) -> "History | None":
+        """Add readings to the installed module. None if one of them calls for a replay, which spoils this history."""
+        number, outcome = len(self.modules), self.outcome
+        record, summary = self._record(number, (), outcome.observed[-1]), self.summary(number)
+        for each in sorted(added, key=lambda each: (each.reading.known_at, rank(each.reading))):
+            reading, position = each.reading, summary.position
+            is_late = reading.known_at <= outcome.last_snapshot_at or (
+                number > 1 and each.placed_at < self.modules[-1].done_at
+            )
+            # The surges before a module's first count depend on the module before it.
+            is_first_count = reading.surge_count != NO_COUNT and not summary.counted
+            if is_late or is_first_count or not observe_next(record, summary, reading):
+                return None
+            _note_surges(outcome, each, summary.position - position)
+        outcome.summaries[-1] = pack(summary)
+        return replace(self, is_changed=True)
+
+    def rewound(self, stored: Sequence[StoredReading], time: int) -> "History":
+        """Return it with only the readings that were known at a time, and without its surges."""
+        outcome = DeviceOutcome(list(self.outcome.observed), list(self.outcome.summaries))
+        past = replace(self, outcome=outcome, snapshots=dict(self.snapshots), until=time, is_changed=False)
+        by_module = past._by_module(past._valid(stored))
+        for number, today in enumerate(self.outcome.observed, start=1):
+            if (today.last_at or 0) > time:
+                # The calibration of that day will most likely ask for the same times as today's.
+                times = sorted(each for each in self.snapshots.get(number, ()) if each <= time)
+                outcome.observed[number - 1], outcome.summaries[number - 1], past.snapshots[number] = self._replay(
+                    number, by_module[number], times
+                )
+        return past
+
+    def take_snapshots(self, stored: Sequence[StoredReading], times: Mapping[int, Sequence[int]]) -> None:
+        """Replace the snapshots of the modules with these numbers by those at the given times."""
+        by_module = self._by_module(self._valid(stored))
+        for number, own in times.items():
+            self.snapshots[number] = _packed(replay_with_snapshots(self._record(number, by_module[number]), own)[1])
+        self.outcome.last_snapshot_at = max((time for each in self.snapshots.values() for time in each), default=0)
+        self.is_changed = True
+
+    def _replay(
+        self, number: int, readings: Sequence[Reading], times: Sequence[int]
+    ) -> tuple[Observed, bytes, dict[int, bytes]]:
+        record = self._record(number, readings)
+        summary, snapshots = replay_with_snapshots(record, times)
+        return observe(record, summary), pack(summary), _packed(snapshots)
+
+    def _valid(self, stored: Sequence[StoredReading]) -> list[StoredReading]:
+        """Leave out what is voided, and what has come since the device was read."""
+        last_id = self.device.last_reading_id
+        valid = [each for each in stored if each.voided_at is None and each.id <= last_id]
+        return valid if self.until is None else [each for each in valid if each.reading.known_at <= self.until]
+
+    def _by_module(self, valid: Sequence[StoredReading]) -> dict[int, list[Reading]]:
+        times, found = modules.replacement_times(self.modules), defaultdict(list)
+        for each in valid:
+            found[modules.number_at(times, each.placed_at)].append(each.reading)
+        return found
+
+    def _record(self, number: int, readings: Sequence[Reading], stored: Observed | None = None) -> ModuleRecord:
+        device, row = self.device, self.modules[number - 1]
+        following = self.modules[number] if number < len(self.modules) else None
+        return ModuleRecord(
+            device.id,
+            number,
+            Groups(row.part_number, row.batch, device.site),
+            self.limits[number - 1],
+            readings,
+            row.installed_at,
+            following.installed_at if following else device.retired_at,
+            following.reason if following else None,
+            following.bench_result["verdict"] if following and following.bench_result else None,
+            watched_from=device.created_at,
+            recorded_at=row.recorded_at,
+            stored=stored,
+        )
+
+
+def _packed(snapshots: Mapping[int, Snapshot]) -> dict[int, bytes]:
+    # Flags become numbers, which is how a snapshot's type declares them.
+    return {
+        time: msgspec.msgpack.encode(each._replace(module=list(map(float, each.module))))
+        for time, each in snapshots.items()
+    }
+
+
+def _counter_steps(valid: Sequence[StoredReading], replacements: Sequence[int]) -> Iterator[tuple[StoredReading, int]]:
+    """Yield each reading with the counter's rise since the one before, through wraps, resets and new modules."""
+    counted = (each for each in in_surge_order(valid, replacements) if each.stored.reading.surge_count != NO_COUNT)
+    for before, after in pairwise(counted):
+        old, new = before.stored.reading.surge_count, after.stored.reading.surge_count
+        if after.module == before.module:
+            yield after.stored, after.position - before.position
+        else:
+            yield after.stored, new - old if new >= old else new
+
+
+def _note_surges(outcome: DeviceOutcome, stored: StoredReading, step: int) -> None:
+    """Count surges at the time of the reading that shows them. A leap is more likely a slip than surges."""
+    if not 0 < step <= LONGEST_STEP:
+        return
+    if stored.reading.time_trusted or not stored.imported:
+        outcome.surges.append((stored.placed_at, step))
+    else:
+        outcome.has_undated_surges = True
