@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -37,11 +37,14 @@ class OutcomeRow(NamedTuple):
 
 
 _IS_VARISTOR = devices.c.kind == "varistor"
-_IDS = sa.bindparam("ids", expanding=True)
-_ADDED = (
-    sa.select(*(readings.c[name] for name in (*Reading._fields, "device_id", "id", "placed_at", "imported")))
-    .join(outcomes, (outcomes.c.device_id == readings.c.device_id) & (readings.c.id > outcomes.c.reading_id))
-    .where(outcomes.c.device_id.in_(_IDS), readings.c.voided_at.is_(None))
+_IDS: sa.BindParameter[Any] = sa.bindparam("ids", expanding=True)
+_VALID = sa.select(
+    *(readings.c[name] for name in (*Reading._fields, "device_id", "id", "placed_at", "imported"))
+).where(readings.c.device_id.in_(_IDS), readings.c.voided_at.is_(None))
+_ADDED = _VALID.join(outcomes, (outcomes.c.device_id == readings.c.device_id) & (readings.c.id > outcomes.c.reading_id))
+_KNOWN_AT = sa.case(  # as `Reading.known_at`
+    (readings.c.time_trusted & (readings.c.measured_at < readings.c.received_at), readings.c.measured_at),
+    else_=readings.c.received_at,
 )
 
 
@@ -59,9 +62,22 @@ def of_devices(connection: sa.Connection, ids: Sequence[str], with_snapshots: bo
 
 def readings_added(connection: sa.Connection, ids: Sequence[str]) -> dict[str, list[StoredReading]]:
     """Find the valid readings that came after each device's row was derived, in no order."""
+    return _readings(connection, _ADDED, ids)
+
+
+def readings_between(
+    connection: sa.Connection, ids: Sequence[str], first: int, last: int
+) -> dict[str, list[StoredReading]]:
+    """Find the valid readings whose `known_at` lies between two times, in no order."""
+    return _readings(connection, _VALID.where(_KNOWN_AT.between(first, last)), ids)
+
+
+def _readings(connection: sa.Connection, query: sa.Select[Any], ids: Sequence[str]) -> dict[str, list[StoredReading]]:
     found = defaultdict(list)
-    for *values, key, reading_id, placed_at, imported in connection.execute(_ADDED, {"ids": ids}).all() if ids else ():
-        found[key].append(StoredReading(Reading._make(values), key, reading_id, placed_at, imported=imported))
+    width = len(Reading._fields)
+    for row in connection.execute(query, {"ids": ids}).all() if ids else ():
+        key, reading_id, placed_at, imported = row[width:]
+        found[key].append(StoredReading(Reading._make(row[:width]), key, reading_id, placed_at, imported=imported))
     return found
 
 

@@ -51,7 +51,7 @@ def jobs(context: Context) -> dict[str, Task]:
         "refresh": BatchTask(context, refreshing.devices_under_other_policy, catch_up),
         "calendar": BatchTask(context, refreshing.outdated_devices, catch_up),
         "catching up": BatchTask(context, refreshing.stale_devices, catch_up),
-        "outcomes": _sparingly(partial(update_outcomes, context), least_s=60),
+        "outcomes": _sparingly(partial(update_outcomes, context), least_s=600),
         "learning": partial(learn_if_due, context),
         "deliveries": Dispatcher(context),
         "reminders": _sparingly(partial(plan_messages, context)),

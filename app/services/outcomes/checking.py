@@ -53,14 +53,11 @@ def backtest(context: Context, as_of: int) -> tuple[TrackRecord, list[str]]:
             for part in (None, *policy.parts_with_bundles)
         }
     today = list(histories(context, devices.known_to(None), with_snapshots=True))
-    then = rewound(context, today, as_of)
-    lives = lives_at(then, as_of)
+    lives = lives_at(rewound(context, today, as_of), as_of)
     calibration = calibration_from(context, lives, lambda part: bundles.get(part, bundles[None])[1].field_model)
     models = {part: Models(life.life_model, field.field_model, calibration) for part, (life, field) in bundles.items()}
-    logs, records = (
-        replacement_log_starts(each.record for each in lives),
-        {each.device.id: each.records for each in today},
-    )
+    logs = replacement_log_starts(each.record for each in lives)
+    records = {each.device.id: each.records for each in today}
     by_part = defaultdict(list)
     for history, known, _ in lives:
         if not known.removed_at and life_of(known, as_of + 1, logs).entered_at <= as_of:
@@ -72,9 +69,8 @@ def backtest(context: Context, as_of: int) -> tuple[TrackRecord, list[str]]:
                 Case(history.summary(known.number), known.limits, as_of, known.installed_at, known.groups)
                 for history, known in some
             ]
-            for (_, known), (forecast, curve) in zip(
-                some, outlooks(cases, models.get(part, models[None])), strict=True
-            ):
+            found = outlooks(cases, models.get(part, models[None]))
+            for (_, known), (forecast, curve) in zip(some, found, strict=True):
                 if curve is not None:
                     record = records[known.device_id][known.number - 1]
                     told = [kept_forecast_of(forecast, as_of)]

@@ -1,6 +1,7 @@
 """Derive the outcomes of one device's modules from its readings: by a replay, or by adding the newest."""
 
-from collections import defaultdict
+import sys
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,14 +17,24 @@ from app.storage.outcomes import Varistor
 from app.storage.readings import StoredReading
 from app.varistor.field import replay_with_snapshots
 from app.varistor.field_features import Snapshot
-from app.varistor.ordering import rank
+from app.varistor.ordering import Rank, rank
 from app.varistor.outcomes import Groups, ModuleRecord, Observed, observe, observe_next
 from app.varistor.reading import NO_COUNT, Limits, Reading
-from app.varistor.summary import LONGEST_STEP, Summary, pack, unpack
+from app.varistor.summary import LONGEST_STEP, Summary, pack, summarise, unpack
 
 _SNAPSHOT = msgspec.msgpack.Decoder(Snapshot)
-# The field model's input by module number and time. It stays packed until it is used, since a fleet's is large.
-Snapshots = dict[int, dict[int, bytes]]
+
+
+class PastState(Struct, array_like=True, gc=False):
+    """A module at the start of one of its spells. It stays packed until it is used, since a fleet has many."""
+
+    snapshot: bytes
+    # Its `Observed` and summary then, for a backtest to go on from. Only a module whose readings are in order has them.
+    checkpoint: bytes | None = None
+
+
+Snapshots = dict[int, dict[int, PastState]]  # by module number and time
+_CHECKPOINT = msgspec.msgpack.Decoder(tuple[Observed, Summary])
 
 
 class DeviceOutcome(Struct, array_like=True, gc=False):
@@ -63,7 +74,7 @@ class History:
         return summary
 
     def snapshot(self, number: int, time: int) -> Snapshot:
-        return _SNAPSHOT.decode(self.snapshots[number][time])
+        return _SNAPSHOT.decode(self.snapshots[number][time].snapshot)
 
     def replayed(self, stored: Sequence[StoredReading]) -> "History":
         """Derive it afresh from all of the device's readings."""
@@ -81,7 +92,7 @@ class History:
         """Add readings to the installed module. None if one of them calls for a replay, which spoils this history."""
         number, outcome = len(self.modules), self.outcome
         record, summary = self._record(number, (), outcome.observed[-1]), self.summary(number)
-        for each in sorted(added, key=lambda each: (each.reading.known_at, rank(each.reading))):
+        for each in sorted(added, key=lambda each: _by_time(each.reading)):
             reading, position = each.reading, summary.position
             is_late = reading.known_at <= outcome.last_snapshot_at or (
                 number > 1 and each.placed_at < self.modules[-1].done_at
@@ -94,34 +105,73 @@ class History:
         outcome.summaries[-1] = pack(summary)
         return replace(self, is_changed=True)
 
+    def modules_read_after(self, time: int) -> list[int]:
+        """Return the numbers of the modules that have a reading which was known only after a time."""
+        return [number for number, each in enumerate(self.outcome.observed, start=1) if (each.last_at or 0) > time]
+
+    def resumed(self, recent: Sequence[StoredReading], since: int, time: int) -> "History | None":
+        """Rewind it to `time`, from checkpoints and the readings between `since` and then. None if it lacks one."""
+        past = self._copy_until(time)
+        by_module = past._by_module(past._valid(recent))
+        for number in self.modules_read_after(time):
+            states = self.snapshots.get(number, {})
+            start = max((each for each in states if since <= each <= time), default=time)
+            if start in states and (checkpoint := states[start].checkpoint):
+                observed, summary = _CHECKPOINT.decode(checkpoint)
+            elif (self.outcome.observed[number - 1].first_at or 0) > time:
+                observed, summary = Observed(), summarise([], number > 1)
+            else:
+                return None
+            record = self._record(number, (), observed)
+            later = sorted((each for each in by_module[number] if each.known_at > start), key=_by_time)
+            if not all(observe_next(record, summary, each) for each in later):
+                return None
+            past.outcome.observed[number - 1], past.outcome.summaries[number - 1] = observed, pack(summary)
+        return past
+
     def rewound(self, stored: Sequence[StoredReading], time: int) -> "History":
-        """Return it with only the readings that were known at a time, and without its surges."""
-        outcome = DeviceOutcome(list(self.outcome.observed), list(self.outcome.summaries))
-        past = replace(self, outcome=outcome, snapshots=dict(self.snapshots), until=time, is_changed=False)
+        """Rewind it to a time, by a replay of those of the device's readings that were known by then."""
+        past = self._copy_until(time)
         by_module = past._by_module(past._valid(stored))
-        for number, today in enumerate(self.outcome.observed, start=1):
-            if (today.last_at or 0) > time:
-                # The calibration of that day will most likely ask for the same times as today's.
-                times = sorted(each for each in self.snapshots.get(number, ()) if each <= time)
-                outcome.observed[number - 1], outcome.summaries[number - 1], past.snapshots[number] = self._replay(
-                    number, by_module[number], times
-                )
+        for number in self.modules_read_after(time):
+            # The calibration of that day will most likely ask for the same times as today's.
+            times = sorted(each for each in self.snapshots.get(number, ()) if each <= time)
+            observed, summary, past.snapshots[number] = self._replay(number, by_module[number], times)
+            past.outcome.observed[number - 1], past.outcome.summaries[number - 1] = observed, summary
         return past
 
     def take_snapshots(self, stored: Sequence[StoredReading], times: Mapping[int, Sequence[int]]) -> None:
         """Replace the snapshots of the modules with these numbers by those at the given times."""
         by_module = self._by_module(self._valid(stored))
         for number, own in times.items():
-            self.snapshots[number] = _packed(replay_with_snapshots(self._record(number, by_module[number]), own)[1])
+            snapshots = replay_with_snapshots(self._record(number, by_module[number]), own)[1]
+            checkpoints = self._checkpoints(number, by_module[number], own) if self.until is None else {}
+            self.snapshots[number] = _packed(snapshots, checkpoints)
         self.outcome.last_snapshot_at = max((time for each in self.snapshots.values() for time in each), default=0)
         self.is_changed = True
 
+    def _checkpoints(self, number: int, readings: Sequence[Reading], times: Sequence[int]) -> dict[int, bytes]:
+        """Pack the module's state at each time. There is none if a later reading changes the order of earlier ones."""
+        record, summary = self._record(number, (), Observed()), summarise([], number > 1)
+        waiting, found = deque(sorted(readings, key=_by_time)), {}
+        for time in (*times, sys.maxsize):
+            while waiting and waiting[0].known_at <= time:
+                if not observe_next(record, summary, waiting.popleft()):
+                    return {}
+            found[time] = msgspec.msgpack.encode((record.observed, summary))
+        return found
+
+    def _copy_until(self, time: int) -> "History":
+        """Copy it to be rewound. The surges are left out."""
+        outcome = DeviceOutcome(list(self.outcome.observed), list(self.outcome.summaries))
+        return replace(self, outcome=outcome, snapshots=dict(self.snapshots), until=time, is_changed=False)
+
     def _replay(
         self, number: int, readings: Sequence[Reading], times: Sequence[int]
-    ) -> tuple[Observed, bytes, dict[int, bytes]]:
+    ) -> tuple[Observed, bytes, dict[int, PastState]]:
         record = self._record(number, readings)
         summary, snapshots = replay_with_snapshots(record, times)
-        return observe(record, summary), pack(summary), _packed(snapshots)
+        return observe(record, summary), pack(summary), _packed(snapshots, {})
 
     def _valid(self, stored: Sequence[StoredReading]) -> list[StoredReading]:
         """Leave out what is voided, and what has come since the device was read."""
@@ -154,10 +204,16 @@ class History:
         )
 
 
-def _packed(snapshots: Mapping[int, Snapshot]) -> dict[int, bytes]:
+def _by_time(reading: Reading) -> tuple[int, Rank]:
+    return reading.known_at, rank(reading)
+
+
+def _packed(snapshots: Mapping[int, Snapshot], checkpoints: Mapping[int, bytes]) -> dict[int, PastState]:
     # Flags become numbers, which is how a snapshot's type declares them.
     return {
-        time: msgspec.msgpack.encode(each._replace(module=list(map(float, each.module))))
+        time: PastState(
+            msgspec.msgpack.encode(each._replace(module=list(map(float, each.module)))), checkpoints.get(time)
+        )
         for time, each in snapshots.items()
     }
 

@@ -5,8 +5,9 @@ row no longer holds, in memory. So its answer is right whatever is stored, and n
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache, partial
 
 import msgspec
 import sqlalchemy as sa
@@ -19,12 +20,15 @@ from app.storage import devices, modules, outcomes, parts, readings
 from app.storage.database import chunks
 from app.storage.outcomes import OutcomeRow, Varistor
 from app.storage.readings import StoredReading
+from app.times import DAY
+from app.varistor.field_features import YEAR
 from app.varistor.reading import Limits
 from app.varistor.summary import SUMMARY_VERSION
 
 OUTCOME_VERSION = 1  # raise it with any change to what is stored, to the rules for a failure or to a snapshot
 _READINGS_AT_ONCE = 50_000
 _SAVED_AT_ONCE = 100  # devices in one transaction, for which posts may have to wait
+_Read = Callable[[sa.Connection, Sequence[str]], dict[str, list[StoredReading]]]
 _OUTCOME, _SNAPSHOTS = msgspec.msgpack.Decoder(DeviceOutcome), msgspec.msgpack.Decoder(Snapshots)
 
 
@@ -66,23 +70,31 @@ def _current(
     return [each for key, each in found.items() if key in current]
 
 
-def with_readings(context: Context, some: Iterable[History]) -> Iterator[tuple[History, list[StoredReading]]]:
-    """Yield each with all its device's readings, of which only so many are in memory at once."""
+def with_readings(
+    context: Context, some: Iterable[History], read: _Read = readings.of_devices
+) -> Iterator[tuple[History, list[StoredReading]]]:
+    """Yield each with its device's readings, of which only so many are in memory at once."""
     by_id = {each.device.id: each for each in some}
     for ids in chunks(list(by_id)):
         with context.database.read() as connection:
             portions = devices.portions(connection, devices.among(ids), _READINGS_AT_ONCE)
         for portion in portions:
             with context.database.read() as connection:
-                stored = readings.of_devices(connection, portion)
+                stored = read(connection, portion)
             yield from ((by_id[key], stored[key]) for key in portion)
 
 
 def rewound(context: Context, today: Sequence[History], time: int) -> list[History]:
-    """Return the histories with only the readings known at a time. Modules with later readings are replayed."""
-    later = (each for each in today if any((one.last_at or 0) > time for one in each.outcome.observed))
-    past = {history.device.id: history.rewound(stored, time) for history, stored in with_readings(context, later)}
-    return [past.get(each.device.id, each) for each in today]
+    """Return the histories with only the readings known at a time: from their checkpoints, or else by a replay."""
+    later, since = [each for each in today if each.modules_read_after(time)], time - YEAR * DAY
+    last_year = partial(outcomes.readings_between, first=since, last=time)
+    # One that is removed or renamed meanwhile stays None, and is left out.
+    past: dict[str, History | None] = dict.fromkeys(each.device.id for each in later)
+    for each, recent in with_readings(context, later, last_year):
+        past[each.device.id] = each.resumed(recent, since, time)
+    for each, stored in with_readings(context, [each for each in later if not past[each.device.id]]):
+        past[each.device.id] = each.rewound(stored, time)
+    return [history for each in today if (history := past.get(each.device.id, each))]
 
 
 def save(context: Context, some: Iterable[History]) -> None:
@@ -130,9 +142,14 @@ def _basis(history: History, body: bytes) -> bytes:
     return hashlib.sha256(msgspec.msgpack.encode(facts) + body).digest()[:16]
 
 
+def _checksum(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(4)
+
+
 def _row(history: History, policy_id: str) -> OutcomeRow:
     device, body = history.device, msgspec.msgpack.encode(history.outcome)
     snapshots = msgspec.msgpack.encode(history.snapshots)
+    snapshots = _checksum(snapshots) + snapshots
     return OutcomeRow(
         device.id, policy_id, device.revision, device.last_reading_id, _basis(history, body), body, snapshots
     )
@@ -140,9 +157,11 @@ def _row(history: History, policy_id: str) -> OutcomeRow:
 
 def _load(history: History, row: OutcomeRow) -> bool:
     """Fill the history from its row. Returns whether the row still holds, but for readings that have come since."""
+    if row.snapshots and row.snapshots[:4] != _checksum(row.snapshots[4:]):
+        return False
     try:
         history.outcome = _OUTCOME.decode(row.body)
-        history.snapshots = _SNAPSHOTS.decode(row.snapshots) if row.snapshots else {}
+        history.snapshots = _SNAPSHOTS.decode(row.snapshots[4:]) if row.snapshots else {}
     except msgspec.DecodeError:
         return False
     return row.basis == _basis(history, row.body)

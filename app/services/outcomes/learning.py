@@ -60,13 +60,15 @@ def calibration_from(
         if any(start not in taken for start in starts):
             lacking[record.device_id], times[record.device_id][record.number] = history, starts
     for history, stored in with_readings(context, lacking.values()):
-        history.take_snapshots(stored, times[history.device.id])
+        history.take_snapshots(stored, times.pop(history.device.id))
+    gone = times.keys()  # removed or renamed meanwhile
     spells = []
     for part_number, own in by_part.items():
         for some in chunks(own, 200):
             with_snapshots = (
                 (record, life, {start: history.snapshot(record.number, start) for start in starts})
                 for history, record, life, starts in some
+                if record.device_id not in gone
             )
             spells += spells_of(with_snapshots, model_for(part_number))
     return fit_calibration(spells)
