@@ -12,7 +12,7 @@ import sys
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from app.times import DAY, iso, now
 from benchmarks.rig import folder_on_disk, postgres_answers, scratch_database
@@ -22,7 +22,7 @@ from training.tables import print_table
 _THIS_CHECKOUT = Path(__file__).parents[1]
 _READINGS_A_POSITION = 75
 _WORK = ("model learn", "backtest", "Track record", "a part's page", "Report")
-# This runs in either checkout, so it uses only names that both have. It answers each line with seconds and a result.
+# This runs in either checkout, so it uses only names that both have. It answers each line with a `_Run`.
 _WORKER = """
 import json, sys, time
 from dataclasses import asdict
@@ -53,10 +53,17 @@ work = {
     "Report": lambda: reporting.report(context, WHO, ReportQuery(since=sys.argv[3])),
 }
 for name, *arguments in map(json.loads, sys.stdin):
-    start = time.perf_counter()
+    start, used = time.perf_counter(), time.process_time()
     result = work[name](*arguments)
-    print(json.dumps([time.perf_counter() - start, result], default=str), file=answers, flush=True)
+    seconds, used = time.perf_counter() - start, time.process_time() - used
+    print(json.dumps([seconds, used, result], default=str), file=answers, flush=True)
 """
+
+
+class _Run(NamedTuple):
+    seconds: float
+    processor_seconds: float  # which a busy machine changes less, but which leave out PostgreSQL's own work
+    result: Any
 
 
 class _Checkout:
@@ -73,11 +80,10 @@ class _Checkout:
             text=True,
         )
 
-    def run(self, *request: str) -> tuple[float, Any]:
+    def run(self, *request: str) -> _Run:
         assert self.process.stdin and self.process.stdout
         print(json.dumps(request), file=self.process.stdin, flush=True)
-        seconds, result = json.loads(self.process.stdout.readline())
-        return seconds, result
+        return _Run(*json.loads(self.process.stdout.readline()))
 
 
 def _add_heartbeats(fleet: SimulatedFleet, positions: int) -> None:
@@ -119,19 +125,21 @@ def _compare(older: Path, backend: str, folder: Path, files: list[Path], count: 
             (new := _Checkout(_THIS_CHECKOUT, new_url, folder, year_ago)).process,
         ):
             # Until it has learnt once, the upgraded database has no stored outcomes.
-            unstored = {name: new.run(name)[0] for name in reversed(_WORK)}
+            unstored = {name: new.run(name).seconds for name in reversed(_WORK)}
+            old.run("model learn")  # learning changes alerts, so both must do it at the same points
             for each in (old, new):
                 each.run("import", str(files[-1]))
             # These heartbeats are not in the stored outcomes until it has learnt again.
-            behind = {name: new.run(name)[0] for name in reversed(_WORK)}
-            old.run("model learn")  # which refreshes its forecasts, as the other has done
+            behind = {name: new.run(name).seconds for name in reversed(_WORK)}
+            old.run("model learn")
             for name in _WORK:
                 # They take turns, so that a busy moment slows both.
-                rounds = [(old.run(name), new.run(name)) for _ in range(count)]
-                before, after = (min(seconds for seconds, _ in each) for each in zip(*rounds, strict=True))
-                (_, expected), (_, found) = rounds[-1]
+                olds, news = zip(*((old.run(name), new.run(name)) for _ in range(count)), strict=True)
+                before, after = (min(each.seconds for each in runs) for runs in (olds, news))
+                used_before, used = (min(each.processor_seconds for each in runs) for runs in (olds, news))
                 times = (f"{each:.2f} s" for each in (before, unstored[name], behind[name], after))
-                yield [name, *times, f"{before / after:.1f}", "yes" if found == expected else "NO"]
+                ratios = (f"{each:.1f}" for each in (before / after, used_before / used))
+                yield [name, *times, *ratios, "yes" if news[-1].result == olds[-1].result else "NO"]
 
 
 def main() -> None:
@@ -143,7 +151,8 @@ def main() -> None:
     # With a wrong path, Python would quietly find the installed package instead.
     if not (older := arguments.older.resolve()).joinpath("app/cli/main.py").is_file():
         parser.error("give the path of an older checkout of Surgewatch")
-    header = ["work", "older", "this, nothing stored", "a heartbeat behind", "this", "times faster", "same answer"]
+    header = ["work", "older", "this, nothing stored", "a heartbeat behind", "this"]
+    header += ["times faster", "in processor time", "same answer"]
     with folder_on_disk() as folder:
         files = _write_files(arguments.positions, Path(folder))
         for backend in ["sqlite", *["postgresql"] * postgres_answers()]:

@@ -38,12 +38,12 @@ def report(context: Context, who: Principal, query: ReportQuery) -> Report:
 
     surges = {}
     for history in histories(context, condition):
-        key, records = history.device.id, history.records
+        key = history.device.id
         surges[key] = sum(count for time, count in history.outcome.surges if first <= time <= last)
-        for each in records if key in troubled else ():
+        for each in history.records if key in troubled else ():
             if found_at := failure_found_at(each):
                 note("failures", found_at, key, each.groups.part_number)
-            if each.removed_at and each is not records[-1]:
+            if each.removed_at and each is not history.records[-1]:
                 note("replacements", each.removed_at, key, each.groups.part_number, each.removal_reason)
     for key, time in repaired:
         note("repairs", time, key)
