@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, TypedDict
 
 import orjson
 import sqlalchemy as sa
@@ -15,6 +15,14 @@ from app.storage.devices import within
 from app.storage.tables import alerts, carried, devices, gateways
 
 Action = Literal["acknowledge", "unacknowledge", "shelve", "note"]
+
+
+class High(TypedDict):
+    """A measurement that was further past its limit than any before it."""
+
+    at: int
+    code: str  # of the finding
+    steps: float  # how far past the limit; one step more is much worse
 
 
 @dataclass(frozen=True)
@@ -30,8 +38,10 @@ class AlertState:
     started: int
     since: int  # the last worsening
     calm: int = 0  # readings in a row that were clear
-    is_held: bool = False  # at `failed` only because the device is still near it
+    is_held: bool = False  # at its level only because the device is still near it
     relapsed_at: int = 0  # when it last failed again while held
+    others: list[Finding] = field(default_factory=list)  # what the latest post showed beside `finding`
+    highs: list[High] = field(default_factory=list)  # since the level last rose, oldest first
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,7 @@ class OperatorAction:
     note: str | None = None
     made_on: str | None = None  # another alert, which turned out to be the same one
     was_held: bool = False
+    worst: dict[str, float] | None = None  # the steps of the highs, by code; None if an earlier release stored it
 
 
 @dataclass

@@ -8,6 +8,7 @@ from app.wording import gateways, inverters, varistors
 SENTENCES: dict[str, str | Callable[..., str]] = {
     "text": "{text}",  # a sentence that was stored before findings had codes
     "clear_since": "earlier, {earlier}; the readings since are clear of the limits",
+    "near_since": "earlier, {earlier}; the readings since are better, but not yet well clear of the limits",
     "silent": lambda since: f"nothing heard since {since[:16] + 'Z' if since else 'it was added'}",
     **gateways.SENTENCES,
     **varistors.SENTENCES,

@@ -144,16 +144,18 @@ class AlertRepository:
         if alert is None:
             alert, news = Alert(device.id, new_id(), cause, self._moment, self._moment, standing), "alert.opened"
         else:
-            handled = rules.in_force(alert, "acknowledge", "shelve")
+            handled, worsened_before = rules.in_force(alert, "acknowledge", "shelve"), rules.worsened_at(alert)
             before, alert.standing = alert.standing, standing
+            still_handled, worsened_at = rules.in_force(alert, "acknowledge", "shelve"), rules.worsened_at(alert)
             has_relapsed = any(each.was_held and standing.relapsed_at > each.at for each in handled)
-            is_worse = has_relapsed or rules.exceeds(standing, before, before.since)
+            has_returned = not still_handled and (bool(handled) or worsened_at > worsened_before)
+            is_worse = has_relapsed or has_returned or rules.exceeds(standing, before, before.since)
             news = "alert.opened" if alert.closed_at else "alert.worsened" if is_worse else ""
             alert.closed_at = alert.closed_because = None
-            if is_worse and not rules.in_force(alert, "acknowledge", "shelve"):
+            if is_worse and not still_handled:
                 alert.raised_at = max(self._moment, alert.raised_at + 1)
-            elif standing.since != before.since:
-                alert.raised_at = max(standing.since, alert.opened_at)
+            elif worsened_at != worsened_before:
+                alert.raised_at = max(worsened_at, alert.opened_at)
         shelved = rules.shelving(alert)
         alert.shelved_until = shelved.until if shelved else None
         self._open[device.id, cause] = self._changed[alert.id] = alert

@@ -6,7 +6,7 @@ from app.services.alerts.rules import CLEAR, acknowledgement, shelving
 from app.storage.alerts import Alert, Place, Subject
 from app.storage.gateways import is_gateway
 from app.times import iso, iso_or_none, now
-from app.wording import in_words
+from app.wording import reasons
 
 
 def place_of(device: Subject) -> Place:
@@ -18,6 +18,7 @@ def alert_view(alert: Alert, place: Place) -> AlertView:
     shelved = shelved if shelved and (shelved.until or 0) > (alert.closed_at or now()) else None
     notes = [Note(at=iso(each.at), by=each.by, text=each.note) for each in alert.handlings if each.note]
     told = finding("clear_since", earlier=standing.finding) if standing.level == CLEAR else standing.finding
+    first = finding("near_since", earlier=told) if standing.is_held and standing.level != CLEAR else told
     return {
         "id": alert.id,
         "about": "gateway" if is_gateway(alert.device_id) else "device",
@@ -27,7 +28,7 @@ def alert_view(alert: Alert, place: Place) -> AlertView:
         "slot": place.slot,
         "cause": alert.cause,
         "severity": standing.severity,
-        "message": in_words(told),
+        "message": "; ".join(reasons([first, *standing.others])),
         "finding": told,
         "model": standing.model,
         "opened_at": iso(alert.opened_at),

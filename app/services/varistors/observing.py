@@ -1,11 +1,12 @@
 """What a module's forecasts mean for its alert: one as it is made, or all of them again after a correction."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 
 import sqlalchemy as sa
 
-from app.services.alerts.rules import CALM_READINGS, FAILED, LEVELS, Observation
+from app.services.alerts.rules import CALM_READINGS, DUE, FAILED, LEVELS, Observation
 from app.services.state.derivation import Replay
 from app.services.varistors.summaries import module_readings
 from app.services.varistors.trips import trips_among, trips_around_replacement, with_trips
@@ -21,6 +22,12 @@ from app.varistor.summary import copy_of, replay
 
 _EXACT_POSTS = 300  # the latest; of the ones before, this many more at even steps
 MOST_FORECASTS = 2 * _EXACT_POSTS
+# Leakage and heat can rise without end and never make a module `failed`, so they are graded in steps past their limits.
+# A step is three times the leakage, or 20 K: well above what noise and the weather do between two readings.
+_STEPS_PAST_LIMIT: dict[str, Callable[..., float]] = {
+    "leakage_over_limit": lambda leakage_ua, limit: math.log(leakage_ua / limit, 3),
+    "too_hot": lambda temperature_c, limit: (temperature_c - limit) / 20,
+}
 
 
 def observation(forecast: Forecast, case: Case, at: int) -> Observation:
@@ -33,7 +40,10 @@ def observation(forecast: Forecast, case: Case, at: int) -> Observation:
     marks = {each["code"]: each for each in causes} if status == "failed" else {}
     model = forecast["field_model"] if causes[0]["code"] == "few_days_left" else None
     model = forecast["model"] if forecast["projection"] else model  # the rules need no model
-    return Observation(at, LEVELS[status], near, causes[0], marks, model)
+    graded = [each for each in forecast["findings"] if each["code"] in _STEPS_PAST_LIMIT]
+    steps = {each["code"]: _STEPS_PAST_LIMIT[each["code"]](**each["values"]) for each in graded}
+    others = [each for each in (*marks.values(), *graded) if each != causes[0]]
+    return Observation(at, LEVELS[status], near, causes[0], marks, model, others, steps)
 
 
 def observations_of(cases: Sequence[Case], models: Models | None) -> Iterator[Observation]:
@@ -48,8 +58,8 @@ def replay_alert(
     history = module_readings(connection, device)
     trips = [*trips_among(history), *trips_around_replacement(connection, device)]
     seen = list(_observations(history, today, models))
-    if seen and (latest := observation(forecast, today, seen[-1].at)).level > seen[-1].level:
-        seen.append(latest)  # the calendar has made it due since
+    if seen and (latest := observation(forecast, today, seen[-1].at)).level >= max(seen[-1].level, DUE):
+        seen.append(latest)  # the calendar may have made it due since, or have shortened its days
     heard = [*(each.received_at for each in history), *(each.at for each in trips)]
     return Replay(with_trips(seen, trips), because, min(heard, default=0) if device.module > 1 else 0)
 

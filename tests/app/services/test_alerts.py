@@ -34,7 +34,8 @@ def test_noise_does_not_flap_and_getting_worse_alerts_again(api):
         "ordered",
     )
     post_each(api, [20.3] * 6 + [19.8], 21)
-    assert api.alerts() == [worse]
+    present = {"code": "alpha_at_limit", "values": {"alpha": 19.8, "limit": 20}}
+    assert api.alerts() == [worse | {"finding": present, "message": "alpha is 19.8, at or below the limit of 20"}]
     api.post("devices/a/replacements")
     assert [each["closed_because"] for each in api.alerts(state="all")] == ["the module was replaced"]
     assert api.http.post(f"/v1/alerts/{alert['id']}/acknowledge").status_code == 409
