@@ -88,6 +88,8 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "fault_stands": (
         "later captures do not show this fault, which may come and go: it stands until a repair is recorded"
     ),
+    "faults_add_up": lambda switches: f"the captures since the last repair have shown {' and '.join(switches)} open",
+    "further_fault": lambda labels: f"a capture also shows one of {', '.join(labels)}, but cannot tell which",
     "not_watched": "not being watched: no capture has shown its condition since {since:.10}",
     "voided": "this capture was stored before, and {by} voided it: restore it to make it count",
     "labelled": "{by} labelled this capture {label}",

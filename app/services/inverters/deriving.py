@@ -6,18 +6,19 @@ import orjson
 import sqlalchemy as sa
 
 from app.findings import Finding, Status, finding
+from app.schemas.waveforms import DiagnosisView
 from app.services.alerts.repository import REJUDGED
 from app.services.alerts.rules import FAILED, Observation
 from app.services.alerts.silence import silent_hours
 from app.services.context import Context
-from app.services.inverters.views import effective_view, with_findings
+from app.services.inverters.views import combined_view, effective_view, with_findings
 from app.services.state.derivation import Derived, Replay, Sources
 from app.storage import diagnoses, repairs
 from app.storage.devices import Device, urgency_of
 from app.storage.diagnoses import DiagnosisRow
 from app.times import DAY, SECOND, iso
 
-_RULES_VERSION = 2
+_RULES_VERSION = 3
 _UNSEEN_AFTER = 7 * DAY  # captures that decide nothing for this long leave the inverter unwatched
 
 
@@ -36,16 +37,19 @@ def _derive(connection: sa.Connection, context: Context, device: Device) -> Deri
     shown, notes = _shown(connection, context, device, repaired_at)
     status = (shown.status if shown else None) or "unknown"
     faults = diagnoses.first_faults(connection, device.id, repaired_at) if status == "failed" else []
+    views = list(map(effective_view, faults))
+    latest = with_findings(combined_view(effective_view(shown), views), first=notes) if shown else None
+    observations = [
+        _observation(row.received_at, combined_view(views[place], views[:place])) for place, row in enumerate(faults)
+    ]
     columns = {
         "module_since": repaired_at,
-        "latest": orjson.dumps(with_findings(effective_view(shown), first=notes)) if shown else None,
+        "latest": orjson.dumps(latest) if latest else None,
         "status": status,
         "urgency": urgency_of(status),
         "policy_id": policy_id(context),
     }
-    return Derived(
-        device.id, columns, "fault", Replay(list(map(_observation, faults)), device.revision_reason or REJUDGED)
-    )
+    return Derived(device.id, columns, "fault", Replay(observations, device.revision_reason or REJUDGED))
 
 
 def _shown(
@@ -64,8 +68,7 @@ def _shown(
     return deciding or last, []
 
 
-def _observation(row: DiagnosisRow) -> Observation:
-    view = effective_view(row)
+def _observation(at: int, view: DiagnosisView) -> Observation:
     labels = [view["label"]] if view["label"] else [each["label"] for each in view["candidates"]]
     told = finding("open_switch", labels=labels, caveat=next(iter(view["findings"]), None))
-    return Observation(row.received_at, FAILED, FAILED, told, dict.fromkeys(view["open_switches"], told), view["model"])
+    return Observation(at, FAILED, FAILED, told, dict.fromkeys(view["open_switches"], told), view["model"])

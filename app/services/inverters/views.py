@@ -1,5 +1,7 @@
 """A stored diagnosis as the model gave it, and as it counts once people have had their say."""
 
+from collections.abc import Sequence
+
 import orjson
 
 from app.findings import Finding, Status, finding
@@ -12,6 +14,7 @@ from app.times import iso, iso_or_none
 from app.wording import reasons
 
 _STATUS_OF: dict[str, Status] = {"healthy": "ok", "fault": "failed", "unrecognised": "watch"}
+_CONDITION_OF = {each.label: each for each in CONDITIONS}
 
 
 def stored_view(row: DiagnosisRow) -> StoredDiagnosis:
@@ -41,13 +44,46 @@ def effective_view(row: DiagnosisRow) -> DiagnosisView:
     said = finding("labelled", by=row.labelled_by, label=row.label)
     if row.label == view["label"]:
         return with_findings(view, last=[said])
-    condition = next((each for each in CONDITIONS if each.label == row.label), None)
+    condition = _CONDITION_OF.get(row.label)
     if condition is None:
         return diagnosis_view(Diagnosis("unrecognised", (said,), fundamental_hz=view["fundamental_hz"]), view["model"])
     found = Diagnosis(
         "fault" if condition.open_switches else "healthy", (said,), condition, (), None, view["fundamental_hz"]
     )
     return diagnosis_view(found, view["model"])
+
+
+def combined_view(latest: DiagnosisView, faults: Sequence[DiagnosisView]) -> DiagnosisView:
+    """Return `latest`, extended by the switches that the other faults since the last repair have shown open.
+
+    After T1 and then T4 the label is T1T4. Three or more switches are none of the classifier's conditions, and have no
+    category or code. A fault that is only a choice among labels is noted, unless the open switches explain it.
+    """
+    views = [latest, *faults]
+    switches = sorted({switch for view in views for switch in view["open_switches"]})
+    if not switches:
+        return latest
+    choices = ([each["label"] for each in view["candidates"]] for view in views if view["outcome"] == "ambiguous")
+    unexplained = [
+        labels
+        for labels in choices
+        if not any(set(_CONDITION_OF[label].open_switches) <= set(switches) for label in labels)
+    ]
+    notes = [finding("further_fault", labels=labels) for labels in unexplained[:1]]
+    if switches == latest["open_switches"]:
+        return with_findings(latest, first=notes)
+    label = "".join(switches)
+    condition = _CONDITION_OF.get(label)
+    together: DiagnosisView = latest | {
+        "outcome": "fault",
+        "label": label,
+        "open_switches": switches,
+        "category": condition.category if condition else None,
+        "code": condition.code if condition else None,
+        "confidence": None,
+        "candidates": [],
+    }
+    return with_findings(together, first=[*notes, finding("faults_add_up", switches=switches)])
 
 
 def with_findings(

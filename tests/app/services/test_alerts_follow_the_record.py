@@ -263,7 +263,9 @@ def test_an_inverters_alert_follows_voids_labels_and_undone_repairs(api):
     first = api.post("devices/a/waveforms", waveform("T1"))["id"]
     before = shelve(api, note="known")
     wrong = api.post("devices/a/waveforms", waveform("T4"))["id"]
-    assert api.alerts()[0]["message"] == "open switch: T4"
+    assert api.alerts()[0]["message"] == (
+        "open switch: T1T4; the captures since the last repair have shown T1 and T4 open"
+    )
     api.post(f"devices/a/diagnoses/{wrong}/void", {"reason": "another inverter"})
     assert api.alerts(state="shelved") == [before]
     api.call("DELETE", f"devices/a/repairs/{api.post('devices/a/repairs')['id']}")
