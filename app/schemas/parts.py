@@ -1,12 +1,19 @@
 """Parts: their ratings and limits, and how their modules have lasted."""
 
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 from typing_extensions import TypedDict
 
-from app.schemas.base import Strict
+from app.schemas.base import Strict, Text
 from app.schemas.devices import ModuleLimits
+
+NameKind = Literal["site", "part_number"]
+
+
+class Spelling(Strict):
+    kind: NameKind
+    name: Text = Field(examples=["North Junction"], description="A known name, as it is to be spelt from now on.")
 
 
 class PartIn(Strict, ModuleLimits):

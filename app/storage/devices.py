@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from app.errors import Unavailable
 from app.findings import STATUSES, Status
-from app.folding import fold
+from app.folding import fold, search_key
 from app.schemas.base import Kind
 from app.schemas.devices import DETAILS, DeviceFilter
 from app.storage import holds
@@ -209,6 +209,10 @@ def _longer_than_allowed(
     return IN_SERVICE & (hours > 0) & (since + hours * (3600.0 * SECOND) < now)
 
 
+def named(name: Named, value: str) -> sa.ColumnElement[bool]:
+    return devices.c[name] == value
+
+
 def fitted_with(part_number: str) -> sa.ColumnElement[bool]:
     return known_to(None) & (devices.c.kind == "varistor") & (devices.c.part_number == part_number)
 
@@ -232,8 +236,8 @@ def _values_of(connection: sa.Connection, name: Named, condition: sa.ColumnEleme
 
 def spellings(connection: sa.Connection, name: Named, typed: str) -> list[str]:
     """The stored values that differ from this in case, accents or spaces alone. A plan must miss none of them."""
-    stored = _values_of(connection, name, sa.true())
-    return [typed, *(each for each in stored if fold(each) == fold(typed))]
+    stored, key = _values_of(connection, name, sa.true()), fold if name == "cabinet" else search_key
+    return [typed, *(each for each in stored if key(each) == key(typed))]
 
 
 def matching(

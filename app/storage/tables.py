@@ -129,6 +129,9 @@ modules = sa.Table(
 
 parts = sa.Table("parts", metadata, _key("part_number"), _required("limits", sa.Text))
 
+# The one spelling of each site and part number, by `folding.name_key`.
+names = sa.Table("names", metadata, _key("kind"), _key("key"), _required("spelling", sa.Text))
+
 # What was forecast: the first of each month, and each change of status or basis, but only the last of any day.
 forecasts = sa.Table(
     "forecasts",

@@ -15,6 +15,9 @@ _TITLES = {
     "job.module_added": "Put in a job",
     "job.module_taken_out": "Taken out of a job",
     "limits.changed": "The fleet's limits changed",
+    "name.corrected": "Spelling corrected",
+    "name.unified": "Spellings of one name joined",
+    "part.merged": "Two entries of one part joined, with the stricter limits",
 }
 _UNSHOWN = ("alert", "capture", "merge")  # ids, which mean nothing to a reader
 

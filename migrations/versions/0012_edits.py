@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from alembic import op
 
 revision = "0012"
-down_revision = "0010"
+down_revision = "0011"
 
 _OF_INSTALLED = ("part_number", "batch", "serial_number")
 _PARTS = sa.table("import_parts", sa.column("device_id"), sa.column("import_id"), sa.column("changes", sa.JSON))

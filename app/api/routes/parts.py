@@ -7,8 +7,8 @@ from fastapi import Query, Response
 from app.api.admission import Call, needs
 from app.api.routing import CSV, PartNumber, created_or_repeated, csv_response, repeated, v1_router
 from app.schemas.base import DEFAULT_LIMIT, Cursor, Limit, Page, Text
-from app.schemas.parts import PartIn, PartView, SurvivalView
-from app.services.fleet import parts
+from app.schemas.parts import PartIn, PartView, Spelling, SurvivalView
+from app.services.fleet import parts, spelling
 from app.services.offload import offload_if_large
 from app.services.outcomes import checking, survival
 from app.services.paging import page_of_list
@@ -34,6 +34,13 @@ def put_part(call: Call, part_number: PartNumber, given: PartIn) -> Response:
 @needs("read")
 def get_part(call: Call, part_number: PartNumber) -> PartView:
     return parts.get_part(call.context, call.who, part_number)
+
+
+@router.put("/spelling")
+@needs("maintain")
+def correct_spelling(call: Call, given: Spelling) -> Spelling:
+    """Correct the case, width or spaces of a site or part number, wherever it is used."""
+    return spelling.correct_spelling(call.context, call.who, given)
 
 
 @router.get("/exports/parts.csv", response_class=Response, responses=CSV)

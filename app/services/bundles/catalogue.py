@@ -11,7 +11,7 @@ from app.services.access.principals import COMMAND_LINE, Principal
 from app.services.bundles.cache import KINDS, shipped_with_id, stored_bundle
 from app.services.context import Context
 from app.services.events import Journal
-from app.storage import bundles, devices
+from app.storage import bundles, devices, names
 from app.storage.events import EVERYONE
 from app.times import now
 
@@ -29,6 +29,7 @@ def use_bundle(context: Context, folder_or_id: str, part_number: str | None, for
             raise Conflict(
                 f"{manifest.id} was not better than the shipped model on its own data; --force uses it anyway"
             )
+        part_number = names.spelling(connection, "part_number", part_number)
         follows_release = shipped_with_id(manifest.id) is not None and not part_number
         if not follows_release:
             bundles.add(connection, manifest.id, manifest.model_dump_json(), bundle.onnx, now())
@@ -39,6 +40,7 @@ def use_bundle(context: Context, folder_or_id: str, part_number: str | None, for
 def reset_bundle(context: Context, kind: ModelKind, part_number: str | None) -> None:
     """A part number goes back to the fleet's bundle, and the fleet to the shipped one."""
     with context.database.write() as connection:
+        part_number = part_number and (names.look_up(connection, "part_number", part_number) or part_number)
         _switch(connection, context, kind, part_number, None)
 
 

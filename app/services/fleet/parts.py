@@ -14,7 +14,7 @@ from app.services.context import Context
 from app.services.events import Journal, difference, filled
 from app.services.state.updating import record_correction
 from app.services.varistors.policy import limits_of, require_in_order
-from app.storage import devices, parts
+from app.storage import devices, names, parts
 
 PART_COLUMNS = ("part_number", *LIMITS)
 
@@ -39,6 +39,7 @@ def list_parts(context: Context, who: Principal) -> list[PartView]:
 def get_part(context: Context, who: Principal, part_number: str) -> PartView:
     with context.database.read() as connection:
         known = _known(connection, who)
+        part_number = names.look_up(connection, "part_number", part_number) or part_number
     if part_number not in known:
         raise NotFound("no device has this part, and it is not in the catalogue", "part_number")
     return _view(context, part_number, known[part_number])
@@ -51,6 +52,7 @@ def put_part(context: Context, who: Principal, part_number: str, given: PartIn) 
     if part_number != part_number.strip():
         raise Invalid("must not begin or end with a space", "part_number")
     with context.database.write() as connection, Journal(connection, who) as journal:
+        part_number = names.spelling(connection, "part_number", part_number) or part_number
         fitted = devices.fitted_with(part_number)
         locked = list(devices.lock(connection, devices.ids_where(connection, fitted)).values())
         stored = parts.limits_of(connection, [part_number]).get(part_number)

@@ -8,7 +8,7 @@ from app.services.access.principals import Principal
 from app.services.context import Context
 from app.services.events import Journal
 from app.services.gateways.alerting import follow_report, follow_trips
-from app.storage import gateways, unknown_devices
+from app.storage import gateways, names, unknown_devices
 from app.storage.gateways import Gateway
 from app.times import SECOND, iso, now
 
@@ -33,7 +33,8 @@ def take_report(context: Context, who: Principal, report: GatewayReport) -> Repo
         heard_until = _heard_until(gateway, report)
         gateways.save_links(connection, key, heard_until)
         link_of = {each: link.name for link in report.links for each in link.new_devices if who.covers(each)}
-        gateway.token_id, gateway.site, gateway.last_seen_at = who.token_id, report.site, moment
+        site = report.site and (names.look_up(connection, "site", report.site) or report.site)
+        gateway.token_id, gateway.site, gateway.last_seen_at = who.token_id, site, moment
         gateway.late_at = moment + round(_MISSED_REPORTS * report.report_every_s * SECOND)
         gateway.quiet_at = moment + round(report.quiet_after_s * SECOND)
         unshown: dict[str, Any] = {"spool_id": True, "order_done": True, "links": {"__all__": {"new_devices"}}}
@@ -49,8 +50,8 @@ def take_report(context: Context, who: Principal, report: GatewayReport) -> Repo
             ]
             follow_trips(connection, gateway, own)
         unknown = gateways.carry(connection, key, link_of)
-        if report.site:
-            unknown_devices.set_site(connection, unknown, report.site)
+        if site:
+            unknown_devices.set_site(connection, unknown, site)
         gateways.save(connection, gateway)
         return {
             "at": iso(moment),

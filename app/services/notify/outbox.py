@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 import sqlalchemy as sa
 
-from app.folding import fold
+from app.folding import search_key
 from app.schemas.alerts import AlertView, Severity
 from app.schemas.base import ListQuery, Page
 from app.schemas.notify import DeliveryView
@@ -67,7 +67,7 @@ def concerns(connection: sa.Connection, subscription: Subscription, alert: Alert
     sites = [alert["site"]] if alert["site"] else []
     if alert["about"] == "gateway":
         sites += gateways.sites_behind(connection, alert["device_id"])
-    return fold(subscription.site) in map(fold, sites) or (alert["about"] == "gateway" and not sites)
+    return search_key(subscription.site) in map(search_key, sites) or (alert["about"] == "gateway" and not sites)
 
 
 def delivery(receiver_id: str, payload: object, due_at: int) -> dict[str, Any]:

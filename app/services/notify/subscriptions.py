@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.errors import Conflict, NotFound
-from app.folding import fold
+from app.folding import search_key
 from app.schemas.base import ListQuery, Page
 from app.schemas.devices import DeviceFilter
 from app.schemas.notify import (
@@ -28,7 +28,7 @@ from app.services.notify.notifications import digest_for, next_digest_at
 from app.services.notify.outbox import page_of_deliveries
 from app.services.notify.route import Route
 from app.services.work import tidy
-from app.storage import deliveries, devices, subscriptions
+from app.storage import deliveries, devices, names, subscriptions
 from app.storage.subscriptions import Subscription
 from app.times import iso, iso_or_none, now
 
@@ -40,6 +40,7 @@ def add_subscription(context: Context, who: Principal, given: SubscriptionIn, ba
     values: dict[str, Any] = _values(given.model_dump()) | {"base_url": base_url, "created_at": now()}
     new = Subscription(id=new_id(), digest_at=next_digest_at(given.timezone), **values)
     with context.database.write() as connection, Journal(connection, who) as journal:
+        new = replace(new, site=names.spelling(connection, "site", new.site))
         others = subscriptions.every(connection)
         if any((each.url, each.site) == (new.url, new.site) for each in others):
             raise Conflict("that address has a subscription to this site already", "url")
@@ -55,7 +56,7 @@ def change_subscription(context: Context, who: Principal, key: str, given: Subsc
     values = _values(given.model_dump(exclude_unset=True))
     values |= {"problem": None, "paused_until": 0} if "url" in values else {}
     with context.database.write() as connection, Journal(connection, who) as journal:
-        before = _require(connection, key)
+        before, values = _require(connection, key), names.spelled(connection, values)
         values["name"] = values.get("name") or before.name
         after = replace(before, **values)
         after = replace(after, digest_at=next_digest_at(after.timezone))
@@ -96,9 +97,9 @@ def count_failing(context: Context) -> int:
 def uncovered_sites(context: Context) -> list[UncoveredSite]:
     """The sites with devices in service that no subscription follows. Devices without a site come first."""
     with context.database.read() as connection:
-        followed = {each.site and fold(each.site) for each in subscriptions.every(connection)}
+        followed = {each.site and search_key(each.site) for each in subscriptions.every(connection)}
         counts = {} if None in followed else devices.count_by(connection, devices.IN_SERVICE, "site")
-    lacking = [(site, count) for (site,), count in counts.items() if site is None or fold(site) not in followed]
+    lacking = [(site, count) for (site,), count in counts.items() if site is None or search_key(site) not in followed]
     return [{"site": site, "devices": count} for site, count in sorted(lacking, key=lambda each: each[0] or "")]
 
 

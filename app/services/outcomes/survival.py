@@ -19,7 +19,7 @@ _REPLACED = devices.known_to(None) & (tables.devices.c.module > 1)
 
 
 def part_survival(context: Context, who: Principal, part_number: str) -> SurvivalView:
-    get_part(context, who, part_number)
+    part_number = get_part(context, who, part_number)["part_number"]
     moment, count, failed_before, rows, batch_of = now(), 0, 0, [], []
     logs = replacement_log_starts(
         record
