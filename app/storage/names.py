@@ -47,16 +47,25 @@ def spelled(connection: sa.Connection, values: Mapping[str, Any]) -> dict[str, A
     return {**values, **{kind: spelling(connection, kind, values[kind]) for kind in _KINDS if kind in values}}
 
 
+class PlannedSpellings:
+    """Spells as `spelled` would, for a change that is worked out before its write transaction begins."""
+
+    def __init__(self) -> None:
+        self._found: dict[tuple[NameKind, str], str] = {}
+
+    def spelled(self, connection: sa.Connection, values: Mapping[str, Any]) -> dict[str, Any]:
+        result = dict(values)
+        for kind in _KINDS:
+            if (typed := values.get(kind)) and (key := name_key(typed)):
+                if (kind, key) not in self._found:
+                    self._found[kind, key] = look_up(connection, kind, typed) or typed.strip()
+                result[kind] = self._found[kind, key]
+        return result
+
+
 def look_up(connection: sa.Connection, kind: NameKind, typed: str) -> str | None:
     """Return the stored spelling of a name, or None if it is not known. Nothing is written."""
     return connection.scalar(_spelling_of(kind, name_key(typed)))
-
-
-def is_same(field: str, one: object, other: object) -> bool:
-    """Whether two values of any field are equal. Two spellings of one site or part number count as equal."""
-    if field in _KINDS and isinstance(one, str) and isinstance(other, str):
-        return name_key(one) == name_key(other)
-    return one == other
 
 
 def lock(connection: sa.Connection, kind: NameKind, typed: str) -> str | None:

@@ -10,6 +10,7 @@ from app.services.fleet.editing import edit_device, lock_or_create, records_of, 
 from app.services.paging import id_cursor, page_by_id
 from app.services.work import tidy
 from app.storage import devices, events, unknown_devices
+from app.storage.names import spelling
 from app.times import iso
 
 
@@ -53,7 +54,7 @@ def adopt(context: Context, who: Principal, given: AdoptIn) -> Adopted:
         locked, created = lock_or_create(connection, kinds)
         records = records_of(connection, [locked[key] for key in sorted(created)])
         for record in records:
-            site = tidy(given.site) or found[record.device.id].site
+            site = spelling(connection, "site", tidy(given.site) or found[record.device.id].site)
             edit_device(connection, context, journal, record, {"site": site}, True)
         save_edits(connection, context, records)
         unknown_devices.remove(connection, sorted(kinds))

@@ -26,6 +26,7 @@ from app.storage.devices import Device
 from app.storage.edits import OF_DEVICE, EditRow
 from app.storage.imports import Change
 from app.storage.modules import Module
+from app.storage.names import spelled
 from app.times import DAY, iso_or_none, now, to_micros
 
 
@@ -43,7 +44,8 @@ def put_device(
                 f"there is a {'retired ' * bool(locked[device_id].retired_at)}device {device_id} already", "device_id"
             )
         (record,) = records_of(connection, [locked[device_id]])
-        edit_device(connection, context, journal, record, given.model_dump(exclude_unset=True), bool(created))
+        values = spelled(connection, given.model_dump(exclude_unset=True))
+        edit_device(connection, context, journal, record, values, bool(created))
         save_edits(connection, context, [record])
         return bool(created), device_views(connection, context, [record.device])[0]
 
@@ -113,7 +115,10 @@ def edit_device(
     values: Mapping[str, Any],
     is_new: bool = False,
 ) -> bool:
-    """Set values in a record, and note them in the journal. Returns whether any has changed. The caller saves it."""
+    """Set values in a record, and note them in the journal. Returns whether any has changed.
+
+    The caller gives a site and a part number their stored spelling, and saves the record.
+    """
     device = edited(connection, context, record.device, values)
     before, after = own_values(record.device), own_values(device)
     given = {name: after.get(name) for name in values if name != "kind" or before["kind"] != after["kind"]}
@@ -146,14 +151,14 @@ def withdraw_edits(
     rows, logged, has_changed = record.rows, len(journal.edits), False
     try:
         for number, row in enumerate(rows, start=1):
-            values = edits.values_without(log, operation_id, row.id)
+            values = spelled(connection, edits.values_without(log, operation_id, row.id))
             if number == len(rows):
                 values.pop("removal_reason", None)
             if values and (change := edit_module(journal, rows, number, values)):
                 has_changed = True
                 _pass_on(journal, rows, number, change, log)
         record.follow_modules()
-        values = edits.values_without(log, operation_id, OF_DEVICE)
+        values = spelled(connection, edits.values_without(log, operation_id, OF_DEVICE))
         has_changed |= edit_device(connection, context, journal, record, values)
     except AppError as error:
         raise Conflict(f"{record.device.id} cannot go back to what it was: {error}") from error

@@ -26,6 +26,7 @@ from app.services.varistors.replacements import REPLACED
 from app.storage import device_records, devices, imports, modules
 from app.storage.database import chunks
 from app.storage.imports import Import
+from app.storage.names import spelling
 from app.times import now
 from app.wording.events import details, title
 
@@ -104,6 +105,10 @@ def _result(plan: ImportPlan, file: FleetFile, dry_run: bool) -> ImportResult:
 
 
 def _make_it_stand(connection: sa.Connection, plan: ImportPlan, record: Import) -> None:
+    for each in plan.records.values():  # new names are added now, and known ones may have been corrected meanwhile
+        each.device.site = spelling(connection, "site", each.device.site)
+        for named in (each.device, *each.rows):
+            named.part_number = spelling(connection, "part_number", named.part_number)
     created = [each for key, each in plan.records.items() if plan.changes[key].created]
     devices.create_missing(connection, [each.device for each in created])
     modules.save(connection, [row for each in created for row in each.rows])

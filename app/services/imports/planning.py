@@ -27,6 +27,7 @@ from app.services.varistors.modules import edit_module
 from app.storage import devices, holds, imports, modules, readings
 from app.storage.database import chunks
 from app.storage.imports import DeviceChanges
+from app.storage.names import PlannedSpellings
 from app.times import iso_or_none, now
 
 _WRITTEN_AT_ONCE = 10_000  # readings
@@ -42,7 +43,7 @@ class _Taken(NamedTuple):
 class ImportPlan:
     def __init__(self, context: Context, who: Principal, file: FleetFile, import_id: str) -> None:
         self._context, self._file, self._named, self.id = context, file, modules_in_order(file), import_id
-        self._errors, self._shifts = RowErrors(), ShiftCheck()
+        self._errors, self._shifts, self._spellings = RowErrors(), ShiftCheck(), PlannedSpellings()
         self.journal = Journal(None, who, import_id)
         self.records: dict[str, DeviceRecord] = {}
         self.changes: dict[str, DeviceChanges] = {}
@@ -93,6 +94,9 @@ class ImportPlan:
         """Edit the device and its modules. Returns the file's modules, each with its number if the file gives one."""
         key, events_before = record.device.id, len(self.journal.pending)
         (row, fields), named, changes = self._file.devices[key], self._named.get(key, []), self.changes[key]
+        fields = self._spellings.spelled(connection, fields)
+        for each in named:
+            each.fields.update(self._spellings.spelled(connection, each.fields))
         is_labelled = bool(named) and named[0].label is not None
         placed: list[tuple[int | None, FileModule]] = [(None, each) for each in named]
         try:

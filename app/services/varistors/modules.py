@@ -20,6 +20,7 @@ from app.storage import devices, modules
 from app.storage.devices import Device
 from app.storage.imports import Change
 from app.storage.modules import Module
+from app.storage.names import spelled
 from app.times import DAY, iso, iso_or_none, now, to_micros
 
 _OF_REMOVAL = {"removal_reason": "reason", "bench_result": "bench_result"}  # kept in the next module's row
@@ -56,7 +57,7 @@ def put_module(context: Context, who: Principal, device_id: str, number: int, gi
         if number > len(rows):
             raise NotFound(f"{device_id} has had {len(rows)} module(s)", "module")
         values = {name: value for name, value in given.model_dump().items() if name in given.model_fields_set}
-        if edit_module(journal, rows, number, values):
+        if edit_module(journal, rows, number, spelled(connection, values)):
             modules.save(connection, rows)
             follow_modules(connection, context, [device])
         return _view(rows, number)

@@ -16,6 +16,7 @@ from app.services.work import NewWork, new_or_earlier, tidy
 from app.storage import modules, readings
 from app.storage.devices import Device
 from app.storage.modules import FIRST, Module
+from app.storage.names import spelling
 from app.times import iso, now
 
 REPLACED = "the module was replaced"
@@ -32,6 +33,7 @@ def record_replacement(
 def replace_module(
     connection: sa.Connection, context: Context, journal: Journal, locked: Device, given: ReplacementIn
 ) -> tuple[bool, RecordedReplacement]:
+    given = given.model_copy(update={"part_number": spelling(connection, "part_number", given.part_number)})
     rows = modules.of_device(connection, locked.id)
     work = new_or_earlier(
         locked, journal.who, given, "replaced_at", rows[1:], lambda time: readings.count(connection, locked.id, time)
