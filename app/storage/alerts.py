@@ -27,16 +27,16 @@ class High(TypedDict):
 
 @dataclass(frozen=True)
 class AlertState:
-    """What the record says of one cause. Its times are those at which the service learnt the facts."""
+    """An alert's state, derived from the record. Its times are those at which the service received the facts."""
 
     level: int  # see `alerts.rules`
     marks: list[str] | None  # the failures or switches seen at this level; None if that was not kept
-    peak: int
+    peak: int  # the highest level that it has had
     severity: Severity
     finding: Finding
     model: dict[str, str] | None
     started: int
-    since: int  # the last worsening
+    since: int  # when the level last rose, or a mark was added
     calm: int = 0  # readings in a row that were clear
     is_held: bool = False  # at its level only because the device is still near it
     relapsed_at: int = 0  # when it last failed again while held
@@ -46,7 +46,7 @@ class AlertState:
 
 @dataclass(frozen=True)
 class OperatorAction:
-    """What a person did, and how bad things stood then."""
+    """What a person did to an alert, and how bad the alert was then."""
 
     action: Action
     at: int
@@ -55,7 +55,7 @@ class OperatorAction:
     marks: list[str] | None
     until: int | None = None
     note: str | None = None
-    made_on: str | None = None  # another alert, which turned out to be the same one
+    made_on: str | None = None  # the id of the alert that it was taken on, if that was later joined with this one
     was_held: bool = False
     worst: dict[str, float] | None = None  # the steps of the highs, by code; None if an earlier release stored it
 
@@ -69,7 +69,7 @@ class Alert:
     raised_at: int
     standing: AlertState
     handlings: list[OperatorAction] = field(default_factory=list)
-    shelved_until: int | None = None  # follows from the two above
+    shelved_until: int | None = None  # derived from `standing` and `handlings`, for queries
     closed_at: int | None = None
     closed_because: str | None = None
 
@@ -105,7 +105,7 @@ _COLUMNS = [each.name for each in fields(Alert)]
 _AS_TEXT = ("standing", "handlings")  # each post reads them, and orjson is several times as fast
 _SELECT = sa.select(*(sa.cast(alerts.c[name], sa.Text) if name in _AS_TEXT else alerts.c[name] for name in _COLUMNS))
 _IS_OPEN = alerts.c.closed_at.is_(None)
-# Open alerts by severity, with weights far above any time; then all by time.
+# Open alerts sort by severity and then by time, because these weights exceed any time. Closed ones sort by time.
 _URGENCY = alerts.c.raised_at + sa.case(
     {"failed": 2 * 10**17, "replace": 10**17}, value=sa.case((_IS_OPEN, alerts.c.severity)), else_=0
 )
@@ -146,7 +146,7 @@ def get(connection: sa.Connection, alert_id: str) -> Alert | None:
 
 
 def save(connection: sa.Connection, changed: Sequence[Alert]) -> None:
-    """The closed ones first, since a device may have only one open for each cause."""
+    """Store alerts. The closed ones go first, since a device may have only one open alert for each cause."""
     rows = [
         vars(alert)
         | {"severity": alert.standing.severity, "standing": vars(alert.standing)}
@@ -205,7 +205,7 @@ def all_open(connection: sa.Connection, now: int, only_failed: bool) -> list[Lis
 
 
 def at_sites(sites: Sequence[str] | None) -> sa.ColumnElement[bool]:
-    """A gateway is also at the sites of the devices behind it."""
+    """Match alerts at these sites. A gateway also counts as at the sites of the devices behind it."""
     if sites is None:
         return sa.true()
     behind = devices.alias()

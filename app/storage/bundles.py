@@ -12,7 +12,7 @@ _LIVE = sa.select(live_bundles)
 
 
 def add(connection: sa.Connection, bundle_id: str, manifest: str, onnx: bytes, now: int) -> None:
-    """Storing a bundle again mends a damaged copy."""
+    """Store a bundle. One with the same id is overwritten, which repairs a damaged copy."""
     values = {"manifest": manifest, "onnx": onnx}
     statement = upsertable(connection, bundles).values(id=bundle_id, stored_at=now, **values)
     connection.execute(statement.on_conflict_do_update(index_elements=["id"], set_=values))
@@ -27,7 +27,7 @@ def manifests(connection: sa.Connection) -> list[str]:
 
 
 def live(connection: sa.Connection) -> dict[tuple[str, str], str]:
-    """Bundle ids by (kind, part number)."""
+    """Return the ids of the live bundles by (kind, part number)."""
     return {(kind, part_number): bundle_id for kind, part_number, bundle_id in connection.execute(_LIVE).all()}
 
 

@@ -65,7 +65,11 @@ def find(connection: sa.Connection, device_id: str, **equal: str | int | None) -
 
 
 def _after(repaired_at: int) -> sa.ColumnElement[bool]:
-    """A fault gets no benefit of the doubt. Forms give whole minutes, so the repair's own minute is after it."""
+    """Match the captures that count as made after a repair.
+
+    A fault with a doubtful clock counts at its latest possible time. Forms give whole minutes, so a capture that is
+    dated in the repair's own minute counts if it was received after the repair.
+    """
     time = sa.case((diagnoses.c.status == "failed", diagnoses.c.latest_at), else_=diagnoses.c.placed_at)
     return (time >= repaired_at - repaired_at % (60 * SECOND)) & (diagnoses.c.received_at >= repaired_at) | (
         time >= repaired_at
@@ -102,7 +106,7 @@ def newest(
 
 
 def first_faults(connection: sa.Connection, device_id: str, since: int | None) -> list[DiagnosisRow]:
-    """For each set of open switches, the capture that first told of it; in the order in which they came."""
+    """Return the first capture that showed each set of open switches, in the order of their arrival."""
     firsts = sa.select(sa.func.min(diagnoses.c.id)).filter_by(device_id=device_id, status="failed")
     firsts = firsts.where(sa.true() if since is None else _after(since)).group_by(diagnoses.c.switches)
     query = _SELECT.where(diagnoses.c.device_id == device_id, diagnoses.c.id.in_(connection.scalars(firsts).all()))

@@ -32,6 +32,6 @@ def was_fitted(part_number: str) -> sa.ColumnElement[bool]:
 
 
 def fitted(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> set[str]:
-    """The part numbers that these devices have, or had."""
+    """Return the part numbers that the matching devices have or had."""
     own = modules.c.device_id.in_(sa.select(devices.c.id).where(condition)) & modules.c.undone_at.is_(None)
     return set(filter(None, connection.scalars(sa.select(modules.c.part_number).distinct().where(own))))

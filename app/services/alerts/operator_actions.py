@@ -57,7 +57,7 @@ def count_alerts(context: Context, who: Principal, wanted: AlertFilter) -> int:
 
 
 def pages_of_alerts(context: Context, who: Principal, wanted: AlertFilter) -> Iterator[list[Listed]]:
-    """Newest first, in an order that a worsening cannot change on the way."""
+    """Yield pages of alerts, newest first. Paging by urgency would skip an alert that gets worse meanwhile."""
     before = None
     while True:
         with context.database.read() as connection:
@@ -111,7 +111,7 @@ def _handle(
         device = gateways.lock(connection, alert.device_id) or require_kind(
             devices.lock(connection, [alert.device_id]).get(alert.device_id), alert.device_id, None
         )
-        alert = alerts.get(connection, alert_id) or alert  # as it is under the lock
+        alert = alerts.get(connection, alert_id) or alert  # it may have changed before the lock was taken
         if alert.closed_at is not None:
             raise Conflict("the alert is closed", "alert_id")
         if given.raised_at and alert.raised_at > to_micros(given.raised_at):

@@ -27,7 +27,7 @@ CAUSES: tuple[Cause, ...] = get_args(Cause)
 
 
 def drop_others_handlings(connection: sa.Connection, device_id: str) -> None:
-    """When a merge is undone, and the alerts are closed: what was done on the other device's goes back to it."""
+    """After a merge is undone, remove from this device's closed alerts the actions taken on the other device's."""
     own = [alert for some in alerts.closed_of(connection, [device_id]).values() for alert in some]
     ids = {None, *(alert.id for alert in own)}
     for alert in own:
@@ -36,7 +36,7 @@ def drop_others_handlings(connection: sa.Connection, device_id: str) -> None:
 
 
 def keep_unhandled(connection: sa.Connection, device_id: str, before: Sequence[Alert], by: str) -> None:
-    """After a merge: what nobody had acknowledged or shelved on one device does not become so through the other."""
+    """After a merge, end an alert's acknowledgement or shelving unless both devices' alerts had one."""
     after = alerts.open_of(connection, [device_id])
     for old in before:
         alert = after.get((device_id, old.cause))
@@ -75,7 +75,7 @@ class AlertRepository:
         return (device.id, cause) in self._open or any((each.closed_at or 0) >= since for each in closed)
 
     def observe(self, device: Subject, cause: Cause, seen: Observation) -> None:
-        """One step on, for a fact that has just come."""
+        """Advance the device's alert by one new observation."""
         alert = self._open.get((device.id, cause))
         if alert and alert.handlings:  # another replica's clock may be ahead of this one
             seen = replace(seen, at=max(seen.at, alert.handlings[-1].at + 1))
@@ -93,9 +93,9 @@ class AlertRepository:
         because: str,
         first_heard: int = 0,
     ) -> None:
-        """Take a standing derived from the whole record. An alert that a mistake closed comes back as it was.
+        """Set the alert to a state derived from the whole record. An alert that a mistake closed is reopened.
 
-        One that began before the installed module was `first_heard` is an earlier module's.
+        `first_heard` is when the installed module first posted. An alert that began before it is an earlier module's.
         """
         before = self.standing(device, cause)
         if standing is None or device.retired_at or (before and before.started < first_heard):

@@ -1,4 +1,4 @@
-"""When an alert is due, and which of people's handlings still hold. Plain functions of the record."""
+"""Pure functions that say when an alert is due, and which acknowledgements and shelvings still hold."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,13 +16,13 @@ _NEW_HIGH = 0.1  # steps; smaller rises are not kept, so that the list of highs 
 
 @dataclass(frozen=True, slots=True)
 class Observation:
-    """How a device stood after one post."""
+    """A device's condition after one post, as far as its alert is concerned."""
 
     at: int
     level: int
     nearly: int  # the level that noise alone could bring back
     finding: Finding | None = None
-    marks: Mapping[str, Finding] = field(default_factory=dict)  # each failure or open switch, and what tells of it
+    marks: Mapping[str, Finding] = field(default_factory=dict)  # each failure or open switch, with its finding
     model: dict[str, str] | None = None
     others: Sequence[Finding] = ()  # what else the alert's message should say
     steps: Mapping[str, float] = field(default_factory=dict)  # how far each measurement is past its limit
@@ -116,11 +116,11 @@ def standing_after(observations: Iterable[Observation]) -> AlertState | None:
 
 
 def exceeds(standing: AlertState, seen: AlertState | OperatorAction, since: int) -> bool:
-    """Whether it has got worse than what was seen at that time."""
+    """Whether the alert's level or failures are worse than in `seen`, which is of the time `since`."""
     has_new_marks = (
         standing.level == seen.level and seen.marks is not None and set(standing.marks or ()) - set(seen.marks)
     )
-    # Who sets aside a failure that the device no longer shows has not set aside its return.
+    # If the failure had cleared when the alert was acknowledged or shelved, its return ends that action.
     has_relapsed = isinstance(seen, OperatorAction) and seen.was_held and standing.relapsed_at > since
     return standing.since > since or standing.level > seen.level or bool(has_new_marks) or has_relapsed
 
@@ -165,7 +165,7 @@ def shelving(alert: Alert) -> OperatorAction | None:
 
 
 def was_about(closed: Alert, standing: AlertState) -> bool:
-    """Whether a closed alert would have stayed open, had the record always been as it is now."""
-    # One that began later and was worse than the record now shows was about a mistake alone.
+    """Whether a closed alert is the same one as `standing`, which was derived from the corrected record."""
+    # An alert that began later, and was worse than the corrected record ever is, was caused by the mistake alone.
     had_cause = closed.standing.started <= standing.started or closed.standing.level <= standing.peak
     return (closed.closed_at or 0) >= standing.started and had_cause

@@ -24,7 +24,7 @@ def silent_hours(context: Context, device: Device) -> float:
 
 
 def _deserves_an_alert(context: Context) -> sa.ColumnElement[bool]:
-    """Behind a gateway that is quiet, the gateway's alert stands for all."""
+    """Match silent devices. Those behind a quiet gateway get no new alert, since the gateway has one."""
     hours = context.silent_after_hours
     return devices.fell_silent(now(), hours) & (
         alerts.device_has_open("silent") | ~gateways.cuts_off(devices.silent_since(hours))
@@ -32,7 +32,7 @@ def _deserves_an_alert(context: Context) -> sa.ColumnElement[bool]:
 
 
 def changed_devices(context: Context) -> list[str]:
-    """Those that are silent without an alert, or have the alert and are not."""
+    """Return the devices that are silent but have no alert, or have the alert but are no longer silent."""
     silent, alerted = _deserves_an_alert(context), alerts.device_has_open("silent")
     with context.database.read() as connection:
         return devices.ids_where(connection, (silent & ~alerted) | (~silent & alerted))

@@ -24,7 +24,7 @@ def use_bundle(context: Context, folder_or_id: str, part_number: str | None, for
         else:
             bundle, is_stored = shipped_with_id(folder_or_id) or stored_bundle(connection, folder_or_id), True
         manifest = bundle.manifest
-        # A stored bundle was let in once, so going back to it needs no force.
+        # A stored bundle was accepted before, so going back to it needs no --force.
         if manifest.better_than_shipped is False and not (force or is_stored):
             raise Conflict(
                 f"{manifest.id} was not better than the shipped model on its own data; --force uses it anyway"
@@ -38,7 +38,7 @@ def use_bundle(context: Context, folder_or_id: str, part_number: str | None, for
 
 
 def reset_bundle(context: Context, kind: ModelKind, part_number: str | None) -> None:
-    """A part number goes back to the fleet's bundle, and the fleet to the shipped one."""
+    """Put a part number back on the fleet's bundle or, without one, the fleet on the shipped bundle."""
     with context.database.write() as connection:
         part_number = part_number and (names.look_up(connection, "part_number", part_number) or part_number)
         _switch(connection, context, kind, part_number, None)
@@ -59,7 +59,7 @@ def _switch(
 
 
 def list_models(context: Context, who: Principal) -> list[ModelView]:
-    """A token that is held to some devices sees only their part numbers, and only the bundles that serve them."""
+    """List the bundles. A token with a prefix sees only its devices' part numbers and the bundles serving them."""
     with context.database.read() as connection:
         stored = [Manifest.model_validate_json(text) for text in bundles.manifests(connection)]
         live = {kind: context.bundles.live_ids(connection, kind) for kind in KINDS}

@@ -20,7 +20,7 @@ PART_COLUMNS = ("part_number", *LIMITS)
 
 
 def _known(connection: sa.Connection, who: Principal) -> dict[str, str | None]:
-    """A token that is held to some devices sees only their parts."""
+    """Return each known part's own limits. A token with a prefix sees only the parts of its devices."""
     catalogue, fitted = parts.catalogue(connection), parts.fitted(connection, devices.known_to(who.prefix))
     return {name: catalogue.get(name) for name in sorted(fitted if who.prefix else {*fitted, *catalogue})}
 
@@ -46,7 +46,7 @@ def get_part(context: Context, who: Principal, part_number: str) -> PartView:
 
 
 def put_part(context: Context, who: Principal, part_number: str, given: PartIn) -> tuple[bool, PartView]:
-    """Returns whether it is new to the catalogue."""
+    """Set a part's limits. Return whether it is new to the catalogue, and the part."""
     if who.prefix:
         raise Forbidden("a part's limits hold for the whole fleet, so this needs a token for all devices")
     if part_number != part_number.strip():

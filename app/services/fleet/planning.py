@@ -29,7 +29,7 @@ _MANY_DEVICES, _KEPT_S, _MOST_KEPT = 10_000, 60, 10
 
 
 class Plans:
-    """A large fleet's plan takes seconds, so it is kept until somebody changes the record, for a minute at most."""
+    """A cache for large fleets' plans, which take seconds. Each lasts a minute, or until a person changes data."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -95,7 +95,7 @@ def plan(context: Context, who: Principal, wanted: DeviceFilter) -> Plan:
 
 
 def chances_within(context: Context, ids: Sequence[str], days: int) -> dict[str, float]:
-    """What each of these modules adds to the failures of a horizon."""
+    """Return each module's chance of failing within so many days, which is 1 if it has failed."""
     with context.database.read() as connection:
         found = devices.get_many(connection, ids)
     curves = {key: np.frombuffer(each.curve, "<f4")[None].astype(float) for key, each in found.items() if each.curve}
@@ -110,7 +110,7 @@ def _alike(rows: Sequence[Any], successor: Array) -> ModuleGroup:
 
 
 def _successors(context: Context, policy: Policy, groups: Collection[_Group]) -> dict[_Group, Array]:
-    """The curve of a new module of each part at each site."""
+    """Compute the cumulative hazard of a new module of each part at each site."""
     new = Case(summarise([], seen_from_new=True), context.settings.limits, policy.moment, policy.moment).seen()
     sites_of, found = defaultdict(list), {}
     for site, part in groups:

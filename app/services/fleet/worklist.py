@@ -59,7 +59,7 @@ def count_by_status(context: Context, who: Principal, wanted: DeviceFilter) -> d
 
 
 def in_walking_order(item: Mapping[str, Any]) -> list[list[str]]:
-    """A key by site, cabinet and slot, in which C2 comes before C10."""
+    """Return a key that sorts by site, cabinet and slot, with C2 before C10."""
     names = (item.get(name) or "" for name in ("site", "cabinet", "slot", "device_id", "id"))
     return [[part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", fold(name))] for name in names]
 
@@ -75,7 +75,7 @@ def list_part_numbers(context: Context, who: Principal) -> list[str]:
 
 
 def export_worklist(context: Context, who: Principal, wanted: DeviceFilter) -> Iterator[list[dict[str, Any]]]:
-    """The devices are fixed first: paging by urgency would skip one that gets worse during the export."""
+    """Return the worklist in pages. The ids are read first, so that none is skipped if its urgency changes."""
     with context.database.read() as connection:
         ids = devices.ids_by_urgency(connection, condition_for(connection, context, who, wanted))
     return (_worklist_page(context, some) for some in chunks(ids))

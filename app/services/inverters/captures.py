@@ -35,7 +35,7 @@ _MANY_SAMPLES = 300_000
 
 
 def post_capture(context: Context, who: Principal, device_id: str, submission: Submission) -> tuple[bool, Diagnosed]:
-    """Returns whether it is new. The diagnosis is made before the lock is taken, since it can take a second."""
+    """Diagnose and store a capture, and also return whether it is new. The slow diagnosis runs before the lock."""
     device = _inverter_for(context, who, device_id)
     if sum(map(len, submission.capture.channels.values())) > _MANY_SAMPLES:
         view = context.in_helper(CAPTURES, _diagnose, device.part_number, submission)
@@ -58,7 +58,7 @@ def post_capture(context: Context, who: Principal, device_id: str, submission: S
         notes = [] if earlier else _same_file(connection, row)
         if earlier is None:
             diagnoses.insert(connection, row, capture, packed)
-        # A file that a person brings tells of the time when it was recorded, not of now.
+        # An uploaded file shows that the inverter was heard when the file was recorded, not that it is heard now.
         by_hand = submission.source is not None and who.role != "terminal"
         if by_hand and earlier is None:
             journal.add("capture.uploaded", device_id, after={"capture": row.id, "file_name": row.file_name})
@@ -111,7 +111,7 @@ def _new_row(connection: sa.Connection, device: Device, submission: Submission, 
 
 def _earlier_copy(connection: sa.Connection, row: DiagnosisRow) -> DiagnosisRow | None:
     if row.event_id is None:
-        # The digest covers the time. Posted without either, two equal captures may well be two events.
+        # The digest includes the time. Without a time or a file, two equal captures may be two separate events.
         is_identified = row.captured_at is not None or row.file_digest is not None
         return diagnoses.find(connection, row.device_id, digest=row.digest) if is_identified else None
     earlier = diagnoses.find(connection, row.device_id, event_id=row.event_id)
@@ -152,7 +152,7 @@ def require_diagnosis(connection: sa.Connection, device_id: str, capture_id: str
 def get_capture(
     context: Context, who: Principal, device_id: str, capture_id: str
 ) -> tuple[StoredDiagnosis, Capture | None]:
-    """The capture is None once it has been pruned."""
+    """Return a diagnosis and its capture, which is None once the samples have been pruned."""
     with context.database.read() as connection:
         read_device(connection, who, device_id, "inverter")
         row = require_diagnosis(connection, device_id, capture_id)

@@ -19,7 +19,7 @@ from app.storage.diagnoses import DiagnosisRow
 from app.times import DAY, SECOND, iso
 
 _RULES_VERSION = 3
-_UNSEEN_AFTER = 7 * DAY  # captures that decide nothing for this long leave the inverter unwatched
+_UNSEEN_AFTER = 7 * DAY  # if captures decide nothing for this long, `ok` becomes `unknown`
 
 
 def policy_id(context: Context) -> str:
@@ -27,12 +27,12 @@ def policy_id(context: Context) -> str:
 
 
 def derive(sources: Sources, inverters: Sequence[Device]) -> list[Derived]:
-    """Each takes a few look-ups in an index, so the budget is not asked."""
+    """Derive each inverter's state. That takes only a few look-ups in an index, so it ignores the budget."""
     return [_derive(sources.connection, sources.context, device) for device in inverters]
 
 
 def _derive(connection: sa.Connection, context: Context, device: Device) -> Derived:
-    """A switch can fail now and then before it fails for good, so only a repair ends a fault."""
+    """Derive one inverter's state. Only a repair ends a fault, since a failing switch may work now and then."""
     repaired_at = max((each.done_at for each in repairs.of_device(connection, device.id)), default=None)
     shown, notes = _shown(connection, context, device, repaired_at)
     status = (shown.status if shown else None) or "unknown"

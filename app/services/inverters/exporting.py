@@ -16,7 +16,7 @@ from app.storage.diagnoses import DiagnosisRow
 
 
 def export_labelled(context: Context, who: Principal) -> Iterator[bytes]:
-    """A zip archive. Its captures.csv lists the files; left_out.csv says which captures cannot teach, and why."""
+    """Return a zip archive. Its captures.csv lists the files, and left_out.csv those unfit for training, and why."""
     with context.database.read() as connection:
         rows = diagnoses.labelled(connection, who.prefix)
     return _archive(context, rows)

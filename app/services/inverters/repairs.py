@@ -14,7 +14,7 @@ from app.times import iso, now
 
 
 def record_repair(context: Context, who: Principal, device_id: str, given: RepairIn) -> tuple[bool, RepairView]:
-    """Returns whether it is new."""
+    """Record a repair. Return whether it is new, and the repair."""
     with context.database.write() as connection, Journal(connection, who) as journal:
         device = lock_device(connection, who, device_id, "inverter")
         earlier = repairs.of_device(connection, device_id)
@@ -36,7 +36,7 @@ def record_repair(context: Context, who: Principal, device_id: str, given: Repai
 
 
 def undo_repair(context: Context, who: Principal, device_id: str, repair_id: str) -> None:
-    """Undoing it twice changes nothing."""
+    """Take a repair back. Undoing it twice changes nothing."""
     with context.database.write() as connection, Journal(connection, who) as journal:
         device = lock_device(connection, who, device_id, "inverter")
         repair = repairs.get(connection, device_id, repair_id)

@@ -27,7 +27,7 @@ def set_voided(
 
 
 def set_label(context: Context, who: Principal, device_id: str, capture_id: str, label: str | None) -> StoredDiagnosis:
-    """None goes back to the model's answer."""
+    """Set a capture's true label. With None, the model's answer counts again."""
     with _correcting(context, who, device_id, capture_id) as (row, journal):
         if label != row.label:
             before = _label(row)

@@ -1,4 +1,4 @@
-"""A stored diagnosis as the model gave it, and as it counts once people have had their say."""
+"""A stored diagnosis as the model gave it, and as it counts after a person has labelled or voided it."""
 
 from collections.abc import Sequence
 
@@ -97,7 +97,10 @@ def with_findings(
 
 
 def derive_status(row: DiagnosisRow) -> None:
-    """None where it decides nothing: voided, without a signal, perhaps healthy, or labelled `other`."""
+    """Set the row's status and open switches.
+
+    The status is None if the capture is voided, has no signal, may or may not be healthy, or is labelled `other`.
+    """
     view = effective_view(row)
     row.status, row.switches = _STATUS_OF.get(view["outcome"]), " ".join(view["open_switches"])
     if view["outcome"] == "ambiguous" and all(each["label"] != "healthy" for each in view["candidates"]):

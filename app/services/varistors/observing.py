@@ -1,4 +1,4 @@
-"""What a module's forecasts mean for its alert: one as it is made, or all of them again after a correction."""
+"""Turn a module's forecasts into observations for its alert: one for each post, or all of them in a replay."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -20,7 +20,7 @@ from app.varistor.reading import Reading
 from app.varistor.rules import CALLS_FOR
 from app.varistor.summary import copy_of, replay
 
-_EXACT_POSTS = 300  # the latest; of the ones before, this many more at even steps
+_EXACT_POSTS = 300  # a replay forecasts each of this many latest posts, and as many earlier ones at even steps
 MOST_FORECASTS = 2 * _EXACT_POSTS
 # Leakage and heat can rise without end and never make a module `failed`, so they are graded in steps past their limits.
 # A step is three times the leakage, or 20 K: well above what noise and the weather do between two readings.
@@ -32,7 +32,7 @@ _STEPS_PAST_LIMIT: dict[str, Callable[..., float]] = {
 
 def observation(forecast: Forecast, case: Case, at: int) -> Observation:
     status = forecast["status"]
-    # The rules alone cannot tell that a module is clear of what the model saw.
+    # A stale forecast was made without the model, so it must not clear an alert that the model raised.
     near = FAILED if forecast["stale"] else LEVELS[status_within_margin(forecast, case.summary, case.limits)]
     if not LEVELS[status]:
         return Observation(at, LEVELS[status], near)
@@ -54,7 +54,7 @@ def observations_of(cases: Sequence[Case], models: Models | None) -> Iterator[Ob
 def replay_alert(
     connection: sa.Connection, device: Device, today: Case, forecast: Forecast, models: Models | None, because: str
 ) -> Replay:
-    """Go through the installed module's posts again. `forecast` is today's."""
+    """Return the observations of all the installed module's posts. `forecast` is today's."""
     history = module_readings(connection, device)
     trips = [*trips_among(history), *trips_around_replacement(connection, device)]
     seen = list(_observations(history, today, models))
@@ -65,18 +65,18 @@ def replay_alert(
 
 
 def _observations(readings: Sequence[Reading], today: Case, models: Models | None) -> Iterator[Observation]:
-    """As they would have been made after each post, with today's record, limits and model."""
-    # A late reading is counted with the post that overtook it.
+    """Yield the observation after each post, as it would have been with today's record, limits and model."""
+    # A reading that arrived late is dated at the first post that brought a reading measured after it.
     received = [readings[index].received_at for index in order_readings(readings).indices]
     times = list(accumulate(reversed(received), min))[::-1]
     ends = [place for place, time in enumerate(times) if times[place + 1 : place + 2] != [time]]
     earlier = ends[:-_EXACT_POSTS]
     kept = earlier[:: len(earlier) // _EXACT_POSTS + 1] + ends[-_EXACT_POSTS:]
-    # Where posts are skipped, a change may have come with the first of them.
+    # Where posts are skipped, a change is dated at the first of them, since it may have come that early.
     at = {end: times[previous + 1] for previous, end in zip([-1, *kept], kept, strict=False)}
     states = enumerate(replay(readings, today.summary.seen_from_new))
     cases = [today._replace(summary=copy_of(summary), at=at[place]) for place, (summary, _) in states if place in at]
     posts = [len(set(received[previous + 1 : end + 1])) for previous, end in zip([-1, *kept], kept, strict=False)]
     for seen, count in zip(observations_of(cases, models), posts, strict=True):
-        # Each post counted towards calm when it came, late or not.
+        # Every post counted as a clear reading when it arrived, so the observation is repeated for each.
         yield from [seen] * min(count, CALM_READINGS)
