@@ -36,6 +36,8 @@ def test_a_retired_device_is_out_of_lists_plans_and_alerts_until_restored(api, c
     assert len(api.history("a")) == len(client.get("/v1/exports/history.csv").text.splitlines()) - 1 == 62
     assert "Restore this device" in client.get("/devices/a").text
     assert api.post("devices/a/restore")["retired_at"] is None
+    present = {"code": "alpha_at_limit", "values": {"alpha": 19, "limit": 20}}
+    alert |= {"finding": present, "message": "alpha is 19.0, at or below the limit of 20"}
     assert (ids(api), api.alerts()) == (["a"], [alert])
 
 
