@@ -76,7 +76,8 @@ def _at_same_level(standing: AlertState, seen: Observation, finding: Finding) ->
     return replace(
         standing,
         marks=sorted({*known, *seen.marks}),
-        finding=new[0] if new else finding,
+        # The newest failure stays first while it lasts, so that repeating an observation changes nothing.
+        finding=new[0] if new else seen.marks.get(standing.finding["code"], finding),
         model=seen.model,
         since=seen.at if new else standing.since,
         is_held=False,
