@@ -107,8 +107,9 @@ def _result(plan: ImportPlan, file: FleetFile, dry_run: bool) -> ImportResult:
 def _make_it_stand(connection: sa.Connection, plan: ImportPlan, record: Import) -> None:
     for each in plan.records.values():  # new names are added now, and known ones may have been corrected meanwhile
         each.device.site = spelling(connection, "site", each.device.site)
-        for named in (each.device, *each.rows):
-            named.part_number = spelling(connection, "part_number", named.part_number)
+        for row in each.rows:
+            row.part_number = spelling(connection, "part_number", row.part_number)
+        each.device.part_number = spelling(connection, "part_number", each.device.part_number)
     created = [each for key, each in plan.records.items() if plan.changes[key].created]
     devices.create_missing(connection, [each.device for each in created])
     modules.save(connection, [row for each in created for row in each.rows])
