@@ -34,7 +34,7 @@ Rows = Iterator[tuple[str, str]]
 
 def _stored(context: Context) -> int:
     with context.database.read() as connection:
-        return int(connection.scalar(sa.select(sa.func.sum(tables.devices.c.last_reading_id))) or 0)
+        return int(connection.scalar(sa.select(sa.func.sum(tables.devices.c.derived_reading_id))) or 0)
 
 
 def _wait_for(context: Context, total: int) -> None:

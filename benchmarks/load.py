@@ -17,9 +17,9 @@ class Load:
     p99_s: float
 
 
-def request(method: str, path: str, token: str, document: object = None) -> bytes:
+def request(method: str, path: str, token: str, document: object = None, headers: str = "") -> bytes:
     body = b"" if document is None else json.dumps(document).encode()
-    head = f"{method} {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {token}\r\n"
+    head = f"{method} {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {token}\r\n{headers}"
     return f"{head}Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
 
 

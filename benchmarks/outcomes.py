@@ -6,21 +6,17 @@ process that has already started, and both checkouts must give the same answer.
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from app.times import DAY, iso, now
+from benchmarks.older import THIS_CHECKOUT, environment_for, older_checkout, write_fleet
 from benchmarks.rig import folder_on_disk, postgres_answers, scratch_database
-from training.field.fleet import SimulatedFleet, simulate_fleet
 from training.tables import print_table
 
-_THIS_CHECKOUT = Path(__file__).parents[1]
-_READINGS_A_POSITION = 75
 _WORK = ("model learn", "backtest", "Track record", "a part's page", "Report")
 # This runs in either checkout, so it uses only names that both have. It answers each line with a `_Run`.
 _WORKER = """
@@ -70,11 +66,10 @@ class _Checkout:
     """A process that runs one checkout's use cases on a database."""
 
     def __init__(self, path: Path, url: str, folder: Path, year_ago: int) -> None:
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("SURGEWATCH_")}
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", _WORKER, url, str(year_ago), iso(year_ago)],
             cwd=folder,
-            env=environment | {"PYTHONPATH": str(path)},
+            env=environment_for(path),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -86,33 +81,6 @@ class _Checkout:
         return _Run(*json.loads(self.process.stdout.readline()))
 
 
-def _add_heartbeats(fleet: SimulatedFleet, positions: int) -> None:
-    """Repeat terminals' readings a second apart, until the fleet has its number of readings."""
-    counted = [row for row in fleet.history if row["surge_count"] is not None]
-    for k in range(_READINGS_A_POSITION * positions - len(fleet.history)):
-        row = counted[k * 7919 % len(counted)]  # a prime step spreads them over the fleet
-        time = datetime.fromisoformat(row["measured_at"]) + timedelta(seconds=1 + k // len(counted))
-        fleet.history.append(row | {"measured_at": time.isoformat(), "peak_current_ka": None})
-
-
-def _write_files(positions: int, folder: Path) -> list[Path]:
-    """Write the fleet as files that are small enough for the older checkout. The last has one more reading for each."""
-    fleet, files = simulate_fleet(positions, now() - DAY, seed=1), list[Path]()
-    latest = {row["device_id"]: row for row in fleet.history}.values()
-    today = [row | {"measured_at": iso(now()), "peak_current_ka": None} for row in latest if row["measured_at"]]
-    _add_heartbeats(fleet, positions)
-    for start in range(0, positions, 1000):
-        listed = fleet.devices[start : start + 1000]
-        ids = {row["device_id"] for row in listed}
-        for data in SimulatedFleet(listed, [row for row in fleet.history if row["device_id"] in ids]).files():
-            files.append(folder / f"{len(files)}.csv")
-            files[-1].write_bytes(data)
-    files.append(folder / "heartbeats.csv")
-    files[-1].write_bytes(SimulatedFleet(fleet.devices, today).files()[1])
-    print(f"{positions:,} positions with {len(fleet.history):,} readings")
-    return files
-
-
 def _compare(older: Path, backend: str, folder: Path, files: list[Path], count: int) -> Iterator[list[str]]:
     year_ago = now() - 365 * DAY
     with scratch_database(backend, folder) as old_url:
@@ -122,7 +90,7 @@ def _compare(older: Path, backend: str, folder: Path, files: list[Path], count: 
         with (
             scratch_database(backend, folder, old_url) as new_url,
             (old := _Checkout(older, old_url, folder, year_ago)).process,
-            (new := _Checkout(_THIS_CHECKOUT, new_url, folder, year_ago)).process,
+            (new := _Checkout(THIS_CHECKOUT, new_url, folder, year_ago)).process,
         ):
             # Until it has learnt once, the upgraded database has no stored outcomes.
             unstored = {name: new.run(name).seconds for name in reversed(_WORK)}
@@ -144,19 +112,16 @@ def _compare(older: Path, backend: str, folder: Path, files: list[Path], count: 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("older", type=Path)
+    parser.add_argument("older", type=older_checkout)
     parser.add_argument("positions", type=int, nargs="?", default=1000)
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    # With a wrong path, Python would quietly find the installed package instead.
-    if not (older := arguments.older.resolve()).joinpath("app/cli/main.py").is_file():
-        parser.error("give the path of an older checkout of Surgewatch")
     header = ["work", "older", "this, nothing stored", "a heartbeat behind", "this"]
     header += ["times faster", "in processor time", "same answer"]
     with folder_on_disk() as folder:
-        files = _write_files(arguments.positions, Path(folder))
+        _, files = write_fleet(arguments.positions, Path(folder))
         for backend in ["sqlite", *["postgresql"] * postgres_answers()]:
-            rows = list(_compare(older, backend, Path(folder), files, arguments.rounds))
+            rows = list(_compare(arguments.older, backend, Path(folder), files, arguments.rounds))
             print_table(f"{backend}, best of {arguments.rounds}", header, rows)
 
 

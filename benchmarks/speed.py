@@ -32,7 +32,7 @@ from benchmarks.rig import Server, scratch_database
 
 DEVICES, HISTORY, CONNECTIONS, BATCH = 1000, 40, 32, 500
 _ROUNDS, _POSTS = 5, 3200
-_STORE_ONLY = (sys.executable, "-m", "uvicorn", "--factory", "benchmarks.store_only:create_app", "--no-access-log")
+STORE_ONLY = (sys.executable, "-m", "uvicorn", "--factory", "benchmarks.store_only:create_app", "--no-access-log")
 _PAGES = {"the dashboard": "/", "a search for a site": "/?q=station+42", "a search that finds nothing": "/?q=absent"}
 _START = datetime(2010, 1, 1, tzinfo=UTC)
 
@@ -86,7 +86,7 @@ def measure(backend: str, folder: Path) -> Figures:
         token = tokens.create_token(context, "admin")
         ids = [f"line.{k:06}" for k in range(DEVICES)]
         add_devices(context, terminals, ids, HISTORY)
-        with Server(url, folder / "log") as server, Server(bare_url, folder / "bare-log", _STORE_ONLY) as bare:
+        with Server(url, folder / "log") as server, Server(bare_url, folder / "bare-log", STORE_ONLY) as bare:
             yield from _under_load(server, bare, terminals, ids, token)
 
             times = []

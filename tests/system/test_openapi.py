@@ -26,8 +26,7 @@ def test_the_examples_work(api, client):
     assert tried >= 8
 
 
-def test_schemathesis_finds_no_500(start, token, backend, tmp_path, monkeypatch):
-    phases = "examples,fuzzing" + ",coverage" * (backend == "postgresql")  # the stricter of the two at the bounds
+def test_schemathesis_finds_no_500(start, token, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with start() as server:
         api = Api(server.client(token))
@@ -37,7 +36,7 @@ def test_schemathesis_finds_no_500(start, token, backend, tmp_path, monkeypatch)
         result = command(
             *("run", f"{server.address}/openapi.json", "--header", f"Authorization: Bearer {token}"),
             *("--checks", "not_a_server_error,response_schema_conformance,content_type_conformance"),
-            *("--phases", phases, "--max-examples", "20", "--seed", "1"),
+            *("--phases", "examples,coverage,fuzzing", "--max-examples", "20", "--seed", "1"),
             # A made-up address would be called by the next alert.
             *("--exclude-name", "POST /v1/webhooks", "--exclude-name", "POST /v1/subscriptions"),
             program=Path(sys.executable).with_name("schemathesis"),
