@@ -91,13 +91,20 @@ class Server:
             )
 
     def __enter__(self) -> "Server":
+        try:
+            self._wait_until_serving()
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def _wait_until_serving(self) -> None:
         deadline = time.monotonic() + 120
         while self.process.poll() is None and time.monotonic() < deadline:
             with suppress(OSError), socket.create_connection(("127.0.0.1", self.port), timeout=1):
                 httpx.get(f"{self.address}/healthz", timeout=120)
-                return self
+                return
             time.sleep(0.05)
-        self.kill()
         raise RuntimeError(f"the server did not start:\n{self.log.read_text()}")
 
     def __exit__(self, *_: object) -> None:
