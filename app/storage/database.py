@@ -114,9 +114,12 @@ def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[st
 def execute_many(connection: sa.Connection, statement: str, rows: list[tuple[Any, ...]]) -> None:
     """Plain SQL with ? for each value. On a batch, SQLAlchemy's work per row would cost more than the database's."""
     if rows:
-        connection.exec_driver_sql(
-            statement if connection.dialect.name == "sqlite" else statement.replace("?", "%s"), rows
-        )
+        connection.exec_driver_sql(for_driver(connection, statement), rows)
+
+
+def for_driver(connection: sa.Connection, statement: str) -> str:
+    """Plain SQL with the driver's placeholder for each ?."""
+    return statement if connection.dialect.name == "sqlite" else statement.replace("?", "%s")
 
 
 def chunks(items: Sequence[Item], size: int = _CHUNK) -> Iterator[Sequence[Item]]:

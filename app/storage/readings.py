@@ -11,7 +11,7 @@ import orjson
 import sqlalchemy as sa
 
 from app.schemas.reading_views import SweepView
-from app.storage.database import chunks, execute_many
+from app.storage.database import chunks, execute_many, for_driver
 from app.storage.devices import Device
 from app.storage.tables import AMONG_FIRST, AMONG_MANY, READING_STANDS, devices, readings, sweeps
 from app.varistor.reading import Reading
@@ -97,6 +97,20 @@ def at_counts_and_times(
             add(_LATEST_UNTIMED, [count], most=latest)
     attach_sweeps(connection, device_id, list(found.values()))
     return [found[key] for key in sorted(found)]
+
+
+def devices_with_any(connection: sa.Connection, keys: Sequence[tuple[str, int, int]]) -> set[str]:
+    """Find the devices that have a reading at one of these (device_id, surge_count, measured_at), hidden ones too."""
+    is_there = "SELECT 1 FROM readings WHERE device_id = column1 AND surge_count = column2 AND measured_at = column3"
+    found = set[str]()
+    for some in chunks(keys):
+        statement = (
+            f"SELECT column1 FROM (VALUES {', '.join(['(?, ?, ?)'] * len(some))}) AS wanted "
+            f"WHERE EXISTS ({is_there} AND {AMONG_FIRST}) OR EXISTS ({is_there} AND {AMONG_MANY})"
+        )
+        values = tuple(value for key in some for value in key)
+        found.update(connection.exec_driver_sql(for_driver(connection, statement), values).scalars())
+    return found
 
 
 def _placed(device_id: str, since: int | None, until: int | None = None) -> sa.ColumnElement[bool]:

@@ -1,28 +1,31 @@
-"""A worker updates the devices that its posts have left stale at once, beside the writer and in bulk."""
+"""A worker updates the devices that its posts have left stale, beside the writer and in bulk."""
 
 import asyncio
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import islice
 
 import structlog
 
 from app.services.context import Context
 from app.services.state.updating import budget_for, catch_up
+from app.storage.database import chunks
 from app.storage.devices import Device
 
 _AT_ONCE = 500  # devices in one transaction
 _LONG_REPLAYS = 2  # at once
 _ROUNDS = 4  # for one post, whose device may get more readings meanwhile
+_PAUSE_S, _LONGEST_WAIT_S = 0.02, 2.0  # for the posts to pause
 _log = structlog.get_logger()
 
 
 class CatchingUp:
     """What it cannot do, or has not done when its worker dies, the background task of the same name finds."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context, is_storing: Callable[[], bool]) -> None:
+        self._context, self._is_storing = context, is_storing
+        self._posted_at = 0.0
         self._quick, self._long = ThreadPoolExecutor(1, "catching up"), ThreadPoolExecutor(_LONG_REPLAYS, "replaying")
         self._waiting: dict[str, None] = {}
         self._draining: asyncio.Task[None] | None = None
@@ -31,6 +34,7 @@ class CatchingUp:
     def soon(self, ids: Iterable[str]) -> None:
         """For senders that do not wait. Posts to a device that come meanwhile are folded in together."""
         self._waiting |= dict.fromkeys(ids)
+        self._posted_at = time.monotonic()
         if self._waiting and (self._draining is None or self._draining.done()):
             self._draining = asyncio.create_task(self._drain())
 
@@ -54,10 +58,18 @@ class CatchingUp:
             threads.shutdown(wait=False, cancel_futures=True)
 
     async def _drain(self) -> None:
-        while ids := list(islice(self._waiting, _AT_ONCE)):
-            for key in ids:
-                del self._waiting[key]
-            await self._run(self._quick, ids, is_quick=True)
+        while self._waiting:
+            await self._wait_for_a_pause()
+            for ids in chunks(list(self._waiting), _AT_ONCE):
+                for key in ids:
+                    self._waiting.pop(key, None)
+                await self._run(self._quick, list(ids), is_quick=True)
+
+    async def _wait_for_a_pause(self) -> None:
+        """In a burst, such as a gateway's backlog, a device's readings then share one forecast."""
+        deadline = time.monotonic() + _LONGEST_WAIT_S
+        while (moment := time.monotonic()) < deadline and (self._is_storing() or moment < self._posted_at + _PAUSE_S):
+            await asyncio.sleep(_PAUSE_S)
 
     def replay(self, ids: list[str]) -> set[asyncio.Task[dict[str, Device]]]:
         """Senders to one device share its replay."""

@@ -23,7 +23,7 @@ class IngestQueue:
         self._context = context
         self._waiting: list[_Request] = []
         self._writer = ThreadPoolExecutor(1, "ingest")
-        self._catching_up = CatchingUp(context)
+        self._catching_up = CatchingUp(context, lambda: self._task is not None and not self._task.done())
         self._writing_since = math.inf
         self._task: asyncio.Task[None] | None = None
         self._depth = 0  # readings waiting or being written

@@ -16,7 +16,7 @@ from app.services.varistors.device_batch import DeviceBatch, DeviceBusy, Incomin
 from app.storage import device_records, devices, holds, imports, readings, unknown_devices
 from app.storage.devices import Device
 from app.storage.unknown_devices import Sighting
-from app.times import now
+from app.times import now, to_micros
 
 _REPLAYED_PER_COMMIT, _REPLAYED_PER_READING = 300, 40  # every other sender waits for these
 
@@ -54,7 +54,7 @@ def _store(
     for place, item in enumerate(items):
         places[item.device_id].append(place)
     outcomes: dict[int, ResultOrError] = {}
-    batches = []
+    batches, may_repeat = [], _devices_that_may_repeat(connection, locked, items)
     for device_id, own in places.items():
         try:
             batch = DeviceBatch(connection, require_kind(locked.get(device_id), device_id, "varistor"), moment, budget)
@@ -62,7 +62,8 @@ def _store(
             outcomes |= dict.fromkeys(own, error)
             continue
         batch.reserved_id = reserved_ids.get(device_id, 0)
-        batch.recall([items[place].posted for place in own], hidden_imports)
+        if device_id in may_repeat or device_id in reserved_ids:
+            batch.recall([items[place].posted for place in own], hidden_imports)
         outcomes |= {place: batch.take(items[place]) for place in own}
         batches.append(batch)
 
@@ -85,6 +86,20 @@ def _store(
     devices.save_arrivals(connection, [batch.device for batch in set(batches).difference(due)])
     alerts.save()
     return [outcomes[place] for place in range(len(items))]
+
+
+def _devices_that_may_repeat(
+    connection: sa.Connection, locked: dict[str, Device], items: Sequence[Incoming]
+) -> set[str]:
+    """Most posts at a known count are heartbeats with a new time. One query tells them all from resends."""
+    untimed, keys = set(), []
+    for key, posted, *_ in items:
+        if key in locked and posted.count <= locked[key].highest_count:
+            if posted.measured_at:
+                keys.append((key, posted.count, to_micros(posted.measured_at)))
+            else:
+                untimed.add(key)
+    return untimed | readings.devices_with_any(connection, keys)
 
 
 def _record_unknown(connection: sa.Connection, sightings: Sequence[Sighting]) -> None:
