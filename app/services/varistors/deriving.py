@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 from operator import attrgetter
 from typing import Any
 
@@ -88,9 +88,10 @@ def _has_posts(sources: Sources, device: Device) -> bool:
 
 def _derive_group(sources: Sources, policy: Policy, group: Sequence[_Module], models: Models | None) -> list[Derived]:
     derived, policy_id = [], policy.id_for(group[0].device.part_number) if models else None
-    for module, outlook in zip(group, outlooks([each.today for each in group], models), strict=True):
+    todays = outlooks([each.today for each in group], models)
+    for module, outlook, steps in zip(group, todays, _steps(sources, group, todays, models), strict=True):
         device = module.device
-        if (alert := _alert(sources, policy, module, outlook, models)) is None:
+        if (alert := _alert(sources, policy, module, outlook, steps, models)) is None:
             continue
         columns = _columns(device, module.today.summary, outlook)
         columns |= {"policy_id": policy_id, "calendar_id": policy.calendar_id}
@@ -119,11 +120,10 @@ def _columns(device: Device, summary: Summary, outlook: Outlook) -> dict[str, An
 
 
 def _alert(
-    sources: Sources, policy: Policy, module: _Module, outlook: Outlook, models: Models | None
+    sources: Sources, policy: Policy, module: _Module, outlook: Outlook, steps: list[Observation], models: Models | None
 ) -> Replay | list[Observation] | None:
     """The steps that the alert takes, or its whole past after a correction. None if that is over the budget."""
     device, today = module.device, module.today
-    steps = _steps(sources, module, outlook, models)
     if models and device.policy_id != policy.id_for(device.part_number):
         because = device.revision_reason or REJUDGED
     else:
@@ -138,20 +138,32 @@ def _alert(
     return replay_alert(sources.connection, device, today, outlook.forecast, models, because or REJUDGED)
 
 
-def _steps(sources: Sources, module: _Module, outlook: Outlook, models: Models | None) -> list[Observation]:
-    device, today, posts = module.device, module.today, module.posts
-    before = sources.alerts.standing(device, "life")
-    if not posts:
-        # A new day may raise an alert, but only readings clear what readings have raised.
-        seen = observation(outlook.forecast, today, today.at)
-        is_news = seen.level > (before.level if before else 0) or (before and before.finding["code"] == "few_days_left")
-        return [seen] if is_news else []
-    last = observation(outlook.forecast, today, posts[-1][0].received_at)
-    if len(posts) > 1 and module.came_in_order and (before or last.nearly or not module.was_sound_between):
-        steps = [*observations_of(list(_cases_between(module)), models), last]
-    else:
-        steps = [last] * min(len(posts), CALM_READINGS)
-    return with_trips(steps, trips_among(reading for post in posts for reading in post))
+def _steps(
+    sources: Sources, group: Sequence[_Module], todays: Sequence[Outlook], models: Models | None
+) -> Iterator[list[Observation]]:
+    """For each module, what its alert observes since its state was last derived."""
+    latest, near_alert = [], {}
+    for module, (forecast, _) in zip(group, todays, strict=True):
+        posts = module.posts
+        latest.append(observation(forecast, module.today, posts[-1][0].received_at if posts else module.today.at))
+        # Only near an alert does each post need a forecast of its own.
+        if posts[1:] and module.came_in_order:
+            is_open = sources.alerts.standing(module.device, "life")
+            if is_open or latest[-1].nearly or not module.was_sound_between:
+                near_alert[module.device.id] = module
+    between = observations_of((case for module in near_alert.values() for case in _cases_between(module)), models)
+    for module, last in zip(group, latest, strict=True):
+        if not (posts := module.posts):
+            # A new day may raise an alert, but only readings clear what readings have raised.
+            before = sources.alerts.standing(module.device, "life")
+            is_by_days = before and before.finding["code"] == "few_days_left"
+            yield [last] if last.level > (before.level if before else 0) or is_by_days else []
+            continue
+        if module.device.id in near_alert:
+            steps = [*islice(between, len(posts) - 1), last]
+        else:
+            steps = [last] * min(len(posts), CALM_READINGS)
+        yield with_trips(steps, trips_among(reading for post in posts for reading in post))
 
 
 def _cases_between(module: _Module) -> Iterator[Case]:

@@ -1,8 +1,8 @@
 """Turn a module's forecasts into observations for its alert: one for each post, or all of them in a replay."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate, islice
 
 import sqlalchemy as sa
 
@@ -22,6 +22,7 @@ from app.varistor.summary import copy_of, replay
 
 _EXACT_POSTS = 300  # a replay forecasts each of this many latest posts, and as many earlier ones at even steps
 MOST_FORECASTS = 2 * _EXACT_POSTS
+_FORECAST_AT_ONCE = 500
 # Leakage and heat can rise without end and never make a module `failed`, so they are graded in steps past their limits.
 # A step is three times the leakage, or 20 K: well above what noise and the weather do between two readings.
 _STEPS_PAST_LIMIT: dict[str, Callable[..., float]] = {
@@ -46,9 +47,11 @@ def observation(forecast: Forecast, case: Case, at: int) -> Observation:
     return Observation(at, LEVELS[status], near, causes[0], marks, model, others, steps)
 
 
-def observations_of(cases: Sequence[Case], models: Models | None) -> Iterator[Observation]:
-    for case, (forecast, _) in zip(cases, outlooks(cases, models), strict=True):
-        yield observation(forecast | {"stale": False}, case, case.at)
+def observations_of(cases: Iterable[Case], models: Models | None) -> Iterator[Observation]:
+    waiting = iter(cases)
+    while some := list(islice(waiting, _FORECAST_AT_ONCE)):
+        for case, (forecast, _) in zip(some, outlooks(some, models), strict=True):
+            yield observation(forecast | {"stale": False}, case, case.at)
 
 
 def replay_alert(
