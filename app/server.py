@@ -66,7 +66,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     context = app.state.context
     for kind in KINDS:
         shipped_bundle(kind)
-    app.state.queue, background = IngestQueue(context), Runner(context, schedule.jobs(context))
+    app.state.queue, background = IngestQueue(context), Runner(context, schedule.tasks(context))
     app.state.readiness = Readiness(context, app.state.queue)
     background.start()
     yield

@@ -55,7 +55,9 @@ def tick_item(call: Call, job_id: RecordId, device_id: VaristorId, given: Replac
 
     Undoing the replacement opens the item again.
     """
-    return created_or_repeated(*work_orders.tick(call.context, call.who, job_id, device_id, given or ReplacementIn()))
+    return created_or_repeated(
+        *work_orders.complete_item(call.context, call.who, job_id, device_id, given or ReplacementIn())
+    )
 
 
 @router.delete("/jobs/{job_id}/items/{device_id}", status_code=204)

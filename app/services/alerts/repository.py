@@ -66,7 +66,7 @@ class AlertRepository:
     def _closed(self) -> dict[tuple[str, Cause], list[Alert]]:
         return alerts.closed_of(self._connection, self._device_ids)
 
-    def standing(self, device: Subject, cause: Cause) -> AlertState | None:
+    def state(self, device: Subject, cause: Cause) -> AlertState | None:
         alert = self._open.get((device.id, cause))
         return alert.standing if alert else None
 
@@ -79,17 +79,17 @@ class AlertRepository:
         alert = self._open.get((device.id, cause))
         if alert and alert.handlings:  # another replica's clock may be ahead of this one
             seen = replace(seen, at=max(seen.at, alert.handlings[-1].at + 1))
-        standing = rules.advance(alert.standing if alert else None, seen)
-        if standing is None or device.retired_at:
+        state = rules.advance(alert.standing if alert else None, seen)
+        if state is None or device.retired_at:
             self.close(device, cause, CALM)
-        elif alert is None or standing != alert.standing:
-            self._keep_open(device, cause, alert, standing)
+        elif alert is None or state != alert.standing:
+            self._keep_open(device, cause, alert, state)
 
     def settle(
         self,
         device: Subject,
         cause: Cause,
-        standing: AlertState | None,
+        state: AlertState | None,
         because: str,
         first_heard: int = 0,
     ) -> None:
@@ -97,13 +97,13 @@ class AlertRepository:
 
         `first_heard` is when the installed module first posted. An alert that began before it is an earlier module's.
         """
-        before = self.standing(device, cause)
-        if standing is None or device.retired_at or (before and before.started < first_heard):
+        before = self.state(device, cause)
+        if state is None or device.retired_at or (before and before.started < first_heard):
             self.close(device, cause, because)
-        if standing is None or device.retired_at:
+        if state is None or device.retired_at:
             return
         current, closed = self._open.get((device.id, cause)), self._closed[device.id, cause]
-        same = [each for each in closed if each.standing.started >= first_heard and rules.was_about(each, standing)]
+        same = [each for each in closed if each.standing.started >= first_heard and rules.was_about(each, state)]
         same += [current] if current else []
         oldest = min(same, key=lambda each: each.id, default=None)
         if oldest:
@@ -115,10 +115,10 @@ class AlertRepository:
             if oldest is not current:
                 self.close(device, cause, CORRECTED)
                 closed.remove(oldest)
-            elif standing == oldest.standing and len(handlings) == len(oldest.handlings):
+            elif state == oldest.standing and len(handlings) == len(oldest.handlings):
                 return
             oldest.handlings = [handlings[key] for key in sorted(handlings)]
-        self._keep_open(device, cause, oldest, standing)
+        self._keep_open(device, cause, oldest, state)
 
     def close(self, device: Subject, cause: Cause, because: str) -> None:
         if alert := self._open.pop((device.id, cause), None):
@@ -140,16 +140,16 @@ class AlertRepository:
                     kind, view["device_id"], after={"alert": view["id"], "severity": view["severity"], "because": told}
                 )
 
-    def _keep_open(self, device: Subject, cause: Cause, alert: Alert | None, standing: AlertState) -> None:
+    def _keep_open(self, device: Subject, cause: Cause, alert: Alert | None, state: AlertState) -> None:
         if alert is None:
-            alert, news = Alert(device.id, new_id(), cause, self._moment, self._moment, standing), "alert.opened"
+            alert, news = Alert(device.id, new_id(), cause, self._moment, self._moment, state), "alert.opened"
         else:
             handled, worsened_before = rules.in_force(alert, "acknowledge", "shelve"), rules.worsened_at(alert)
-            before, alert.standing = alert.standing, standing
+            before, alert.standing = alert.standing, state
             still_handled, worsened_at = rules.in_force(alert, "acknowledge", "shelve"), rules.worsened_at(alert)
-            has_relapsed = any(each.was_held and standing.relapsed_at > each.at for each in handled)
+            has_relapsed = any(each.was_held and state.relapsed_at > each.at for each in handled)
             has_returned = not still_handled and (bool(handled) or worsened_at > worsened_before)
-            is_worse = has_relapsed or has_returned or rules.exceeds(standing, before, before.since)
+            is_worse = has_relapsed or has_returned or rules.exceeds(state, before, before.since)
             news = "alert.opened" if alert.closed_at else "alert.worsened" if is_worse else ""
             alert.closed_at = alert.closed_because = None
             if is_worse and not still_handled:

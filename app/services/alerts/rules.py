@@ -109,7 +109,7 @@ def worsened_at(alert: Alert) -> int:
     return last
 
 
-def standing_after(observations: Iterable[Observation]) -> AlertState | None:
+def state_after(observations: Iterable[Observation]) -> AlertState | None:
     standing = None
     for seen in observations:
         standing = advance(standing, seen)

@@ -41,13 +41,13 @@ def changed_devices(context: Context) -> list[str]:
 def follow_silence(context: Context, ids: Sequence[str]) -> None:
     for some in chunks(ids, 500):
         with context.database.write() as connection:
-            locked, book = devices.lock(connection, some, wait=False), AlertRepository(connection, some)
+            locked, repository = devices.lock(connection, some, wait=False), AlertRepository(connection, some)
             condition = devices.among(some) & _deserves_an_alert(context)
             silent = set(devices.ids_where(connection, condition))
             for device in locked.values():
                 standing = _standing(context, device) if device.id in silent else None
-                book.settle(device, "silent", standing, "the device no longer counts as silent")
-            book.save()
+                repository.settle(device, "silent", standing, "the device no longer counts as silent")
+            repository.save()
 
 
 def _standing(context: Context, device: Device) -> AlertState:

@@ -1,4 +1,4 @@
-"""Each job runs in a thread of its own, in whichever worker holds its lease, so that none can hold up another."""
+"""Each task runs in a thread of its own, in whichever worker holds its lease, so that none can hold up another."""
 
 import threading
 import time
@@ -17,19 +17,21 @@ from app.times import SECOND, now
 
 Task = Callable[[], object]  # one round
 Result = TypeVar("Result")
-_LEASE_S = 10  # if it runs out mid-round no harm is done: each job locks or claims what it changes
+_LEASE_S = 10  # if it runs out mid-round no harm is done: each task locks or claims what it changes
 _STUCK_AFTER_S = defaultdict(lambda: 600, learning=4 * 3600)  # without a round that succeeded
 _log = structlog.get_logger()
 
 
 class Runner:
-    def __init__(self, context: Context, jobs: Mapping[str, Task]) -> None:
+    def __init__(self, context: Context, tasks: Mapping[str, Task]) -> None:
         self._context, self._holder, self._interval_s = context, new_id(), context.settings.background_interval_s
         self._stopping = threading.Event()
         self._held: set[str] = set()
-        self._succeeded_at = dict.fromkeys(jobs, now())
+        self._succeeded_at = dict.fromkeys(tasks, now())
         self._running_since: dict[str, int] = {}
-        self._threads = [threading.Thread(target=self._run, args=job, name=job[0], daemon=True) for job in jobs.items()]
+        self._threads = [
+            threading.Thread(target=self._run, args=task, name=task[0], daemon=True) for task in tasks.items()
+        ]
         self._threads.append(threading.Thread(target=self._keep_leases, name="leases", daemon=True))
 
     def start(self) -> None:
@@ -42,11 +44,11 @@ class Runner:
         for thread in self._threads:
             thread.join(timeout=max(0, deadline - time.monotonic()))
 
-    def _run(self, name: str, job: Task) -> None:
+    def _run(self, name: str, task: Task) -> None:
         def one_round() -> None:
             self._running_since[name] = now()
             try:
-                if job() is not NO_SUCCESS:
+                if task() is not NO_SUCCESS:
                     self._succeeded_at[name] = now()
             finally:
                 del self._running_since[name]
@@ -64,7 +66,7 @@ class Runner:
             guarded("leases", self._release)
 
     def _renew(self) -> set[str]:
-        """That of a round which never ends runs out, so that another worker can take the job."""
+        """That of a round which never ends runs out, so that another worker can take the task."""
         moment, held = now(), set()
         with self._context.database.write() as connection:
             for name, succeeded_at in sorted(self._succeeded_at.items()):
@@ -81,7 +83,7 @@ class Runner:
 
 
 def job_health(context: Context) -> dict[str, bool]:
-    """Whether each job is stuck, in whichever worker."""
+    """Whether each task is stuck, in whichever worker."""
     with context.database.read() as connection:
         found = leases.successes(connection)
     return {name: abs(now() - found[name]) > _STUCK_AFTER_S[name] * SECOND for name in sorted(found)}

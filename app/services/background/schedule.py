@@ -1,4 +1,4 @@
-"""The jobs that a server runs."""
+"""The tasks that a server runs."""
 
 import time
 from functools import partial
@@ -23,28 +23,28 @@ def _once(step: Task) -> Task:
     """Until it has succeeded."""
     done = False
 
-    def job() -> None:
+    def task() -> None:
         nonlocal done
         if not done:
             step()
             done = True
 
-    return job
+    return task
 
 
 def _sparingly(step: Task, least_s: float = 0) -> Task:
     next_time = 0.0
 
-    def job() -> None:
+    def task() -> None:
         nonlocal next_time
         if (start := time.monotonic()) >= next_time:
             step()
             next_time = time.monotonic() + max(least_s, min(60, REST_PER_WORK * (time.monotonic() - start)))
 
-    return job
+    return task
 
 
-def jobs(context: Context) -> dict[str, Task]:
+def tasks(context: Context) -> dict[str, Task]:
     return {
         "silence": BatchTask(context, silence.changed_devices, silence.follow_silence),
         "gateways": partial(follow_quiet, context),

@@ -52,8 +52,8 @@ def remove(connection: sa.Connection, journal: Journal, locked: Sequence[Device]
 def close_alerts(
     connection: sa.Connection, locked: Sequence[Device], because: str, causes: Sequence[Cause] = CAUSES
 ) -> None:
-    book = AlertRepository(connection, [device.id for device in locked])
+    repository = AlertRepository(connection, [device.id for device in locked])
     for device in locked:
         for cause in causes:
-            book.close(device, cause, because)
-    book.save()
+            repository.close(device, cause, because)
+    repository.save()

@@ -81,7 +81,9 @@ def open_jobs_of(context: Context, ids: Sequence[str]) -> dict[str, Job]:
         return jobs.open_jobs_of(connection, ids)
 
 
-def tick(context: Context, who: Principal, job_id: str, device_id: str, given: ReplacementIn) -> tuple[bool, JobItem]:
+def complete_item(
+    context: Context, who: Principal, job_id: str, device_id: str, given: ReplacementIn
+) -> tuple[bool, JobItem]:
     """Records the replacement, unless there is one: a second tap, or a second phone, must not make another."""
     with context.database.write() as connection, Journal(connection, who) as journal:
         device = lock_device(connection, who, device_id, "varistor")

@@ -31,13 +31,13 @@ def follow_report(connection: sa.Connection, gateway: Gateway, report: GatewayRe
     lasting = [
         about for about, since in gateway.troubled_since.items() if moment - since >= report.quiet_after_s * SECOND
     ]
-    book = AlertRepository(connection, [gateway.id], moment)
-    book.close(gateway, "silent", "the gateway is heard again")
+    repository = AlertRepository(connection, [gateway.id], moment)
+    repository.close(gateway, "silent", "the gateway is heard again")
     marks, texts = _set_aside(report)
     texts += [f"{about}: {causes[about]}" for about in lasting]
     told = finding("gateway_troubles", troubles=texts[:_NAMED], more=len(texts[_NAMED:]))
-    _settle(book, gateway, "link", DUE, marks + lasting, told, "the gateway reports no lasting trouble")
-    book.save()
+    _settle(repository, gateway, "link", DUE, marks + lasting, told, "the gateway reports no lasting trouble")
+    repository.save()
 
 
 def _set_aside(report: GatewayReport) -> tuple[list[str], list[str]]:
@@ -63,32 +63,38 @@ def follow_trips(connection: sa.Connection, gateway: Gateway, trips: Sequence[He
         if alert.standing.finding["values"]["gateway"] == gateway.id
     ]
     locked = devices.lock(connection, {*filter(None, cause_of), *before})
-    book = AlertRepository(connection, [gateway.id, *locked])
+    repository = AlertRepository(connection, [gateway.id, *locked])
     because = "the gateway no longer keeps it back"
     for key, device in locked.items():
-        standing = book.standing(device, "kept_back")
-        if standing is None or standing.finding["values"]["gateway"] == gateway.id:
+        state = repository.state(device, "kept_back")
+        if state is None or state.finding["values"]["gateway"] == gateway.id:
             told = finding("trip_kept_back", gateway=gateway.id, cause=cause_of.get(key))
-            _settle(book, device, "kept_back", FAILED, [key] * (key in cause_of), told, because)
+            _settle(repository, device, "kept_back", FAILED, [key] * (key in cause_of), told, because)
     others = sorted(key or "a device without a name" for key in cause_of if key not in locked)
     told = finding("trips_of_unknown", gateway=gateway.id, devices=others[:_NAMED], more=len(others[_NAMED:]))
-    _settle(book, gateway, "kept_back", FAILED, others, told, because)
-    book.save()
+    _settle(repository, gateway, "kept_back", FAILED, others, told, because)
+    repository.save()
 
 
 def _settle(
-    book: AlertRepository, subject: Subject, cause: Cause, level: int, marks: list[str], told: Finding, because: str
+    repository: AlertRepository,
+    subject: Subject,
+    cause: Cause,
+    level: int,
+    marks: list[str],
+    told: Finding,
+    because: str,
 ) -> None:
     if not marks:
-        book.close(subject, cause, because)
+        repository.close(subject, cause, because)
         return
-    before, moment = book.standing(subject, cause), now()
+    before, moment = repository.state(subject, cause), now()
     since = before.since if before and set(marks) <= set(before.marks or ()) else moment
     started = before.started if before else moment
-    standing = AlertState(
+    state = AlertState(
         level, sorted(marks), level, "failed" if level == FAILED else "silent", told, None, started, since
     )
-    book.settle(subject, cause, standing, because)
+    repository.settle(subject, cause, state, because)
 
 
 def is_quiet(connection: sa.Connection, context: Context, gateway: Gateway) -> bool:
@@ -102,9 +108,9 @@ def is_quiet(connection: sa.Connection, context: Context, gateway: Gateway) -> b
 
 def remove(connection: sa.Connection, who: Principal, gateway: Gateway) -> None:
     follow_trips(connection, gateway, [])
-    book = AlertRepository(connection, [gateway.id])
-    book.close_all(gateway, "the gateway was removed")
-    book.save()
+    repository = AlertRepository(connection, [gateway.id])
+    repository.close_all(gateway, "the gateway was removed")
+    repository.save()
     alerts.remove_of(connection, gateway.id)
     gateways.remove(connection, gateway.id)
     with Journal(connection, who) as journal:
@@ -125,9 +131,15 @@ def follow_quiet(context: Context) -> None:
             if gateway and gateways.has_successor(connection, gateway):
                 remove(connection, SERVICE, gateway)
             elif gateway and is_quiet(connection, context, gateway):
-                book = AlertRepository(connection, [key])
-                book.close(gateway, "link", "the gateway has gone quiet")
+                repository = AlertRepository(connection, [key])
+                repository.close(gateway, "link", "the gateway has gone quiet")
                 _settle(
-                    book, gateway, "silent", DUE, [key], finding("gateway_quiet", since=iso(gateway.last_seen_at)), ""
+                    repository,
+                    gateway,
+                    "silent",
+                    DUE,
+                    [key],
+                    finding("gateway_quiet", since=iso(gateway.last_seen_at)),
+                    "",
                 )
-                book.save()
+                repository.save()

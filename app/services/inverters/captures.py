@@ -63,10 +63,10 @@ def post_capture(context: Context, who: Principal, device_id: str, submission: S
         if by_hand and earlier is None:
             journal.add("capture.uploaded", device_id, after={"capture": row.id, "file_name": row.file_name})
         device.last_seen_at = max(row.latest_at if by_hand else row.received_at, device.last_seen_at or 0)
-        book = AlertRepository(connection, [device_id], row.received_at)
+        repository = AlertRepository(connection, [device_id], row.received_at)
         if device.last_seen_at >= row.received_at:
-            book.close(device, "silent", "the device is heard again")
-        book.save()
+            repository.close(device, "silent", "the device is heard again")
+        repository.save()
         record_correction(connection, context, [device])
         row = earlier or row
         notes += [finding("voided", by=row.voided_by)] if row.voided_at else _against_repair(connection, device, row)

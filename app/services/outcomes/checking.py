@@ -7,7 +7,7 @@ from app.errors import Invalid
 from app.inference.bundle import Bundle, shipped_bundle
 from app.services.access.principals import Principal
 from app.services.context import Context
-from app.services.outcomes.histories import histories, rewound
+from app.services.outcomes.histories import as_of_time, histories
 from app.services.outcomes.learning import calibration_from, lives_at
 from app.services.varistors.policy import Policy
 from app.storage import devices, forecasts
@@ -53,7 +53,7 @@ def backtest(context: Context, as_of: int) -> tuple[TrackRecord, list[str]]:
             for part in (None, *policy.parts_with_bundles)
         }
     today = list(histories(context, devices.known_to(None), with_snapshots=True))
-    lives = lives_at(rewound(context, today, as_of), as_of)
+    lives = lives_at(as_of_time(context, today, as_of), as_of)
     calibration = calibration_from(context, lives, lambda part: bundles.get(part, bundles[None])[1].field_model)
     models = {part: Models(life.life_model, field.field_model, calibration) for part, (life, field) in bundles.items()}
     logs = replacement_log_starts(each.record for each in lives)

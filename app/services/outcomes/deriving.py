@@ -76,7 +76,7 @@ class History:
     def snapshot(self, number: int, time: int) -> Snapshot:
         return _SNAPSHOT.decode(self.snapshots[number][time].snapshot)
 
-    def replayed(self, stored: Sequence[StoredReading]) -> "History":
+    def rebuilt(self, stored: Sequence[StoredReading]) -> "History":
         """Derive it afresh from all of the device's readings."""
         valid, outcome = self._valid(stored), DeviceOutcome()
         by_module = self._by_module(valid)
@@ -109,7 +109,7 @@ class History:
         """Return the numbers of the modules that have a reading which was known only after a time."""
         return [number for number, each in enumerate(self.outcome.observed, start=1) if (each.last_at or 0) > time]
 
-    def resumed(self, recent: Sequence[StoredReading], since: int, time: int) -> "History | None":
+    def as_of_from_checkpoint(self, recent: Sequence[StoredReading], since: int, time: int) -> "History | None":
         """Rewind it to `time`, from checkpoints and the readings between `since` and then. None if it lacks one."""
         past = self._copy_until(time)
         by_module = past._by_module(past._valid(recent))
@@ -129,7 +129,7 @@ class History:
             past.outcome.observed[number - 1], past.outcome.summaries[number - 1] = observed, pack(summary)
         return past
 
-    def rewound(self, stored: Sequence[StoredReading], time: int) -> "History":
+    def as_of_time(self, stored: Sequence[StoredReading], time: int) -> "History":
         """Rewind it to a time, by a replay of those of the device's readings that were known by then."""
         past = self._copy_until(time)
         by_module = past._by_module(past._valid(stored))

@@ -65,7 +65,7 @@ def _current(
             found[key] = extended
             current.add(key)
     for history, stored in with_readings(context, [each for key, each in found.items() if key not in current]):
-        found[history.device.id] = history.replayed(stored)
+        found[history.device.id] = history.rebuilt(stored)
         current.add(history.device.id)
     return [each for key, each in found.items() if key in current]
 
@@ -84,16 +84,16 @@ def with_readings(
             yield from ((by_id[key], stored[key]) for key in portion)
 
 
-def rewound(context: Context, today: Sequence[History], time: int) -> list[History]:
+def as_of_time(context: Context, today: Sequence[History], time: int) -> list[History]:
     """Return the histories with only the readings known at a time: from their checkpoints, or else by a replay."""
     later, since = [each for each in today if each.modules_read_after(time)], time - YEAR * DAY
     last_year = partial(outcomes.readings_between, first=since, last=time)
     # One that is removed or renamed meanwhile stays None, and is left out.
     past: dict[str, History | None] = dict.fromkeys(each.device.id for each in later)
     for each, recent in with_readings(context, later, last_year):
-        past[each.device.id] = each.resumed(recent, since, time)
+        past[each.device.id] = each.as_of_from_checkpoint(recent, since, time)
     for each, stored in with_readings(context, [each for each in later if not past[each.device.id]]):
-        past[each.device.id] = each.rewound(stored, time)
+        past[each.device.id] = each.as_of_time(stored, time)
     return [history for each in today if (history := past.get(each.device.id, each))]
 
 

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from app.services.context import Context
 from app.services.offload import LEARNING, offload_if_large
 from app.services.outcomes.deriving import History
-from app.services.outcomes.histories import histories, rewound, save, with_readings
+from app.services.outcomes.histories import as_of_time, histories, save, with_readings
 from app.services.varistors.policy import Policy
 from app.storage import devices, forecasts, imports
 from app.storage.database import chunks
@@ -115,7 +115,7 @@ def _learn(context: Context, only_if_changed: bool) -> tuple[Calibration, Stored
         occasion, before = _occasion(connection, policy), policy.stored_calibration
         models = {part: policy.field_model(part) for part in (None, *policy.parts_with_bundles)}
     fleet = list(histories(context, devices.known_to(None), with_snapshots=True))
-    lives = lives_at(rewound(context, fleet, policy.moment), policy.moment)
+    lives = lives_at(as_of_time(context, fleet, policy.moment), policy.moment)
     digest = _digest(lives)
     if only_if_changed and before and before.occasion.endswith(digest):
         calibration, stored = policy.calibration, before._replace(occasion=occasion + digest)

@@ -6,7 +6,7 @@ from app.schemas.parts import BatchView, Bounded, SurvivalPoint, SurvivalView
 from app.services.access.principals import Principal
 from app.services.context import Context
 from app.services.fleet.parts import get_part
-from app.services.outcomes.histories import histories, rewound
+from app.services.outcomes.histories import as_of_time, histories
 from app.storage import devices, parts, tables
 from app.times import DAY, now
 from app.varistor.outcomes import life_of, replacement_log_starts
@@ -23,7 +23,7 @@ def part_survival(context: Context, who: Principal, part_number: str) -> Surviva
     moment, count, failed_before, rows, batch_of = now(), 0, 0, [], []
     logs = replacement_log_starts(
         record
-        for history in rewound(context, list(histories(context, _REPLACED)), moment)
+        for history in as_of_time(context, list(histories(context, _REPLACED)), moment)
         for record in history.known_at(moment)
     )
     for history in histories(context, devices.known_to(who.prefix) & parts.was_fitted(part_number)):

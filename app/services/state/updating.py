@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from app.schemas.base import Kind
 from app.services.alerts.repository import CORRECTED, AlertRepository
-from app.services.alerts.rules import standing_after
+from app.services.alerts.rules import state_after
 from app.services.context import Context
 from app.services.inverters import deriving as inverters
 from app.services.offload import CATCHING_UP, MANY_READINGS
@@ -113,7 +113,7 @@ def _apply(
         device.derived_revision, device.revision_reason = device.revision, None
         if isinstance(each.alert, Replay):
             observations, because, first_heard = each.alert
-            alerts.settle(device, each.cause, standing_after(observations), because, first_heard)
+            alerts.settle(device, each.cause, state_after(observations), because, first_heard)
         else:
             for seen in each.alert:
                 alerts.observe(device, each.cause, seen)

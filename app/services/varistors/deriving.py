@@ -148,14 +148,14 @@ def _steps(
         latest.append(observation(forecast, module.today, posts[-1][0].received_at if posts else module.today.at))
         # Only near an alert does each post need a forecast of its own.
         if posts[1:] and module.came_in_order:
-            is_open = sources.alerts.standing(module.device, "life")
+            is_open = sources.alerts.state(module.device, "life")
             if is_open or latest[-1].nearly or not module.was_sound_between:
                 near_alert[module.device.id] = module
     between = observations_of((case for module in near_alert.values() for case in _cases_between(module)), models)
     for module, last in zip(group, latest, strict=True):
         if not (posts := module.posts):
             # A new day may raise an alert, but only readings clear what readings have raised.
-            before = sources.alerts.standing(module.device, "life")
+            before = sources.alerts.state(module.device, "life")
             is_by_days = before and before.finding["code"] == "few_days_left"
             yield [last] if last.level > (before.level if before else 0) or is_by_days else []
             continue
@@ -182,7 +182,7 @@ def _may_have_alerted(
     device = module.device
     if LEVELS[outlook.forecast["status"]] or any(seen.level for seen in steps):
         return True
-    before = sources.alerts.standing(device, "life")
+    before = sources.alerts.state(device, "life")
     if models is None and before and before.model and module.today.summary.indicators:
         return False  # only the model can say that its alert is over, and the refresh will ask it
     return sources.alerts.has_had(device, "life", device.module_since or 0)

@@ -25,9 +25,9 @@ async def take_in(
     """An outcome for each raw item, in order. Without `device_id`, each names its own."""
     checked = [_checked(who, raw, device_id, wants_forecast) for raw in items]
     stored = iter(await queue.submit([each for each in checked if isinstance(each, Incoming)]))
-    outcomes = [next(stored) if isinstance(each, Incoming) else each for each in checked]
-    _count(outcomes, wants_forecast)
-    return outcomes
+    results = [next(stored) if isinstance(each, Incoming) else each for each in checked]
+    _count(results, wants_forecast)
+    return results
 
 
 def _checked(who: Principal, raw: object, device_id: str | None, wants_forecast: bool) -> Incoming | AppError:
@@ -45,12 +45,10 @@ def _checked(who: Principal, raw: object, device_id: str | None, wants_forecast:
     return incoming
 
 
-def _count(outcomes: list[ResultOrError], wants_forecast: bool) -> None:
-    taken = [outcome for outcome in outcomes if isinstance(outcome, IngestResult)]
+def _count(results: list[ResultOrError], wants_forecast: bool) -> None:
+    taken = [result for result in results if isinstance(result, IngestResult)]
     stored = sum(each.is_new for each in taken)
     stale = sum(each.device.policy_id is None or each.device.is_stale for each in taken) if wants_forecast else 0
-    for counter, amount in zip(
-        _COUNTERS, (stored, len(taken) - stored, len(outcomes) - len(taken), stale), strict=True
-    ):
+    for counter, amount in zip(_COUNTERS, (stored, len(taken) - stored, len(results) - len(taken), stale), strict=True):
         if amount:
             counter.inc(amount)

@@ -36,11 +36,11 @@ class IngestQueue:
             raise Unavailable("too many readings are waiting; try again")
         self._depth += len(items)
         try:
-            outcomes = await self._enqueue(items)
+            results = await self._enqueue(items)
         finally:
             self._depth -= len(items)
         start = time.monotonic()
-        while busy := {place: each for place, each in enumerate(outcomes) if isinstance(each, DeviceBusy)}:
+        while busy := {place: each for place, each in enumerate(results) if isinstance(each, DeviceBusy)}:
             waited_s, room = time.monotonic() - start, self._context.settings.queue_readings - self._set_aside
             if waited_s > self._context.database.timeout_s or (self._set_aside and len(busy) > room):
                 break  # each of these keeps its 503, and the others their own results
@@ -48,11 +48,11 @@ class IngestQueue:
             self._set_aside += len(busy)
             try:
                 await asyncio.sleep(random.uniform(0.005, 0.05) + min(waited_s / 2, 1))
-                for place, outcome in zip(busy, await self._enqueue([items[place] for place in busy]), strict=True):
-                    outcomes[place] = outcome
+                for place, result in zip(busy, await self._enqueue([items[place] for place in busy]), strict=True):
+                    results[place] = result
             finally:
                 self._set_aside -= len(busy)
-        return await self._with_current_state(outcomes, wants_forecast=items[0].wants_forecast)
+        return await self._with_current_state(results, wants_forecast=items[0].wants_forecast)
 
     async def _with_current_state(self, results: list[ResultOrError], wants_forecast: bool) -> list[ResultOrError]:
         """Who sent a late reading waits for its replay, and nobody else. If that takes long, the forecast is stale."""
@@ -112,7 +112,7 @@ class IngestQueue:
     async def _write(self, requests: list[_Request]) -> None:
         items = [item for some, _ in requests for item in some]
         try:
-            outcomes = await self._context.in_thread(self._ingest, items, threads=self._writer)
+            results = await self._context.in_thread(self._ingest, items, threads=self._writer)
         except Exception as error:
             if len(requests) > 1 and not isinstance(error, AppError):
                 for request in requests:  # one request's fault must not fail the others
@@ -125,5 +125,5 @@ class IngestQueue:
         start = 0
         for some, answer in requests:
             if not answer.done():
-                answer.set_result(outcomes[start : start + len(some)])
+                answer.set_result(results[start : start + len(some)])
             start += len(some)

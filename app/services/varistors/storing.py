@@ -30,7 +30,7 @@ def ingest(context: Context, items: Sequence[Incoming]) -> list[ResultOrError]:
         ids = {item.device_id for item in items}
         locked = devices.lock(connection, ids, wait=False)
         busy = devices.get_many(connection, list(ids - set(locked))) if len(locked) < len(ids) else {}
-        outcomes = _store(connection, context, locked, items)
+        results = _store(connection, context, locked, items)
         if unknown := ids - locked.keys() - busy.keys():
             sightings = [
                 Sighting(key, "varistor", poster.token_id, poster.name, bool(posted.disconnected))
@@ -39,8 +39,8 @@ def ingest(context: Context, items: Sequence[Incoming]) -> list[ResultOrError]:
             ]
             _record_unknown(connection, sightings)
     return [
-        DeviceBusy(item.device_id) if item.device_id in busy else outcome
-        for item, outcome in zip(items, outcomes, strict=True)
+        DeviceBusy(item.device_id) if item.device_id in busy else result
+        for item, result in zip(items, results, strict=True)
     ]
 
 
@@ -53,18 +53,18 @@ def _store(
     places = defaultdict(list)
     for place, item in enumerate(items):
         places[item.device_id].append(place)
-    outcomes: dict[int, ResultOrError] = {}
+    results: dict[int, ResultOrError] = {}
     batches, may_repeat = [], _devices_that_may_repeat(connection, locked, items)
     for device_id, own in places.items():
         try:
             batch = DeviceBatch(connection, require_kind(locked.get(device_id), device_id, "varistor"), moment, budget)
         except AppError as error:
-            outcomes |= dict.fromkeys(own, error)
+            results |= dict.fromkeys(own, error)
             continue
         batch.reserved_id = reserved_ids.get(device_id, 0)
         if device_id in may_repeat or device_id in reserved_ids:
             batch.recall([items[place].posted for place in own], hidden_imports)
-        outcomes |= {place: batch.take(items[place]) for place in own}
+        results |= {place: batch.take(items[place]) for place in own}
         batches.append(batch)
 
     readings.insert(connection, [stored for batch in batches for stored in batch.new])
@@ -85,7 +85,7 @@ def _store(
     devices.save_state(connection, [batch.device for batch in due])
     devices.save_arrivals(connection, [batch.device for batch in set(batches).difference(due)])
     alerts.save()
-    return [outcomes[place] for place in range(len(items))]
+    return [results[place] for place in range(len(items))]
 
 
 def _devices_that_may_repeat(

@@ -5,7 +5,7 @@ import pytest
 import sqlalchemy as sa
 
 from app.services.outcomes import checking, deriving, learning
-from app.services.outcomes.histories import histories, rewound, update_outcomes, with_readings
+from app.services.outcomes.histories import as_of_time, histories, update_outcomes, with_readings
 from app.storage import devices, forecasts, readings, tables
 from app.times import DAY, now
 from app.varistor.reading import Limits
@@ -20,12 +20,12 @@ def fleet_of(context):
 def assert_as_replayed(context):
     """Today and on a past day, whatever is read equals a replay of all readings."""
     found, past = fleet_of(context), now() - 200 * DAY
-    earlier = {each.device.id: each for each in rewound(context, found, past)}
+    earlier = {each.device.id: each for each in as_of_time(context, found, past)}
     for history, stored in with_readings(context, found):
-        fresh = history.replayed(stored)
+        fresh = history.rebuilt(stored)
         fresh.take_snapshots(stored, {number: sorted(times) for number, times in history.snapshots.items()})
         assert (history.outcome, history.snapshots) == (fresh.outcome, fresh.snapshots)
-        then, fresh = earlier[history.device.id], fresh.rewound(stored, past)
+        then, fresh = earlier[history.device.id], fresh.as_of_time(stored, past)
         assert (then.records, then.outcome.summaries) == (fresh.records, fresh.outcome.summaries)
         for number, times in fresh.snapshots.items():
             assert all(then.snapshot(number, time) == fresh.snapshot(number, time) for time in times)
