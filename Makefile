@@ -4,7 +4,7 @@ PORT ?= 8000
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements-dev.lock
 
-.PHONY: run demo gateway-demo setup test lint check-wheel lock
+.PHONY: run demo gateway-demo setup test test-slow lint check-wheel lock
 
 run: $(VENV)/.service
 	@$(BIN)/surgewatch token create --role admin --name admin --if-first
@@ -18,9 +18,11 @@ gateway-demo: $(VENV)/.service
 
 setup: $(VENV)/.development
 
-test: setup
+test: SELECTED := not slow
+test-slow: SELECTED := slow
+test test-slow: setup
 	@$(BIN)/python -m compileall -q app migrations training  # the tests start hundreds of processes
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m '$(SELECTED)'
 
 lint: setup
 	$(BIN)/ruff check .

@@ -21,6 +21,8 @@ from app.settings import Settings
 from benchmarks.rig import Server, free_port, postgres_answers, scratch_database
 from tests.support import Api, require
 
+SLOW = ("tests/system/", "tests/training/", "tests/app/dashboard/test_browser.py")
+
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def backend(request):
@@ -99,8 +101,10 @@ def home(tmp_path, monkeypatch):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "only(backend): the test is about one database alone, or about neither")
+    config.addinivalue_line("markers", "slow: it runs with `make test-slow`, and not with `make test`")
 
 
+@pytest.hookimpl(tryfirst=True)  # before tests are selected by their marks
 def pytest_collection_modifyitems(items):
     def applies(item):
         only = item.get_closest_marker("only")
@@ -111,6 +115,9 @@ def pytest_collection_modifyitems(items):
         )
 
     items[:] = filter(applies, items)
+    for item in items:
+        if item.nodeid.startswith(SLOW) or "postgresql" in item.name:
+            item.add_marker("slow")
 
 
 @pytest.fixture

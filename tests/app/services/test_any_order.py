@@ -191,7 +191,7 @@ def fresh(backend, migrated, tmp_path_factory):
         context.database.close()
 
 
-@pytest.mark.parametrize("seed", range(int(__import__("os").environ.get("SEEDS", 8))))
+@pytest.mark.parametrize("seed", range(8))
 def test_the_fleet_equals_a_fresh_one_that_was_given_only_what_stands(api, context, fresh, seed, monkeypatch, tmp_path):
     fixed_life(tmp_path / "bundle", 9)
     depot = Depot(api, context, seed, str(tmp_path / "bundle"))
