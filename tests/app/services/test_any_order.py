@@ -60,7 +60,9 @@ class Depot:
         self.story.append(f"{answer.status_code} {step.method} {step.path} {step.body!r}")
         if answer.is_success:
             step.undo = step.undo.format_map(answer.json() if answer.content else {})
-            self.standing.append(step)
+            # An import that changes nothing has no id, and a replacement that is sent again is the same one.
+            if not step.undo.endswith("None") and step.undo not in filter(None, (each.undo for each in self.standing)):
+                self.standing.append(step)
 
     def step(self):
         kinds = [self.post, self.edit, self.history, self.device_list, self.replace, self.merge, self.void] * 2
@@ -132,7 +134,7 @@ class Depot:
         updating.catch_up(self.context, [name], Budget())
 
     def undo(self, _):
-        if undoable := [each for each in self.standing if each.undo and not each.undo.endswith("None")]:
+        if undoable := [each for each in self.standing if each.undo]:
             step = self.random.choice(undoable)
             answer = Step(*step.undo.split()).send(self.api)
             assert answer.status_code < 500, answer.text
