@@ -101,8 +101,17 @@ def _move(
 
 
 def merges_into(connection: sa.Connection, device_id: str) -> list[Merge]:
-    query = sa.select(tables.merges.c.moved).filter_by(device_id=device_id).order_by(tables.merges.c.id)
-    return [Merge(**moved) for moved in connection.scalars(query)]
+    return merges_by_target(connection, [device_id])[device_id]
+
+
+def merges_by_target(connection: sa.Connection, device_ids: Sequence[str]) -> dict[str, list[Merge]]:
+    """The merges into each of these devices, the oldest first."""
+    found: dict[str, list[Merge]] = {key: [] for key in device_ids}
+    query = sa.select(tables.merges.c.device_id, tables.merges.c.moved).order_by(tables.merges.c.id)
+    for some in chunks(device_ids):
+        for key, moved in connection.execute(query.where(tables.merges.c.device_id.in_(some))):
+            found[key].append(Merge(**moved))
+    return found
 
 
 def merges_around(connection: sa.Connection, device_ids: Sequence[str]) -> list[tuple[str, Merge]]:

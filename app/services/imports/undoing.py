@@ -46,7 +46,7 @@ def list_imports(context: Context, who: Principal, query: ListQuery) -> Page[Imp
 
 
 def undo_import(context: Context, who: Principal, import_id: str) -> UndoneImport:
-    """Withdraw an import. What a terminal or another import has also brought stays, and so does a later edit."""
+    """Withdraw an import. What a post, a merge or another import has also brought stays, as does a later edit."""
     with context.database.read() as connection:
         ids = imports.devices_of(connection, import_id)
     return offload_if_large(context, ids, _undo_import, who, import_id, pool=CHANGES)
@@ -92,11 +92,19 @@ def _devices_to_undo(connection: sa.Connection, who: Principal, import_id: str) 
 
 def _mark_readings(connection: sa.Connection, import_id: str, ids: Sequence[str]) -> None:
     """Give the import's id to just those readings that go with it: its own, with their corrections."""
-    marked = readings.ids_of_import(connection, import_id, ids)
+    marked, merges = (
+        readings.ids_of_import(connection, import_id, ids),
+        device_records.merges_by_target(connection, ids),
+    )
     for key, changes in imports.changes_of(connection, ids).items():
         if (own := changes.pop(import_id, None)) and own.readings:
-            going = own.reading_ids().difference(*(other.reading_ids() for other in changes.values()))
+            going = own.reading_ids()
             going |= readings.versions_of(connection, key, going)
+            for brought in (
+                *(each.reading_ids() for each in changes.values()),
+                *(each.reading_ids for each in merges[key]),
+            ):
+                going.difference_update(brought, readings.versions_of(connection, key, brought))
             readings.set_import(connection, key, going - marked[key], import_id)
             readings.set_import(connection, key, marked[key] - going, None)
 
@@ -112,7 +120,10 @@ def _withdraw(
     records = records_of(connection, list(devices.lock(connection, ids).values()))
     others, logs = imports.changes_of(connection, ids), edits.withdraw(connection, ids, import_id)
     own = {key: others[key].pop(import_id) for key in ids}
-    removed = readings.count_of_import(connection, import_id, ids)
+    removed, merges = (
+        readings.count_of_import(connection, import_id, ids),
+        device_records.merges_by_target(connection, ids),
+    )
     for record in records:
         device = record.device
         if count := removed.get(device.id):
@@ -121,6 +132,7 @@ def _withdraw(
             if device.last_seen_at == own[device.id].heard_at:
                 device.last_seen_at = readings.last_heard(connection, device.id)
         its_alone = set(own[device.id].modules).difference(*(other.modules for other in others[device.id].values()))
+        its_alone.difference_update(*(merge.ids.get("modules", ()) for merge in merges[device.id]))
         for row in record.rows:
             if row.id in its_alone and not row.bench_result:
                 withdraw_module(journal, row)

@@ -20,6 +20,25 @@ def imported(api, text):
     return reply.json()["id"]
 
 
+def posted(api, name, counts):
+    """The same readings as in `history`."""
+    api.device(name)
+    api.feed(name, [{"surge_count": k, "alpha": 50 - k, "measured_at": f"2024-03-{k + 13}T00:00:00Z"} for k in counts])
+
+
+def merged(api, source, target):
+    """Returns the path that undoes it."""
+    return f"devices/{target}/merges/{api.post(f'devices/{source}/merge', {'into': target})['merge_id']}"
+
+
+def counts(api, name):
+    return sorted(each["surge_count"] for each in api.history(name, module="all"))
+
+
+def parts(api, name):
+    return [each["part_number"] for each in api.get(f"devices/{name}/modules")["items"]]
+
+
 def shelve(api, name):
     api.post(f"alerts/{api.alerts(device_id=name)[0]['id']}/shelve", {"days": 30, "note": "later"})
 
@@ -196,3 +215,31 @@ def test_a_post_before_the_refresh_closes_the_alert_of_a_limit_that_was_eased(ap
     assert (api.get("devices/a/forecast")["stale"], len(api.alerts())) == (True, 1)
     forecast = api.feed("a", [{"surge_count": 4, "alpha": 47}])
     assert (forecast["status"], forecast["stale"], api.alerts()) == ("ok", False, [])
+
+
+def test_undoing_an_import_leaves_the_readings_that_a_merge_has_brought(api):
+    first = imported(api, HEADER + history("s", range(3)))
+    api.device("t")
+    merge = merged(api, "s", "t")
+    api.call("DELETE", f"imports/{imported(api, HEADER + history('t'))}")
+    assert counts(api, "t") == [0, 1, 2]
+    api.call("DELETE", merge)
+    assert (counts(api, "s"), counts(api, "t")) == ([0, 1, 2], [])
+    assert api.call("DELETE", f"imports/{first}")["readings_removed"] == 3
+
+
+def test_undoing_an_import_leaves_the_replacement_that_a_merge_has_brought(api):
+    api.device("s"), api.device("t")
+    imported(api, f"module,{HEADER}1,s,1,50,2024-01-01T00:00:00Z\n2,s,1,50,2024-02-01T00:00:00Z\n")
+    merged(api, "s", "t")
+    done = imported(api, f"module,{HEADER}2,t,2,49,2024-03-01T00:00:00Z\n")
+    assert api.call("DELETE", f"imports/{done}")["replacements_undone"] == 0
+    assert (len(parts(api, "t")), counts(api, "t")) == (2, [1, 1])
+
+
+def test_undoing_an_import_that_repeats_a_correction_leaves_the_corrected_reading(api):
+    imported(api, HEADER + history("a", [0]))
+    api.post(f"devices/a/measurements/{api.history('a')[0]['id']}/correction", {"alpha": 44})
+    done = imported(api, HEADER + history("a", [0]).replace(",50,", ",44,") + history("a", [1]))
+    assert api.call("DELETE", f"imports/{done}")["readings_removed"] == 1
+    assert api.get("devices/a/forecast")["alpha"] == 44
