@@ -26,7 +26,7 @@ class Merge:
     ids: dict[str, list[str]]  # by table
     last_seen: list[int | None]  # the target's, before and after
     was_retired: bool = False
-    shared: list[int] = field(default_factory=list)  # the moved readings that the target has been sent too
+    shared: list[int] = field(default_factory=list)  # the moved readings that were posted to the target too
 
     @property
     def reading_ids(self) -> range:
@@ -126,7 +126,7 @@ def save_merge(connection: sa.Connection, device_id: str, merge: Merge) -> None:
 
 
 def note_sent_again(connection: sa.Connection, reading_ids: Mapping[str, Sequence[int]]) -> None:
-    """A reading that a merge has brought, and that is then sent to the target too, stays there after an undo."""
+    """A reading that a merge has brought, and that is then posted to the target too, stays there after an undo."""
     for some in chunks(list(reading_ids)):
         query = sa.select(tables.merges.c.device_id, tables.merges.c.moved).where(tables.merges.c.device_id.in_(some))
         for device_id, moved in connection.execute(query).all():

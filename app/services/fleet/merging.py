@@ -21,7 +21,7 @@ from app.services.fleet.retiring import close_alerts
 from app.services.fleet.saving import DeviceRecord
 from app.services.ids import new_id
 from app.services.state.updating import mark_corrected
-from app.storage import alerts, device_records, devices, diagnoses, edits, modules, readings, repairs
+from app.storage import alerts, device_records, devices, diagnoses, edits, imports, modules, readings, repairs
 from app.storage.device_records import Merge
 from app.storage.devices import Device
 from app.storage.modules import Module
@@ -226,10 +226,7 @@ def undo_merge(context: Context, who: Principal, device_id: str, merge_id: str) 
             drop_others_handlings(connection, each.id)
             journal.add("device.unmerged", each.id, {"id": device_id}, {"id": source.id, "merge": done.id})
         others = device_records.merges_into(connection, device_id)
-        sources = devices.get_many(connection, [each.hidden_id for each in others])
-        for other in others:  # what they left behind as the target's own may have been this merge's
-            hidden = sources[other.hidden_id]
-            _move_in(connection, other, hidden, target, _compare(connection, hidden, target).to_move)
+        sources = fill_gaps(connection, target, others)
         back, record = records_of(connection, [source, target])
         withdraw_edits(
             connection, context, journal, record, edits.withdraw(connection, [device_id], done.id)[device_id], done.id
@@ -240,20 +237,40 @@ def undo_merge(context: Context, who: Principal, device_id: str, merge_id: str) 
         return device_views(connection, context, [_save(connection, context, back)])[0]
 
 
+def fill_gaps(connection: sa.Connection, target: Device, merges: Sequence[Merge]) -> dict[str, Device]:
+    """After an undo, move in what these merges had left behind and the target now lacks. Returns their sources."""
+    sources = devices.get_many(connection, [each.hidden_id for each in merges])
+    for done in merges:
+        hidden = sources[done.hidden_id]
+        _move_in(connection, done, hidden, target, _compare(connection, hidden, target).to_move)
+    return sources
+
+
+def _copies_to_leave(
+    connection: sa.Connection, done: Merge, target: Device, corrections: Sequence[int]
+) -> list[StoredReading]:
+    """Of the readings that go back, those that a post or a standing import has given the target too."""
+    parts, posted = imports.changes_of(connection, [target.id])[target.id].values(), set(done.shared)
+    brought = {key for part in parts for key in part.reading_ids()}
+    wanted = posted | brought.intersection(done.reading_ids) | brought.intersection(corrections)
+    found = [each for each in readings.of_device(connection, target.id) if each.id in wanted] if wanted else []
+    readings.attach_sweeps(connection, target.id, found)
+    # A copy that only imports have brought must go with the last of them, however the source came by the reading.
+    return [replace(each, imported=each.imported or each.id not in posted, import_id=None) for each in found]
+
+
 def _move_out(connection: sa.Connection, done: Merge, source: Device, target: Device) -> None:
     """The source gets back its own record, with the corrections that were made to its readings meanwhile."""
-    sent_too = set(done.shared)
-    shared = [each for each in readings.of_device(connection, target.id) if each.id in sent_too] if sent_too else []
-    readings.attach_sweeps(connection, target.id, shared)
     corrections = sorted(readings.versions_of(connection, target.id, done.reading_ids).difference(done.reading_ids))
+    shared = _copies_to_leave(connection, done, target, corrections)
     device_records.rename(connection, done.hidden_id, source.id)
     device_records.move_by_ids(connection, done.ids, target.id, source.id)
     device_records.move_readings(connection, done.reading_ids, target.id, source.id, -done.reading_offset)
     device_records.forget_merge(connection, target.id, done)
-    readings.insert(connection, shared)
     for key in corrections:
         source.last_reading_id += 1
         source.highest_count = max(source.highest_count, target.highest_count)
         device_records.move_readings(connection, [key], target.id, source.id, source.last_reading_id - key)
+    readings.insert(connection, shared)
     if target.last_seen_at == done.last_seen[1]:
         target.last_seen_at = done.last_seen[0]

@@ -23,7 +23,7 @@ from app.services.imports.holding import holding
 from app.services.imports.planning import ImportPlan
 from app.services.state.updating import catch_up, mark_corrected
 from app.services.varistors.replacements import REPLACED
-from app.storage import device_records, devices, imports, modules
+from app.storage import devices, imports, modules
 from app.storage.database import chunks
 from app.storage.imports import Import
 from app.storage.names import spelling
@@ -115,7 +115,6 @@ def _make_it_stand(connection: sa.Connection, plan: ImportPlan, record: Import) 
     modules.save(connection, [row for each in created for row in each.rows])
     for some in chunks(sorted(key for key in plan.touched if not plan.changes[key].created)):
         _save_known(connection, plan, some)
-    device_records.note_sent_again(connection, plan.repeated)
     counts = {name: count for name, count in plan.counts.items() if isinstance(count, int)}
     imports.save(connection, replace(record, imported_at=now(), counts=counts, hidden=False))
     imports.save_changes(connection, plan.id, plan.changes)

@@ -1,6 +1,5 @@
 """Work out what a file changes. Devices, modules and events stay in memory; readings are written hidden."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -48,7 +47,6 @@ class ImportPlan:
         self.records: dict[str, DeviceRecord] = {}
         self.changes: dict[str, DeviceChanges] = {}
         self.reserved_after: dict[str, int] = {}  # the id after which a device's imported readings are numbered
-        self.repeated: dict[str, list[int]] = defaultdict(list)  # the ids of readings that were there already
         self.counts = ImportCounts(
             devices_created=0, devices_updated=0, replacements_recorded=0, readings_stored=0, readings_already_there=0
         )
@@ -194,10 +192,7 @@ class ImportPlan:
                 self._errors.add(row, str(result))
                 continue
             self.counts["readings_stored" if result.is_new else "readings_already_there"] += 1
-            if result.stored.imported:
-                changes.add_reading(result.stored.id)
-        if taken.batch.repeated:
-            self.repeated[device.id] = [each.id for each in taken.batch.repeated]
+            changes.add_reading(result.stored.id)
         if not new:
             return
         self.reserved_after[device.id] = taken.last_id_before

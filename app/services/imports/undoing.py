@@ -13,6 +13,7 @@ from app.services.context import Context
 from app.services.events import Journal, filled
 from app.services.fleet import retiring
 from app.services.fleet.editing import records_of, withdraw_edits
+from app.services.fleet.merging import fill_gaps
 from app.services.fleet.saving import save_records
 from app.services.imports.holding import holding
 from app.services.imports.importing import update_in_turn
@@ -138,6 +139,9 @@ def _withdraw(
                 withdraw_module(journal, row)
                 counts["replacements_undone"] += 1
     modules.save(connection, [row for record in records for row in record.rows if row.undone_at])
+    for record in (each for each in records if each.device.id in removed and merges[each.device.id]):
+        fill_gaps(connection, record.device, merges[record.device.id])
+        record.rows = modules.of_device(connection, record.device.id)
     used = device_records.with_history(connection, ids) | {key for key in ids if others[key]}
     used |= {key for key in ids if any(not each.withdrawn for each in logs[key])}
     unused = [each.device for each in records if own[each.device.id].created and each.device.id not in used]

@@ -243,3 +243,36 @@ def test_undoing_an_import_that_repeats_a_correction_leaves_the_corrected_readin
     done = imported(api, HEADER + history("a", [0]).replace(",50,", ",44,") + history("a", [1]))
     assert api.call("DELETE", f"imports/{done}")["readings_removed"] == 1
     assert api.get("devices/a/forecast")["alpha"] == 44
+
+
+@pytest.mark.parametrize(("first", "left"), [(0, [0, 1, 2, 3]), (1, [0, 1, 2])])
+def test_a_merge_and_an_import_that_repeats_its_posts_are_undone_in_either_order(api, first, left):
+    posted(api, "s", range(3))
+    api.device("t")
+    undos = [merged(api, "s", "t"), f"imports/{imported(api, HEADER + history('t'))}"]
+    api.call("DELETE", undos[first])
+    assert counts(api, "t") == left
+    api.call("DELETE", undos[1 - first])
+    assert (counts(api, "s"), counts(api, "t")) == ([0, 1, 2], [])
+
+
+def test_undoing_an_import_never_takes_a_posted_reading(api):
+    posted(api, "t", [0])
+    posted(api, "s", [1, 2])
+    undos = [merged(api, "s", "t"), f"imports/{imported(api, HEADER + history('t'))}"]
+    posted(api, "t", [1])
+    for path in undos:
+        api.call("DELETE", path)
+    assert (counts(api, "s"), counts(api, "t")) == ([1, 2], [0, 1])
+
+
+def test_a_merge_fills_the_gap_that_an_undone_import_leaves(api):
+    api.device("t")
+    for name in "rs":
+        posted(api, name, range(3))
+    first, second = (merged(api, name, "t") for name in "rs")
+    for path in (first, f"imports/{imported(api, HEADER + history('t'))}"):
+        api.call("DELETE", path)
+    assert counts(api, "t") == [0, 1, 2]
+    api.call("DELETE", second)
+    assert [counts(api, name) for name in "rst"] == [[0, 1, 2], [0, 1, 2], []]
