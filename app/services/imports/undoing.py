@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from app.errors import Conflict, NotFound
+from app.errors import Conflict, NotFound, Unavailable
 from app.schemas.base import ListQuery, Page
 from app.schemas.imports import ImportView, UndoneImport
 from app.services.access.principals import Principal
@@ -56,13 +56,15 @@ def undo_import(context: Context, who: Principal, import_id: str) -> UndoneImpor
 def _undo_import(context: Context, who: Principal, import_id: str) -> UndoneImport:
     counts = UndoneImport(devices_removed=0, devices_restored=0, replacements_undone=0, readings_removed=0)
     with context.database.read() as connection:
-        ids = _devices_to_undo(connection, who, import_id)
-    with holding(context, import_id, ids) as hold:
-        for some in chunks(ids, _AT_ONCE):
+        held = _devices_to_undo(connection, who, import_id)
+    with holding(context, import_id, held) as hold:
+        for some in chunks(held, _AT_ONCE):
             with hold.write() as connection:
                 _mark_readings(connection, import_id, some)
         with hold.write() as connection, Journal(connection, who, import_id) as journal:
             ids, record = _devices_to_undo(connection, who, import_id), imports.get(connection, import_id)
+            if not set(ids).issubset(held):
+                raise Unavailable("one of the import's devices was renamed meanwhile; try again")
             if record and record.undone_at is None:
                 imports.save(connection, replace(record, undone_at=now(), undone_by=who.name, hidden=True))
                 for some in chunks(ids, _AT_ONCE):

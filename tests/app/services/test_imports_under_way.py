@@ -2,10 +2,11 @@
 
 import pytest
 
+from app.errors import Unavailable
 from app.formats.tables.history import read_fleet_file
 from app.formats.tables.table import TableOptions
 from app.services.access.principals import COMMAND_LINE
-from app.services.imports import holding
+from app.services.imports import holding, undoing
 from app.services.imports.importing import import_file
 from app.storage import tables
 from tests.support import ago, decline
@@ -13,7 +14,7 @@ from tests.support import ago, decline
 FILE = "device_id,site,surge_count,alpha\n" + "".join(f"{name},North,{k},{50 - k}\n" for name in "ab" for k in range(3))
 
 
-def import_while(context, meanwhile):
+def import_while(context, meanwhile, text=FILE):
     """Calls `meanwhile` when the readings are written and the import does not stand yet."""
 
     def track(groups, _, step):
@@ -21,7 +22,7 @@ def import_while(context, meanwhile):
         if step == "Importing":
             meanwhile()
 
-    return import_file(context, COMMAND_LINE, read_fleet_file(FILE.encode(), TableOptions()), track=track)
+    return import_file(context, COMMAND_LINE, read_fleet_file(text.encode(), TableOptions()), track=track)
 
 
 def counts(api, name):
@@ -131,3 +132,17 @@ def test_a_webhook_made_meanwhile_hears_of_the_imports_alerts(api, context, rece
     api.device("a", alpha_end_of_life=49)
     import_while(context, lambda: api.post("webhooks", {"url": receiver.url}))
     assert len(api.get(f"webhooks/{api.get('webhooks')['items'][0]['id']}/deliveries")["items"]) == 1
+
+
+def test_an_undo_that_a_rename_overtakes_is_asked_to_try_again(api, context, monkeypatch):
+    def rename_then_hold(*given):
+        api.post("devices/a/merge", {"into": "c"})
+        return holding.holding(*given)
+
+    api.device("a")
+    done = api.upload(FILE).json()["id"]
+    with monkeypatch.context() as overtaken, pytest.raises(Unavailable, match="renamed"):
+        overtaken.setattr(undoing, "holding", rename_then_hold)
+        undoing.undo_import(context, COMMAND_LINE, done)
+    assert (counts(api, "b"), counts(api, "c")) == ([0, 1, 2], [0, 1, 2])
+    assert (api.call("DELETE", f"imports/{done}")["readings_removed"], counts(api, "c")) == (6, [])
