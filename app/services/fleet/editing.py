@@ -71,11 +71,7 @@ def edited(connection: sa.Connection, context: Context, device: Device, values: 
     """A copy of the device with these values. None clears one."""
     result, own = replace(device, kind=values.get("kind") or device.kind), orjson.loads(device.limits or "{}")
     if result.kind != device.kind:
-        if device_records.with_history(connection, [device.id]):
-            raise Conflict(
-                f"{device.id} has a history, so its kind cannot change",
-                "kind",
-            )
+        require_no_history(connection, device.id)
         own, result.latest, result.summary = {}, None, None
     own = filled(own | {name: values[name] for name in LIMITS if name in values})
     if own and result.kind != "varistor":
@@ -90,6 +86,12 @@ def edited(connection: sa.Connection, context: Context, device: Device, values: 
     if own:
         require_in_order(*limits_in_force(connection, context, [result]))
     return result
+
+
+def require_no_history(connection: sa.Connection, device_id: str) -> None:
+    """For a change of kind, after which nobody could reach that history."""
+    if device_records.with_history(connection, [device_id]):
+        raise Conflict(f"{device_id} has a history, so its kind cannot change", "kind")
 
 
 def _installation(value: datetime | str | None) -> int | None:

@@ -16,6 +16,7 @@ from app.schemas.imports import MOST_LISTED, ImportedChange, ImportResult
 from app.services.access.principals import Principal
 from app.services.context import Context
 from app.services.events import filled
+from app.services.fleet.editing import require_no_history
 from app.services.fleet.saving import DeviceRecord, save_records
 from app.services.ids import new_id
 from app.services.imports.checks import require_no_former_ids, require_no_look_alikes, require_valid_ids
@@ -127,6 +128,8 @@ def _save_known(connection: sa.Connection, plan: ImportPlan, ids: Sequence[str])
     records = []
     for key, stored in devices.lock(connection, ids).items():
         planned = plan.records[key].device
+        if planned.kind != stored.kind:
+            require_no_history(connection, key)
         device = replace(stored, **{name: getattr(planned, name) for name in devices.EDITED_COLUMNS})
         device.last_reading_id = max(stored.last_reading_id, planned.last_reading_id)
         device.highest_count = max(stored.highest_count, planned.highest_count)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.errors import Unavailable
+from app.errors import Conflict, Unavailable
 from app.formats.tables.history import read_fleet_file
 from app.formats.tables.table import TableOptions
 from app.services.access.principals import COMMAND_LINE
@@ -146,3 +146,10 @@ def test_an_undo_that_a_rename_overtakes_is_asked_to_try_again(api, context, mon
         undoing.undo_import(context, COMMAND_LINE, done)
     assert (counts(api, "b"), counts(api, "c")) == ([0, 1, 2], [0, 1, 2])
     assert (api.call("DELETE", f"imports/{done}")["readings_removed"], counts(api, "c")) == (6, [])
+
+
+def test_an_import_cannot_change_the_kind_of_a_device_that_is_posted_to_meanwhile(api, context):
+    api.device("a")
+    with pytest.raises(Conflict, match="has a history"):
+        import_while(context, lambda: api.feed("a", [{"surge_count": 1, "alpha": 49}]), "device_id,kind\na,inverter\n")
+    assert (api.get("devices/a")["kind"], counts(api, "a")) == ("varistor", [1])
