@@ -112,7 +112,8 @@ def _make_it_stand(connection: sa.Connection, plan: ImportPlan, record: Import) 
             row.part_number = spelling(connection, "part_number", row.part_number)
         each.device.part_number = spelling(connection, "part_number", each.device.part_number)
     created = [each for key, each in plan.records.items() if plan.changes[key].created]
-    devices.create_missing(connection, [each.device for each in created])
+    made = devices.create_missing(connection, [each.device for each in created])
+    plan.require_still_new(each.device.id for each in created if each.device.id not in made)
     modules.save(connection, [row for each in created for row in each.rows])
     for some in chunks(sorted(key for key in plan.touched if not plan.changes[key].created)):
         _save_known(connection, plan, some)

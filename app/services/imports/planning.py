@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from app.errors import AppError, Invalid
+from app.errors import AppError, Invalid, Unavailable
 from app.formats.tables.history import FileModule, FleetFile
 from app.formats.tables.module_histories import modules_in_order
 from app.formats.tables.table import RowErrors
@@ -78,6 +78,11 @@ class ImportPlan:
                     device.latest = device.summary = device.curve = None
         self._shifts.check()
         self._errors.check()
+
+    def require_still_new(self, existing: Iterable[str]) -> None:
+        """Raises Unavailable if one of these devices, which exist, was planned as new."""
+        if overtaken := [key for key in existing if self.changes[key].created]:
+            raise Unavailable(f"{min(overtaken)} was created during the import; try again")
 
     def _records(self, connection: sa.Connection, ids: Sequence[str]) -> list[DeviceRecord]:
         known, moment = devices.get_many(connection, ids), now()
@@ -159,6 +164,7 @@ class ImportPlan:
         taken = self._try(rows)
         with hold.write() as connection:
             locked = devices.lock(connection, rows)
+            self.require_still_new(locked)
             posted_to = [key for key, device in locked.items() if device.last_reading_id != taken[key].last_id_before]
             taken |= self._take_all(connection, {key: rows[key] for key in posted_to})
             holds.reserve_reading_ids(

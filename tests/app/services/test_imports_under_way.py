@@ -6,9 +6,9 @@ from app.errors import Conflict, Unavailable
 from app.formats.tables.history import read_fleet_file
 from app.formats.tables.table import TableOptions
 from app.services.access.principals import COMMAND_LINE
-from app.services.imports import holding, undoing
+from app.services.imports import holding, planning, undoing
 from app.services.imports.importing import import_file
-from app.storage import tables
+from app.storage import devices, tables
 from tests.support import ago, decline
 
 FILE = "device_id,site,surge_count,alpha\n" + "".join(f"{name},North,{k},{50 - k}\n" for name in "ab" for k in range(3))
@@ -153,3 +153,19 @@ def test_an_import_cannot_change_the_kind_of_a_device_that_is_posted_to_meanwhil
     with pytest.raises(Conflict, match="has a history"):
         import_while(context, lambda: api.feed("a", [{"surge_count": 1, "alpha": 49}]), "device_id,kind\na,inverter\n")
     assert (api.get("devices/a")["kind"], counts(api, "a")) == ("varistor", [1])
+
+
+@pytest.mark.parametrize("step", ["_try", "make"], ids=["before its readings", "after its readings"])
+def test_an_import_is_asked_to_try_again_if_its_new_device_is_created_meanwhile(api, context, monkeypatch, step):
+    def then_create(*given):
+        result = real(*given)
+        with context.database.write() as connection:  # as a transaction would that began before the hold
+            devices.create_missing(connection, [devices.Device("b", "varistor", site="Own")])
+        return result
+
+    real = getattr(planning.ImportPlan, step)
+    monkeypatch.setattr(planning.ImportPlan, step, then_create)
+    with pytest.raises(Unavailable, match="b was created"):
+        import_while(context, lambda: None)
+    assert rows_left(context) == 0
+    assert [(each["id"], each["site"]) for each in api.get("devices")["items"]] == [("b", "Own")]
