@@ -1,12 +1,13 @@
 """Work out what a file changes. Devices, modules and events stay in memory; readings are written hidden."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from app.errors import AppError, Invalid, Unavailable
+from app.errors import AppError, Conflict, Invalid, Unavailable
 from app.formats.tables.history import FileModule, FleetFile
 from app.formats.tables.module_histories import modules_in_order
 from app.formats.tables.table import RowErrors
@@ -21,22 +22,33 @@ from app.services.imports.checks import ShiftCheck
 from app.services.imports.holding import Hold
 from app.services.imports.placing import apply_modules, number_modules
 from app.services.state.derivation import Budget
-from app.services.varistors.device_batch import DeviceBatch, Incoming, ResultOrError
+from app.services.varistors.device_batch import DeviceBatch, Incoming, IngestResult, ResultOrError
 from app.services.varistors.modules import edit_module
 from app.storage import devices, holds, imports, modules, readings
 from app.storage.database import chunks
+from app.storage.devices import Device
 from app.storage.imports import DeviceChanges
 from app.storage.names import PlannedSpellings
+from app.storage.readings import StoredReading
 from app.times import iso_or_none, now
+from app.varistor.identity import Ledger, contradicts, is_undated_trip, repeats
 
 _WRITTEN_AT_ONCE = 10_000  # readings
 _Rows = list[tuple[int, Incoming]]  # each with its number in the file
+_Overtaken = dict[int, ResultOrError]  # by the id of a new reading: what a post has made of its row
 
 
 class _Taken(NamedTuple):
     batch: DeviceBatch
     last_id_before: int
     results: list[ResultOrError]
+
+    def give_way(self, overtaken: _Overtaken) -> None:
+        """Drop these new readings, and give their rows the other results."""
+        self.batch.new = [each for each in self.batch.new if each.id not in overtaken]
+        self.results[:] = [
+            each if isinstance(each, AppError) else overtaken.get(each.stored.id, each) for each in self.results
+        ]
 
 
 class ImportPlan:
@@ -172,10 +184,36 @@ class ImportPlan:
             )
             new = [stored for each in taken.values() for stored in each.batch.new]
             readings.insert(connection, new[:_WRITTEN_AT_ONCE])
+        overtaken: dict[str, _Overtaken] = defaultdict(dict)
         for some in chunks(new[_WRITTEN_AT_ONCE:], _WRITTEN_AT_ONCE):
             with hold.write() as connection:
-                readings.insert(connection, some)
+                for key, device in devices.lock(connection, {each.device_id for each in some}).items():
+                    if device.last_reading_id != taken[key].last_id_before:
+                        own = [each for each in some if each.device_id == key]
+                        overtaken[key] |= self._posted_meanwhile(connection, taken[key].batch.device, own)
+                readings.insert(connection, [each for each in some if each.id not in overtaken.get(each.device_id, ())])
+        for key, instead in overtaken.items():
+            taken[key].give_way(instead)
         return taken
+
+    def _posted_meanwhile(
+        self, connection: sa.Connection, planned: Device, unwritten: Sequence[StoredReading]
+    ) -> _Overtaken:
+        """Those that a post repeats or contradicts. It could not be asked to wait for a row that was not there yet."""
+        times, ledger = modules.replacement_times(self.records[planned.id].rows), Ledger[StoredReading]()
+        keys = [(each.reading.surge_count, each.reading.measured_at) for each in unwritten]
+        for each in readings.at_counts_and_times(connection, planned.id, keys):
+            if each.id > planned.last_reading_id:  # posts are numbered after the ids that the import has reserved
+                ledger.recall(each, each.reading, modules.number_at(times, each.placed_at))
+        found: _Overtaken = {}
+        for each in unwritten:
+            reading, module = each.reading, modules.number_at(times, each.placed_at)
+            twins = () if is_undated_trip(reading) else ledger.twins(reading, module)  # such a trip may be a second one
+            if same := next((twin for twin in twins if repeats(reading, twin.reading)), None):
+                found[each.id] = IngestResult(False, same, module, planned)
+            elif reading.time_trusted and any(contradicts(reading, twin.reading) for twin in twins):
+                found[each.id] = Conflict("a reading with the same count and time, but other values, was just posted")
+        return found
 
     def _take_all(self, connection: sa.Connection, rows: dict[str, _Rows]) -> dict[str, _Taken]:
         for key, stored in devices.get_many(connection, list(rows)).items():

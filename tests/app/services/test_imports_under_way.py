@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.errors import Conflict, Unavailable
+from app.errors import Conflict, Invalid, Unavailable
 from app.formats.tables.history import read_fleet_file
 from app.formats.tables.table import TableOptions
 from app.services.access.principals import COMMAND_LINE
@@ -169,3 +169,31 @@ def test_an_import_is_asked_to_try_again_if_its_new_device_is_created_meanwhile(
         import_while(context, lambda: None)
     assert rows_left(context) == 0
     assert [(each["id"], each["site"]) for each in api.get("devices")["items"]] == [("b", "Own")]
+
+
+def import_in_slices(api, context, monkeypatch, alpha):
+    """Counts 0 to 3, of which the last is posted, with this alpha, when only the first two are written."""
+
+    def post_then_slice(*given):
+        api.feed("a", [{"surge_count": 3, "alpha": alpha, "measured_at": times[3]}])
+        return real(*given)
+
+    api.device("a")
+    times, real = [ago(9 - k) for k in range(4)], planning.chunks
+    monkeypatch.setattr(planning, "_WRITTEN_AT_ONCE", 2)
+    monkeypatch.setattr(planning, "chunks", post_then_slice)
+    text = "device_id,surge_count,alpha,measured_at\n" + "".join(f"a,{k},{50 - k},{times[k]}\n" for k in range(4))
+    return import_while(context, lambda: None, text)
+
+
+def test_a_post_that_repeats_a_row_not_yet_written_is_stored_once(api, context, monkeypatch):
+    done = import_in_slices(api, context, monkeypatch, alpha=47)
+    assert (done["readings_stored"], done["readings_already_there"], counts(api, "a")) == (3, 1, [0, 1, 2, 3])
+    api.call("DELETE", f"imports/{done['id']}")
+    assert counts(api, "a") == [3]
+
+
+def test_a_post_that_contradicts_a_row_not_yet_written_stops_the_import(api, context, monkeypatch):
+    with pytest.raises(Invalid, match="other values"):
+        import_in_slices(api, context, monkeypatch, alpha=40)
+    assert counts(api, "a") == [3]
