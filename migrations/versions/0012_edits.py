@@ -1,6 +1,8 @@
 """Edits as facts of their own, made from what imports and merges noted; and imports that are written in chunks."""
 
 import json
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -79,17 +81,32 @@ def _edits_of(connection: sa.Connection, device_id: str, operations: list[tuple[
     left: dict[str, _Values] = defaultdict(dict)
     edits: list[tuple[str, str | None, str, _Values, _Values]] = []
     for key, operation_id, module_id, before, after in steps:
-        if since := {name: value for name, value in before.items() if left[module_id].get(name, value) != value}:
+        if since := {
+            name: value for name, value in before.items() if _differ(name, left[module_id].get(name, value), value)
+        }:
             edits.append((key, None, module_id, since, since))
         edits.append((key, operation_id, module_id, before, after))
         left[module_id] |= after
     for module_id, values in left.items():
         now = {name: present.get(module_id, values).get(name) for name in values}
-        if since := {name: value for name, value in now.items() if value != values[name]}:
+        if since := {name: value for name, value in now.items() if _differ(name, value, values[name])}:
             edits.append((operations[-1][0], None, module_id, since, since))
     for place, (key, operation_id, module_id, before, after) in enumerate(edits):
         row = {"device_id": device_id, "id": f"{key}{place:06}", "module_id": module_id, "operation_id": operation_id}
         yield row | {"before": before, "after": after, "withdrawn": False}
+
+
+def _differ(name: str, one: Any, other: Any) -> bool:
+    """Migration 0011 has given sites and parts one spelling each, but not in what operations noted."""
+    if name in ("site", "part_number") and one and other:
+        return _key(one) != _key(other)
+    return bool(one != other)
+
+
+# A copy from `app.folding`, as in 0011, so that this migration stays the same when that changes.
+def _key(name: str) -> str:
+    words = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold()).split()
+    return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(words))[:600]
 
 
 def _present_values(connection: sa.Connection, device_id: str) -> tuple[dict[str, _Values], list[str]]:

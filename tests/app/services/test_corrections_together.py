@@ -1,10 +1,14 @@
 """One correction on top of another must lose nothing and hide nothing."""
 
+from pathlib import Path
+from runpy import run_path
+
 import pytest
 
 from app.services.access import tokens
 from app.services.state import updating
 from app.services.state.derivation import Budget
+from app.storage import tables
 from tests.support import day, decline
 
 HEADER = "device_id,surge_count,alpha,measured_at\n"
@@ -276,3 +280,16 @@ def test_a_merge_fills_the_gap_that_an_undone_import_leaves(api):
     assert counts(api, "t") == [0, 1, 2]
     api.call("DELETE", second)
     assert [counts(api, name) for name in "rst"] == [[0, 1, 2], [0, 1, 2], []]
+
+
+@pytest.mark.parametrize("name", ["site", "part_number"])
+def test_a_list_from_before_spellings_were_unified_can_be_undone(api, context, name):
+    api.device("z", **{name: "North"}), api.device("a", **{name: "South"})
+    done = imported(api, f"device_id,{name}\na,NORTH\n")
+    edits_of = run_path(str(Path(__file__).parents[3] / "migrations/versions/0012_edits.py"))["_edits_of"]
+    with context.database.write() as connection:
+        connection.execute(tables.edits.delete())
+        noted = {"edit": [{name: "South"}, {name: "NORTH"}]}
+        connection.execute(tables.edits.insert(), list(edits_of(connection, "a", [(done, noted)])))
+    api.call("DELETE", f"imports/{done}")
+    assert api.get("devices/a")[name] == "South"
