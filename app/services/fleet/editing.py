@@ -9,6 +9,7 @@ import orjson
 import sqlalchemy as sa
 
 from app.errors import AppError, Conflict, Invalid
+from app.folding import search_key
 from app.schemas.base import Kind
 from app.schemas.devices import DETAILS, LIMITS, DeviceIn, DeviceView
 from app.schemas.modules import INHERITED, PART_FIELDS
@@ -24,7 +25,6 @@ from app.services.work import tidy
 from app.storage import device_records, devices, edits, modules
 from app.storage.devices import Device
 from app.storage.edits import OF_DEVICE, EditRow
-from app.storage.imports import Change
 from app.storage.modules import Module
 from app.storage.names import spelled
 from app.times import DAY, iso_or_none, now, to_micros
@@ -151,14 +151,14 @@ def withdraw_edits(
 ) -> bool:
     """Give each field that an undone operation had set the value that stands. Returns whether any has changed."""
     rows, logged, has_changed = record.rows, len(journal.edits), False
+    inherited = _inherited_values(connection, rows, log, operation_id)
     try:
         for number, row in enumerate(rows, start=1):
-            values = spelled(connection, edits.values_without(log, operation_id, row.id))
+            values = spelled(connection, edits.values_without(log, operation_id, row.id) | inherited.get(row.id, {}))
             if number == len(rows):
                 values.pop("removal_reason", None)
-            if values and (change := edit_module(journal, rows, number, values)):
+            if values and edit_module(journal, rows, number, values):
                 has_changed = True
-                _pass_on(journal, rows, number, change, log)
         record.follow_modules()
         values = spelled(connection, edits.values_without(log, operation_id, OF_DEVICE))
         has_changed |= edit_device(connection, context, journal, record, values)
@@ -168,14 +168,31 @@ def withdraw_edits(
     return has_changed
 
 
-def _pass_on(journal: Journal, rows: list[Module], number: int, change: Change, log: Sequence[EditRow]) -> None:
-    """The modules that only inherited a part or a batch from this one change with it."""
-    for name in change[0].keys() & set(INHERITED):
-        for later, row in enumerate(rows[number:], start=number + 1):
-            is_own = any(each.module_id == row.id and name in each.after and not each.withdrawn for each in log)
-            if is_own or getattr(row, name) != change[0][name]:
-                break
-            edit_module(journal, rows, later, {name: change[1][name]})
+def _inherited_values(
+    connection: sa.Connection, rows: Sequence[Module], log: Sequence[EditRow], operation_id: str
+) -> dict[str, Values]:
+    """For each later module, the part and the batch that stand, if an undone operation had set one on any module."""
+    names = {name for each in log if each.operation_id == operation_id for name in each.after}.intersection(INHERITED)
+    if not (names and rows[1:]):
+        return {}
+    merges = device_records.merges_into(connection, rows[0].device_id)
+    foreign = {key for merge in merges for key in merge.ids.get("modules", ())}  # they inherited on another device
+
+    def value(place: int, name: str, until: str | None = None) -> str | None:
+        """By the standing edits made before `until`. The ids of edits and of modules sort by their age."""
+        row, setting = rows[place], [each for each in log if name in each.after]
+        own = [each for each in setting if each.module_id == row.id]
+        standing = [each for each in own if not each.withdrawn and (until is None or each.id < until)]
+        found: str | None = standing[-1].after[name] if standing else own[0].before[name] if own else getattr(row, name)
+        if standing or not place or row.id in foreign:
+            return found
+        # A replacement from before edits were kept may have named its own part, so only a withdrawn value gives way.
+        withdrawn = {search_key(each.after[name] or "") for each in setting if each.withdrawn and each.id < row.id}
+        if search_key(found or "") not in withdrawn:
+            return found
+        return value(max(earlier for earlier in range(place) if rows[earlier].id < row.id), name, row.id)
+
+    return {rows[place].id: {name: value(place, name) for name in names} for place in range(1, len(rows))}
 
 
 def save_edits(connection: sa.Connection, context: Context, records: Sequence[DeviceRecord]) -> None:

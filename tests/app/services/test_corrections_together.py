@@ -293,3 +293,32 @@ def test_a_list_from_before_spellings_were_unified_can_be_undone(api, context, n
         connection.execute(tables.edits.insert(), list(edits_of(connection, "a", [(done, noted)])))
     api.call("DELETE", f"imports/{done}")
     assert api.get("devices/a")[name] == "South"
+
+
+@pytest.mark.parametrize(("first", "left"), [(0, ["P0", "P2"]), (1, ["P1", "P1"])])
+def test_lists_before_and_after_a_replacement_are_undone_in_either_order(api, first, left):
+    api.device("a", part_number="P0")
+    lists = [imported(api, "device_id,part_number\na,P1\n")]
+    api.post("devices/a/replacements", {})
+    lists.append(imported(api, "device_id,part_number\na,P2\n"))
+    for import_id, expected in ((lists[first], left), (lists[1 - first], ["P0", "P0"])):
+        api.call("DELETE", f"imports/{import_id}")
+        assert parts(api, "a") == expected
+
+
+def test_a_replacement_that_named_its_part_keeps_it_when_lists_are_undone(api):
+    api.device("a", part_number="P0")
+    first = imported(api, "device_id,part_number\na,P1\n")
+    api.post("devices/a/replacements", {"part_number": "P1"})
+    for import_id in (first, imported(api, "device_id,part_number\na,P2\n")):
+        api.call("DELETE", f"imports/{import_id}")
+    assert parts(api, "a") == ["P0", "P1"]
+
+
+def test_a_module_inherits_the_part_that_stood_when_it_was_recorded(api):
+    api.device("a", part_number="P0")
+    done = imported(api, "device_id,part_number\na,P1\n")
+    api.post("devices/a/replacements", {})
+    api.call("PUT", "devices/a/modules/1", {"part_number": "Later"})
+    api.call("DELETE", f"imports/{done}")
+    assert parts(api, "a") == ["Later", "P0"]
