@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,6 +11,7 @@ from app.storage.database import chunks
 from app.storage.tables import edits
 
 OF_DEVICE = ""  # in place of a module's id
+_OF_NO_MODULE = "~"  # such an edit still tells where a later module has its part from
 
 
 @dataclass
@@ -32,15 +33,35 @@ def insert(connection: sa.Connection, new: Sequence[EditRow]) -> None:
         connection.execute(edits.insert(), [vars(each) for each in new])
 
 
-def withdraw(connection: sa.Connection, device_ids: Sequence[str], operation_id: str) -> dict[str, list[EditRow]]:
-    """Withdraw an operation's edits, and return all edits of these devices, the oldest first."""
+def of_devices(connection: sa.Connection, device_ids: Sequence[str]) -> dict[str, list[EditRow]]:
+    """The oldest first."""
     found = defaultdict(list)
     for some in chunks(device_ids):
-        own = edits.c.device_id.in_(some)
-        connection.execute(edits.update().where(own, edits.c.operation_id == operation_id).values(withdrawn=True))
-        for row in connection.execute(_SELECT.where(own).order_by(edits.c.id)):
+        for row in connection.execute(_SELECT.where(edits.c.device_id.in_(some)).order_by(edits.c.id)):
             found[row.device_id].append(EditRow(*row))
     return found
+
+
+def withdraw(connection: sa.Connection, device_ids: Sequence[str], operation_id: str) -> dict[str, list[EditRow]]:
+    """Withdraw an operation's edits, and return all edits of these devices."""
+    for some in chunks(device_ids):
+        own = edits.update().where(edits.c.device_id.in_(some), edits.c.operation_id == operation_id)
+        connection.execute(own.values(withdrawn=True))
+    return of_devices(connection, device_ids)
+
+
+def follow_modules(connection: sa.Connection, module_ids: Sequence[str], old: str, new: str) -> None:
+    """People's edits go with modules to another device. Those of operations stay, and are of no module any more."""
+    for some in chunks(module_ids):
+        own = edits.update().where(edits.c.device_id == old, edits.c.module_id.in_(some))
+        connection.execute(own.where(edits.c.operation_id.is_(None)).values(device_id=new))
+        connection.execute(own.values(module_id=_OF_NO_MODULE))
+
+
+def values_by_people(log: Sequence[EditRow], module_id: str) -> dict[str, Any]:
+    """For each field that any operation has set: its latest edit by a person, or else its first value."""
+    as_one = [replace(each, operation_id="", withdrawn=True) if each.operation_id else each for each in log]
+    return values_without(as_one, "", module_id)
 
 
 def values_without(log: Sequence[EditRow], operation_id: str, module_id: str) -> dict[str, Any]:

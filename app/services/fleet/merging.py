@@ -21,10 +21,12 @@ from app.services.fleet.retiring import close_alerts
 from app.services.fleet.saving import DeviceRecord
 from app.services.ids import new_id
 from app.services.state.updating import mark_corrected
+from app.services.varistors.modules import edit_module
 from app.storage import alerts, device_records, devices, diagnoses, edits, imports, modules, readings, repairs
 from app.storage.device_records import Merge
 from app.storage.devices import Device
 from app.storage.modules import Module
+from app.storage.names import spelled
 from app.storage.readings import StoredReading
 from app.storage.repairs import Repair
 from app.times import DAY, iso, now
@@ -221,6 +223,7 @@ def undo_merge(context: Context, who: Principal, device_id: str, merge_id: str) 
         close_alerts(connection, [target], "a merge was undone")
         source = replace(locked[done.hidden_id], id=done.source_id, merged_into=None)
         source.retired_at = source.retired_at if done.was_retired else None
+        _release_modules(connection, journal, done, target)
         _move_out(connection, done, source, target)
         for each in (source, target):
             drop_others_handlings(connection, each.id)
@@ -244,6 +247,21 @@ def fill_gaps(connection: sa.Connection, target: Device, merges: Sequence[Merge]
         hidden = sources[done.hidden_id]
         _move_in(connection, done, hidden, target, _compare(connection, hidden, target).to_move)
     return sources
+
+
+def _release_modules(connection: sa.Connection, journal: Journal, done: Merge, target: Device) -> None:
+    """Take what the target's imports and merges have set off the modules that go back. What people set stays."""
+    going, logged = done.ids.get("modules", []), len(journal.edits)
+    rows, log = modules.of_device(connection, target.id), edits.of_devices(connection, [target.id])[target.id]
+    for number, row in enumerate(rows, start=1):
+        names = [*PART_FIELDS] if row.id in going else []
+        if rows[number:] and rows[number].id in going:
+            names.append("removal_reason")  # which is kept in the next module's row
+        values = {name: value for name, value in edits.values_by_people(log, row.id).items() if name in names}
+        edit_module(journal, rows, number, spelled(connection, values))
+    del journal.edits[logged:]  # nobody has set these values anew
+    modules.save(connection, rows)
+    edits.follow_modules(connection, going, target.id, done.hidden_id)
 
 
 def _copies_to_leave(

@@ -322,3 +322,25 @@ def test_a_module_inherits_the_part_that_stood_when_it_was_recorded(api):
     api.call("PUT", "devices/a/modules/1", {"part_number": "Later"})
     api.call("DELETE", f"imports/{done}")
     assert parts(api, "a") == ["Later", "P0"]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_module_goes_back_from_a_merge_without_what_the_targets_list_has_set(api, first):
+    api.device("s", part_number="P0"), api.device("t")
+    api.post("devices/s/replacements", {})
+    undos = [merged(api, "s", "t"), "imports/" + imported(api, "device_id,part_number\nt,Wrong\n")]
+    for path in (undos[first], undos[1 - first]):
+        api.call("DELETE", path)
+    assert (parts(api, "s"), parts(api, "t")) == (["P0", "P0"], [None])
+
+
+def test_a_persons_edit_goes_back_from_a_merge_with_its_module(api):
+    api.device("s", part_number="P0"), api.device("t")
+    api.post("devices/s/replacements", {})
+    done = imported(api, "device_id,part_number\ns,Listed\n")
+    merge = merged(api, "s", "t")
+    api.call("PUT", "devices/t/modules/2", {"part_number": "Seen"})
+    imported(api, "device_id,part_number\nt,Wrong\n")
+    for path in (merge, f"imports/{done}"):
+        api.call("DELETE", path)
+        assert parts(api, "s") == ["P0", "Seen"]
