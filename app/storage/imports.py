@@ -29,7 +29,7 @@ class Import:
 
 @dataclass
 class DeviceChanges:
-    """What an import has brought to one device. That includes readings, and imported modules, that were there already."""
+    """What an import has brought to one device. That includes readings and imported modules that it repeats."""
 
     created: bool = False
     modules: list[str] = field(default_factory=list)

@@ -95,18 +95,14 @@ def _devices_to_undo(connection: sa.Connection, who: Principal, import_id: str) 
 
 def _mark_readings(connection: sa.Connection, import_id: str, ids: Sequence[str]) -> None:
     """Give the import's id to just those readings that go with it: its own, with their corrections."""
-    marked, merges = (
-        readings.ids_of_import(connection, import_id, ids),
-        device_records.merges_by_target(connection, ids),
-    )
+    marked = readings.ids_of_import(connection, import_id, ids)
+    merges = device_records.merges_by_target(connection, ids)
     for key, changes in imports.changes_of(connection, ids).items():
         if (own := changes.pop(import_id, None)) and own.readings:
             going = own.reading_ids()
             going |= readings.versions_of(connection, key, going)
-            for brought in (
-                *(each.reading_ids() for each in changes.values()),
-                *(each.reading_ids for each in merges[key]),
-            ):
+            by_imports = [each.reading_ids() for each in changes.values()]
+            for brought in (*by_imports, *(each.reading_ids for each in merges[key])):
                 going.difference_update(brought, readings.versions_of(connection, key, brought))
             readings.set_import(connection, key, going - marked[key], import_id)
             readings.set_import(connection, key, marked[key] - going, None)
@@ -123,10 +119,8 @@ def _withdraw(
     records = records_of(connection, list(devices.lock(connection, ids).values()))
     others, logs = imports.changes_of(connection, ids), edits.withdraw(connection, ids, import_id)
     own = {key: others[key].pop(import_id) for key in ids}
-    removed, merges = (
-        readings.count_of_import(connection, import_id, ids),
-        device_records.merges_by_target(connection, ids),
-    )
+    removed = readings.count_of_import(connection, import_id, ids)
+    merges = device_records.merges_by_target(connection, ids)
     for record in records:
         device = record.device
         if count := removed.get(device.id):
