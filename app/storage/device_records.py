@@ -41,7 +41,7 @@ class Merge:
 def with_history(connection: sa.Connection, ids: Sequence[str]) -> set[str]:
     """Those that have a reading or a capture, voided or not, or work that stands."""
     conditions = {
-        tables.readings: tables.READING_STANDS,
+        tables.readings: tables.NOT_HIDDEN,
         tables.diagnoses: sa.true(),
         tables.merges: sa.true(),
         tables.repairs: tables.repairs.c.undone_at.is_(None),

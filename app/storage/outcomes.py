@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from app.storage.database import upsert
 from app.storage.readings import StoredReading
-from app.storage.tables import READING_STANDS, devices, outcomes, readings
+from app.storage.tables import NOT_HIDDEN, devices, outcomes, readings
 from app.varistor.reading import Reading
 
 
@@ -40,7 +40,7 @@ _IS_VARISTOR = devices.c.kind == "varistor"
 _IDS: sa.BindParameter[Any] = sa.bindparam("ids", expanding=True)
 _VALID = sa.select(
     *(readings.c[name] for name in (*Reading._fields, "device_id", "id", "placed_at", "imported"))
-).where(readings.c.device_id.in_(_IDS), readings.c.voided_at.is_(None), READING_STANDS)
+).where(readings.c.device_id.in_(_IDS), readings.c.voided_at.is_(None), NOT_HIDDEN)
 _ADDED = _VALID.join(outcomes, (outcomes.c.device_id == readings.c.device_id) & (readings.c.id > outcomes.c.reading_id))
 _KNOWN_AT = sa.case(  # as `Reading.known_at`
     (readings.c.time_trusted & (readings.c.measured_at < readings.c.received_at), readings.c.measured_at),

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from app.schemas.reading_views import SweepView
 from app.storage.database import chunks, execute_many, for_driver
 from app.storage.devices import Device
-from app.storage.tables import AMONG_FIRST, AMONG_MANY, READING_STANDS, devices, readings, sweeps
+from app.storage.tables import AMONG_FIRST, AMONG_MANY, NOT_HIDDEN, devices, readings, sweeps
 from app.varistor.reading import Reading
 
 
@@ -37,7 +37,7 @@ _VOID = ("voided_at", "voided_by", "void_reason")
 _OWN = ("device_id", "id", "placed_at", "u_0_1ma_v", "constant_c", *_VOID, "imported", "import_id")
 _NAMES = (*Reading._fields, *_OWN)
 _ROWS = sa.select(*(readings.c[name] for name in _NAMES))
-_SELECT = _ROWS.where(READING_STANDS)
+_SELECT = _ROWS.where(NOT_HIDDEN)
 _AT_ONCE = 5000
 _AS_TAKEN = [readings.c[name] for name in ("placed_at", "surge_count", "measured_at", "id")]
 _WIDTH = len(Reading._fields)
@@ -52,7 +52,7 @@ _LATEST_UNTIMED = _UNTIMED.where(AMONG_MANY).order_by(readings.c.id.desc()).limi
 _NOT_YET_DERIVED = (
     sa.select(*(readings.c[name] for name in (*Reading._fields, "device_id", "id", "placed_at")))
     .join(devices, (devices.c.id == readings.c.device_id) & (readings.c.id > devices.c.derived_reading_id))
-    .where(devices.c.id.in_(sa.bindparam("ids", expanding=True)), readings.c.voided_at.is_(None), READING_STANDS)
+    .where(devices.c.id.in_(sa.bindparam("ids", expanding=True)), readings.c.voided_at.is_(None), NOT_HIDDEN)
     .order_by(readings.c.id)
 )
 _FEW_COUNTS = 8  # the index is asked for every pair of a count and a time
@@ -116,7 +116,7 @@ def devices_with_any(connection: sa.Connection, keys: Sequence[tuple[str, int, i
 def _placed(device_id: str, since: int | None, until: int | None = None) -> sa.ColumnElement[bool]:
     return sa.and_(
         readings.c.device_id == device_id,
-        READING_STANDS,
+        NOT_HIDDEN,
         sa.true() if since is None else readings.c.placed_at >= since,
         sa.true() if until is None else readings.c.placed_at < until,
     )

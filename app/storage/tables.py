@@ -90,7 +90,7 @@ readings = sa.Table(
     *_optional(sa.Text, "voided_by", "void_reason"),
     sa.Column("lineage", sa.Text),  # shared by a reading and its corrections
     _required("imported", sa.Boolean, server_default=sa.false()),  # and never posted, so an undo may remove it
-    sa.Column("import_id", sa.Text),  # with which it is hidden, and then removed: see READING_STANDS
+    sa.Column("import_id", sa.Text),  # with which it is hidden, and then removed: see NOT_HIDDEN
     sa.Index(
         "ix_readings_times",
         *("device_id", "surge_count", "measured_at"),
@@ -241,7 +241,7 @@ imports = sa.Table(
     sa.Column("undone_at", sa.BigInteger),
     _required("hidden", sa.Boolean, server_default=sa.false()),  # while its readings are being written or removed
 )
-READING_STANDS = (
+NOT_HIDDEN = (
     ~readings.c.imported
     | readings.c.import_id.is_(None)
     | readings.c.import_id.not_in(sa.select(imports.c.id).where(imports.c.hidden))

@@ -26,7 +26,7 @@ RELEARNT = "the fleet's own failures put it clear of the limits"
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 
 
-def drop_others_handlings(connection: sa.Connection, device_id: str) -> None:
+def drop_other_devices_actions(connection: sa.Connection, device_id: str) -> None:
     """After a merge is undone, remove from this device's closed alerts the actions taken on the other device's."""
     own = [alert for some in alerts.closed_of(connection, [device_id]).values() for alert in some]
     ids = {None, *(alert.id for alert in own)}

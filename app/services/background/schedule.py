@@ -9,7 +9,7 @@ from app.services.background.runner import Task
 from app.services.bundles import refreshing
 from app.services.context import Context
 from app.services.gateways.alerting import follow_quiet
-from app.services.imports.holding import let_go_of_abandoned
+from app.services.imports.holding import clean_up_abandoned
 from app.services.inverters.captures import prune_captures
 from app.services.notify.dispatch import Dispatcher
 from app.services.notify.notifications import plan_messages
@@ -57,6 +57,6 @@ def tasks(context: Context) -> dict[str, Task]:
         "reminders": _sparingly(partial(plan_messages, context)),
         "old deliveries": _sparingly(partial(prune_deliveries, context), least_s=3600),
         "settings": _once(partial(refreshing.record_fleet_limits, context)),
-        "abandoned imports": partial(let_go_of_abandoned, context),
+        "abandoned imports": partial(clean_up_abandoned, context),
         "pruning": partial(prune_captures, context),
     }

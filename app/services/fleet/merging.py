@@ -12,7 +12,7 @@ from app.schemas.alerts import Cause
 from app.schemas.devices import DeviceView, MergedDevice, MergeView
 from app.schemas.modules import PART_FIELDS
 from app.services.access.principals import Principal, lock_device, read_device, require_kind
-from app.services.alerts.repository import drop_others_handlings, keep_unhandled
+from app.services.alerts.repository import drop_other_devices_actions, keep_unhandled
 from app.services.context import Context
 from app.services.events import Journal, filled
 from app.services.fleet.devices import device_views
@@ -226,7 +226,7 @@ def undo_merge(context: Context, who: Principal, device_id: str, merge_id: str) 
         _release_modules(connection, journal, done, target)
         _move_out(connection, done, source, target)
         for each in (source, target):
-            drop_others_handlings(connection, each.id)
+            drop_other_devices_actions(connection, each.id)
             journal.add("device.unmerged", each.id, {"id": device_id}, {"id": source.id, "merge": done.id})
         others = device_records.merges_into(connection, device_id)
         sources = fill_gaps(connection, target, others)

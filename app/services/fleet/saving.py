@@ -16,7 +16,7 @@ from app.storage.devices import Device
 from app.storage.modules import Module
 
 _WHICH_READINGS = attrgetter("kind", "module", "module_since")
-_JUDGED_BY = attrgetter("site", "part_number", "batch", "installed_at", "limits", "silent_after_hours")
+_FORECAST_INPUTS = attrgetter("site", "part_number", "batch", "installed_at", "limits", "silent_after_hours")
 
 
 @dataclass
@@ -51,7 +51,7 @@ def save_records(connection: sa.Connection, records: Sequence[DeviceRecord], bec
     devices.save_details(connection, [each.device for each in records])
     modules.save(connection, [row for each in records for row in each.rows])
     mark_corrected(connection, [each.device for each in records if each.moves_readings], because, history_changed=True)
-    edited = (each for each in records if _JUDGED_BY(each.before) != _JUDGED_BY(each.device))
+    edited = (each for each in records if _FORECAST_INPUTS(each.before) != _FORECAST_INPUTS(each.device))
     mark_corrected(connection, [each.device for each in edited if not each.moves_readings])
     moved = {each.device.id: each for each in records if each.before.site != each.device.site}
     news = [

@@ -1,6 +1,6 @@
 """While an import is written or undone it holds its devices, and its readings may be hidden.
 
-Letting go removes whatever is still hidden. So an import that fails, or whose process is killed, leaves nothing.
+Releasing them removes whatever is still hidden. So an import that fails, or whose process is killed, leaves nothing.
 """
 
 import time
@@ -17,7 +17,7 @@ from app.storage import devices, holds, imports, leases, readings
 from app.storage.database import chunks
 from app.times import SECOND, now
 
-_LEASE_S = 15  # when it runs out, another process may let go for it
+_LEASE_S = 15  # when it runs out, another process may clean up after it
 _REMOVED_AT_ONCE = 5000
 
 
@@ -37,7 +37,7 @@ class Hold:
     def take(self, connection: sa.Connection) -> bool:
         return leases.acquire(connection, _lease(self.import_id), self._holder, now(), now() + _LEASE_S * SECOND)
 
-    def let_go(self) -> None:
+    def clean_up_and_release(self) -> None:
         with self._context.database.read() as connection:
             record, held = imports.get(connection, self.import_id), holds.devices_of(connection, self.import_id)
         for some in chunks(held, 100) if record and record.hidden else ():
@@ -62,12 +62,12 @@ def holding(context: Context, import_id: str, device_ids: Sequence[str]) -> Iter
         if time.monotonic() > deadline:
             raise Unavailable(f"{busy} is busy with another import; try again")
         time.sleep(0.2)
-        let_go_of_abandoned(context)
+        clean_up_abandoned(context)
     try:
         yield hold
     finally:
-        with suppress(Unavailable):  # then the lease runs out, and a background task lets go
-            hold.let_go()
+        with suppress(Unavailable):  # then the lease runs out, and a background task cleans up
+            hold.clean_up_and_release()
 
 
 def _try_to_hold(context: Context, hold: Hold, device_ids: Sequence[str]) -> str | None:
@@ -80,14 +80,14 @@ def _try_to_hold(context: Context, hold: Hold, device_ids: Sequence[str]) -> str
     return min(busy, default=None)
 
 
-def let_go_of_abandoned(context: Context) -> None:
+def clean_up_abandoned(context: Context) -> None:
     with context.database.read() as connection:
         holders = holds.holders(connection)
     for hold in (Hold(context, each) for each in holders):
         with context.database.write() as connection:
             is_abandoned = hold.take(connection)
         if is_abandoned:
-            hold.let_go()
+            hold.clean_up_and_release()
 
 
 def _lease(import_id: str) -> str:

@@ -21,7 +21,7 @@ from app.services.fleet.saving import DeviceRecord, save_records
 from app.services.ids import new_id
 from app.services.imports.checks import require_no_former_ids, require_no_look_alikes, require_valid_ids
 from app.services.imports.holding import holding
-from app.services.imports.planning import ImportPlan
+from app.services.imports.staging import ImportPlan
 from app.services.state.updating import catch_up, mark_corrected
 from app.services.varistors.replacements import REPLACED
 from app.storage import devices, imports, modules

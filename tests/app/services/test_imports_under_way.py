@@ -6,7 +6,7 @@ from app.errors import Conflict, Invalid, Unavailable
 from app.formats.tables.history import read_fleet_file
 from app.formats.tables.table import TableOptions
 from app.services.access.principals import COMMAND_LINE
-from app.services.imports import holding, planning, undoing
+from app.services.imports import holding, staging, undoing
 from app.services.imports.importing import import_file
 from app.storage import devices, tables
 from tests.support import ago, decline
@@ -100,13 +100,13 @@ def test_an_import_that_fails_leaves_nothing(api, context):
 
 def test_what_a_killed_import_left_is_removed(api, context, monkeypatch):
     with monkeypatch.context() as killed, pytest.raises(ZeroDivisionError):
-        killed.setattr(holding.Hold, "let_go", lambda _: None)
+        killed.setattr(holding.Hold, "clean_up_and_release", lambda _: None)
         import_while(context, lambda: 1 / 0)
-    holding.let_go_of_abandoned(context)
+    holding.clean_up_abandoned(context)
     assert rows_left(context) == 6 + 2 + 1  # its lease still runs
     with context.database.write() as connection:
         connection.execute(tables.leases.update().values(expires_at=0))
-    holding.let_go_of_abandoned(context)
+    holding.clean_up_abandoned(context)
     assert rows_left(context) == 0 and api.upload(FILE).json()["readings_stored"] == 6
 
 
@@ -163,8 +163,8 @@ def test_an_import_is_asked_to_try_again_if_its_new_device_is_created_meanwhile(
             devices.create_missing(connection, [devices.Device("b", "varistor", site="Own")])
         return result
 
-    real = getattr(planning.ImportPlan, step)
-    monkeypatch.setattr(planning.ImportPlan, step, then_create)
+    real = getattr(staging.ImportPlan, step)
+    monkeypatch.setattr(staging.ImportPlan, step, then_create)
     with pytest.raises(Unavailable, match="b was created"):
         import_while(context, lambda: None)
     assert rows_left(context) == 0
@@ -179,9 +179,9 @@ def import_in_slices(api, context, monkeypatch, alpha):
         return real(*given)
 
     api.device("a")
-    times, real = [ago(9 - k) for k in range(4)], planning.chunks
-    monkeypatch.setattr(planning, "_WRITTEN_AT_ONCE", 2)
-    monkeypatch.setattr(planning, "chunks", post_then_slice)
+    times, real = [ago(9 - k) for k in range(4)], staging.chunks
+    monkeypatch.setattr(staging, "_WRITTEN_AT_ONCE", 2)
+    monkeypatch.setattr(staging, "chunks", post_then_slice)
     text = "device_id,surge_count,alpha,measured_at\n" + "".join(f"a,{k},{50 - k},{times[k]}\n" for k in range(4))
     return import_while(context, lambda: None, text)
 

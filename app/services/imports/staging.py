@@ -38,7 +38,7 @@ _Rows = list[tuple[int, Incoming]]  # each with its number in the file
 _Overtaken = dict[int, ResultOrError]  # by the id of a new reading: what a post has made of its row
 
 
-class _Taken(NamedTuple):
+class _Compared(NamedTuple):
     batch: DeviceBatch
     last_id_before: int
     results: list[ResultOrError]
@@ -167,11 +167,11 @@ class ImportPlan:
             self._errors.add(row, str(error))
             return False
 
-    def _try(self, rows: dict[str, _Rows]) -> dict[str, _Taken]:
+    def _try(self, rows: dict[str, _Rows]) -> dict[str, _Compared]:
         with self._context.database.read() as connection:
             return self._take_all(connection, rows)
 
-    def _write(self, rows: dict[str, _Rows], hold: Hold) -> dict[str, _Taken]:
+    def _write(self, rows: dict[str, _Rows], hold: Hold) -> dict[str, _Compared]:
         """The readings are compared with the stored ones beside the writer, and again if a post comes meanwhile."""
         taken = self._try(rows)
         with hold.write() as connection:
@@ -215,21 +215,21 @@ class ImportPlan:
                 found[each.id] = Conflict("a reading with the same count and time, but other values, was just posted")
         return found
 
-    def _take_all(self, connection: sa.Connection, rows: dict[str, _Rows]) -> dict[str, _Taken]:
+    def _take_all(self, connection: sa.Connection, rows: dict[str, _Rows]) -> dict[str, _Compared]:
         for key, stored in devices.get_many(connection, list(rows)).items():
             device = self.records[key].device
             device.last_reading_id, device.highest_count = stored.last_reading_id, stored.highest_count
         return {key: self._take(connection, self.records[key], own) for key, own in rows.items()}
 
-    def _take(self, connection: sa.Connection, record: DeviceRecord, rows: _Rows) -> _Taken:
+    def _take(self, connection: sa.Connection, record: DeviceRecord, rows: _Rows) -> _Compared:
         device = replace(record.device, derived_reading_id=0) if record.moves_readings else replace(record.device)
         batch = DeviceBatch(connection, device, now(), Budget(), self.id, modules.replacement_times(record.rows))
         batch.recall(
             [item.posted for _, item in rows], imports.hidden_ids(connection) if device.last_reading_id else ()
         )
-        return _Taken(batch, record.device.last_reading_id, [batch.take(item) for _, item in rows])
+        return _Compared(batch, record.device.last_reading_id, [batch.take(item) for _, item in rows])
 
-    def _note(self, connection: sa.Connection, record: DeviceRecord, rows: _Rows, taken: _Taken) -> None:
+    def _note(self, connection: sa.Connection, record: DeviceRecord, rows: _Rows, taken: _Compared) -> None:
         device, changes, new = record.device, self.changes[record.device.id], taken.batch.new
         for (row, _), result in zip(rows, taken.results, strict=True):
             if isinstance(result, AppError):
