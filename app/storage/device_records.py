@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from app.storage import tables
 from app.storage.database import chunks, upsert
 from app.storage.modules import FIRST
+from app.storage.readings import StoredReading
 
 _OWNED = [table for table in tables.metadata.sorted_tables if "device_id" in table.c]
 _OWNED.remove(tables.events)  # a removed device's events stay
@@ -27,6 +28,7 @@ class Merge:
     last_seen: list[int | None]  # the target's, before and after
     was_retired: bool = False
     shared: list[int] = field(default_factory=list)  # the moved readings that were posted to the target too
+    were_imported: list[int] = field(default_factory=list)  # of `shared`, those never posted to the source
 
     @property
     def reading_ids(self) -> range:
@@ -125,14 +127,16 @@ def save_merge(connection: sa.Connection, device_id: str, merge: Merge) -> None:
     upsert(connection, tables.merges, [{"device_id": device_id, "id": merge.id, "moved": vars(merge)}])
 
 
-def note_sent_again(connection: sa.Connection, reading_ids: Mapping[str, Sequence[int]]) -> None:
+def note_sent_again(connection: sa.Connection, resent: Mapping[str, Sequence[StoredReading]]) -> None:
     """A reading that a merge has brought, and that is then posted to the target too, stays there after an undo."""
-    for some in chunks(list(reading_ids)):
+    for some in chunks(list(resent)):
         query = sa.select(tables.merges.c.device_id, tables.merges.c.moved).where(tables.merges.c.device_id.in_(some))
         for device_id, moved in connection.execute(query).all():
             merge = Merge(**moved)
-            if shared := {each for each in reading_ids[device_id] if each in merge.reading_ids} - set(merge.shared):
+            brought = [each for each in resent[device_id] if each.id in merge.reading_ids]
+            if shared := {each.id for each in brought} - set(merge.shared):
                 merge.shared += sorted(shared)
+                merge.were_imported += sorted(shared.intersection(each.id for each in brought if each.imported))
                 save_merge(connection, device_id, merge)
 
 

@@ -233,6 +233,12 @@ def mark_posted(connection: sa.Connection, stored: Sequence[StoredReading]) -> N
     execute_many(connection, statement, [(each.device_id, each.reading.surge_count, each.id) for each in stored])
 
 
+def mark_imported(connection: sa.Connection, device_id: str, ids: Sequence[int]) -> None:
+    for some in chunks(ids):
+        own = (readings.c.device_id == device_id) & readings.c.id.in_(some)
+        connection.execute(readings.update().where(own).values(imported=True))
+
+
 def _of_import(import_id: str, device_ids: Sequence[str]) -> sa.ColumnElement[bool]:
     return readings.c.device_id.in_(device_ids) & (readings.c.import_id == import_id) & readings.c.imported
 

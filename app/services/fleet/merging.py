@@ -220,6 +220,11 @@ def undo_merge(context: Context, who: Principal, device_id: str, merge_id: str) 
         locked, is_free = _lock_with_claim(connection, done.hidden_id, done.source_id)
         if not is_free:
             raise Conflict(f"the id {done.source_id} is in use again: rename that device first")
+        named = {
+            key for each in imports.changes_of(connection, [device_id])[device_id].values() for key in each.modules
+        }
+        if named.intersection(done.ids.get("modules", ())):
+            raise Conflict(f"a later import of {device_id} names a module that would go back: undo that import first")
         close_alerts(connection, [target], "a merge was undone")
         source = replace(locked[done.hidden_id], id=done.source_id, merged_into=None)
         source.retired_at = source.retired_at if done.was_retired else None
@@ -281,6 +286,7 @@ def _move_out(connection: sa.Connection, done: Merge, source: Device, target: De
     """The source gets back its own record, with the corrections that were made to its readings meanwhile."""
     corrections = sorted(readings.versions_of(connection, target.id, done.reading_ids).difference(done.reading_ids))
     shared = _copies_to_leave(connection, done, target, corrections)
+    readings.mark_imported(connection, target.id, done.were_imported)
     device_records.rename(connection, done.hidden_id, source.id)
     device_records.move_by_ids(connection, done.ids, target.id, source.id)
     device_records.move_readings(connection, done.reading_ids, target.id, source.id, -done.reading_offset)

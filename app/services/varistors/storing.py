@@ -69,7 +69,7 @@ def _store(
 
     readings.insert(connection, [stored for batch in batches for stored in batch.new])
     readings.mark_posted(connection, [stored for batch in batches for stored in batch.repeated if stored.imported])
-    resent = {batch.device.id: [each.id for each in batch.repeated] for batch in batches if batch.repeated}
+    resent = {batch.device.id: batch.repeated for batch in batches if batch.repeated}
     device_records.note_sent_again(connection, resent)
     alerts, due = AlertRepository(connection, [batch.device.id for batch in batches], moment), []
     for batch in batches:

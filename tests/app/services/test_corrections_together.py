@@ -344,3 +344,24 @@ def test_a_persons_edit_goes_back_from_a_merge_with_its_module(api):
     for path in (merge, f"imports/{done}"):
         api.call("DELETE", path)
         assert parts(api, "s") == ["P0", "Seen"]
+
+
+def test_a_post_to_a_merges_target_does_not_keep_the_sources_imported_reading(api):
+    done = imported(api, HEADER + history("s"))
+    api.device("t")
+    merge = api.post("devices/s/merge", {"into": "t"})["merge_id"]
+    api.feed("t", [{"surge_count": 0, "alpha": 50, "measured_at": "2024-03-13T00:00:00Z"}])
+    api.call("DELETE", f"devices/t/merges/{merge}")
+    assert api.call("DELETE", f"imports/{done}")["readings_removed"] == 4
+    assert [each["surge_count"] for each in api.history("t")] == [0]
+
+
+def test_a_merge_stays_while_a_later_import_rests_on_its_modules(api, client):
+    header = "device_id,module,installed_at,surge_count,alpha,measured_at\n"
+    imported(api, f"{header}s,1,{day(0)},1,50,{day(1)}\ns,2,{day(5)},2,50,{day(6)}\n")
+    api.device("t")
+    path = f"/v1/devices/t/merges/{api.post('devices/s/merge', {'into': 't'})['merge_id']}"
+    later = imported(api, f"{header}t,2,{day(5)},3,49,{day(7)}\n")
+    assert "undo that import first" in client.delete(path).text
+    api.call("DELETE", f"imports/{later}")
+    assert client.delete(path).is_success and len(api.history("s", module="all")) == 2

@@ -77,7 +77,10 @@ def test_a_held_device_cannot_be_renamed(api, context):
     assert answers[0].status_code == 503 and counts(api, "a") == [0, 1, 2]
 
 
-def test_a_post_that_repeats_a_hidden_reading_is_asked_to_wait_and_the_rest_of_its_batch_is_stored(api, context):
+def test_a_post_that_repeats_a_hidden_reading_is_asked_to_wait_and_the_rest_of_its_batch_is_stored(
+    api, context, monkeypatch
+):
+    monkeypatch.setattr(context.database, "timeout_s", 0.5)
     items, results = [{"device_id": name, "surge_count": 1, "alpha": 49} for name in ("a", "other")], []
     for name in ("a", "other"):
         api.device(name)
