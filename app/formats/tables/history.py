@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
 from app.errors import Invalid, TooLarge
+from app.folding import name_key
 from app.formats.confined import TABLES, confined
 from app.formats.tables.cells import CellKind
 from app.formats.tables.columns import near_miss
@@ -19,6 +20,7 @@ from app.formats.text import Source, size_of
 from app.schemas.base import describe_invalid
 from app.schemas.devices import DETAILS, LIMITS, DeviceIn
 from app.schemas.modules import PART_FIELDS, ModuleIn
+from app.schemas.parts import NameKind
 from app.schemas.readings import ReadingIn
 from app.scratch import temporary_folder
 
@@ -172,8 +174,9 @@ def _add_fields(known: dict[str, Any], given: dict[str, Any], schema: type[BaseM
         return
     schema.model_validate(given)
     for name, value in given.items():
-        if known.setdefault(name, value) != value:
-            raise Invalid(f"{name} of {owner} is {str(value)!r}, but {str(known[name])!r} in or after row {row}")
+        first = known.setdefault(name, value)
+        if first != value and not (name in get_args(NameKind) and name_key(str(first)) == name_key(str(value))):
+            raise Invalid(f"{name} of {owner} is {str(value)!r}, but {str(first)!r} in or after row {row}")
 
 
 def _is_history(table: Table) -> bool:

@@ -154,3 +154,8 @@ def test_the_upgrade_unifies_what_is_stored_and_keeps_the_stricter_limits(empty_
         assert told["model.switched"] == {"bundle": "y"}
         assert [names.spelling(connection, "site", each) for each in ("north end", "SOUTH")] == ["North End", "South"]
     database.close()
+
+
+def test_a_devices_rows_may_spell_its_site_and_part_in_several_ways(api):
+    assert api.upload("device_id,site,part_number,surge_count\na,North,DG-275,1\na,NORTH,dg-275,2\n").is_success
+    assert [api.get("devices/a")[name] for name in ("site", "part_number")] == ["North", "DG-275"]
