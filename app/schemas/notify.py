@@ -84,10 +84,6 @@ class UncoveredSite(TypedDict):
     devices: int
 
 
-class Uncovered(TypedDict):
-    sites: list[UncoveredSite]
-
-
 class TestResult(TypedDict):
     delivered: bool
     problem: str | None

@@ -254,11 +254,11 @@ def test_admins_see_the_devices_that_no_subscription_covers(api, relay):
     api.feed("gone", [{"surge_count": 1}])
     api.call("DELETE", "devices/gone")
     api.post("subscriptions", {"url": relay.address("north"), "site": "north"})
-    assert api.get("subscription-gaps")["sites"] == [{"site": None, "devices": 1}, {"site": "South", "devices": 2}]
+    assert api.get("subscription-gaps")["items"] == [{"site": None, "devices": 1}, {"site": "South", "devices": 2}]
     assert "No subscription covers 3 devices" in api.http.get("/").text
     assert all(each in api.http.get("/subscriptions").text for each in ('href="/?no_site=true"', "lost", "b, c"))
     api.post("subscriptions", {"url": relay.address("all")})
-    assert api.get("subscription-gaps")["sites"] == [] and "No subscription" not in api.http.get("/").text
+    assert api.get("subscription-gaps")["items"] == [] and "No subscription" not in api.http.get("/").text
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from app.schemas.notify import (
     SubscriptionIn,
     SubscriptionView,
     TestResult,
-    Uncovered,
+    UncoveredSite,
     WebhookIn,
     WebhookView,
 )
@@ -39,9 +39,9 @@ def list_subscriptions(call: Call, limit: Limit = DEFAULT_LIMIT, cursor: Cursor 
 
 @router.get("/subscription-gaps")
 @needs("administer")
-def list_uncovered(call: Call) -> Uncovered:
+def list_uncovered(call: Call, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None) -> Page[UncoveredSite]:
     """The sites whose devices no subscription covers."""
-    return {"sites": subscriptions.uncovered_sites(call.context)}
+    return page_of_list(subscriptions.uncovered_sites(call.context), limit, cursor)
 
 
 @router.put("/subscriptions/{subscription_id}")

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.errors import Conflict, NotFound
-from app.folding import search_key
+from app.folding import name_key, search_key
 from app.schemas.base import ListQuery, Page
 from app.schemas.devices import DeviceFilter
 from app.schemas.notify import (
@@ -40,9 +40,9 @@ def add_subscription(context: Context, who: Principal, given: SubscriptionIn, ba
     values: dict[str, Any] = _values(given.model_dump()) | {"base_url": base_url, "created_at": now()}
     new = Subscription(id=new_id(), digest_at=next_digest_at(given.timezone), **values)
     with context.database.write() as connection, Journal(connection, who) as journal:
-        new = replace(new, site=names.spelling(connection, "site", new.site))
+        new = replace(new, site=_known_spelling(connection, new.site))
         others = subscriptions.every(connection)
-        if any((each.url, each.site) == (new.url, new.site) for each in others):
+        if any(each.url == new.url and name_key(each.site or "") == name_key(new.site or "") for each in others):
             raise Conflict("that address has a subscription to this site already", "url")
         if len(others) >= _MOST:
             raise Conflict(f"there are {_MOST} subscriptions already")
@@ -56,7 +56,8 @@ def change_subscription(context: Context, who: Principal, key: str, given: Subsc
     values = _values(given.model_dump(exclude_unset=True))
     values |= {"problem": None, "paused_until": 0} if "url" in values else {}
     with context.database.write() as connection, Journal(connection, who) as journal:
-        before, values = _require(connection, key), names.spelled(connection, values)
+        before = _require(connection, key)
+        values |= {"site": _known_spelling(connection, values["site"])} if "site" in values else {}
         values["name"] = values.get("name") or before.name
         after = replace(before, **values)
         after = replace(after, digest_at=next_digest_at(after.timezone))
@@ -65,6 +66,11 @@ def change_subscription(context: Context, who: Principal, key: str, given: Subsc
         told = {"id": key} | new | ({"address": "changed"} if before.url != after.url else {})
         journal.add_for_fleet("subscription.changed", None, old, told)
     return _view(context, after)
+
+
+def _known_spelling(connection: sa.Connection, site: str | None) -> str | None:
+    """A subscription only selects a site, so its way of typing a new one must not become the site's name."""
+    return site and (names.look_up(connection, "site", site) or site)
 
 
 def _values(given: dict[str, Any]) -> dict[str, Any]:
