@@ -253,7 +253,7 @@ def ids_of_import(connection: sa.Connection, import_id: str, device_ids: Sequenc
 
 def count_of_import(connection: sa.Connection, import_id: str, device_ids: Sequence[str]) -> dict[str, int]:
     query = sa.select(readings.c.device_id, sa.func.count()).where(_of_import(import_id, device_ids))
-    return dict(connection.execute(query.group_by(readings.c.device_id)).tuples().all())
+    return dict(connection.execute(query.group_by(readings.c.device_id)).all())
 
 
 def set_import(connection: sa.Connection, device_id: str, ids: Iterable[int], import_id: str | None) -> None:
