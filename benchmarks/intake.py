@@ -46,6 +46,7 @@ _WORK = {
 class _Installation:
     def __init__(self, checkout: Path, url: str, fleet: SimulatedFleet) -> None:
         self.url, self.environment = url, environment_for(checkout) | {"SURGEWATCH_DATABASE_URL": url}
+        self.command("migrate")
         self.token = self.command("token", "create", "--role", "admin").split()[-1]
         self._latest = {row["device_id"]: {"surge_count": 0, "alpha": 45.0} for row in fleet.devices}
         for row in fleet.history:
