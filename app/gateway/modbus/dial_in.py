@@ -93,7 +93,6 @@ class Listener(Component):
                     older.close()
                 self._registered[registration] = line
             return
-        line.close()
         if caller.heard:
             shown = caller.heard
             for known in self._known:  # as when a heartbeat follows it at once
@@ -103,6 +102,7 @@ class Listener(Component):
             if refused != self.last_refused:
                 _log.warning("unknown registration", part=self.name, caller=refused)
             self.last_refused = refused
+        line.close()
 
 
 def listeners_for(buses: Iterable[ModbusSettings]) -> dict[tuple[str, int], Listener]:
