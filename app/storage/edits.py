@@ -11,7 +11,7 @@ from app.storage.database import chunks
 from app.storage.tables import edits
 
 OF_DEVICE = ""  # in place of a module's id
-_OF_NO_MODULE = "~"  # such an edit still tells where a later module has its part from
+_OF_NO_MODULE = "~"  # its module has gone to another device, but a later module may have inherited its values
 
 
 @dataclass

@@ -48,12 +48,12 @@ def import_file(
     ids, plan = sorted(file.devices), ImportPlan(context, who, file, new_id())
     groups = list(chunks(ids, max(1, min(500, _READINGS_AT_ONCE * len(ids) // max(1, file.readings)))))
     if dry_run:
-        _require_no_slips_in_ids(context, who, file)
+        _require_no_mistaken_ids(context, who, file)
         plan.make(track(groups, len(groups), "Trying"), None)
         return _result(plan, file, dry_run)
     record = Import(plan.id, now(), who.name, _shared_prefix(ids), file_name and printable(file_name), {}, hidden=True)
     with holding(context, plan.id, ids) as hold:
-        _require_no_slips_in_ids(context, who, file)
+        _require_no_mistaken_ids(context, who, file)
         with hold.write() as connection:
             imports.save(connection, record)
         plan.make(track(groups, len(groups), "Importing"), hold)
@@ -62,11 +62,11 @@ def import_file(
             with hold.write() as connection:
                 _make_it_stand(connection, plan, record)
     if result["id"]:
-        update_in_turn(context, ids, track)
+        update_stale_devices(context, ids, track)
     return result
 
 
-def update_in_turn(context: Context, ids: Sequence[str], track: Track = lambda groups, *_: groups) -> None:
+def update_stale_devices(context: Context, ids: Sequence[str], track: Track = lambda groups, *_: groups) -> None:
     """Update those of these devices that are stale. If this is cut short, a background task does the rest."""
     with context.database.read() as connection:
         stale = sorted(set(ids).intersection(devices.stale_ids(connection)))
@@ -75,7 +75,7 @@ def update_in_turn(context: Context, ids: Sequence[str], track: Track = lambda g
         catch_up(context, some)
 
 
-def _require_no_slips_in_ids(context: Context, who: Principal, file: FleetFile) -> None:
+def _require_no_mistaken_ids(context: Context, who: Principal, file: FleetFile) -> None:
     with context.database.read() as connection:
         known = (
             key for some in chunks(list(file.devices)) for key in devices.ids_where(connection, devices.among(some))

@@ -43,7 +43,7 @@ class _Compared(NamedTuple):
     last_id_before: int
     results: list[ResultOrError]
 
-    def give_way(self, overtaken: _Overtaken) -> None:
+    def drop_new_readings(self, overtaken: _Overtaken) -> None:
         """Drop these new readings, and give their rows the other results."""
         self.batch.new = [each for each in self.batch.new if each.id not in overtaken]
         self.results[:] = [
@@ -81,9 +81,9 @@ class ImportPlan:
                 for key, own in placed.items()
             }
             rows = {key: own for key, own in rows.items() if own and self._is_varistor(key, own[0][0])}
-            taken = self._write(rows, hold) if hold else self._try(rows)
+            compared = self._write(rows, hold) if hold else self._try(rows)
             with self._context.database.read() as connection:
-                for key, own in taken.items():
+                for key, own in compared.items():
                     self._note(connection, self.records[key], rows[key], own)
             for key in ids:  # a fleet's forecasts would fill the memory
                 for device in (self.records[key].before, self.records[key].device):
@@ -173,28 +173,30 @@ class ImportPlan:
 
     def _write(self, rows: dict[str, _Rows], hold: Hold) -> dict[str, _Compared]:
         """The readings are compared with the stored ones beside the writer, and again if a post comes meanwhile."""
-        taken = self._try(rows)
+        compared = self._try(rows)
         with hold.write() as connection:
             locked = devices.lock(connection, rows)
             self.require_still_new(locked)
-            posted_to = [key for key, device in locked.items() if device.last_reading_id != taken[key].last_id_before]
-            taken |= self._take_all(connection, {key: rows[key] for key in posted_to})
+            posted_to = [
+                key for key, device in locked.items() if device.last_reading_id != compared[key].last_id_before
+            ]
+            compared |= self._take_all(connection, {key: rows[key] for key in posted_to})
             holds.reserve_reading_ids(
-                connection, {key: each.batch.device.last_reading_id for key, each in taken.items()}
+                connection, {key: each.batch.device.last_reading_id for key, each in compared.items()}
             )
-            new = [stored for each in taken.values() for stored in each.batch.new]
+            new = [stored for each in compared.values() for stored in each.batch.new]
             readings.insert(connection, new[:_WRITTEN_AT_ONCE])
         overtaken: dict[str, _Overtaken] = defaultdict(dict)
         for some in chunks(new[_WRITTEN_AT_ONCE:], _WRITTEN_AT_ONCE):
             with hold.write() as connection:
                 for key, device in devices.lock(connection, {each.device_id for each in some}).items():
-                    if device.last_reading_id != taken[key].last_id_before:
+                    if device.last_reading_id != compared[key].last_id_before:
                         own = [each for each in some if each.device_id == key]
-                        overtaken[key] |= self._posted_meanwhile(connection, taken[key].batch.device, own)
+                        overtaken[key] |= self._posted_meanwhile(connection, compared[key].batch.device, own)
                 readings.insert(connection, [each for each in some if each.id not in overtaken.get(each.device_id, ())])
         for key, instead in overtaken.items():
-            taken[key].give_way(instead)
-        return taken
+            compared[key].drop_new_readings(instead)
+        return compared
 
     def _posted_meanwhile(
         self, connection: sa.Connection, planned: Device, unwritten: Sequence[StoredReading]
@@ -229,9 +231,9 @@ class ImportPlan:
         )
         return _Compared(batch, record.device.last_reading_id, [batch.take(item) for _, item in rows])
 
-    def _note(self, connection: sa.Connection, record: DeviceRecord, rows: _Rows, taken: _Compared) -> None:
-        device, changes, new = record.device, self.changes[record.device.id], taken.batch.new
-        for (row, _), result in zip(rows, taken.results, strict=True):
+    def _note(self, connection: sa.Connection, record: DeviceRecord, rows: _Rows, compared: _Compared) -> None:
+        device, changes, new = record.device, self.changes[record.device.id], compared.batch.new
+        for (row, _), result in zip(rows, compared.results, strict=True):
             if isinstance(result, AppError):
                 self._errors.add(row, str(result))
                 continue
@@ -239,15 +241,15 @@ class ImportPlan:
             changes.add_reading(result.stored.id)
         if not new:
             return
-        self.reserved_after[device.id] = taken.last_id_before
-        device.last_reading_id, device.highest_count = new[-1].id, taken.batch.device.highest_count
+        self.reserved_after[device.id] = compared.last_id_before
+        device.last_reading_id, device.highest_count = new[-1].id, compared.batch.device.highest_count
         heard = max(each.placed_at for each in new)
-        if taken.batch.is_from_terminal and heard > (device.last_seen_at or 0):
+        if compared.batch.is_from_terminal and heard > (device.last_seen_at or 0):
             device.last_seen_at = changes.heard_at = heard
         times = [each.reading.measured_at for each in new if each.reading.measured_at]
         span = {"from": iso_or_none(min(times, default=None)), "to": iso_or_none(max(times, default=None))}
         self.journal.add("readings.imported", device.id, after=filled({"readings": len(new), **span}))
-        if taken.last_id_before and times:
+        if compared.last_id_before and times:
             self._shifts.compare(
                 device.id, [*readings.of_device(connection, device.id), *new], {each.id for each in new}
             )

@@ -16,7 +16,7 @@ from app.services.fleet.editing import records_of, withdraw_edits
 from app.services.fleet.merging import fill_gaps
 from app.services.fleet.saving import save_records
 from app.services.imports.holding import holding
-from app.services.imports.importing import update_in_turn
+from app.services.imports.importing import update_stale_devices
 from app.services.offload import CHANGES, offload_if_large
 from app.services.paging import id_cursor, page_by_id
 from app.services.state.updating import mark_corrected
@@ -73,7 +73,7 @@ def _undo_import(context: Context, who: Principal, import_id: str) -> UndoneImpo
                 journal.add_for_fleet(
                     "import.undone", record.scope, after=filled({"file_name": record.file_name, **counts})
                 )
-    update_in_turn(context, ids)
+    update_stale_devices(context, ids)
     return counts
 
 

@@ -21,7 +21,7 @@ _log = structlog.get_logger()
 
 
 class CatchingUp:
-    """What it cannot do, or has not done when its worker dies, the background task of the same name finds."""
+    """Updates stale devices after posts. The background task "catching up" finds any that it misses."""
 
     def __init__(self, context: Context, is_storing: Callable[[], bool]) -> None:
         self._context, self._is_storing = context, is_storing

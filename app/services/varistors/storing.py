@@ -71,19 +71,19 @@ def _store(
     readings.mark_posted(connection, [stored for batch in batches for stored in batch.repeated if stored.imported])
     resent = {batch.device.id: batch.repeated for batch in batches if batch.repeated}
     device_records.note_sent_again(connection, resent)
-    alerts, due = AlertRepository(connection, [batch.device.id for batch in batches], moment), []
+    alerts, to_derive = AlertRepository(connection, [batch.device.id for batch in batches], moment), []
     for batch in batches:
         if batch.is_from_terminal:
             batch.device.last_seen_at = batch.received_at
             alerts.close(batch.device, "silent", "the device is heard again")
         if batch.new and (batch.has_trip or any(items[place].wants_forecast for place in places[batch.device.id])):
-            due.append(batch)
-    at_hand = {batch.device.id: batch.added for batch in due if batch.was_current}
-    update_devices(Sources(connection, context, alerts, budget, at_hand), [batch.device for batch in due])
-    for batch in due:
+            to_derive.append(batch)
+    new_readings = {batch.device.id: batch.added for batch in to_derive if batch.was_current}
+    update_devices(Sources(connection, context, alerts, budget, new_readings), [batch.device for batch in to_derive])
+    for batch in to_derive:
         _alert_of_trips(batch, alerts)
-    devices.save_state(connection, [batch.device for batch in due])
-    devices.save_arrivals(connection, [batch.device for batch in set(batches).difference(due)])
+    devices.save_state(connection, [batch.device for batch in to_derive])
+    devices.save_arrivals(connection, [batch.device for batch in set(batches).difference(to_derive)])
     alerts.save()
     return [results[place] for place in range(len(items))]
 
