@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 from app.times import DAY, SECOND
 
 SweepState = Literal["varistor", "shorted", "not_conducting", "out_of_range"]
+# A bare varistor; one in series with a gas tube; a gas tube; any other protector.
+Technology = Literal["mov", "mov_gdt", "gdt", "other"]
 
 MAX_ALPHA = 500.0
 NO_COUNT = -1  # of an inspection, which is placed by its time
@@ -72,6 +74,7 @@ class Limits:
     watch_chance: float = 0.25
     nominal_discharge_ka: float | None = None
     max_discharge_ka: float | None = None
+    technology: Technology = "mov"
 
 
 def is_trusted(measured_at: int | None, received_at: int) -> bool:

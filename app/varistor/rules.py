@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from app.findings import STATUSES, Finding, Status, finding
-from app.varistor.baselines import at_room_temperature, first_is_wild, first_values, when_new
+from app.varistor.baselines import at_room_temperature, doubted_first, entered_when_new, when_new
 from app.varistor.reading import Limits
 from app.varistor.summary import IndicatorName, Summary
 from app.varistor.wear import present_wear
@@ -83,20 +83,18 @@ def _assess_state(summary: Summary, limits: Limits, found: Assessment) -> None:
         found.note("failure_in_doubt")
 
 
-def _when_new(first: list[float], name: IndicatorName, given: float | None, found: Assessment) -> float:
-    """Return the `given` value when new, or else estimate it and note a wild first reading."""
-    if not given and first_is_wild(first, name):
-        found.note("first_passed_over", indicator=name, value=first[0])
-    return given or when_new(first, name)
+def _when_new(summary: Summary, name: IndicatorName, limits: Limits, found: Assessment) -> float:
+    """Return the indicator's value when new, and note a wild first reading."""
+    if doubted_first(summary, name, limits):
+        found.note("fell_after_first", indicator=name)
+    elif (wild := summary.indicators[name].passed_over) and not entered_when_new(name, limits):
+        found.note("first_passed_over", indicator=name, value=wild.value)
+    return when_new(summary, name, limits)
 
 
 def _assess_alpha(summary: Summary, limits: Limits, found: Assessment) -> None:
-    indicator, first, limit = (
-        summary.indicators["alpha"],
-        first_values(summary, "alpha", limits),
-        limits.alpha_end_of_life,
-    )
-    alpha, new = indicator.last.value, _when_new(first, "alpha", limits.alpha_new, found)
+    indicator, limit = summary.indicators["alpha"], limits.alpha_end_of_life
+    alpha, new = indicator.last.value, _when_new(summary, "alpha", limits, found)
     if alpha <= limit:
         found.health = 0.0
         found.note("alpha_at_limit", alpha=alpha, limit=limit)
@@ -111,15 +109,12 @@ def _assess_alpha(summary: Summary, limits: Limits, found: Assessment) -> None:
         found.note("alpha_near_limit", alpha=alpha, new=new, limit=limit)
     elif found.health <= limits.watch_health + _EPSILON:
         found.note("alpha_fallen", alpha=alpha, new=new)
-    elif not limits.alpha_new and alpha - limit <= limits.replace_health * (first[0] - limit):
-        # A module that collapses at its second surge and then holds would otherwise become its own baseline.
-        found.note("fell_after_first", indicator="alpha")
 
 
 def _assess_u_1ma(summary: Summary, limits: Limits, found: Assessment) -> None:
-    indicator, first = summary.indicators["u_1ma_v"], first_values(summary, "u_1ma_v", limits)
+    indicator = summary.indicators["u_1ma_v"]
     volts, limit = at_room_temperature(indicator.last, limits), limits.u_1ma_drift_limit
-    new = _when_new(first, "u_1ma_v", limits.u_1ma_new_v, found)
+    new = _when_new(summary, "u_1ma_v", limits, found)
     drift = found.u_1ma_drift = volts / new - 1
     share = abs(drift) / limit
     if share > 1 + _EPSILON:
@@ -131,14 +126,13 @@ def _assess_u_1ma(summary: Summary, limits: Limits, found: Assessment) -> None:
         found.note(
             "u_1ma_near_limit" if share >= REPLACE_DRIFT - _EPSILON else "u_1ma_drifting", drift=drift, limit=limit
         )
-    if not limits.u_1ma_new_v and new != first[0] and volts / first[0] - 1 <= -WATCH_DRIFT * limit:
-        found.note("fell_after_first", indicator="u_1ma_v")
-        found.u_1ma_drift = volts / first[0] - 1
+    if first := doubted_first(summary, "u_1ma_v", limits):
+        found.u_1ma_drift = volts / first - 1
 
 
 def _assess_leakage(summary: Summary, limits: Limits, found: Assessment) -> None:
     leakage = summary.indicators["leakage_ua"].last.value
-    new = _when_new(first_values(summary, "leakage_ua", limits), "leakage_ua", None, found)
+    new = _when_new(summary, "leakage_ua", limits, found)
     if leakage > limits.leakage_limit_ua:
         found.note("leakage_over_limit", leakage_ua=leakage, limit=limits.leakage_limit_ua)
     elif leakage >= 2 * new and leakage > limits.leakage_floor_ua:

@@ -2,9 +2,10 @@
 
 from msgspec import Struct
 
+from app.varistor.outliers import is_spike
+
 RECENT = 12
 OLDER = 16
-_WILD = 0.12  # a point is wild if it differs from both of the next two by this share
 
 
 class Point(Struct, array_like=True, gc=False):
@@ -42,25 +43,35 @@ class Series(Struct, array_like=True, gc=False):
     # Summed over the older points: each one's distance from its neighbours' mean, as a share of its value.
     roughness: float = 0.0
 
-    def add(self, point: Point) -> None:
-        """Append a point. One at or before the latest place is a re-measurement, and replaces the latest point."""
+    def add(self, point: Point, smooth_spikes: bool = False) -> None:
+        """Append a point. One at or before the latest place is a re-measurement, and replaces the latest point.
+
+        With `smooth_spikes`, a point that this one shows to be a spike takes the mean of its neighbours.
+        """
         if self.recent and self.recent[-1].place >= point.place:
             point.place = self.recent[-1].place
             self.recent[-1] = point
             return
+        if smooth_spikes and len(self.recent) > 1:
+            before, latest = self.recent[-2:]
+            if is_spike(before.value, latest.value, point.value):
+                latest.value = (before.value + point.value) / 2
         self.recent.append(point)
         self.points += 1
         if len(self.recent) > RECENT:
             self._retire()
+
+    def drop_first(self, value: float) -> None:
+        """Remove the first point of a short series, unless a re-measurement has replaced that value."""
+        if len(self.recent) > 1 and self.recent[0].value == value:
+            del self.recent[0]
+            self.points -= 1
 
     def _retire(self) -> None:
         """Move the oldest recent point into the sums, which double in width whenever they fill up."""
         oldest = self.recent.pop(0)
         value, second, third = oldest.value, self.recent[0].value, self.recent[1].value
         self.roughness += min(abs(second - (value + third) / 2) / (abs(second) or 1), 0.1)
-        if abs(value - second) > _WILD * abs(second) and abs(value - third) > _WILD * abs(third):
-            # Either a wild reading or the edge of a step; the next value is right for one and near for the other.
-            value = second
         if len(self.older) == OLDER and self.older[-1].points == self.width:
             self.older = [one.add(other) for one, other in zip(self.older[::2], self.older[1::2], strict=True)]
             self.width *= 2

@@ -15,10 +15,11 @@ from app.times import CLOCK_SLACK, DAY
 from app.varistor.failures import Failure, came_after, failure_shown_by
 from app.varistor.identity import Counter
 from app.varistor.ordering import IMPOSSIBLE_PAUSE, Rank, order_readings, rank
+from app.varistor.outliers import SCATTER, first_is_wild
 from app.varistor.reading import NO_COUNT, Reading, SweepState
 from app.varistor.series import Point, Series
 
-SUMMARY_VERSION = 6
+SUMMARY_VERSION = 7
 BASELINE = 3  # first values, which give the value when new
 MID_LIFE_COUNT = 5
 LONGEST_STEP = 200  # counts between two readings that are no cause for doubt
@@ -50,6 +51,7 @@ class Indicator(Struct, array_like=True, gc=False):
     warming_squared: float = 0.0
     warming_effect: float = 0.0
     last_received_at: int = 0  # 0 if `last` is dated ahead
+    passed_over: Sample | None = None  # a wild first sample, which is in none of the above
 
 
 class Mark(Struct, array_like=True, gc=False):
@@ -100,6 +102,8 @@ class Summary(Struct, omit_defaults=True, gc=False):
     last_peak_ka: float = 0.0
     highest_peak_ka: float = 0.0
     untested_peak_ka: float = 0.0  # the highest since the last test
+    dose_at_test: float = 0.0
+    surges_at_test: int = 0
 
     last_reading_at: int = 0
     last_trusted_at: int = 0
@@ -244,7 +248,7 @@ def _absorb(summary: Summary, reading: Reading, position: int) -> None:
     if reading.peak_current_ka:
         _absorb_peak(summary, reading.peak_current_ka)
     if reading.alpha is not None or reading.u_1ma_v is not None or reading.leakage_ua is not None:
-        summary.untested_peak_ka = 0.0
+        summary.untested_peak_ka, summary.dose_at_test, summary.surges_at_test = 0.0, summary.dose, summary.surges_seen
     for name in INDICATORS:
         value = getattr(reading, name)
         if value is not None and not (name == "alpha" and reading.sweep_state == "shorted"):
@@ -283,7 +287,8 @@ def _absorb_sample(summary: Summary, name: IndicatorName, sample: Sample, readin
     indicator = summary.indicators.get(name)
     if indicator is None:
         indicator = summary.indicators[name] = Indicator([], sample, sample, Series(), Series())
-    if len(indicator.first) < BASELINE:
+    is_among_first = len(indicator.first) < BASELINE
+    if is_among_first:
         indicator.first.append(sample)
     last, is_ahead = indicator.last, reading.lead > CLOCK_SLACK
     if not (is_ahead and _is_overtaken(reading, indicator)):
@@ -295,11 +300,24 @@ def _absorb_sample(summary: Summary, name: IndicatorName, sample: Sample, readin
     if sample.known_at >= indicator.newest.known_at:
         indicator.newest = sample
     degrees = sample.degrees
-    indicator.by_count.add(Point(summary.position, sample.value, summary.dose))
-    indicator.by_day.add(Point(sample.known_at // DAY, sample.value, degrees))
+    # Leakage and temperature swing with the weather, so a spike in them is no sign of a wrong reading.
+    is_smooth = name in ("alpha", "u_1ma_v")
+    indicator.by_count.add(Point(summary.position, sample.value, summary.dose), is_smooth)
+    indicator.by_day.add(Point(sample.known_at // DAY, sample.value, degrees), is_smooth)
+    if is_among_first and len(indicator.first) == BASELINE and name in SCATTER and not indicator.passed_over:
+        _pass_over_wild_first(indicator, name)
     if name == "alpha" and sample.temperature_c is not None:
         usual = degrees if summary.usual_temperature_c is None else summary.usual_temperature_c
         summary.usual_temperature_c = usual + 0.2 * (degrees - usual)
+
+
+def _pass_over_wild_first(indicator: Indicator, name: IndicatorName) -> None:
+    """If the first sample is wild, leave the indicator as it would be without it."""
+    if first_is_wild([each.value for each in indicator.first], name):
+        indicator.passed_over = wild = indicator.first.pop(0)
+        indicator.by_count.drop_first(wild.value)
+        indicator.by_day.drop_first(wild.value)
+        indicator.warming_squared = indicator.warming_effect = 0.0
 
 
 def _is_overtaken(dated_ahead: Reading, indicator: Indicator) -> bool:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from app.varistor.baselines import at_room_temperature, first_values, median_of_first, when_new
+from app.varistor.baselines import at_room_temperature, median_of_first, when_new
 from app.varistor.reading import Limits
 from app.varistor.summary import ROOM_TEMPERATURE_C, Indicator, IndicatorName, Summary
 
@@ -31,11 +31,11 @@ def wear_function(summary: Summary, name: IndicatorName, limits: Limits) -> Wear
     """
     indicator = summary.indicators[name]
     if name == "alpha":
-        new = limits.alpha_new or when_new(first_values(summary, name, limits), name)
+        new = when_new(summary, name, limits)
         margin = max(new - limits.alpha_end_of_life, 0.05 * limits.alpha_end_of_life)
         return lambda alpha, _: 1 - (alpha - limits.alpha_end_of_life) / margin
     if name == "u_1ma_v":
-        new = limits.u_1ma_new_v or when_new(first_values(summary, name, limits), name)
+        new = when_new(summary, name, limits)
         # It can fail in either direction; the way it has gone counts as wear.
         limit = math.copysign(limits.u_1ma_drift_limit, at_room_temperature(indicator.last, limits) - new or -1)
         change = limits.u_1ma_change_per_kelvin
@@ -65,7 +65,7 @@ def limit_values(summary: Summary, limits: Limits) -> dict[str, list[float]]:
         "peak_current_ka": [limits.max_discharge_ka] if limits.max_discharge_ka else [],
     }
     if "u_1ma_v" in summary.indicators:
-        new = limits.u_1ma_new_v or when_new(first_values(summary, "u_1ma_v", limits), "u_1ma_v")
+        new = when_new(summary, "u_1ma_v", limits)
         values["u_1ma_v"] = [new * (1 + sign * limits.u_1ma_drift_limit) for sign in (-1, 1)]
     if "online_leakage_ua" in summary.indicators:
         wear_of_1_ua = wear_function(summary, "online_leakage_ua", limits)(1 - _FLOOR_UA, ROOM_TEMPERATURE_C)

@@ -80,7 +80,7 @@ def observe(
     span: tuple[float, float],
     installed_at: int,
     pace: float = 1,
-) -> tuple[list[Reading], dict[str, float]]:
+) -> tuple[list[Reading], dict[str, Any]]:
     """Simulate the readings between the two ages in `span`, in days. Also return the true values when new.
 
     `installed_at` is in microseconds since 1970. The readings end at the first that shows a trip.

@@ -52,6 +52,8 @@ def on_days(days, counts=None):
         (series("u_1ma_v", [200, 200, 200, 180]), "replace", "the limit is 10%"),
         (series("u_1ma_v", [620, 575, 550]), "failed", "11.3% below"),
         (series("u_1ma_v", [620, 660, 690]), "failed", "11.3% above"),
+        (series("u_1ma_v", [620, 570, 569]), "replace", "8.2% below"),
+        (series("leakage_ua", [2, 18, 18]), "watch", "doubled, from 2 to 18"),
         (series("u_1ma_v", [62, 620, 621]), "ok", "no alpha"),
         (series("alpha", [52, 36, 30]), "watch", "fallen from 52.0 to 30.0"),
         (series("alpha", [90, 52, 51]), "ok", "the first alpha, 90.0, is far from the next two"),
@@ -99,7 +101,7 @@ def test_in_a_steady_decline_the_rules_never_give_a_better_status(indicator, sca
     rules = forecast_modules([(summarise(series(name, values[: k + 1])), Limits()) for k in range(len(values))], None)
     levels = [{"failed": 3, "replace": 2, "watch": 1}.get(each["status"], 0) for each in rules]
     allowed = noise * max(values[1:3])
-    may_be_wild = abs(values[1] - values[2]) <= allowed < abs(values[0] - values[1])
+    may_be_wild = abs(values[1] - values[2]) <= allowed < abs(values[0] - values[1]) and name != "leakage_ua"
     assert levels[2 * may_be_wild :] == sorted(levels[2 * may_be_wild :])
 
 

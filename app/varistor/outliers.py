@@ -1,0 +1,41 @@
+"""Which readings are wild, so that the rules and the models pass them over alike."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class _Scatter(NamedTuple):
+    noise: float  # how far two sound readings in a row may differ, as a share of their value
+    wears_down: bool
+    # The largest ratio between the first two readings that is still taken for wear. Passing over a smaller one would
+    # give a module that wore quickly a better forecast than one that wore slowly.
+    fastest_wear: float
+
+
+SCATTER = {
+    "alpha": _Scatter(0.05, True, 1.3),
+    "u_1ma_v": _Scatter(0.01, True, 1.1),
+    "leakage_ua": _Scatter(0.1, False, math.inf),
+    "online_leakage_ua": _Scatter(0.1, False, 50),
+}
+_WILD = 3  # times the noise
+_SPIKE = 0.12
+
+
+def first_is_wild(first: Sequence[float], name: str) -> bool:
+    """Whether the first of three values is an outlier: the next two agree, and neither noise nor wear explains it.
+
+    Of alphas 70, 50, 51 the first is wild. 70, 50, 40 is a real fall, and so is 58, 50, 51.
+    """
+    noise, wears_down, fastest_wear = SCATTER[name]
+    value, second, third = first
+    allowed = noise * max(second, third)
+    if abs(second - third) > allowed or abs(value - second) <= _WILD * allowed:
+        return False
+    return (value > second) != wears_down or max(value, second) > fastest_wear * min(value, second)
+
+
+def is_spike(before: float, value: float, after: float) -> bool:
+    """Whether a value lies over 12 % above both of its neighbours, or as far below both. A step is no spike."""
+    return value > (1 + _SPIKE) * max(before, after) or value < (1 - _SPIKE) * min(before, after)
