@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from app.progress import progress
+from training.monotone import MonotoneBiLSTM, MonotoneDense
 
 
 def optimise(
@@ -17,6 +18,7 @@ def optimise(
     """
     optimiser = torch.optim.AdamW(network.train().parameters(), weight_decay=decay, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.15)
+    monotone = [each for each in network.modules() if isinstance(each, MonotoneBiLSTM | MonotoneDense)]
     for _ in progress(range(steps), steps, "Training the BiLSTM") if show_progress else range(steps):
         loss = batch_loss()
         optimiser.zero_grad()
@@ -24,3 +26,5 @@ def optimise(
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()
         schedule.step()
+        for each in monotone:
+            each.project()
