@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from app.dashboard.limit_lines import limit_lines
 from app.schemas.parts import SurvivalPoint, SurvivalView
 from app.schemas.planning import Plan
 from app.schemas.reading_views import SweepView
@@ -12,7 +13,6 @@ from app.times import SECOND
 from app.varistor.forecast import Forecast
 from app.varistor.reading import NO_COUNT, Limits
 from app.varistor.summary import summarise
-from app.varistor.wear import limit_values
 
 Chart = dict[str, Any]
 _BESIDE = 1e-4
@@ -20,6 +20,8 @@ _MOST_POINTS = 4000
 _INDICATORS = {
     "alpha": "alpha",
     "u_1ma_v": "U_1mA, V",
+    "u_1ma_negative_v": "U_1mA negative, V",
+    "sparkover_v": "sparkover, V",
     "leakage_ua": "test leakage, µA",
     "online_leakage_ua": "leakage in service, µA",
     "peak_current_ka": "peak current, kA",
@@ -79,7 +81,7 @@ def indicator_charts(
     listed: Sequence[Listed], forecast: Forecast | None, limits: Limits, by_time: bool
 ) -> dict[str, Chart]:
     summary = summarise([each.stored.reading for each in listed if each.stored.voided_at is None])
-    bounds, charts = limit_values(summary, limits), {}
+    bounds, charts = limit_lines(summary, limits), {}
     for name, label in _INDICATORS.items():
         if not (measured := _points(listed, name, by_time)):
             continue
@@ -122,6 +124,11 @@ def survival_charts(lasted: SurvivalView) -> dict[str, Chart]:
 
 
 def sweep_chart(sweep: SweepView | None) -> Chart | None:
-    pairs = zip(sweep["current_a"], sweep["voltage_v"], strict=True) if sweep else ()
-    points = {abs(amperes): abs(volts) for amperes, volts in pairs if abs(amperes) > 1e-12}
-    return _chart("current, A", "voltage, V", [("voltage", "points", points)], logX=True) if points else None
+    """Chart a V-I curve by magnitudes, with a series for each polarity that it has."""
+    pairs = list(zip(sweep["current_a"], sweep["voltage_v"], strict=True)) if sweep else []
+    series = []
+    for label, style, sign in (("voltage", "points", 1), ("negative voltage", "phase1", -1)):
+        points = {abs(amperes): abs(volts) for amperes, volts in pairs if abs(amperes) > 1e-12 and sign * volts >= 0}
+        if any(points.values()):
+            series.append((label, style, points))
+    return _chart("current, A", "voltage, V", series, logX=True) if series else None

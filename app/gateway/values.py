@@ -21,8 +21,12 @@ ValueName = Literal[
     "alpha",
     "u_1ma_v",
     "u_0_1ma_v",
+    "u_1ma_negative_v",
+    "sparkover_v",
+    "passed",
 ]
 VALUE_NAMES: tuple[ValueName, ...] = get_args(ValueName)
+FLAGS = ("disconnected", "passed")
 Value = bool | int | float
 Values = dict[str, Value]
 _WORDS = {"true": 1, "false": 0, "on": 1, "off": 0}
@@ -30,7 +34,10 @@ _TINY = 1e-20  # nothing measures this little, but a float with its bytes in the
 
 
 class Conversion(Strict):
-    """value = raw * scale + offset. A contact is tripped at 1, or at 0 with `invert`, or as its two lists say."""
+    """value = raw * scale + offset. A flag is true at 1, or at 0 with `invert`.
+
+    Or else its two lists say which raw values mean a trip or a failed test, and which mean that all is well.
+    """
 
     bit: int | None = Field(None, ge=0, le=63)
     invert: bool = False
@@ -51,7 +58,7 @@ class Conversion(Strict):
 
     def misfit(self, name: str) -> str | None:
         """A key that this field would pass over."""
-        unused: tuple[str, ...] = ("scale", "offset") if name == "disconnected" else ("invert", "tripped", "healthy")
+        unused: tuple[str, ...] = ("scale", "offset") if name in FLAGS else ("invert", "tripped", "healthy")
         if name not in VALUE_NAMES:
             unused = tuple(Conversion.model_fields)
         return next((key for key in unused if key in self.model_fields_set), None)
@@ -63,8 +70,9 @@ class Conversion(Strict):
             return None
         if self.bit is not None:
             given = _whole(_number(given)) >> self.bit & 1
-        if name == "disconnected":
-            return self._is_tripped(given)
+        if name in FLAGS:
+            is_set = self._is_set(given)
+            return not is_set if name == "passed" and self.tripped else is_set
         if 0 < abs(number := _number(str(raw) if isinstance(raw, bool) else given)) < _TINY:
             raise ValueError(f"{number:g} is too small to be true")
         value = float(f"{number * self.scale + self.offset:.12g}")
@@ -73,7 +81,7 @@ class Conversion(Strict):
     def marks_as_missing(self, raw: object) -> bool:
         return _plain(raw) in map(_plain, self.missing)
 
-    def _is_tripped(self, given: object) -> bool:
+    def _is_set(self, given: object) -> bool:
         if given in map(_plain, self.tripped or [1]):
             return not self.invert
         if given in map(_plain, self.healthy or [0]):

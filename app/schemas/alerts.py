@@ -8,8 +8,8 @@ from typing_extensions import TypedDict
 from app.findings import Finding
 from app.schemas.base import DeviceId, PageQuery, Period, Strict, Text, Time
 
-Cause = Literal["life", "fault", "silent", "link", "kept_back"]
-Severity = Literal["replace", "failed", "silent"]
+Cause = Literal["life", "surge", "fault", "silent", "link", "kept_back"]
+Severity = Literal["replace", "failed", "test", "silent"]
 AlertSelection = Literal["open", "shelved", "closed", "all"]
 
 

@@ -28,5 +28,9 @@ def derive(posted: ReadingIn, received_at: int) -> tuple[Reading, SweepFit | Non
         posted.disconnected,
         fit.state if fit else None,
         posted.online_leakage_ua,
+        posted.u_1ma_negative_v or (fit.u_1ma_negative_v if fit else None),
+        posted.sparkover_v,
+        posted.passed,
+        fit.better_alpha if fit else None,
     )
     return reading, fit

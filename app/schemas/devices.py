@@ -10,7 +10,7 @@ from app.schemas.base import DeviceId, Kind, Strict, Text, Time
 from app.schemas.readings import Volts
 from app.schemas.waveforms import DiagnosisView
 from app.varistor.forecast import Forecast
-from app.varistor.reading import MAX_ALPHA
+from app.varistor.reading import MAX_ALPHA, Technology
 
 Hours = Annotated[float, Field(ge=0, le=100_000)]
 DETAILS = ("site", "cabinet", "slot", "part_number", "batch", "serial_number")
@@ -25,6 +25,7 @@ class LimitFields(BaseModel):
     leakage_limit_ua: float | None = Field(None, gt=0, le=1e9)
     leakage_floor_ua: float | None = Field(None, ge=0, le=1e9)
     online_leakage_rise: float | None = Field(None, gt=1, le=1000)
+    online_leakage_limit_ua: float | None = Field(None, gt=0, le=1e9)
     temperature_limit_c: float | None = Field(None, ge=-100, le=500)
     replace_surges: float | None = Field(None, ge=0, le=1e6)
     replace_days: float | None = Field(None, ge=0, le=1e5)
@@ -40,6 +41,14 @@ class ModuleLimits(LimitFields):
     u_1ma_new_v: Volts | None = None
     nominal_discharge_ka: float | None = Field(None, ge=0.01, le=1000, description="In.")
     max_discharge_ka: float | None = Field(None, ge=0.01, le=1000, description="Imax. A higher surge asks for a test.")
+    technology: Technology | None = Field(
+        None, description="A bare varistor (the default), one behind a gas tube, a gas tube, or any other protector."
+    )
+    u_1ma_nominal_v: Volts | None = Field(None, description="A voltage further from it than the tolerance fails.")
+    u_1ma_tolerance: float | None = Field(None, ge=0.001, le=0.9, description="By default 0.1, or 0.2 with a gas tube.")
+    sparkover_min_v: Volts | None = None
+    sparkover_max_v: Volts | None = None
+    discs: int | None = Field(None, ge=1, le=100, description="In parallel. The fleet's leakage limit is for each.")
 
 
 LIMITS = tuple(ModuleLimits.model_fields)

@@ -41,7 +41,7 @@ class SubscriptionChange(Strict):
     )
     name: Text | None = None
     site: Text | None = Field(None, description="All sites if null.")
-    min_severity: Severity = Field("silent", description="The least that is told: silent, then replace, then failed.")
+    min_severity: Severity = Field("silent", description="The least that is told: silent, test, replace or failed.")
     digest: bool = Field(True, description="A summary each Monday morning.")
     remind_after_hours: float = Field(
         24, ge=0, le=10_000, description="Of a failure that nobody has acknowledged; 0 for never."

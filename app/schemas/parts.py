@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 from app.schemas.base import Strict, Text
 from app.schemas.devices import ModuleLimits
+from app.varistor.reading import Technology
 
 NameKind = Literal["site", "part_number"]
 
@@ -28,6 +29,12 @@ class PartView(TypedDict):
     part_number: str
     nominal_discharge_ka: float | None
     max_discharge_ka: float | None
+    technology: Technology | None
+    u_1ma_nominal_v: float | None
+    u_1ma_tolerance: float | None
+    sparkover_min_v: float | None
+    sparkover_max_v: float | None
+    discs: int | None
     alpha_new: float | None
     u_1ma_new_v: float | None
     alpha_end_of_life: float | None
@@ -36,6 +43,7 @@ class PartView(TypedDict):
     leakage_limit_ua: float | None
     leakage_floor_ua: float | None
     online_leakage_rise: float | None
+    online_leakage_limit_ua: float | None
     temperature_limit_c: float | None
     replace_surges: float | None
     replace_days: float | None

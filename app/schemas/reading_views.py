@@ -24,6 +24,7 @@ class ReadingView(TypedDict):
     received_at: str
     alpha: float | None
     u_1ma_v: float | None
+    u_1ma_negative_v: float | None
     u_0_1ma_v: float | None
     constant_c: float | None
     leakage_ua: float | None
@@ -31,6 +32,8 @@ class ReadingView(TypedDict):
     peak_current_ka: float | None
     temperature_c: float | None
     disconnected: bool | None
+    sparkover_v: float | None
+    passed: bool | None
     sweep_state: SweepState | None
     sweep: SweepView | None
     voided: Voided | None

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import ConfigDict, Field, SkipValidation, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, SkipValidation, model_validator
 
 from app.schemas.base import DeviceId, Strict, Text, Time
 from app.times import now, to_micros
@@ -15,6 +15,15 @@ Volts = Annotated[float, Field(ge=0.001, le=1e6)]
 _SweepValues = Annotated[
     list[Annotated[float, Field(ge=-1e6, le=1e6)]], Field(min_length=3, max_length=MAX_SWEEP_POINTS, fail_fast=True)
 ]
+
+
+def _magnitude(volts: float) -> float:
+    if abs(volts) < 0.001:
+        raise ValueError("must not be 0: leave out what could not be measured")
+    return abs(volts)
+
+
+_VoltsOfEitherSign = Annotated[float, Field(ge=-1e6, le=1e6), AfterValidator(_magnitude)]
 
 
 class Sweep(Strict):
@@ -54,10 +63,14 @@ class ReadingIn(Strict):
     peak_current_ka: float | None = Field(None, ge=0, le=1000)
     temperature_c: float | None = Field(None, ge=-100, le=500)
     disconnected: bool | None = None
+    u_1ma_negative_v: _VoltsOfEitherSign | None = Field(None, description="Of the other polarity; any sign.")
+    sparkover_v: Volts | None = Field(None, description="The DC sparkover voltage of a gas tube.")
+    passed: bool | None = Field(None, description="A test's verdict. False stands until a later one is true.")
 
     @model_validator(mode="after")
     def _one_alpha(self) -> Self:
-        is_test = any(each is not None for each in (self.alpha, self.u_1ma_v, self.leakage_ua, self.sweep))
+        voltages = (self.u_1ma_v, self.u_1ma_negative_v, self.sparkover_v)
+        is_test = any(each is not None for each in (self.alpha, *voltages, self.leakage_ua, self.sweep, self.passed))
         is_about_the_contact = self.disconnected or (self.disconnected is False and not is_test)
         if self.surge_count is None and self.measured_at is None and not is_about_the_contact:
             raise ValueError("a reading needs surge_count, or else measured_at")
@@ -115,4 +128,7 @@ class CorrectionIn(Strict):
     peak_current_ka: float | None = None
     temperature_c: float | None = None
     disconnected: bool | None = None
+    u_1ma_negative_v: float | None = None
+    sparkover_v: float | None = None
+    passed: bool | None = None
     reason: Text | None = None

@@ -107,7 +107,7 @@ _SELECT = sa.select(*(sa.cast(alerts.c[name], sa.Text) if name in _AS_TEXT else 
 _IS_OPEN = alerts.c.closed_at.is_(None)
 # Open alerts sort by severity and then by time, because these weights exceed any time. Closed ones sort by time.
 _URGENCY = alerts.c.raised_at + sa.case(
-    {"failed": 2 * 10**17, "replace": 10**17}, value=sa.case((_IS_OPEN, alerts.c.severity)), else_=0
+    {"failed": 2 * 10**17, "replace": 10**17, "test": 5 * 10**16}, value=sa.case((_IS_OPEN, alerts.c.severity)), else_=0
 )
 _PLACED = alerts.outerjoin(devices, devices.c.id == alerts.c.device_id).outerjoin(
     gateways, gateways.c.id == alerts.c.device_id

@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0012"  # of the latest migration
+REVISION = "0013"  # of the latest migration
 metadata = sa.MetaData(naming_convention={"ix": "ix_%(table_name)s_%(column_0_N_name)s", "pk": "pk_%(table_name)s"})
 _JSON = sa.JSON(none_as_null=True)
 
@@ -83,8 +83,8 @@ readings = sa.Table(
     *_optional(
         sa.Double, "alpha", "u_1ma_v", "u_0_1ma_v", "constant_c", "leakage_ua", "peak_current_ka", "temperature_c"
     ),
-    sa.Column("online_leakage_ua", sa.Double),
-    sa.Column("disconnected", sa.Boolean),
+    *_optional(sa.Double, "online_leakage_ua", "u_1ma_negative_v", "sparkover_v", "better_alpha"),
+    *_optional(sa.Boolean, "disconnected", "passed"),
     sa.Column("sweep_state", sa.Text),
     sa.Column("voided_at", sa.BigInteger),
     *_optional(sa.Text, "voided_by", "void_reason"),

@@ -11,10 +11,21 @@ def at_room_temperature(sample: Sample, limits: Limits) -> float:
     return sample.value / (1 + limits.u_1ma_change_per_kelvin * (sample.degrees - ROOM_TEMPERATURE_C))
 
 
+def polarities_at_room_temperature(sample: Sample, limits: Limits) -> list[float]:
+    """Correct each polarity of a sample of U_1mA to 25 °C."""
+    factor = at_room_temperature(sample, limits) / sample.value
+    return [factor * volts for volts in sample.polarities]
+
+
 def first_values(summary: Summary, name: IndicatorName, limits: Limits) -> list[float]:
-    """Return an indicator's first values, at most three. U_1mA is corrected to room temperature."""
+    """Return an indicator's first values, at most three. U_1mA is corrected to room temperature.
+
+    Of two polarities it takes the higher: a new varistor is symmetric, and surges lower one side.
+    """
     samples = summary.indicators[name].first
-    return [at_room_temperature(each, limits) if name == "u_1ma_v" else each.value for each in samples]
+    if name == "u_1ma_v":
+        return [max(polarities_at_room_temperature(each, limits)) for each in samples]
+    return [max(each.polarities) for each in samples]
 
 
 def median_of_first(first: Sequence[float]) -> float:
@@ -40,6 +51,18 @@ def when_new(summary: Summary, name: IndicatorName, limits: Limits) -> float:
 def entered_when_new(name: IndicatorName, limits: Limits) -> float | None:
     """Return the value when new that the device or its part was given, if any."""
     return limits.alpha_new if name == "alpha" else limits.u_1ma_new_v if name == "u_1ma_v" else None
+
+
+def lacks_alpha_limit(summary: Summary, limits: Limits) -> bool:
+    """Whether alpha has been at or under the fleet's default limit from the start, as in some low-voltage parts.
+
+    That limit then says nothing about the module, and its part needs one of its own.
+    """
+    indicator, limit = summary.indicators.get("alpha"), limits.alpha_end_of_life
+    if indicator is None or limits.alpha_limit_stated:
+        return False
+    very_first = indicator.passed_over or indicator.first[0]
+    return max(very_first.polarities) <= limit and when_new(summary, "alpha", limits) <= limit
 
 
 def doubted_first(summary: Summary, name: IndicatorName, limits: Limits) -> float | None:

@@ -13,6 +13,7 @@ from app.varistor.life import LifeModel, next_alpha, projection, remaining_surge
 from app.varistor.reading import Limits
 from app.varistor.rules import CALLS_FOR, assess, most_urgent_first, status_of
 from app.varistor.summary import Summary
+from app.varistor.technologies import shows_wear
 from app.wording import reasons
 
 # A value may lie this factor beyond the model's training range before that is reported.
@@ -88,7 +89,7 @@ def start_forecasts(modules: Sequence[tuple[Summary, Limits]], model: LifeModel 
     wanted = [
         (forecast, summary, limits)
         for forecast, (summary, limits) in zip(forecasts, modules, strict=True)
-        if _can_be_modelled(forecast, summary, model)
+        if _can_be_modelled(forecast, summary, limits, model)
     ]
     if model and wanted:
         _by_model(wanted, model)
@@ -105,11 +106,11 @@ def finish_forecast(forecast: Forecast) -> None:
 
 def _by_rules(summary: Summary, limits: Limits, model: LifeModel | None) -> Forecast:
     found = assess(summary, limits)
-    is_measured = bool(summary.indicators.keys() - {"temperature_c"})
+    is_measured = bool(summary.indicators.keys() - {"temperature_c"} or summary.checks)
     status = status_of(found.findings)
     if (
         summary.mid_life
-        and is_measured
+        and any(shows_wear(name, limits) for name in summary.indicators)
         and not (limits.alpha_new if "alpha" in summary.indicators else limits.u_1ma_new_v)
     ):
         found.note("first_seen_in_mid_life", surge_count=summary.first_position)
@@ -141,12 +142,14 @@ def _by_rules(summary: Summary, limits: Limits, model: LifeModel | None) -> Fore
     }
 
 
-def _can_be_modelled(forecast: Forecast, summary: Summary, model: LifeModel | None) -> bool:
+def _can_be_modelled(forecast: Forecast, summary: Summary, limits: Limits, model: LifeModel | None) -> bool:
     """Whether the life model can forecast this module. If not, and it has not failed, add a finding why."""
     if forecast["status"] == "failed":
         return False
     points = summary.alphas.points
-    if not points:
+    if summary.readings and not shows_wear("alpha", limits):
+        why = finding("technology_without_alpha")
+    elif not points:
         why = finding("no_alpha" if summary.readings else "no_readings")
     elif points < MIN_POINTS:
         why = finding("too_few_alphas", needed=MIN_POINTS, points=points)

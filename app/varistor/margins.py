@@ -2,6 +2,7 @@
 
 from app.findings import Status
 from app.varistor.forecast import Forecast
+from app.varistor.leakage import share_of_dc_limit
 from app.varistor.reading import Limits
 from app.varistor.rules import REPLACE_DRIFT
 from app.varistor.summary import Summary
@@ -28,7 +29,8 @@ def status_within_margin(forecast: Forecast, summary: Summary, limits: Limits) -
         forecast["status"] == "replace",
         health <= limits.replace_health + _HEALTH,
         drift > REPLACE_DRIFT - _DRIFT,
-        (summary.latest("leakage_ua") or 0) > _LEAKAGE * limits.leakage_limit_ua,
+        share_of_dc_limit(summary, limits) > _LEAKAGE,
+        (summary.latest("online_leakage_ua") or 0) > _LEAKAGE * limits.online_leakage_limit_ua,
         degrees is not None and degrees > limits.temperature_limit_c - _KELVIN,
         surges and surges["p05"] <= _LIFE * limits.replace_surges,
         days

@@ -1,11 +1,12 @@
 """A reading as the science sees it, and the limits it is judged by."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
 
 from app.times import DAY, SECOND
 
-SweepState = Literal["varistor", "shorted", "not_conducting", "out_of_range"]
+SweepState = Literal["varistor", "shorted", "not_conducting", "out_of_range", "wrong_unit", "capacitive"]
 # A bare varistor; one in series with a gas tube; a gas tube; any other protector.
 Technology = Literal["mov", "mov_gdt", "gdt", "other"]
 
@@ -28,6 +29,10 @@ class Reading(NamedTuple):
     disconnected: bool | None = None
     sweep_state: SweepState | None = None
     online_leakage_ua: float | None = None
+    u_1ma_negative_v: float | None = None  # without its sign
+    sparkover_v: float | None = None
+    passed: bool | None = None
+    better_alpha: float | None = None  # of a sweep whose polarities differ; `alpha` is then the worse one's
 
     @property
     def known_at(self) -> int:
@@ -40,14 +45,24 @@ class Reading(NamedTuple):
         return (self.measured_at or 0) - self.known_at if self.time_trusted else 0
 
     @property
+    def is_test(self) -> bool:
+        """Whether it holds the result of a test, unlike the values that are measured in service."""
+        results = (self.alpha, self.u_1ma_v, self.u_1ma_negative_v, self.leakage_ua, self.sparkover_v, self.passed)
+        return results.count(None) < len(results)
+
+    @property
     def measurements(self) -> tuple[float | None, ...]:
+        """The values that were sent or derived. A sweep gives the first three."""
         return (
             self.alpha,
             self.u_1ma_v,
+            self.u_1ma_negative_v,
             self.leakage_ua,
             self.online_leakage_ua,
             self.peak_current_ka,
             self.temperature_c,
+            self.sparkover_v,
+            self.passed,
         )
 
     @property
@@ -75,6 +90,27 @@ class Limits:
     nominal_discharge_ka: float | None = None
     max_discharge_ka: float | None = None
     technology: Technology = "mov"
+    u_1ma_nominal_v: float | None = None
+    u_1ma_tolerance: float | None = None
+    sparkover_min_v: float | None = None
+    sparkover_max_v: float | None = None
+    discs: int = 1
+    online_leakage_limit_ua: float = 5000.0
+    # The fleet's defaults for these two limits do not suit every part, so it matters whether a part or device set them.
+    alpha_limit_stated: bool = False
+    leakage_limit_stated: bool = False
+
+    def overridden_by(self, stated: Mapping[str, Any]) -> "Limits":
+        """Return these limits of the fleet with the values that a part and a device state.
+
+        The fleet's leakage limit is for each disc, and a stated one for the whole module.
+        """
+        implied = {
+            "leakage_limit_ua": self.leakage_limit_ua * stated.get("discs", 1),
+            "alpha_limit_stated": "alpha_end_of_life" in stated,
+            "leakage_limit_stated": "leakage_limit_ua" in stated,
+        }
+        return replace(self, **{**implied, **stated})
 
 
 def is_trusted(measured_at: int | None, received_at: int) -> bool:

@@ -28,6 +28,9 @@ ROOM_TEMPERATURE_C = 25.0
 
 IndicatorName = Literal["alpha", "u_1ma_v", "leakage_ua", "online_leakage_ua", "temperature_c"]
 INDICATORS: tuple[IndicatorName, ...] = get_args(IndicatorName)
+# Results of a test that only pass or fail, and say nothing of wear. `passed` is kept as 1 or 0.
+CheckName = Literal["sparkover_v", "passed"]
+_CHECKS: tuple[CheckName, ...] = get_args(CheckName)
 _MEMORY = 0.98  # of how leakage moves with temperature, from one reading to the next
 
 
@@ -35,6 +38,12 @@ class Sample(Struct, array_like=True, gc=False):
     value: float
     temperature_c: float | None
     known_at: int
+    other_polarity: float | None = None  # if both were measured; `value` is then the worse
+
+    @property
+    def polarities(self) -> tuple[float, ...]:
+        """The value of each polarity that was measured."""
+        return (self.value,) if self.other_polarity is None else (self.value, self.other_polarity)
 
     @property
     def degrees(self) -> float:
@@ -79,6 +88,7 @@ class Summary(Struct, omit_defaults=True, gc=False):
     first_position: int = 0
     position: int = 0
     indicators: dict[IndicatorName, Indicator] = field(default_factory=dict)
+    checks: dict[CheckName, Indicator] = field(default_factory=dict)
     usual_temperature_c: float | None = None  # a running mean over the readings with alpha
 
     has_contact: bool = False
@@ -102,6 +112,8 @@ class Summary(Struct, omit_defaults=True, gc=False):
     last_peak_ka: float = 0.0
     highest_peak_ka: float = 0.0
     untested_peak_ka: float = 0.0  # the highest since the last test
+    untested_peak_received_at: int = 0
+    untested_heat_c: float | None = None  # the highest temperature at or since the last test
     dose_at_test: float = 0.0
     surges_at_test: int = 0
 
@@ -127,7 +139,8 @@ class Summary(Struct, omit_defaults=True, gc=False):
     @property
     def tested_at(self) -> int | None:
         tests: tuple[IndicatorName, ...] = ("alpha", "u_1ma_v", "leakage_ua")
-        return max((self.indicators[name].newest.known_at for name in tests if name in self.indicators), default=None)
+        results = [*(self.indicators[name] for name in tests if name in self.indicators), *self.checks.values()]
+        return max((each.newest.known_at for each in results), default=None)
 
     @property
     def is_broken(self) -> bool:
@@ -246,14 +259,41 @@ def _absorb(summary: Summary, reading: Reading, position: int) -> None:
     if reading.time_trusted:
         summary.last_trusted_at = max(summary.last_trusted_at, summary.last_reading_at)
     if reading.peak_current_ka:
-        _absorb_peak(summary, reading.peak_current_ka)
-    if reading.alpha is not None or reading.u_1ma_v is not None or reading.leakage_ua is not None:
+        _absorb_peak(summary, reading.peak_current_ka, reading.received_at)
+    if reading.is_test:
         summary.untested_peak_ka, summary.dose_at_test, summary.surges_at_test = 0.0, summary.dose, summary.surges_seen
+        summary.untested_heat_c = None
+        _absorb_checks(summary, reading)
+    degrees, hottest = reading.temperature_c, summary.untested_heat_c
+    if degrees is not None and (hottest is None or degrees > hottest):
+        summary.untested_heat_c = degrees
     for name in INDICATORS:
-        value = getattr(reading, name)
+        value, other = _worse_u_1ma_first(summary, reading) if name == "u_1ma_v" else (getattr(reading, name), None)
         if value is not None and not (name == "alpha" and reading.sweep_state == "shorted"):
-            _absorb_sample(summary, name, Sample(value, reading.temperature_c, known_at), reading)
+            other = reading.better_alpha if name == "alpha" else other
+            _absorb_sample(summary, name, Sample(value, degrees, known_at, other), reading)
     _absorb_state(summary, reading)
+
+
+def _worse_u_1ma_first(summary: Summary, reading: Reading) -> tuple[float | None, float | None]:
+    """Return U_1mA of the worse polarity, and of the other if it was measured.
+
+    The worse is the one further from the module's first value; in its first reading, the lower.
+    """
+    positive, negative = reading.u_1ma_v, reading.u_1ma_negative_v
+    if positive is None or negative is None:
+        return positive or negative, None
+    low, high = sorted((positive, negative))
+    first = max(summary.indicators["u_1ma_v"].first[0].polarities) if "u_1ma_v" in summary.indicators else high
+    return (high, low) if high - first > first - low else (low, high)
+
+
+def _absorb_checks(summary: Summary, reading: Reading) -> None:
+    for name in _CHECKS:
+        if (value := getattr(reading, name)) is not None:
+            sample = Sample(float(value), reading.temperature_c, reading.known_at)
+            check = summary.checks.setdefault(name, Indicator([], sample, sample, Series(), Series()))
+            _absorb_as_latest(check, sample, reading)
 
 
 def _absorb_count(summary: Summary, reading: Reading) -> None:
@@ -267,7 +307,7 @@ def _absorb_count(summary: Summary, reading: Reading) -> None:
         _absorb_time(summary, own.measured_at, summary.position)
 
 
-def _absorb_peak(summary: Summary, peak_ka: float) -> None:
+def _absorb_peak(summary: Summary, peak_ka: float, received_at: int) -> None:
     """A heartbeat may repeat the last peak. Another peak at the same position is a surge that the counter missed."""
     if summary.position <= summary.dosed_position:
         if peak_ka == summary.last_peak_ka:
@@ -280,7 +320,8 @@ def _absorb_peak(summary: Summary, peak_ka: float) -> None:
         peak_ka,
     )
     summary.highest_peak_ka = max(summary.highest_peak_ka, peak_ka)
-    summary.untested_peak_ka = max(summary.untested_peak_ka, peak_ka)
+    if peak_ka > summary.untested_peak_ka:
+        summary.untested_peak_ka, summary.untested_peak_received_at = peak_ka, received_at
 
 
 def _absorb_sample(summary: Summary, name: IndicatorName, sample: Sample, reading: Reading) -> None:
@@ -290,15 +331,12 @@ def _absorb_sample(summary: Summary, name: IndicatorName, sample: Sample, readin
     is_among_first = len(indicator.first) < BASELINE
     if is_among_first:
         indicator.first.append(sample)
-    last, is_ahead = indicator.last, reading.lead > CLOCK_SLACK
-    if not (is_ahead and _is_overtaken(reading, indicator)):
-        indicator.last, indicator.last_received_at = sample, 0 if is_ahead else reading.received_at
+    last = indicator.last
+    _absorb_as_latest(indicator, sample, reading)
     if name.endswith("leakage_ua") and last.temperature_c is not None and sample.temperature_c is not None:
         warming, growth = sample.temperature_c - last.temperature_c, math.log((sample.value + 0.1) / (last.value + 0.1))
         indicator.warming_squared = _MEMORY * indicator.warming_squared + warming**2
         indicator.warming_effect = _MEMORY * indicator.warming_effect + warming * growth
-    if sample.known_at >= indicator.newest.known_at:
-        indicator.newest = sample
     degrees = sample.degrees
     # Leakage and temperature swing with the weather, so a spike in them is no sign of a wrong reading.
     is_smooth = name in ("alpha", "u_1ma_v")
@@ -309,6 +347,14 @@ def _absorb_sample(summary: Summary, name: IndicatorName, sample: Sample, readin
     if name == "alpha" and sample.temperature_c is not None:
         usual = degrees if summary.usual_temperature_c is None else summary.usual_temperature_c
         summary.usual_temperature_c = usual + 0.2 * (degrees - usual)
+
+
+def _absorb_as_latest(indicator: Indicator, sample: Sample, reading: Reading) -> None:
+    is_ahead = reading.lead > CLOCK_SLACK
+    if not (is_ahead and _is_overtaken(reading, indicator)):
+        indicator.last, indicator.last_received_at = sample, 0 if is_ahead else reading.received_at
+    if sample.known_at >= indicator.newest.known_at:
+        indicator.newest = sample
 
 
 def _pass_over_wild_first(indicator: Indicator, name: IndicatorName) -> None:
@@ -328,7 +374,7 @@ def _is_overtaken(dated_ahead: Reading, indicator: Indicator) -> bool:
 
 def _absorb_state(summary: Summary, reading: Reading) -> None:
     """Only `disconnected` = false ends a trip, and only a measurement ends a short circuit."""
-    measured = reading.alpha is not None or reading.u_1ma_v is not None
+    measured = bool(reading.alpha or reading.u_1ma_v or reading.u_1ma_negative_v or reading.sparkover_v)
     summary.has_contact = summary.has_contact or reading.disconnected is not None
     if summary.broken is None or came_after(reading, summary.broken):
         if reading.disconnected is False:

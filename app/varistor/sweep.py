@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,11 @@ from app.varistor.reading import MAX_ALPHA, SweepState
 
 _OHMIC_ALPHA = 2.0
 _CONDUCTS_A = 2e-5
+_TEST_CURRENT_A = 9e-5  # the 0.1 mA at which alpha's region begins, less an instrument's error
 _MAX_POINTS = 200
+_ASYMMETRY = 1.1  # a smaller ratio between the alphas of the two polarities is noise
+_LARGEST_DC_A = 0.2  # at hundreds of volts, more would burn a disc within seconds
+_LEAST_REACTANCE_OHMS = 250e3  # of a large disc: 13 nF at 50 Hz
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,9 @@ class SweepFit:
     alpha: float | None = None
     u_1ma_v: float | None = None
     constant_c: float | None = None  # the voltage at 1 A, by the power law
+    # With both polarities, `alpha` and `constant_c` are of the one with the lower alpha, and `u_1ma_v` is the positive.
+    u_1ma_negative_v: float | None = None
+    better_alpha: float | None = None  # if it is clearly higher
 
 
 def two_point_alpha(u_1ma_v: float, u_0_1ma_v: float) -> float:
@@ -30,25 +37,90 @@ def two_point_alpha(u_1ma_v: float, u_0_1ma_v: float) -> float:
 
 
 def fit_sweep(voltage_v: Sequence[float], current_a: Sequence[float]) -> SweepFit:
-    """Fit the power law around 0.1-1 mA, where testers define alpha. Polarity and order do not matter.
+    """Fit the power law around 0.1-1 mA, where testers define alpha. The order of the points does not matter.
 
     Leakage below that region and the grains' resistance above it both flatten the curve, so the fit keeps to the
-    steepest straight stretch.
+    steepest straight stretch. Surges in one direction make a varistor asymmetric, so each polarity is fitted on its
+    own, and the worse decides. A curve that seems to be in the wrong unit, or taken with AC, gives no values.
     """
-    voltage, current = np.abs(voltage_v), np.abs(current_a)
+    voltage, current = np.array(voltage_v, dtype=float), np.abs(current_a)
     flowing = current >= _CONDUCTS_A
-    if flowing.any() and (voltage[flowing] < 1).all():
-        return SweepFit("shorted", alpha=1.0)
-    usable = (voltage > 1e-6) & (current > 1e-12)
-    order = np.lexsort((voltage[usable], current[usable]))
-    log_u, log_i = np.log10(voltage[usable][order]), np.log10(current[usable][order])
     if not flowing.any():
         return SweepFit("not_conducting")
-    lines = [_power_law(log_i[side], log_u[side]) for side in _polarities(np.array(voltage_v)[usable][order])]
-    found = [line for line in lines if line is not None]
-    if not found:
+    if (np.abs(voltage[flowing]) < 1).all():
+        return SweepFit("shorted", alpha=1.0)
+    usable = (np.abs(voltage) > 1e-6) & (current > 1e-12)
+    voltage, current = voltage[usable], current[usable]
+    fit = _fit_polarities(voltage, current)
+    if _is_in_smaller_unit(voltage, current, fit):
+        return SweepFit("wrong_unit")
+    return SweepFit("capacitive") if _is_capacitive(np.abs(voltage), current) else fit
+
+
+def _is_in_smaller_unit(voltage: Array, current: Array, as_amperes: SweepFit) -> bool:
+    """Whether the currents are too large for a DC test, and make a better varistor's curve in mA or uA.
+
+    A true curve that goes on to amperes, with pulses, is flatter there than at 1 mA. So a long curve is suspect
+    only if it is much steeper there; one of few decades that has nothing below 0.1 mA, unless it is clearly flatter.
+    """
+    if current.max() <= _LARGEST_DC_A:
+        return False
+    rescaled = _fit_polarities(voltage, current / (1e3 if current.max() <= 1e3 * _LARGEST_DC_A else 1e6))
+    if rescaled.state != "varistor":
+        return False
+    steepening = (rescaled.alpha or 0) / (as_amperes.alpha or 1)
+    is_short = current.min() >= max(_TEST_CURRENT_A, 3e-6 * current.max())
+    return steepening > (0.8 if is_short else 1.5)
+
+
+def _is_capacitive(voltage: Array, current: Array) -> bool:
+    """Whether the current below the knee is that of the disc's capacitance, which hides its alpha.
+
+    Sampled over a cycle of AC, that current hardly depends on the voltage. As RMS values it is proportional to the
+    voltage, like that of a short, but far smaller: 3 nF at 230 V and 50 Hz draws 0.2 mA.
+    """
+    order = np.argsort(voltage)
+    below_knee = order[voltage[order] < 0.8 * voltage.max()]
+    if len(below_knee) < 2:
+        return False
+    (low_v, low_a), (high_v, high_a) = (
+        (float(np.median(voltage[half])), float(np.median(current[half]))) for half in np.array_split(below_knee, 2)
+    )
+    if high_v < 1.4 * low_v:
+        return False
+    growth, ohms = high_a / low_a, high_v / high_a
+    is_cycle = 0.4 < growth < 1.15 and low_a > _TEST_CURRENT_A / 2
+    is_proportional = 0.9 < growth * low_v / high_v < 1.1
+    return is_cycle or (is_proportional and _LEAST_REACTANCE_OHMS < ohms < float(voltage.max()) / _TEST_CURRENT_A)
+
+
+def _fit_polarities(voltage: Array, current: Array) -> SweepFit:
+    """Fit each polarity that has enough points and reaches the test current, and join the fits."""
+    sides = [side for side in (voltage > 0, voltage < 0) if side.sum() >= 3]
+    if len(sides) < 2:
+        return _fit_curve(np.abs(voltage), current)
+    reaching = [side for side in sides if current[side].max() >= min(_TEST_CURRENT_A, current.max() / 2)]
+    fits = [_fit_curve(np.abs(voltage[side]), current[side]) for side in reaching]
+    worse = min(fits, key=lambda fit: fit.alpha or math.inf)
+    if [fit.state for fit in fits] != ["varistor", "varistor"]:
+        return worse
+    positive, negative = fits
+    better = max(positive.alpha or 0, negative.alpha or 0)
+    return replace(
+        worse,
+        u_1ma_v=positive.u_1ma_v,
+        u_1ma_negative_v=negative.u_1ma_v,
+        better_alpha=better if better > _ASYMMETRY * (worse.alpha or 0) else None,
+    )
+
+
+def _fit_curve(voltage: Array, current: Array) -> SweepFit:
+    """Fit one polarity, whose values are all positive."""
+    order = np.lexsort((voltage, current))
+    log_u, log_i = np.log10(voltage[order]), np.log10(current[order])
+    if (line := _power_law(log_i, log_u)) is None:
         return SweepFit("out_of_range")
-    slope, at_1ma = np.mean(found, axis=0).tolist()
+    slope, at_1ma = line
     if slope > 1 / _OHMIC_ALPHA:
         # Ohmic up to a milliamp is a short; ohmic at microamps may be leakage below the knee.
         return SweepFit("shorted", 1 / slope) if current.max() >= 1e-4 else SweepFit("not_conducting")
@@ -56,12 +128,6 @@ def fit_sweep(voltage_v: Sequence[float], current_a: Sequence[float]) -> SweepFi
         return SweepFit("out_of_range")
     reaches_1ma = log_i[0] < -1.5 and log_i[-1] > -4.5  # from further off, U_1mA would be a guess
     return SweepFit("varistor", 1 / slope, 10**at_1ma if reaches_1ma else None, 10 ** (at_1ma + 3 * slope))
-
-
-def _polarities(signed_voltage: Array) -> list[Array]:
-    """An aged varistor is asymmetric, so each polarity is fitted on its own if both have enough points."""
-    sides = [signed_voltage > 0, signed_voltage < 0]
-    return sides if min(side.sum() for side in sides) >= 3 else [sides[0] | sides[1]]
 
 
 def _power_law(log_i: Array, log_u: Array) -> tuple[float, float] | None:

@@ -54,20 +54,3 @@ def present_wear(summary: Summary, name: IndicatorName, limits: Limits) -> float
     """Compute the wear that the indicator's last value shows."""
     last = summary.indicators[name].last
     return wear_function(summary, name, limits)(last.value, last.degrees)
-
-
-def limit_values(summary: Summary, limits: Limits) -> dict[str, list[float]]:
-    """Return the rules' limits for charts, in each indicator's own unit and at room temperature."""
-    values = {
-        "alpha": [limits.alpha_end_of_life],
-        "leakage_ua": [limits.leakage_limit_ua],
-        "temperature_c": [limits.temperature_limit_c],
-        "peak_current_ka": [limits.max_discharge_ka] if limits.max_discharge_ka else [],
-    }
-    if "u_1ma_v" in summary.indicators:
-        new = when_new(summary, "u_1ma_v", limits)
-        values["u_1ma_v"] = [new * (1 + sign * limits.u_1ma_drift_limit) for sign in (-1, 1)]
-    if "online_leakage_ua" in summary.indicators:
-        wear_of_1_ua = wear_function(summary, "online_leakage_ua", limits)(1 - _FLOOR_UA, ROOM_TEMPERATURE_C)
-        values["online_leakage_ua"] = [limits.online_leakage_rise * 2**-wear_of_1_ua]
-    return values

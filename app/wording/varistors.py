@@ -1,6 +1,7 @@
 """What the rules and the life model find."""
 
 from collections.abc import Callable
+from functools import partial
 
 _NAMES = {"alpha": "alpha", "u_1ma_v": "U_1mA", "leakage_ua": "leakage"}
 
@@ -8,6 +9,18 @@ _NAMES = {"alpha": "alpha", "u_1ma_v": "U_1mA", "leakage_ua": "leakage"}
 def _drift(drift: float, limit: float) -> str:
     side = "below" if drift < 0 else "above"
     return f"U_1mA is {abs(drift):.1%} {side} its value when new; the limit is {100 * limit:g}%"
+
+
+def _outside_band(name: str, voltage_v: float, low: float | None, high: float | None) -> str:
+    side = (
+        f"below the part's lowest of {low:g}" if low and voltage_v <= low else f"above the part's highest of {high:g}"
+    )
+    return f"{name} is {voltage_v:g} V, {side} V"
+
+
+def _risen(rise: float, temperatures: str = "unknown") -> str:
+    ending = {"like": ", at like temperatures", "unlike": ", after allowing for temperature", "unknown": ""}
+    return f"the leakage in service is {rise:.1f} times what it was at first{ending[temperatures]}"
 
 
 SENTENCES: dict[str, str | Callable[..., str]] = {
@@ -19,16 +32,22 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "shorted": "the sweep is ohmic: the module is shorted",
     "alpha_at_limit": "alpha is {alpha:.1f}, at or below the limit of {limit:g}",
     "u_1ma_past_limit": _drift,
+    "test_failed": "it failed a test, and no later test is recorded as passed",
+    "u_1ma_outside_band": partial(_outside_band, "U_1mA"),
+    "sparkover_outside_band": partial(_outside_band, "the sparkover voltage"),
     "few_surges_left": lambda p05, p50: f"it may fail within {p05} surge{'s' * (p05 > 1)}; the best estimate is {p50}",
     "few_days_left": lambda p05, p50: f"it may fail within {p05:g} day{'s' * (p05 != 1)}; the best estimate is {p50:g}",
     "alpha_near_limit": "alpha has fallen from {new:.1f} to {alpha:.1f}, close to the limit of {limit:g}",
     "u_1ma_near_limit": _drift,
     "leakage_over_limit": "leakage is {leakage_ua:.4g} uA, over the limit of {limit:g} uA",
+    "leakage_near_limit": "leakage is {leakage_ua:.4g} uA, close to what the limit of {limit:g} uA at 25 °C allows",
+    "online_leakage_over_limit": "the leakage in service is {leakage_ua:.0f} uA, over the limit of {limit:g} uA",
+    "was_too_hot": "it has been at {temperature_c:.1f} °C, over the limit of {limit:g} °C: test the module",
     "too_hot": "the temperature is {temperature_c:.1f} °C, over the limit of {limit:g} °C",
     "alpha_fallen": "alpha has fallen from {new:.1f} to {alpha:.1f}",
     "u_1ma_drifting": _drift,
     "leakage_doubled": "leakage has at least doubled, from {new:.3g} to {leakage_ua:.4g} uA",
-    "online_leakage_risen": "the leakage in service is {rise:.1f} times what it was at first, at like temperatures",
+    "online_leakage_risen": _risen,
     "surge_above_max": "a surge of {peak_ka:g} kA was above the part's Imax of {limit:g} kA: test the module",
     "surges_in_doubt": "it probably has about {p50} surges left, but the readings so far allow as few as {p05}",
     "likely_to_fail": "the chance that it fails within a year is about {chance:.0%}: test it on the next visit",
@@ -38,6 +57,11 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "ages_out_first": "it is likely to age out before surges wear it out",
     "not_conducting": "the last sweep never conducts: the module is open, or the test voltage too low",
     "odd_sweep": "the last sweep is not a varistor's curve: check the module and the terminal",
+    "sweep_in_wrong_unit": "the last sweep is not judged: its currents seem to be in mA or uA, and must be in amperes",
+    "capacitive_sweep": (
+        "the last sweep is not judged: its current looks capacitive, as in an AC test. "
+        "Test with DC; if this was DC, the module leaks badly"
+    ),
     "failure_before_break": (
         "the reading of surge {surge_count} shows a failure, and only a break in the counter puts good ones after it: "
         "test the module, then record its replacement or void that reading"
@@ -46,6 +70,12 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
         "a reading shows a failure, and no trusted time says that the good ones came after it: "
         "test the module, then record its replacement or void that reading"
     ),
+    "alpha_limit_needed": (
+        "alpha was {new:.1f} from the start, not above the default limit of {limit:g}: "
+        "enter the part's own alpha limit, which is lower for some low-voltage parts"
+    ),
+    "no_sparkover_band": "the sparkover voltage is not judged: enter the part's lowest and highest",
+    "technology_without_alpha": "no forecast in surges: that needs the alpha of a bare varistor",
     "began_below_limit": "the first readings were below the limit of {limit:g}: void them, or enter its alpha when new",
     "fell_after_first": lambda indicator: (
         f"{_NAMES[indicator]} fell sharply after the first reading: test the module, or void that reading"

@@ -10,11 +10,10 @@ from app.cli import common
 from app.errors import Invalid
 from app.formats.recordings.files import read_file
 from app.formats.tables.cells import CellKind
-from app.formats.tables.history import FleetFile
+from app.formats.tables.history import LIMIT_COLUMNS, FleetFile
 from app.formats.tables.module_histories import module_histories
 from app.formats.tables.table import TableOptions, read_table
 from app.schemas.base import describe_invalid
-from app.schemas.devices import LIMITS
 from app.schemas.parts import PartIn
 from app.varistor.outcomes import Groups, Life, ModuleRecord, life_of
 
@@ -76,7 +75,7 @@ def _joined(files: Sequence[tuple[Path, FleetFile]]) -> FleetFile:
 
 
 def _read_parts(path: Path, options: TableOptions) -> dict[str, dict[str, Any]]:
-    columns: dict[str, CellKind] = {"part_number": "text", **dict.fromkeys(LIMITS, "number")}
+    columns: dict[str, CellKind] = {"part_number": "text", **LIMIT_COLUMNS}
     table, parts = read_table(read_file(path), columns, "part_number", options), dict[str, dict[str, Any]]()
     common.name_left_out(table.left_out)
     for row, values in table.rows:

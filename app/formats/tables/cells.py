@@ -11,12 +11,14 @@ from typing import Any, Literal
 
 from app.formats.dates import DateOrder, parse_time
 
-# A small number is below 1000, so a mark in it can only be a decimal mark.
-CellKind = Literal["text", "integer", "number", "small_number", "flag", "time", "json"]
+# A small number is below 1000, so a mark in it can only be a decimal mark. A word is one of a fixed few, in any case.
+CellKind = Literal["text", "word", "integer", "number", "small_number", "flag", "verdict", "time", "json"]
 
 _NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "wahr", "ja", "vrai", "oui", "是"), True)
 _FLAGS |= dict.fromkeys(("false", "no", "n", "0", "0.0", "falsch", "nein", "faux", "non", "否"), False)
+_VERDICTS = dict.fromkeys(("pass", "passed", "ok", "合格", "通过"), True)
+_VERDICTS |= dict.fromkeys(("fail", "failed", "ng", "不合格", "不通过"), False)
 _TWO_WAYS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([ '\u2019.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
 _PLAIN = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
@@ -85,10 +87,12 @@ def cell_reader(kind: CellKind, conventions: Conventions) -> Callable[[Any], Any
     """Make the function that gives a cell's value, or None for an empty one. It raises ValueError with the cause."""
     parsers: dict[CellKind, Callable[[Any], Any]] = {
         "text": _text,
+        "word": lambda cell: (_text(cell) or "").lower() or None,
         "integer": partial(_integer, conventions),
         "number": partial(_number, conventions, "number"),
         "small_number": partial(_number, conventions, "small_number"),
         "flag": _flag,
+        "verdict": lambda cell: _flag(_VERDICTS.get(str(cell).lower(), cell)),
         "time": partial(_time, conventions),
         "json": lambda cell: json.loads(str(cell)),
     }

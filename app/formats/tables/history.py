@@ -29,10 +29,11 @@ SMALL_FILE_BYTES = 2**19  # below this, a file needs no temporary folder
 _check_reading = ReadingIn.__pydantic_validator__.validate_python
 _READING_COLUMNS: dict[str, CellKind] = dict.fromkeys(ReadingIn.model_fields, "number")
 _READING_COLUMNS |= {"surge_count": "integer", "counter_epoch": "integer", "measured_at": "time"}
-_READING_COLUMNS |= {"sweep": "json", "disconnected": "flag"}
-_DEVICE_COLUMNS: dict[str, CellKind] = dict.fromkeys(("kind", *DETAILS), "text")
-_DEVICE_COLUMNS |= dict.fromkeys((*LIMITS, "silent_after_hours"), "number")
-_DEVICE_COLUMNS |= {"installed_at": "time", "removal_reason": "text"}
+_READING_COLUMNS |= {"sweep": "json", "disconnected": "flag", "passed": "verdict"}
+LIMIT_COLUMNS: dict[str, CellKind] = dict.fromkeys(LIMITS, "number")
+LIMIT_COLUMNS |= {"technology": "word", "discs": "integer", "u_1ma_tolerance": "small_number"}
+_DEVICE_COLUMNS: dict[str, CellKind] = {"kind": "word", **dict.fromkeys(DETAILS, "text"), **LIMIT_COLUMNS}
+_DEVICE_COLUMNS |= {"silent_after_hours": "number", "installed_at": "time", "removal_reason": "word"}
 _COLUMNS: dict[str, CellKind] = {"device_id": "text", "module": "text", **_READING_COLUMNS, **_DEVICE_COLUMNS}
 _COLUMNS |= dict.fromkeys(
     (
@@ -149,8 +150,6 @@ def _describe(
     device_id, label, module = values.pop("device_id", None), values.pop("module", None), None
     if device_id is None:
         raise Invalid("device_id is empty")
-    for name in values.keys() & {"kind", "removal_reason"}:
-        values[name] = values[name].lower()
     first_row, known = file.devices.setdefault(device_id, (number, {}))
     if label or is_history:
         module = file.modules.get((device_id, label))

@@ -103,7 +103,7 @@ def module_histories(
                 module.label,
                 batch,
                 _Readings(module.rows, received_at, timed_only),
-                replace(limits, **{**parts.get(part_number or "", {}), **own}),
+                limits.overridden_by({**parts.get(part_number or "", {}), **own}),
                 is_replacement,
                 module is modules[-1],
                 to_micros(installed_at) if installed_at else None,

@@ -14,6 +14,8 @@ _REAL_CHANGE = {
     "alpha": (0, 0.02),
     "u_1ma_v": (0, 0.005),
     "u_0_1ma_v": (0, 0.005),
+    "u_1ma_negative_v": (0, 0.005),
+    "sparkover_v": (0, 0.005),
 }
 _LONGEST_STEP = 100  # surges between two polls that are believed at once
 _POLLS_TO_BELIEVE = 3
@@ -78,6 +80,9 @@ class Changes:
         if not (self._has_event(agreed) or self._is_heartbeat(now)):
             self._allowance -= 1
         reading = {name: value for name, value in agreed.items() if name != "peak_current_ka" or self._is_surge(agreed)}
+        # A register keeps its last verdict. Sent again, that would count as a new test, and overrule a person's.
+        if reading.get("passed") == self.sent.values.get("passed") and len(reading) > 1:
+            reading.pop("passed", None)
         self.sent, self._odd_counts = Sent(self.sent.values | agreed, now), []
         return reading
 

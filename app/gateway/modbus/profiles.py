@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from app.gateway.values import Conversion, ValueName, Values, leave_out_impossible
+from app.gateway.values import FLAGS, Conversion, ValueName, Values, leave_out_impossible
 
 Table = Literal["coil", "discrete", "holding", "input"]
 Order = Literal["ABCD", "CDAB", "BADC", "DCBA"]
@@ -146,7 +146,7 @@ def _all_ones(profile: Profile, cells: Mapping[Cell, int | str]) -> set[ValueNam
     read = {name: point for name, point in profile.items() if all(isinstance(cells[each], int) for each in point.cells)}
     registers = {cell for point in read.values() if point.table not in BIT_TABLES for cell in point.cells}
     has_unsigned = any(
-        name != "disconnected" and point.type == "u16" and not point.all_ones & set(point.missing)
+        name not in FLAGS and point.type == "u16" and not point.all_ones & set(point.missing)
         for name, point in read.items()
         if point.table not in BIT_TABLES
     )

@@ -111,7 +111,7 @@ def _figures(site: str | None, counts: Counter[str]) -> SiteFigures:
 
 def _waiting(context: Context, who: Principal, query: ReportQuery) -> list[Waiting]:
     """An alert counts once for each severity that it reached, from then until it was next acknowledged or shelved."""
-    hours: dict[Severity, list[float]] = {"failed": [], "replace": [], "silent": []}
+    hours: dict[Severity, list[float]] = {"failed": [], "replace": [], "silent": [], "test": []}
     unhandled = Counter[tuple[Severity, bool]]()
     with context.database.read() as connection:
         reached = {key: time for key, time in periods.severities_reached(connection).items() if query.holds(time)}

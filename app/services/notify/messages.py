@@ -19,8 +19,8 @@ from app.services.offload import offload_if_large
 from app.storage.subscriptions import Subscription
 from app.times import in_zone, with_times_in
 
-_HEADINGS = {"failed": "FAILED", "replace": "REPLACE", "silent": "SILENT"}
-_COUNTED = {"failed": "failed", "replace": "to replace", "silent": "silent"}
+_HEADINGS = {"failed": "FAILED", "replace": "REPLACE", "test": "TEST", "silent": "SILENT"}
+_COUNTED = {"failed": "failed", "replace": "to replace", "test": "to test", "silent": "silent"}
 _PLAN_DAYS, _IN_A_DIGEST, _NAMED = 90, 20, 3
 
 

@@ -18,7 +18,7 @@ from app.storage import deliveries, gateways, subscriptions, webhooks
 from app.storage.subscriptions import Subscription
 from app.times import DAY, SECOND, iso, iso_or_none, now
 
-SEVERITIES: tuple[Severity, ...] = ("silent", "replace", "failed")
+SEVERITIES: tuple[Severity, ...] = ("silent", "test", "replace", "failed")
 RETRY_AFTER_S = (5, 30, 120, 600, 1800, 3600, *[6 * 3600] * 16)  # a little over four days in all
 GATHER = 5 * SECOND  # so that what happens together is told together
 _KEPT = 90 * DAY

@@ -11,6 +11,7 @@ from app.schemas.alerts import Cause
 from app.services.alerts.repository import AlertRepository
 from app.services.alerts.rules import Observation
 from app.services.context import Context
+from app.storage.alerts import AlertState
 from app.storage.checkpoints import Checkpoint
 from app.storage.devices import Device
 from app.varistor.reading import Reading
@@ -39,6 +40,14 @@ class Replay(NamedTuple):
     first_heard: int = 0  # an alert that began before this is an earlier module's
 
 
+class PresentAlert(NamedTuple):
+    """An alert that follows from the device's present state alone, whatever its past."""
+
+    cause: Cause
+    state: AlertState | None
+    because: str  # why the alert closes, if it does
+
+
 @dataclass(slots=True)
 class Derived:
     """A device's new state. It holds only while the device's facts are those that it was derived from."""
@@ -49,6 +58,7 @@ class Derived:
     alert: Replay | Sequence[Observation]  # or only the steps since the state was last derived
     checkpoint: Checkpoint | None = None
     kept_forecast: KeptForecast | None = None
+    other_alerts: Sequence[PresentAlert] = ()
 
 
 @dataclass

@@ -117,5 +117,7 @@ def _apply(
         else:
             for seen in each.alert:
                 alerts.observe(device, each.cause, seen)
+        for cause, state, because in each.other_alerts:
+            alerts.settle(device, cause, state, because)
     checkpoints.save(connection, [each.checkpoint for each in derived if each.checkpoint])
     forecasts.keep(connection, [(locked[each.device_id], each.kept_forecast) for each in derived if each.kept_forecast])

@@ -19,6 +19,7 @@ from app.services.state.derivation import Derived, Replay, Sources
 from app.services.varistors.observing import MOST_FORECASTS, observation, observations_of, replay_alert
 from app.services.varistors.policy import Policy, case_of, limits_in_force
 from app.services.varistors.summaries import checkpoint_due, current_summary, extend_by, module_size, stored_summary
+from app.services.varistors.surge_alert import surge_alert
 from app.services.varistors.trips import trips_among, with_trips
 from app.storage import readings
 from app.storage.devices import Device, urgency_of
@@ -100,7 +101,11 @@ def _derive_group(sources: Sources, policy: Policy, group: Sequence[_Module], mo
         key = f"{iso(policy.moment)[:7]}/{device.module}/{forecast['status']}/{strongest_evidence(forecast['basis'])}"
         if key != device.kept and outlook.curve is not None and not device.retired_at:
             columns["kept"], kept = key, kept_forecast_of(forecast, policy.moment)
-        derived.append(Derived(device.id, columns, "life", alert, checkpoint_due(device, columns["summary"]), kept))
+        checkpoint, surge = (
+            checkpoint_due(device, columns["summary"]),
+            surge_alert(device, module.today.summary, forecast),
+        )
+        derived.append(Derived(device.id, columns, "life", alert, checkpoint, kept, [surge]))
     return derived
 
 

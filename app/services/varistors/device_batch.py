@@ -264,10 +264,12 @@ class DeviceBatch:
 def _repeats(new: StoredReading, old: StoredReading) -> bool:
     """Two sweeps are compared as posted."""
     if new.sweep and old.sweep:
+        # Releases up to 0.2.0 stored the mean of a sweep's two polarities, which no fit gives now.
+        is_mean = old.reading.u_1ma_negative_v is None and new.reading.u_1ma_negative_v is not None
         return (
             new.sweep == old.sweep
-            and new.reading.values[2:] == old.reading.values[2:]
-            and is_close(new.reading.u_1ma_v, old.reading.u_1ma_v)
+            and new.reading.values[3:] == old.reading.values[3:]
+            and (is_mean or all(map(is_close, new.reading.values[1:3], old.reading.values[1:3])))
         )
     return repeats(new.reading, old.reading)
 

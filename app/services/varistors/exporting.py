@@ -27,6 +27,7 @@ from app.storage.readings import StoredReading
 from app.varistor.summary import extend, summarise
 
 _PLACE = ("site", "cabinet", "slot")
+_TEST_RESULTS = ("u_1ma_negative_v", "sparkover_v", "passed")
 _ROWS_AT_ONCE = 2000
 
 
@@ -41,7 +42,7 @@ def export_history(
             condition = condition_for(connection, context, who, wanted, retired_too=True)
         limits = sorted({name for text in devices.own_limits(connection, condition) for name in orjson.loads(text)})
         portions = devices.portions(connection, condition, MANY_READINGS)
-    columns = list(dict.fromkeys((*EXPORTED, *MODULE_COLUMNS, "online_leakage_ua", *_PLACE, *limits)))
+    columns = list(dict.fromkeys((*EXPORTED, *MODULE_COLUMNS, "online_leakage_ua", *_PLACE, *_TEST_RESULTS, *limits)))
     return chain(csv_chunks(columns, []), *(_portion(context, some, period, columns) for some in portions))
 
 
@@ -90,7 +91,8 @@ def _streamed(
 
 def _attach_telling_sweeps(connection: sa.Connection, device_id: str, stored: Sequence[StoredReading]) -> None:
     """Only where a sweep says more than its alpha."""
-    readings.attach_sweeps(connection, device_id, [each for each in stored if each.reading.sweep_state != "varistor"])
+    telling = [each for each in stored if each.reading.sweep_state != "varistor" or each.reading.better_alpha]
+    readings.attach_sweeps(connection, device_id, telling)
 
 
 def _text(context: Context, ids: Sequence[str], period: Period, columns: list[str]) -> Iterator[str]:

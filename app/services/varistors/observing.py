@@ -27,6 +27,7 @@ _FORECAST_AT_ONCE = 500
 # A step is three times the leakage, or 20 K: well above what noise and the weather do between two readings.
 _STEPS_PAST_LIMIT: dict[str, Callable[..., float]] = {
     "leakage_over_limit": lambda leakage_ua, limit: math.log(leakage_ua / limit, 3),
+    "online_leakage_over_limit": lambda leakage_ua, limit: math.log(leakage_ua / limit, 3),
     "too_hot": lambda temperature_c, limit: (temperature_c - limit) / 20,
 }
 

@@ -3,7 +3,6 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 
 import orjson
@@ -25,7 +24,7 @@ from app.varistor.summary import SUMMARY_VERSION, Summary
 
 @lru_cache(maxsize=1024)
 def limits_of(fleet: Limits, part: str | None, own: str | None) -> Limits:
-    return replace(fleet, **orjson.loads(part or "{}") | orjson.loads(own or "{}"))
+    return fleet.overridden_by(orjson.loads(part or "{}") | orjson.loads(own or "{}"))
 
 
 def limits_in_force(connection: sa.Connection, context: Context, found: Sequence[Device]) -> list[Limits]:
@@ -41,6 +40,8 @@ def require_in_order(limits: Limits) -> None:
         raise Invalid(
             f"must not be below nominal_discharge_ka, which is {limits.nominal_discharge_ka:g}", "max_discharge_ka"
         )
+    if (limits.sparkover_max_v or math.inf) <= (limits.sparkover_min_v or 0):
+        raise Invalid(f"must be above sparkover_min_v, which is {limits.sparkover_min_v:g}", "sparkover_max_v")
 
 
 def case_of(device: Device, summary: Summary, limits: Limits, at: int) -> Case:
