@@ -111,7 +111,7 @@ def _figures(site: str | None, counts: Counter[str]) -> SiteFigures:
 
 def _waiting(context: Context, who: Principal, query: ReportQuery) -> list[Waiting]:
     """An alert counts once for each severity that it reached, from then until it was next acknowledged or shelved."""
-    hours: dict[Severity, list[float]] = {"failed": [], "replace": [], "silent": [], "test": []}
+    hours: dict[Severity, list[float]] = {"failed": [], "replace": [], "silent": []}
     unhandled = Counter[tuple[Severity, bool]]()
     with context.database.read() as connection:
         reached = {key: time for key, time in periods.severities_reached(connection).items() if query.holds(time)}
@@ -123,11 +123,12 @@ def _waiting(context: Context, who: Principal, query: ReportQuery) -> list[Waiti
             continue
         if severity == "failed" and alert.standing.peak < FAILED:  # what showed the failure was taken back
             continue
+        waits = hours.setdefault(severity, [])  # `test` has a row only in a period with such an alert
         handled = (
             each.at for each in alert.handlings if (each.action == "acknowledge" or each.until) and each.at >= time
         )
         if first := next(handled, None):
-            hours[severity].append((first - time) / _HOUR)
+            waits.append((first - time) / _HOUR)
         else:
             unhandled[severity, alert.closed_at is not None] += 1
     return [
