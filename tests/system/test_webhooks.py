@@ -18,7 +18,7 @@ def test_a_signed_webhook_is_retried_across_a_restart_and_not_redirected(start, 
         hook = api.post("webhooks", {"url": f"http://127.0.0.1:{receiver.server_port}/hook"})
         assert "secret" not in api.get("webhooks")["items"][0]
         api.device("a", site="北京")
-        api.feed("a", [{"surge_count": 0, "alpha": 10}])
+        api.feed("a", [{"surge_count": 0, "alpha": 4}])
         deliveries = f"webhooks/{hook['id']}/deliveries"
         eventually(lambda: api.get(deliveries)["items"][0]["last_result"] == "HTTP 307")
     receiver.status = 204
@@ -52,7 +52,7 @@ def test_retry_after_pauses_a_receiver_and_410_switches_it_off(api, context, rec
     hook = api.post("webhooks", {"url": receiver.url})
     for name in "ab":
         api.device(name)
-        api.feed(name, [{"surge_count": 0, "alpha": 10}])
+        api.feed(name, [{"surge_count": 0, "alpha": 4}])
     receiver.status, receiver.headers = 429, {"Retry-After": "1000"}
     first, second = results(api, context, hook)
     wait_s = (datetime.fromisoformat(first["next_attempt_at"]) - datetime.now(UTC)).total_seconds()
@@ -78,7 +78,7 @@ def test_a_receiver_that_spins_out_its_answer_meets_a_deadline_and_holds_up_no_o
     monkeypatch.setattr(webhooks, "DEADLINE_S", 1)
     slow, sound = (api.post("webhooks", {"url": receiver.url + path}) for path in ("/slow", "/sound"))
     api.device("a")
-    api.feed("a", [{"surge_count": 0, "alpha": 10}])
+    api.feed("a", [{"surge_count": 0, "alpha": 4}])
     Dispatcher(context)()
     eventually(lambda: api.get(f"webhooks/{sound['id']}/deliveries")["items"][0]["delivered_at"])
     assert (

@@ -53,7 +53,7 @@ def test_every_route_needs_a_token_and_its_role(client, context):
 def test_a_prefix_matches_whole_segments_and_hides_the_rest(api, client, context):
     for name in ("line1", "line1.a", "line10", "LINE1.a"):
         api.device(name, site=name)
-        api.feed(name, [{"surge_count": 0, "alpha": 10}])
+        api.feed(name, [{"surge_count": 0, "alpha": 4}])
     other_alert = api.alerts(device_id="line10")[0]["id"]
     client.headers.update(bearer(context, "admin", "line1"))
     assert {each["id"] for each in api.get("devices")["items"]} == {"line1", "line1.a"}

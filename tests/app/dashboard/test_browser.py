@@ -227,6 +227,30 @@ def test_correcting_an_inverters_record(page, api, token):
     press(page, "Void this capture", "No captures that count")
 
 
+def test_a_gas_tube_is_described_tested_and_corrected(page, api, token):
+    api.device("a", cabinet="C1", part_number="P")
+    sign_in(page, token, "/parts/P")
+    page.get_by_text("Edit ratings and limits").click()
+    page.get_by_label("Technology").select_option("gdt")
+    page.get_by_label("Lowest sparkover, V").fill("480")
+    with page.expect_navigation():
+        page.get_by_role("button", name="Save part").click()
+    page.goto("/inspection?cabinet=C1")
+    page.get_by_label("Sparkover, V of a").fill("600")
+    page.get_by_label("Negative polarity, V of a").fill("-590")
+    page.get_by_label("Verdict on a").select_option("false")
+    press(page, "Save inspection", "1 saved")
+    expect(page.locator("[data-device=a]")).to_contain_text("it failed a test")
+    page.goto("/devices/a")
+    expect(page.get_by_label("Forecast")).to_contain_text("gas tube")
+    page.get_by_text("Correct", exact=True).click()
+    page.locator("select[name=passed]").select_option("true")
+    with page.expect_navigation():
+        page.get_by_role("button", name="Save the right values").click()
+    (right,) = (each for each in api.history("a") if not each["voided"])
+    assert (right["sparkover_v"], right["u_1ma_negative_v"], right["passed"]) == (600, 590, True)
+
+
 def test_a_cabinets_inspection_with_a_slip(page, api, token):
     for name in "abc":
         api.device(name, site="North", cabinet="C1", slot=name, part_number="P")

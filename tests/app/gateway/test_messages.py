@@ -18,6 +18,8 @@ BY_TOPIC, ANY = TABLE + 'topic = "spd/{device_id}"\n', TABLE + 'topic = "#"\n'
 FIELDS = 'fields = { surge_count = "n", temperature_c = { path = "t", scale = 0.1, missing = [32767] } }\n'
 S, ISO = 1784000000, "2026-07-14T03:33:20+00:00"
 TIMED = {"surge_count": 3, "temperature_c": 21.5, "measured_at": ISO}
+RESULTS = {"u_1ma_negative_v": -546, "sparkover_v": 600, "passed": False}
+TRIP_WITH_MILLIAMPS = {"disconnected": True, "sweep": {"voltage_v": [585, 602, 620], "current_a": [0.1, 0.3, 1]}}
 N_T = {"n": 3, "t": 215}
 
 
@@ -30,6 +32,8 @@ def encoded(payload):
     [
         (BY_TOPIC, TIMED | {"measured_at": S}, [("a", TIMED)]),
         (BY_TOPIC, b"\xef\xbb\xbf" + encoded(TIMED) + b"\r\n\0", [("a", TIMED)]),
+        (BY_TOPIC, TIMED | RESULTS, [("a", TIMED | RESULTS)]),
+        (BY_TOPIC, TIMED | TRIP_WITH_MILLIAMPS, [("a", TIMED | TRIP_WITH_MILLIAMPS)]),
         (ANY, {"items": [TIMED | {"device_id": "x"}]}, [("x", TIMED)]),
         (
             ANY + 'fields = { device_id = "d.0", surge_count = "v.n.1" }',

@@ -103,6 +103,12 @@ def reading(count=7, degrees=25.0, tripped=False, device="u1"):
         ("disconnected", {"tripped": [2, 3], "healthy": [1]}, [1], False),
         ("disconnected", {"tripped": ["2"], "healthy": [1]}, [2], True),
         ("disconnected", {"tripped": [2], "healthy": [1]}, [0], "neither among"),
+        ("passed", {}, [1], True),
+        ("passed", {"bit": 2, "invert": True}, [0b100], False),
+        ("passed", {"tripped": [2], "healthy": [1], "missing": [0]}, [2], False),
+        ("passed", {"tripped": [2], "healthy": [1], "missing": [0]}, [0], None),
+        ("u_1ma_negative_v", {"type": "s16"}, [0xFDDE], -546),
+        ("sparkover_v", {"scale": 0.1}, [6015], 601.5),
         ("disconnected", {}, [0xFF00], "neither 0 nor 1"),
         ("surge_count", {"type": "f32"}, [0, 0x4041], "too small to be true"),
         ("temperature_c", {}, [0x7FFF], "32767 is refused"),
@@ -315,6 +321,13 @@ def test_the_next_poll_confirms_where_a_second_read_fails(station):
     each.bus.set(1, "input", 0, 215, 0x0300)
     each.bus.meddle = lambda _, answer: answer if len(each.bus.requests) % 2 else None
     assert each.poll(2) == [reading(3, 21.5, True)]
+
+
+def test_a_heartbeat_does_not_repeat_a_verdict():
+    changes = Changes({}, 3600, None)
+    polls = [{"surge_count": 1, "passed": passed} for passed in (True, True, False)]
+    sent = [changes.confirm(values, values, (10**9 + 3600 * k) * SECOND) for k, values in enumerate(polls)]
+    assert sent == [polls[0], {"surge_count": 1}, polls[2]]
 
 
 def test_a_peak_is_not_paired_with_the_count_before_it():

@@ -50,7 +50,7 @@ def test_the_alert_of_a_wild_reading_closes_after_a_calm_run(api):
 
 
 def test_a_shelved_alert_comes_back(api):
-    post_each(api, [10], 0)
+    post_each(api, [4], 0)
     api.post(f"alerts/{api.alerts()[0]['id']}/shelve", {"days": 1e-9})
     assert len(api.alerts()) == 1
 
@@ -81,14 +81,14 @@ def test_an_alert_on_u_1ma_outlasts_a_low_baseline_and_an_edit(api, volts):
 
 
 def test_what_a_fast_clock_sent_before_a_replacement_stays_before_it(api):
-    api.feed("a", [{"surge_count": 9, "alpha": 12, "measured_at": iso(now() + DAY // 3)}])
+    api.feed("a", [{"surge_count": 9, "alpha": 4, "measured_at": iso(now() + DAY // 3)}])
     api.post("devices/a/replacements")
     assert (api.history("a"), api.alerts()) == ([], [])
 
 
 def test_alerts_come_by_severity_in_pages_and_by_site(api):
     api.device("b", site="South")
-    api.feed("b", [{"surge_count": 0, "alpha": 10}])
+    api.feed("b", [{"surge_count": 0, "alpha": 4}])
     post_each(api, [50, 22], 0)
     first = api.get("alerts", limit=1)
     assert [each["severity"] for each in first["items"] + api.alerts(cursor=first["next_cursor"])] == [

@@ -24,6 +24,7 @@ SHARED = len(NAMES)  # of every four surges each device alone has one, and any o
 
 def reading(count):
     values = {"alpha": 12 if count % 17 == 5 else round(50 - 29 * (count / COUNTS) ** 1.5, 2)}
+    values |= {"u_1ma_v": 620, "u_1ma_negative_v": 620 - count, "sparkover_v": 600 + count, "passed": count != 22}
     return {"surge_count": count, "measured_at": ago(5 * (COUNTS - count)), **values}
 
 
@@ -66,7 +67,7 @@ class Depot:
 
     def step(self):
         kinds = [self.post, self.edit, self.history, self.device_list, self.replace, self.merge, self.void] * 2
-        kinds += [self.retire, self.limit, self.model, self.worker, self.post, *[self.undo] * 7]
+        kinds += [self.surge, self.surge, self.retire, self.limit, self.model, self.worker, self.post, *[self.undo] * 7]
         self.random.choice(kinds)(self.random.choice([each["id"] for each in devices(self.api)]))
 
     def readings(self, name):
@@ -75,6 +76,7 @@ class Depot:
 
     def fields(self, name):
         options = {"site": ["North", "South"], "cabinet": ["1", "2"], "alpha_end_of_life": [15, 30, 45]}
+        options |= {"technology": ["mov", "gdt"], "sparkover_max_v": [630, 700], "max_discharge_ka": [40, 80]}
         if self.api.get(f"devices/{name}")["module"] == 1:  # an edit of a later module goes when that module goes
             options["part_number"] = ["P", "Q"]
         return {key: self.random.choice(options[key]) for key in self.random.sample(sorted(options), 2)}
@@ -84,6 +86,16 @@ class Depot:
         prefer = self.random.choice([{}, {"Prefer": "return=minimal"}])
         if not self.api.get(f"devices/{name}")["retired_at"]:
             self.take(Step("POST", "measurements", {"items": items}, headers=prefer))
+
+    def surge(self, name):
+        """A surge after all the tests, at a count that this device alone has."""
+        body = {
+            "surge_count": COUNTS + NAMES.index(name),
+            "measured_at": ago(3 - NAMES.index(name)),
+            "peak_current_ka": 60,
+        }
+        if not self.api.get(f"devices/{name}")["retired_at"]:
+            self.take(Step("POST", f"devices/{name}/measurements", body))
 
     def edit(self, name):
         self.take(Step("PUT", f"devices/{name}", self.fields(name)))
@@ -114,7 +126,7 @@ class Depot:
     def limit(self, _):
         path = f"parts/{self.random.choice('PQ')}"
         self.standing = [each for each in self.standing if each.path != path]
-        self.take(Step("PUT", path, {"alpha_end_of_life": self.random.choice([None, 10, 35])}))
+        self.take(Step("PUT", path, {"alpha_end_of_life": self.random.choice([None, 10, 35]), "max_discharge_ka": 50}))
 
     def model(self, _):
         self.uses_bundle = not self.uses_bundle
@@ -170,7 +182,7 @@ def void_paths(api):
 def state(api, context):
     """Without the times at which things were typed in or heard."""
     refreshing.refresh_all(context)
-    found = {("alert", each["device_id"]): (each["severity"], each["message"]) for each in api.alerts()}
+    found = {("alert", each["device_id"], each["cause"]): (each["severity"], each["message"]) for each in api.alerts()}
     for device in devices(api):
         forecast, name = device.pop("forecast") or {}, device["id"]
         device |= {"retired_at": bool(device["retired_at"]), "last_seen_at": None, "silent": None}

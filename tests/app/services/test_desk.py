@@ -227,10 +227,10 @@ def test_a_large_fleets_plan_is_kept_for_a_minute_but_follows_people_at_once(api
     for name in "ab":
         api.device(name)
     assert api.get("planning")["total"]["due_now"] == 0
-    api.feed("a", [{"surge_count": 0, "alpha": 10}])
+    api.feed("a", [{"surge_count": 0, "alpha": 4}])
     assert api.get("planning")["total"]["due_now"] == 0
     api.device("c")
     assert [api.get("planning")["total"][name] for name in ("devices", "due_now")] == [3, 1]
-    api.feed("b", [{"surge_count": 0, "alpha": 10}])
+    api.feed("b", [{"surge_count": 0, "alpha": 4}])
     monkeypatch.setattr(planning, "_KEPT_S", 0)
     assert api.get("planning")["total"]["due_now"] == 2

@@ -33,7 +33,7 @@ def test_a_dry_run_shows_what_would_change_and_changes_nothing(api, client):
 
 def test_an_import_is_undone_as_a_whole(api):
     api.device("b", site="Old", slot="1")
-    api.feed("b", [{"surge_count": 0, "alpha": 12, "measured_at": day(0)}])
+    api.feed("b", [{"surge_count": 0, "alpha": 4, "measured_at": day(0)}])
     api.post(f"alerts/{api.alerts()[0]['id']}/acknowledge")
     before, done = state(api), api.upload(HISTORY)
     assert undo(api, done) == {

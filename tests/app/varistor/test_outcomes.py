@@ -37,8 +37,8 @@ def record(*alphas, number=1, **fields):
         (record(50, 45, removed_at=START + 150 * DAY, removal_reason="failed"), (100, 150, True)),
         (record(50, 45, 19, removed_at=START + 150 * DAY, bench_verdict="sound"), (100, 150, False)),
         (record(50, 45, 19, watched_from=START + 90 * DAY), (90, 120, True)),
-        (record(19, 18, watched_from=START + 90 * DAY), (90, 90, False)),
-        (record(19, 18, number=2), (1, 100, True)),
+        (record(4, 3, watched_from=START + 90 * DAY), (90, 90, False)),
+        (record(4, 3, number=2), (1, 100, True)),
     ],
     ids=[
         "limit",

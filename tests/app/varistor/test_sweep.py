@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from app.varistor.sweep import fit_sweep, two_point_alpha
+from app.varistor.sweep import SweepFit, fit_sweep, two_point_alpha
 
 
 def curve(alpha, currents, leak_ohms=2e8, series_ohms=0.5):
@@ -68,3 +68,46 @@ def test_points_at_the_instruments_limit_are_left_out():
 
 def test_u_1ma_is_not_guessed_from_afar():
     assert fit_sweep([170, 175, 180], [0.1, 0.32, 1]).u_1ma_v is None
+
+
+def both_polarities(positive, negative):
+    """Each is (alpha, U_1mA)."""
+    current = np.logspace(-6, -2, 17)
+    (up, down) = (volts * (current / 1e-3) ** (1 / alpha) for alpha, volts in (positive, negative))
+    return [*up, *-down], [*current, *-current]
+
+
+def test_each_polarity_keeps_its_voltage_and_the_lower_alpha_counts():
+    fit = fit_sweep(*both_polarities((50, 632), (18, 546)))
+    assert (fit.alpha, fit.better_alpha, fit.u_1ma_v, fit.u_1ma_negative_v) == pytest.approx((18, 50, 632, 546))
+    assert fit_sweep(*both_polarities((50, 620), (48, 620))).better_alpha is None
+    assert fit_sweep(*both_polarities((50, 620), (1, 200))).state == "shorted"
+
+
+def test_a_polarity_that_was_not_swept_to_the_knee_is_left_out():
+    voltage, current = curve(40, np.logspace(-7, -2, 20))
+    fit = fit_sweep([-30, -20, -10, *voltage], [-1.5e-7, -1e-7, -5e-8, *current])
+    assert (fit.state, fit.alpha, fit.u_1ma_negative_v) == ("varistor", pytest.approx(40, rel=0.02), None)
+
+
+@pytest.mark.parametrize("scale", [1e3, 1e6])
+@pytest.mark.parametrize("leak_ohms", [2e7, 2e8, np.inf])
+@pytest.mark.parametrize("decades", [(-7, -2), (-6, -3), (-5, -2), (-4, -3)])
+def test_currents_in_a_smaller_unit_give_no_values(scale, leak_ohms, decades):
+    voltage, current = curve(40, np.logspace(*decades, 20), leak_ohms)
+    assert fit_sweep(voltage, scale * current) == SweepFit("wrong_unit")
+
+
+def test_a_pulsed_curve_that_goes_on_to_amperes_is_still_fitted():
+    assert fit_sweep(*curve(40, np.logspace(-4, 2, 25))).alpha == pytest.approx(40, rel=0.03)
+
+
+@pytest.mark.parametrize("farads", [1e-9, 3e-9, 8e-9])
+@pytest.mark.parametrize("peak_v", [480, 620, 650])
+def test_an_ac_curve_of_a_sound_disc_gives_no_values(farads, peak_v):
+    phase, admittance = np.linspace(0, 2 * np.pi, 200), 2 * np.pi * 50 * farads
+    voltage = peak_v * np.sin(phase)
+    current = admittance * peak_v * np.cos(phase) + 1e-3 * np.sign(voltage) * np.abs(voltage / 620) ** 40
+    assert fit_sweep(voltage, current) == SweepFit("capacitive")
+    rms = np.linspace(20, peak_v / np.sqrt(2), 15)
+    assert fit_sweep(rms, np.hypot(admittance * rms, 3e-4 * (rms / 438) ** 40)) == SweepFit("capacitive")
