@@ -81,6 +81,7 @@ class Calibration:
     failures: int = 0
     measured: Factors = field(default_factory=dict)
     unmeasured: Factors = field(default_factory=dict)  # fitted to every module, as if none were measured
+    module_years: float = 0.0  # the time at risk that it was learnt from
 
     def factor(self, groups: Groups, is_measured: bool = False) -> float:
         """Return the product of the factors for the fleet and for this part, batch and site."""
@@ -139,12 +140,13 @@ def _exposure(spells: Sequence[Spell], curves: Array, start: float, end: float) 
 
 
 def fit_calibration(spells: Sequence[Spell]) -> Calibration:
-    """Fit the calibration to these spells. Without a failure in a spell's first year, every factor is 1."""
-    failures = sum(each.found_after > each.sound_for and each.sound_for <= YEAR for each in spells)
-    if not failures:
+    """Fit the calibration to these spells. Time without failures lowers the factors."""
+    if not spells:
         return Calibration()
+    failures = sum(each.found_after > each.sound_for and each.sound_for <= YEAR for each in spells)
+    module_years = round(sum(min(each.sound_for, YEAR) for each in spells) / YEAR, 1)
     unmeasured = [each._replace(is_measured=False, hazards=each.unmeasured_hazards) for each in spells]
-    return Calibration(failures, _fit_factors(spells), _fit_factors(unmeasured))
+    return Calibration(failures, _fit_factors(spells), _fit_factors(unmeasured), module_years)
 
 
 def _fit_factors(spells: Sequence[Spell]) -> Factors:

@@ -121,7 +121,7 @@ def _learn(context: Context, only_if_changed: bool) -> tuple[Calibration, Stored
         calibration, stored = policy.calibration, before._replace(occasion=occasion + digest)
     else:
         calibration = calibration_from(context, lives, lambda part: models.get(part, models[None]))
-        body = orjson.dumps(asdict(calibration)).decode() if calibration.failures else "{}"
+        body = orjson.dumps(asdict(calibration)).decode() if calibration.failures or calibration.module_years else "{}"
         stored = StoredCalibration(policy.field_bundles, occasion + digest, body, policy.moment)
     save(context, fleet)
     return calibration, stored

@@ -75,9 +75,11 @@ def test_each_batch_gets_its_own_factor():
     )  # another maker's batch of that name
 
 
-def test_one_failure_moves_it_a_little_and_none_not_at_all():
+def test_one_failure_moves_it_a_little_and_time_without_any_lowers_it():
     sound = [Spell(Groups("P"), False, STEADY, STEADY, 365, 365)]
-    assert fit_calibration(sound * 50) == Calibration()
+    assert fit_calibration([]) == Calibration()
+    clean = fit_calibration(sound * 50)
+    assert clean.module_years == 50 and clean.factor(Groups("P")) < 0.5
     assert 1.2 < fit_calibration([Spell(Groups("P"), False, STEADY, STEADY, 30, 31)]).factor(Groups("P")) < 2.5
 
 
