@@ -47,7 +47,7 @@ class ModuleForecasts(NamedTuple):
 
     record: ModuleRecord
     life: Life
-    told: Sequence[KeptForecast]  # oldest first
+    forecasts: Sequence[KeptForecast]  # oldest first
 
 
 class Share(TypedDict):
@@ -106,14 +106,14 @@ def kept_forecast_of(forecast: Forecast, at: int) -> KeptForecast:
 def track_record(modules: Iterable[ModuleForecasts], now: int) -> TrackRecord:
     """Score the forecasts made before each life ended: in total, by part, and by the last one's evidence."""
     kept = [
-        each._replace(told=told)
+        each._replace(forecasts=earlier)
         for each in modules
-        if (told := [one for one in each.told if one.made_at < each.life.ended_at])
+        if (earlier := [one for one in each.forecasts if one.made_at < each.life.ended_at])
     ]
     by_part, by_basis = defaultdict(list), defaultdict(list)
     for each in kept:
         by_part[each.record.groups.part_number or ""].append(each)
-        by_basis[each.told[-1].basis].append(each)
+        by_basis[each.forecasts[-1].basis].append(each)
     return {
         "total": _line(None, kept, now),
         "by_part_number": [_line(name or None, by_part[name], now) for name in sorted(by_part)],
@@ -121,12 +121,12 @@ def track_record(modules: Iterable[ModuleForecasts], now: int) -> TrackRecord:
     }
 
 
-def _outcome(told: KeptForecast, life: Life, days: float, now: int) -> bool | None:
+def _outcome(forecast: KeptForecast, life: Life, days: float, now: int) -> bool | None:
     """Whether the module failed within `days` of the forecast.
 
     None until those days have passed, or if observation ended within them without a failure.
     """
-    end = told.made_at + days * DAY
+    end = forecast.made_at + days * DAY
     if end > now or (life.ended_at < end and not life.failed):
         return None
     return life.failed and life.ended_at <= end
@@ -138,36 +138,46 @@ def _share(outcomes: Iterable[bool | None], wanted: bool) -> Share:
 
 
 def _line(name: str | None, modules: Sequence[ModuleForecasts], now: int) -> TrackLine:
-    failed = [each for each in modules if each.life.failed and each.life.ended_at - each.told[-1].made_at <= YEAR * DAY]
+    failed = [
+        each for each in modules if each.life.failed and each.life.ended_at - each.forecasts[-1].made_at <= YEAR * DAY
+    ]
     warnings = [
         (each.life.ended_at - run[-1].made_at) / DAY
         for each in failed
-        if (run := list(takewhile(lambda told: told.status in ("watch", "replace"), reversed(each.told))))
+        if (run := list(takewhile(lambda forecast: forecast.status in ("watch", "replace"), reversed(each.forecasts))))
     ]
     # Only each month's first forecast counts, since a module in trouble has more of them.
     monthly = [
-        (told, each.life)
+        (forecast, each.life)
         for each in modules
-        for told in {iso(one.made_at)[:7]: one for one in reversed(each.told)}.values()
+        for forecast in {iso(one.made_at)[:7]: one for one in reversed(each.forecasts)}.values()
     ]
-    years = [(told.chance_365, came) for told, life in monthly if (came := _outcome(told, life, YEAR, now)) is not None]
+    years = [
+        (forecast.chance_365, came)
+        for forecast, life in monthly
+        if (came := _outcome(forecast, life, YEAR, now)) is not None
+    ]
     removed = [each.record for each in modules if each.record.removed_at and not each.life.failed]
-    first_alerts = [(next((one for one in each.told if one.status == "replace"), None), each.life) for each in modules]
+    first_alerts = [
+        (next((one for one in each.forecasts if one.status == "replace"), None), each.life) for each in modules
+    ]
     return {
         "name": name,
         "modules": len(modules),
         "failures": len(failed),
         "enough_outcomes": len(failed) >= ENOUGH_FAILURES,
         "warned": len(warnings),
-        "alerted": sum(each.told[-1].status == "replace" for each in failed),
+        "alerted": sum(each.forecasts[-1].status == "replace" for each in failed),
         "median_warning_days": round(median(warnings)) if warnings else None,
-        "failed_before_p05": _share((_outcome(told, life, told.days_p05, now) for told, life in monthly), True),
-        "outlived_p95": _share((_outcome(told, life, told.days_p95, now) for told, life in monthly), False),
+        "failed_before_p05": _share(
+            (_outcome(forecast, life, forecast.days_p05, now) for forecast, life in monthly), True
+        ),
+        "outlived_p95": _share((_outcome(forecast, life, forecast.days_p95, now) for forecast, life in monthly), False),
         "chances": [_band(low, high, years) for low, high in pairwise(_BANDS)],
         "taken_out_working": len(removed),
         "sound_on_the_bench": sum(record.bench_verdict == "sound" for record in removed),
         "outlived_replace_by_a_year": _share(
-            (_outcome(told, life, YEAR, now) for told, life in first_alerts if told), False
+            (_outcome(forecast, life, YEAR, now) for forecast, life in first_alerts if forecast), False
         ),
     }
 

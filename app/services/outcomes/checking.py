@@ -27,8 +27,8 @@ def kept_record(context: Context, who: Principal) -> TrackRecord:
             for record in (record for each in some for record in each.records):
                 # Until a replacement was recorded, the forecasts were of the module before it.
                 since = max(record.installed_at or 0, record.recorded_at or 0) if record.number > 1 else 0
-                if told := [each for each in kept[record.device_id] if each.made_at >= since]:
-                    yield ModuleForecasts(record, life_of(record, moment), told)
+                if own_forecasts := [each for each in kept[record.device_id] if each.made_at >= since]:
+                    yield ModuleForecasts(record, life_of(record, moment), own_forecasts)
 
     moment = now()
     return track_record(followed(), moment)
@@ -73,6 +73,6 @@ def backtest(context: Context, as_of: int) -> tuple[TrackRecord, list[str]]:
             for (_, known), (forecast, curve) in zip(some, found, strict=True):
                 if curve is not None:
                     record = records[known.device_id][known.number - 1]
-                    told = [kept_forecast_of(forecast, as_of)]
-                    followed.append(ModuleForecasts(record, life_of(record, moment, logs), told))
+                    own_forecasts = [kept_forecast_of(forecast, as_of)]
+                    followed.append(ModuleForecasts(record, life_of(record, moment, logs), own_forecasts))
     return track_record(followed, moment), sorted(passed_over)
