@@ -124,7 +124,7 @@ def edit_device(
     device = edited(connection, context, record.device, values)
     before, after = own_values(record.device), own_values(device)
     given = {name: after.get(name) for name in values if name != "kind" or before["kind"] != after["kind"]}
-    rows = (record.rows or [Module(device.id)]) if device.kind == "varistor" else []
+    rows = (record.modules or [Module(device.id)]) if device.kind == "varistor" else []
     if rows:
         if device.installed_at and rows[1:] and device.installed_at >= rows[1].done_at:
             raise Invalid(f"must be before the first replacement of {device.id}", "installed_at")
@@ -133,7 +133,7 @@ def edit_device(
             for name in names:
                 setattr(row, name, getattr(device, name))
     journal.add_edit(device.id, OF_DEVICE, before, given)
-    record.device, record.rows, change = device, rows, difference(before, after)
+    record.device, record.modules, change = device, rows, difference(before, after)
     if is_new:
         journal.add("device.created", device.id, after=filled(after))
     elif change:
@@ -150,7 +150,7 @@ def withdraw_edits(
     operation_id: str,
 ) -> bool:
     """Give each field that an undone operation had set the value that stands. Returns whether any has changed."""
-    rows, logged, has_changed = record.rows, len(journal.edits), False
+    rows, logged, has_changed = record.modules, len(journal.edits), False
     inherited = _inherited_values(connection, rows, log, operation_id)
     try:
         for number, row in enumerate(rows, start=1):

@@ -136,7 +136,7 @@ def _fill_in(
     record.follow_modules()
     known = filled(own_values(record.device))
     lacking = {name: value for name, value in filled(own_values(source)).items() if name not in known}
-    if record.rows[1:]:  # each module has its own
+    if record.modules[1:]:  # each module has its own
         lacking = {name: value for name, value in lacking.items() if name not in ("installed_at", *PART_FIELDS)}
     journal.operation_id = done.id
     edit_device(connection, context, journal, record, lacking)

@@ -25,11 +25,11 @@ class DeviceRecord:
 
     before: Device
     device: Device
-    rows: list[Module]
+    modules: list[Module]
 
     def follow_modules(self) -> None:
         """A varistor's part, batch and serial are its installed module's, and its installation is its first one's."""
-        device, rows = self.device, self.rows
+        device, rows = self.device, self.modules
         if device.kind == "varistor":
             device.module, device.module_since = len(rows), rows[-1].installed_at if rows[1:] else None
             device.installed_at = rows[0].installed_at
@@ -49,7 +49,7 @@ def save_records(connection: sa.Connection, records: Sequence[DeviceRecord], bec
         if each.before.kind != each.device.kind:
             device_records.remove_modules(connection, each.device.id)
     devices.save_details(connection, [each.device for each in records])
-    modules.save(connection, [row for each in records for row in each.rows])
+    modules.save(connection, [row for each in records for row in each.modules])
     mark_corrected(connection, [each.device for each in records if each.moves_readings], because, history_changed=True)
     edited = (each for each in records if _FORECAST_INPUTS(each.before) != _FORECAST_INPUTS(each.device))
     mark_corrected(connection, [each.device for each in edited if not each.moves_readings])

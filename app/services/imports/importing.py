@@ -108,13 +108,13 @@ def _result(plan: ImportPlan, file: FleetFile, dry_run: bool) -> ImportResult:
 def _make_it_stand(connection: sa.Connection, plan: ImportPlan, record: Import) -> None:
     for each in plan.records.values():  # new names are added now, and known ones may have been corrected meanwhile
         each.device.site = spelling(connection, "site", each.device.site)
-        for row in each.rows:
+        for row in each.modules:
             row.part_number = spelling(connection, "part_number", row.part_number)
         each.device.part_number = spelling(connection, "part_number", each.device.part_number)
     created = [each for key, each in plan.records.items() if plan.changes[key].created]
     made = devices.create_missing(connection, [each.device for each in created])
     plan.require_still_new(each.device.id for each in created if each.device.id not in made)
-    modules.save(connection, [row for each in created for row in each.rows])
+    modules.save(connection, [row for each in created for row in each.modules])
     for some in chunks(sorted(key for key in plan.touched if not plan.changes[key].created)):
         _save_known(connection, plan, some)
     counts = {name: count for name, count in plan.counts.items() if isinstance(count, int)}
@@ -135,7 +135,7 @@ def _save_known(connection: sa.Connection, plan: ImportPlan, ids: Sequence[str])
         device.last_reading_id = max(stored.last_reading_id, planned.last_reading_id)
         device.highest_count = max(stored.highest_count, planned.highest_count)
         device.last_seen_at = max(filter(None, (stored.last_seen_at, planned.last_seen_at)), default=None)
-        records.append(DeviceRecord(stored, device, plan.records[key].rows))
+        records.append(DeviceRecord(stored, device, plan.records[key].modules))
     overtaken = [
         each.device for each in records if each.before.last_reading_id > plan.reserved_after.get(each.device.id, 2**62)
     ]

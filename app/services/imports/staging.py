@@ -119,7 +119,7 @@ class ImportPlan:
                 # What a new device's first module is, the device is.
                 names = named[0].fields.keys() - {"removal_reason"} if changes.created else {"installed_at"}
                 fields = fields | {name: named[0].fields[name] for name in names if name in named[0].fields}
-            elif named and not is_labelled and record.rows[1:]:
+            elif named and not is_labelled and record.modules[1:]:
                 fields = self._without_earlier_part(connection, record, named[0], fields)
             edit_device(connection, self._context, self.journal, record, fields, changes.created)
             if is_labelled and record.device.kind == "varistor":
@@ -140,10 +140,10 @@ class ImportPlan:
         own = {name: fields[name] for name in PART_FIELDS if name in fields}
         rows = [(each.row, Incoming(record.device.id, each.reading)) for each in module.rows] if own else []
         results = self._take(connection, record, rows).results
-        number = max((each.module for each in results if not isinstance(each, AppError)), default=len(record.rows))
-        if number == len(record.rows):
+        number = max((each.module for each in results if not isinstance(each, AppError)), default=len(record.modules))
+        if number == len(record.modules):
             return fields
-        edit_module(self.journal, record.rows, number, own)
+        edit_module(self.journal, record.modules, number, own)
         return {name: value for name, value in fields.items() if name not in own}
 
     def _apply_modules(
@@ -152,9 +152,9 @@ class ImportPlan:
         device = record.device
         # Exports without `installed_at` have no row for a module without readings.
         may_jump = self._file.is_export and "installed_at" not in self._file.columns
-        numbered = number_modules(connection, device, record.rows, named, may_jump)
+        numbered = number_modules(connection, device, record.modules, named, may_jump)
         try:
-            replaced = apply_modules(self.journal, device, record.rows, numbered, self.changes[device.id])
+            replaced = apply_modules(self.journal, device, record.modules, numbered, self.changes[device.id])
         except AppError as error:
             raise Invalid(f"{device.id}: {error}") from error
         self.counts["replacements_recorded"] += replaced
@@ -202,7 +202,7 @@ class ImportPlan:
         self, connection: sa.Connection, planned: Device, unwritten: Sequence[StoredReading]
     ) -> _Overtaken:
         """Those that a post repeats or contradicts. It could not be asked to wait for a row that was not there yet."""
-        times, ledger = modules.replacement_times(self.records[planned.id].rows), Ledger[StoredReading]()
+        times, ledger = modules.replacement_times(self.records[planned.id].modules), Ledger[StoredReading]()
         keys = [(each.reading.surge_count, each.reading.measured_at) for each in unwritten]
         for each in readings.at_counts_and_times(connection, planned.id, keys):
             if each.id > planned.last_reading_id:  # posts are numbered after the ids that the import has reserved
@@ -225,7 +225,7 @@ class ImportPlan:
 
     def _take(self, connection: sa.Connection, record: DeviceRecord, rows: _Rows) -> _Compared:
         device = replace(record.device, derived_reading_id=0) if record.moves_readings else replace(record.device)
-        batch = DeviceBatch(connection, device, now(), Budget(), self.id, modules.replacement_times(record.rows))
+        batch = DeviceBatch(connection, device, now(), Budget(), self.id, modules.replacement_times(record.modules))
         batch.recall(
             [item.posted for _, item in rows], imports.hidden_ids(connection) if device.last_reading_id else ()
         )

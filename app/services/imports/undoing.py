@@ -130,14 +130,14 @@ def _withdraw(
                 device.last_seen_at = readings.last_heard(connection, device.id)
         its_alone = set(own[device.id].modules).difference(*(other.modules for other in others[device.id].values()))
         its_alone.difference_update(*(merge.ids.get("modules", ()) for merge in merges[device.id]))
-        for row in record.rows:
+        for row in record.modules:
             if row.id in its_alone and not row.bench_result:
                 withdraw_module(journal, row)
                 counts["replacements_undone"] += 1
-    modules.save(connection, [row for record in records for row in record.rows if row.undone_at])
+    modules.save(connection, [row for record in records for row in record.modules if row.undone_at])
     for record in (each for each in records if each.device.id in removed and merges[each.device.id]):
         fill_gaps(connection, record.device, merges[record.device.id])
-        record.rows = modules.of_device(connection, record.device.id)
+        record.modules = modules.of_device(connection, record.device.id)
     used = device_records.with_history(connection, ids) | {key for key in ids if others[key]}
     used |= {key for key in ids if any(not each.withdrawn for each in logs[key])}
     unused = [each.device for each in records if own[each.device.id].created and each.device.id not in used]
@@ -145,7 +145,7 @@ def _withdraw(
     counts["devices_removed"] += len(unused)
     kept = [each for each in records if not own[each.device.id].created or each.device.id in used]
     for record in kept:
-        key, record.rows = record.device.id, [row for row in record.rows if not row.undone_at]
+        key, record.modules = record.device.id, [row for row in record.modules if not row.undone_at]
         counts["devices_restored"] += withdraw_edits(connection, context, journal, record, logs[key], import_id)
         for other_id, other in others[key].items() if own[key].created else ():
             imports.save_changes(connection, other_id, {key: replace(other, created=True)})  # it now rests on those
