@@ -70,6 +70,9 @@ class DeviceIn(Strict, ModuleLimits):
     serial_number: Text | None = None
     installed_at: Time | None = Field(None, description="Of the first module.")
     silent_after_hours: Hours | None = Field(None, description="0 never counts the device as silent.")
+    bench: bool | None = Field(
+        None, description="True for a varistor that is a specimen: it is in no worklist, plan, alert or learning."
+    )
 
 
 class DeviceView(TypedDict):
@@ -85,6 +88,8 @@ class DeviceView(TypedDict):
     serial_number: str | None
     installed_at: str | None
     retired_at: str | None
+    bench: bool
+    history_complete: bool
     status: Status
     last_seen_at: str | None
     silent: bool
@@ -117,6 +122,7 @@ class DeviceFilter(BaseModel):
     no_cabinet: bool | None = None
     no_part: bool | None = None
     retired: bool | None = Field(None, description="True for the retired devices, in place of those in service.")
+    bench: bool | None = Field(None, description="True for the bench specimens, in place of the fleet.")
     q: Text | None = Field(
         None, description="Words to find in the id, site, cabinet, slot, part, batch or serial number."
     )

@@ -20,7 +20,7 @@ class JobIn(Strict):
 
 
 class JobItem(TypedDict):
-    """It is `done` once a replacement is recorded, here or anywhere; and `gone` if its device was retired or merged.
+    """It is `done` once a replacement is recorded, here or anywhere; and `gone` if its device has left the fleet.
 
     The part and the serial number are of the module that is in it now.
     """

@@ -92,7 +92,7 @@ class Subject(Protocol):
     @property
     def slot(self) -> str | None: ...
     @property
-    def retired_at(self) -> int | None: ...
+    def is_in_fleet(self) -> bool: ...
 
 
 class Listed(NamedTuple):
@@ -211,6 +211,11 @@ def at_sites(sites: Sequence[str] | None) -> sa.ColumnElement[bool]:
     behind = devices.alias()
     gateway_ids = sa.select(carried.c.gateway_id).join(behind, behind.c.id == carried.c.device_id)
     return _SITE.in_(sites) | alerts.c.device_id.in_(gateway_ids.where(behind.c.site.in_(sites)))
+
+
+def not_of_specimens() -> sa.ColumnElement[bool]:
+    """Match all alerts but those that a device had before it was marked as a bench specimen."""
+    return devices.c.bench.is_not(True)
 
 
 def opened_in(span: tuple[int, int]) -> sa.ColumnElement[bool]:

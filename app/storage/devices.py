@@ -19,11 +19,14 @@ from app.times import DAY, SECOND
 from app.varistor.reading import is_trusted
 
 Named = Literal["site", "cabinet", "part_number"]
+VARISTOR_FLAGS = ("bench", "history_complete")
 _URGENCY_BAND = 10**12
 _BY_RISK = STATUSES.index("watch")
 _LEAST_RISK = {"watch": 0.1, "unknown": 0.0001}  # a finding counts for something, whatever the model makes of it
 _SEARCHED = 600  # characters; PostgreSQL indexes 2,700 bytes at most
 IN_SERVICE = devices.c.retired_at.is_(None)
+NOT_BENCH = ~devices.c.bench
+IN_FLEET = IN_SERVICE & NOT_BENCH  # as `Device.is_in_fleet`
 _LAST_HEARD = sa.func.coalesce(devices.c.last_seen_at, devices.c.created_at)
 
 
@@ -49,6 +52,8 @@ class Device:
     merged_into: str | None = None
     limits: str | None = None
     silent_after_hours: float | None = None
+    bench: bool = False
+    history_complete: bool = False
     created_at: int = 0
     last_seen_at: int | None = None
     last_reading_id: int = 0
@@ -68,6 +73,11 @@ class Device:
     revision_reason: str | None = None
     derived_revision: int = 0
     derived_reading_id: int = 0
+
+    @property
+    def is_in_fleet(self) -> bool:
+        """Whether it is in worklists, plans and alerts: it is neither retired nor a bench specimen."""
+        return not (self.retired_at or self.bench)
 
     @property
     def is_stale(self) -> bool:
@@ -112,6 +122,7 @@ class Device:
 
 _COLUMNS = [field.name for field in fields(Device)]
 EDITED_COLUMNS = ["kind", *DETAILS, "installed_at", "retired_at", "merged_into", "limits", "silent_after_hours"]
+EDITED_COLUMNS += VARISTOR_FLAGS
 _STATE = [name for name in _COLUMNS if name not in ("id", "created_at", *EDITED_COLUMNS)]
 _SELECT = sa.select(*(devices.c[name] for name in _COLUMNS))
 _BY_IDS = _SELECT.where(devices.c.id.in_(sa.bindparam("ids", expanding=True)))
@@ -185,6 +196,11 @@ def known_to(prefix: str | None) -> sa.ColumnElement[bool]:
     return within(devices.c.id, prefix) & devices.c.merged_into.is_(None)
 
 
+def field_devices(prefix: str | None) -> sa.ColumnElement[bool]:
+    """Match the devices whose modules serve or have served in the field: retired ones too, but no bench specimens."""
+    return known_to(prefix) & NOT_BENCH
+
+
 def is_silent(now: int, default_hours: dict[Kind, float]) -> sa.ColumnElement[bool]:
     return _longer_than_allowed(_LAST_HEARD, now, default_hours)
 
@@ -206,7 +222,7 @@ def _longer_than_allowed(
     since: sa.ColumnElement[int], now: int, default_hours: dict[Kind, float]
 ) -> sa.ColumnElement[bool]:
     hours = _allowed_hours(default_hours)
-    return IN_SERVICE & (hours > 0) & (since + hours * (3600.0 * SECOND) < now)
+    return IN_FLEET & (hours > 0) & (since + hours * (3600.0 * SECOND) < now)
 
 
 def named(name: Named, value: str) -> sa.ColumnElement[bool]:
@@ -220,7 +236,7 @@ def fitted_with(part_number: str) -> sa.ColumnElement[bool]:
 def untested_since(time: int) -> sa.ColumnElement[bool]:
     """A module that was never tested counts from its installation, or else from when its device was added."""
     last = sa.func.coalesce(devices.c.tested_at, devices.c.module_since, devices.c.installed_at, devices.c.created_at)
-    return IN_SERVICE & (devices.c.kind == "varistor") & (last < time)
+    return IN_FLEET & (devices.c.kind == "varistor") & (last < time)
 
 
 def _values_of(connection: sa.Connection, name: Named, condition: sa.ColumnElement[bool]) -> Sequence[str]:
@@ -251,12 +267,14 @@ def matching(
     if wanted.retired or (wanted.retired is None and retired_too):
         conditions = [known_to(prefix), ~IN_SERVICE if wanted.retired else sa.true()]
     else:
-        conditions = [within(devices.c.id, prefix), IN_SERVICE]  # one that was merged away is retired
+        # One that was merged away is retired.
+        conditions = [within(devices.c.id, prefix), IN_SERVICE if wanted.bench else IN_FLEET]
     conditions += [devices.c[name] == value for name in ("status", "kind") if (value := getattr(wanted, name))]
     for name in get_args(Named):
         if typed := (getattr(wanted, name) or "").strip():
             conditions.append(devices.c[name].in_(spellings(connection, name, typed)))
     for flag, condition in (
+        (wanted.bench, devices.c.bench),
         (wanted.silent, silent),
         (wanted.overdue, overdue),
         (wanted.due, devices.c.status.in_(["failed", "replace"])),
@@ -299,6 +317,10 @@ def own_limits(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> 
     return connection.scalars(query).all()
 
 
+def has_any(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> bool:
+    return connection.scalar(sa.select(devices.c.id).where(condition).limit(1)) is not None
+
+
 def count_by(connection: sa.Connection, condition: sa.ColumnElement[bool], *names: str) -> dict[tuple[Any, ...], int]:
     columns = [devices.c[name] for name in names]
     query = sa.select(*columns, sa.func.count()).where(condition).group_by(*columns)
@@ -306,7 +328,7 @@ def count_by(connection: sa.Connection, condition: sa.ColumnElement[bool], *name
 
 
 def sites(connection: sa.Connection, prefix: str | None) -> list[str]:
-    return list(_values_of(connection, "site", IN_SERVICE & within(devices.c.id, prefix))[:1000])
+    return list(_values_of(connection, "site", IN_FLEET & within(devices.c.id, prefix))[:1000])
 
 
 def part_numbers(connection: sa.Connection, prefix: str | None) -> set[str]:

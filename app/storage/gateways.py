@@ -28,7 +28,8 @@ class Gateway:
     pending_order: Order | None = None
 
     # As the subject of an alert.
-    cabinet = slot = retired_at = None
+    cabinet = slot = None
+    is_in_fleet = True
 
 
 _SELECT = sa.select(*(gateways.c[each.name] for each in fields(Gateway)))

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from app.storage.database import chunks, upsert
-from app.storage.devices import IN_SERVICE, within
+from app.storage.devices import IN_FLEET, within
 from app.storage.modules import FIRST
 from app.storage.tables import devices, job_items, jobs, modules
 
@@ -36,7 +36,7 @@ _REPLACEMENT_ID = (
     .correlate(job_items)
     .scalar_subquery()
 )
-_IS_OPEN = IN_SERVICE & _REPLACEMENT_ID.is_(None)
+_IS_OPEN = IN_FLEET & _REPLACEMENT_ID.is_(None)
 
 
 def save(connection: sa.Connection, job: Job) -> None:
@@ -70,10 +70,11 @@ def newest(
 
 
 def items(connection: sa.Connection, job_id: str, prefix: str | None) -> Sequence[Any]:
-    names = ("id", "site", "cabinet", "slot", "part_number", "serial_number", "status", "retired_at")
+    names = ("id", "site", "cabinet", "slot", "part_number", "serial_number", "status")
     query = sa.select(
         _SHOWN_ID.label("shown_id"),
         _REPLACEMENT_ID.label("replacement_id"),
+        IN_FLEET.label("is_in_fleet"),
         job_items.c.after,
         *(devices.c[name] for name in names),
     )

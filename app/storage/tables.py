@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0013"  # of the latest migration
+REVISION = "0014"  # of the latest migration
 metadata = sa.MetaData(naming_convention={"ix": "ix_%(table_name)s_%(column_0_N_name)s", "pk": "pk_%(table_name)s"})
 _JSON = sa.JSON(none_as_null=True)
 
@@ -28,8 +28,8 @@ AMONG_MANY, AMONG_FIRST = sa.text("id > 1000"), sa.text("id <= 1000")
 
 
 def _in_service(name: str, *columns: str) -> sa.Index:
-    """SQLite answers from an index alone only if that has the column of its condition too."""
-    return sa.Index(name, *columns, "retired_at", sqlite_where=IN_SERVICE, postgresql_where=IN_SERVICE)
+    """SQLite answers from an index alone only if that has the columns of the query's conditions too."""
+    return sa.Index(name, *columns, "bench", "retired_at", sqlite_where=IN_SERVICE, postgresql_where=IN_SERVICE)
 
 
 devices = sa.Table(
@@ -44,11 +44,14 @@ devices = sa.Table(
     sa.Column("retired_at", sa.BigInteger),
     sa.Column("merged_into", sa.Text),  # the row then waits, under an id that no request can name, for an undo
     sa.Column("silent_after_hours", sa.Double),
+    _required("bench", sa.Boolean, server_default=sa.false()),  # a specimen, which is no part of the fleet
+    _required("history_complete", sa.Boolean, server_default=sa.false()),  # by an import marked complete
     _required("search", sa.Text, server_default=""),  # its words, folded
     _required("created_at", sa.BigInteger),
     sa.Column("last_seen_at", sa.BigInteger),
     _required("last_reading_id", sa.BigInteger),
     _required("highest_count", sa.BigInteger),  # a reading above it is new without a look at the history
+    _required("reposts", sa.BigInteger, server_default="0"),  # raised when a post repeats an imported reading
     _required("revision", sa.BigInteger, server_default="0"),  # raised by each change but a new reading
     sa.Column("revision_reason", sa.Text),  # why its alert closes, if that change closes it
     # The rest can be rebuilt from the readings, modules, repairs and diagnoses.
@@ -240,6 +243,7 @@ imports = sa.Table(
     *_optional(sa.Text, "scope", "file_name", "undone_by"),
     sa.Column("undone_at", sa.BigInteger),
     _required("hidden", sa.Boolean, server_default=sa.false()),  # while its readings are being written or removed
+    _required("complete", sa.Boolean, server_default=sa.false()),  # it lists every module that served
 )
 NOT_HIDDEN = (
     ~readings.c.imported

@@ -22,7 +22,7 @@ from app.times import now
 CALM = f"{rules.CALM_READINGS} readings in a row were clear of the limits"
 CORRECTED = "the record was corrected"
 REJUDGED = "a new model or setting puts it clear of the limits"
-RELEARNT = "the fleet's own failures put it clear of the limits"
+RELEARNT = "the fleet's own record puts it clear of the limits"
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 
 
@@ -80,7 +80,7 @@ class AlertRepository:
         if alert and alert.handlings:  # another replica's clock may be ahead of this one
             seen = replace(seen, at=max(seen.at, alert.handlings[-1].at + 1))
         state = rules.advance(alert.standing if alert else None, seen)
-        if state is None or device.retired_at:
+        if state is None or not device.is_in_fleet:
             self.close(device, cause, CALM)
         elif alert is None or state != alert.standing:
             self._keep_open(device, cause, alert, state)
@@ -98,9 +98,9 @@ class AlertRepository:
         `first_heard` is when the installed module first posted. An alert that began before it is an earlier module's.
         """
         before = self.state(device, cause)
-        if state is None or device.retired_at or (before and before.started < first_heard):
+        if state is None or not device.is_in_fleet or (before and before.started < first_heard):
             self.close(device, cause, because)
-        if state is None or device.retired_at:
+        if state is None or not device.is_in_fleet:
             return
         current, closed = self._open.get((device.id, cause)), self._closed[device.id, cause]
         same = [each for each in closed if each.standing.started >= first_heard and rules.was_about(each, state)]

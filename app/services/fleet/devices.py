@@ -58,6 +58,8 @@ def _view(context: Context, device: Device, silent: bool, in_force: Limits) -> D
         "serial_number": device.serial_number,
         "installed_at": iso_or_none(device.installed_at),
         "retired_at": iso_or_none(device.retired_at),
+        "bench": device.bench,
+        "history_complete": device.history_complete,
         "status": device.status,
         "last_seen_at": iso_or_none(device.last_seen_at),
         "silent": silent,

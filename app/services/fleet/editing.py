@@ -23,7 +23,7 @@ from app.services.varistors.modules import edit_module
 from app.services.varistors.policy import limits_in_force, require_in_order
 from app.services.work import tidy
 from app.storage import device_records, devices, edits, modules
-from app.storage.devices import Device
+from app.storage.devices import VARISTOR_FLAGS, Device
 from app.storage.edits import OF_DEVICE, EditRow
 from app.storage.modules import Module
 from app.storage.names import spelled
@@ -64,6 +64,7 @@ def new_device(device_id: str, kind: Kind, created_at: int) -> Device:
 def own_values(device: Device) -> Values:
     """All that people can set, as `edited` takes it."""
     values = {name: getattr(device, name) for name in ("kind", *DETAILS, "silent_after_hours")}
+    values |= {name: getattr(device, name) or None for name in VARISTOR_FLAGS}
     return values | {"installed_at": iso_or_none(device.installed_at)} | dict(orjson.loads(device.limits or "{}"))
 
 
@@ -76,6 +77,10 @@ def edited(connection: sa.Connection, context: Context, device: Device, values: 
     own = filled(own | {name: values[name] for name in LIMITS if name in values})
     if own and result.kind != "varistor":
         raise Invalid("only a varistor has this limit", next(iter(own)))
+    if values.get("bench") and result.kind != "varistor":
+        raise Invalid("only a varistor can be a bench specimen", "bench")
+    for name in VARISTOR_FLAGS:
+        setattr(result, name, result.kind == "varistor" and bool(values.get(name, getattr(device, name))))
     result.limits = orjson.dumps(own, option=orjson.OPT_SORT_KEYS).decode() if own else None
     for name in DETAILS:
         if name in values:

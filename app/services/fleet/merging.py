@@ -136,6 +136,7 @@ def _fill_in(
     record.follow_modules()
     known = filled(own_values(record.device))
     lacking = {name: value for name, value in filled(own_values(source)).items() if name not in known}
+    lacking.pop("bench", None)  # or a merge would take a device out of the alerts unasked
     if record.modules[1:]:  # each module has its own
         lacking = {name: value for name, value in lacking.items() if name not in ("installed_at", *PART_FIELDS)}
     journal.operation_id = done.id

@@ -26,7 +26,9 @@ _HOUR = 3600 * SECOND
 def report(context: Context, who: Principal, query: ReportQuery) -> Report:
     first, last = query.span
     with context.database.read() as connection:
-        condition = condition_for(connection, context, who, DeviceFilter(site=query.site), retired_too=True)
+        condition = condition_for(
+            connection, context, who, DeviceFilter(site=query.site, bench=False), retired_too=True
+        )
         places = periods.places(connection, condition)
         troubled = set(devices.ids_where(connection, condition & periods.may_have_failed_since(first)))
         repaired, faults = periods.repairs_of(connection, condition), periods.faults_of(connection, condition)
@@ -116,6 +118,7 @@ def _waiting(context: Context, who: Principal, query: ReportQuery) -> list[Waiti
     with context.database.read() as connection:
         reached = {key: time for key, time in periods.severities_reached(connection).items() if query.holds(time)}
         visible = operator_actions.condition_for(connection, who, AlertFilter(state="all", site=query.site))
+        visible &= alerts.not_of_specimens()
         found = {each.alert.id: each.alert for each in alerts.among(connection, [key for key, _ in reached], visible)}
     for (key, severity), time in reached.items():
         alert = found.get(key)

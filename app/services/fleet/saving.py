@@ -7,7 +7,7 @@ from operator import attrgetter
 import sqlalchemy as sa
 
 from app.schemas.modules import PART_FIELDS
-from app.services.alerts.repository import CORRECTED
+from app.services.alerts.repository import CORRECTED, AlertRepository
 from app.services.alerts.views import alert_view, place_of
 from app.services.notify.outbox import announce_moves
 from app.services.state.updating import mark_corrected
@@ -16,7 +16,7 @@ from app.storage.devices import Device
 from app.storage.modules import Module
 
 _WHICH_READINGS = attrgetter("kind", "module", "module_since")
-_FORECAST_INPUTS = attrgetter("site", "part_number", "batch", "installed_at", "limits", "silent_after_hours")
+_FORECAST_INPUTS = attrgetter("site", "part_number", "batch", "installed_at", "limits", "silent_after_hours", "bench")
 
 
 @dataclass
@@ -53,9 +53,18 @@ def save_records(connection: sa.Connection, records: Sequence[DeviceRecord], bec
     mark_corrected(connection, [each.device for each in records if each.moves_readings], because, history_changed=True)
     edited = (each for each in records if _FORECAST_INPUTS(each.before) != _FORECAST_INPUTS(each.device))
     mark_corrected(connection, [each.device for each in edited if not each.moves_readings])
+    _close_alerts_of_specimens(connection, [each.device for each in records if each.device.bench])
     moved = {each.device.id: each for each in records if each.before.site != each.device.site}
     news = [
         (alert_view(alert, place_of(moved[key].device)), moved[key].before.site)
         for (key, _), alert in alerts.open_of(connection, list(moved)).items()
     ]
     announce_moves(connection, news)
+
+
+def _close_alerts_of_specimens(connection: sa.Connection, specimens: Sequence[Device]) -> None:
+    if specimens:
+        repository = AlertRepository(connection, [device.id for device in specimens])
+        for device in specimens:
+            repository.close_all(device, "the device is a bench specimen")
+        repository.save()

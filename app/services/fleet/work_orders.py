@@ -45,10 +45,9 @@ def add_to_job(context: Context, who: Principal, given: JobIn) -> tuple[bool, Jo
         taken, after = jobs.open_jobs_of(connection, list(locked)), {}
         for key in given.device_ids:
             device = require_kind(locked.get(key), key, "varistor")
-            if device.retired_at or taken.get(key, job).id != job.id:
-                raise Conflict(
-                    f"{key} is " + ("retired" if device.retired_at else f"in the job {taken[key].reference} already")
-                )
+            _require_in_fleet(device)
+            if taken.get(key, job).id != job.id:
+                raise Conflict(f"{key} is in the job {taken[key].reference} already")
             if key not in taken and key not in after:
                 after[key] = fitted[key][-1].id, _counts_after(device)
                 journal.add("job.module_added", key, after={"reference": job.reference})
@@ -57,6 +56,11 @@ def add_to_job(context: Context, who: Principal, given: JobIn) -> tuple[bool, Jo
         jobs.save(connection, job)
         jobs.add_items(connection, job.id, after)
         return not same, _view(connection, who, job)
+
+
+def _require_in_fleet(device: Device) -> None:
+    if not device.is_in_fleet:
+        raise Conflict(f"{device.id} is {'retired' if device.retired_at else 'a bench specimen'}")
 
 
 def _counts_after(device: Device) -> int:
@@ -89,11 +93,11 @@ def complete_item(
         device = lock_device(connection, who, device_id, "varistor")
         job = _require(connection, who, job_id)
         row = _row_of(connection, who, job, device_id)
-        if (before := _item(row, modules.of_device(connection, device_id)))["state"] == "gone":
-            raise Conflict(f"{device_id} is retired")
+        before = _item(row, modules.of_device(connection, device_id))
         if before["state"] == "done":
             _require_nothing_new(before, given, modules.get(connection, device_id, before["replacement_id"] or ""))
             return False, before
+        _require_in_fleet(device)
         if given.replaced_at and to_micros(given.replaced_at) <= row.after:
             raise Invalid(
                 f"must be after {iso(row.after)[:16]}Z for this job; record an earlier one at the device",
@@ -151,7 +155,7 @@ def _item(row: Any, of_device: Sequence[Module]) -> JobItem:
         "part_number": row.part_number,
         "serial_number": row.serial_number,
         "status": row.status,
-        "state": "done" if new else "gone" if row.retired_at else "open",
+        "state": "done" if new else "open" if row.is_in_fleet else "gone",
         "replacement_id": new.id if new else None,
         "done_at": iso(new.done_at) if new else None,
         "done_by": new.recorded_by if new else None,

@@ -104,7 +104,7 @@ def uncovered_sites(context: Context) -> list[UncoveredSite]:
     """The sites with devices in service that no subscription follows. Devices without a site come first."""
     with context.database.read() as connection:
         followed = {each.site and search_key(each.site) for each in subscriptions.every(connection)}
-        counts = {} if None in followed else devices.count_by(connection, devices.IN_SERVICE, "site")
+        counts = {} if None in followed else devices.count_by(connection, devices.IN_FLEET, "site")
     lacking = [(site, count) for (site,), count in counts.items() if site is None or search_key(site) not in followed]
     return [{"site": site, "devices": count} for site, count in sorted(lacking, key=lambda each: each[0] or "")]
 

@@ -19,7 +19,7 @@ from app.times import SECOND, now
 
 def fleet_gauges(context: Context) -> list[GaugeMetricFamily]:
     with context.database.read() as connection:
-        counts = devices.count_by(connection, devices.IN_SERVICE, "kind", "status")
+        counts = devices.count_by(connection, devices.IN_FLEET, "kind", "status")
         silent = devices.count(connection, silent_condition(context))
         standing = [each.alert for each in alerts.all_open(connection, now(), only_failed=False)]
         oldest = deliveries.oldest_waiting(connection)

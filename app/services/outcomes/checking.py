@@ -21,7 +21,7 @@ from app.varistor.track_record import ModuleForecasts, TrackRecord, kept_forecas
 
 def kept_record(context: Context, who: Principal) -> TrackRecord:
     def followed() -> Iterator[ModuleForecasts]:
-        for some in chunks(list(histories(context, devices.known_to(who.prefix)))):
+        for some in chunks(list(histories(context, devices.field_devices(who.prefix)))):
             with context.database.read() as connection:
                 kept = forecasts.of_devices(connection, [each.device.id for each in some])
             for record in (record for each in some for record in each.records):
@@ -52,7 +52,7 @@ def backtest(context: Context, as_of: int) -> tuple[TrackRecord, list[str]]:
             part: [as_it_was(context.bundles.load(connection, each)) for each in policy.bundle_ids(part)]
             for part in (None, *policy.parts_with_bundles)
         }
-    today = list(histories(context, devices.known_to(None), with_snapshots=True))
+    today = list(histories(context, devices.field_devices(None), with_snapshots=True))
     lives = lives_at(as_of_time(context, today, as_of), as_of)
     calibration = calibration_from(context, lives, lambda part: bundles.get(part, bundles[None])[1].field_model)
     models = {part: Models(life.life_model, field.field_model, calibration) for part, (life, field) in bundles.items()}

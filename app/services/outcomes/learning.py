@@ -114,7 +114,7 @@ def _learn(context: Context, only_if_changed: bool) -> tuple[Calibration, Stored
         policy = Policy(connection, context)
         occasion, before = _occasion(connection, policy), policy.stored_calibration
         models = {part: policy.field_model(part) for part in (None, *policy.parts_with_bundles)}
-    fleet = list(histories(context, devices.known_to(None), with_snapshots=True))
+    fleet = list(histories(context, devices.field_devices(None), with_snapshots=True))
     lives = lives_at(as_of_time(context, fleet, policy.moment), policy.moment)
     digest = _digest(lives)
     if only_if_changed and before and before.occasion.endswith(digest):

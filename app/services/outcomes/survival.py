@@ -15,7 +15,7 @@ from app.varistor.survival import Curve, Lives, early_failures, fit_weibull, kap
 _YEAR = 365.25 * DAY
 _FALSE_ALARMS = 0.05  # over all of a part's batches together
 _LEAST_FAILURES = 3
-_REPLACED = devices.known_to(None) & (tables.devices.c.module > 1)
+_REPLACED = devices.field_devices(None) & (tables.devices.c.module > 1)
 
 
 def part_survival(context: Context, who: Principal, part_number: str) -> SurvivalView:
@@ -26,7 +26,7 @@ def part_survival(context: Context, who: Principal, part_number: str) -> Surviva
         for history in as_of_time(context, list(histories(context, _REPLACED)), moment)
         for record in history.known_at(moment)
     )
-    for history in histories(context, devices.known_to(who.prefix) & parts.was_fitted(part_number)):
+    for history in histories(context, devices.field_devices(who.prefix) & parts.was_fitted(part_number)):
         for record in (each for each in history.records if each.groups.part_number == part_number):
             count, life, born = count + 1, life_of(record, moment, logs), record.installed_at
             failed_before += life.failed_before

@@ -99,7 +99,7 @@ def _derive_group(sources: Sources, policy: Policy, group: Sequence[_Module], mo
         # The first forecast of each month is kept for the track record, and any with another status or basis.
         forecast, kept = outlook.forecast, None
         key = f"{iso(policy.moment)[:7]}/{device.module}/{forecast['status']}/{strongest_evidence(forecast['basis'])}"
-        if key != device.kept and outlook.curve is not None and not device.retired_at:
+        if key != device.kept and outlook.curve is not None and device.is_in_fleet:
             columns["kept"], kept = key, kept_forecast_of(forecast, policy.moment)
         checkpoint, surge = (
             checkpoint_due(device, columns["summary"]),

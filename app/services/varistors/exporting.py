@@ -34,15 +34,21 @@ _ROWS_AT_ONCE = 2000
 def export_history(
     context: Context, who: Principal, wanted: DeviceFilter, device_id: str | None, period: Period
 ) -> Iterator[str | bytes]:
-    """CSV, with a column for any limit that devices have of their own. Retired devices are in it."""
+    """CSV, with a column for any limit that devices have of their own, and `bench` if any is a specimen.
+
+    Retired devices and specimens are in it.
+    """
     with context.database.read() as connection:
         if device_id:
             condition = devices.among([read_device(connection, who, device_id, "varistor").id])
         else:
             condition = condition_for(connection, context, who, wanted, retired_too=True)
         limits = sorted({name for text in devices.own_limits(connection, condition) for name in orjson.loads(text)})
+        flags = ["bench"] if devices.has_any(connection, condition & ~devices.NOT_BENCH) else []
         portions = devices.portions(connection, condition, MANY_READINGS)
-    columns = list(dict.fromkeys((*EXPORTED, *MODULE_COLUMNS, "online_leakage_ua", *_PLACE, *_TEST_RESULTS, *limits)))
+    columns = list(
+        dict.fromkeys((*EXPORTED, *MODULE_COLUMNS, "online_leakage_ua", *_PLACE, *_TEST_RESULTS, *flags, *limits))
+    )
     return chain(csv_chunks(columns, []), *(_portion(context, some, period, columns) for some in portions))
 
 
@@ -120,7 +126,7 @@ def _rows(
     device: Device, rows: list[Module], readings_of: Callable[[int], Iterable[StoredReading]]
 ) -> Iterator[dict[str, Any]]:
     """A module without readings has a row of its own, unless it is the only one."""
-    shared = {name: getattr(device, name) for name in _PLACE} | orjson.loads(device.limits or "{}")
+    shared = {name: getattr(device, name) for name in (*_PLACE, "bench")} | orjson.loads(device.limits or "{}")
     for view in module_views(rows):
         of_module, each = {**view, **shared, "device_id": device.id}, None
         for each in readings_of(view["module"]):
