@@ -18,6 +18,13 @@ from app.services.imports import importing, undoing
 def import_table(
     file: Annotated[Path | None, typer.Argument()] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")] = False,
+    complete: Annotated[
+        bool,
+        typer.Option(
+            "--complete",
+            help="The file lists every module that served, failed ones too, so its time without failures counts.",
+        ),
+    ] = False,
     undo: Annotated[str | None, typer.Option(help="The id of an import to take back, in place of a file.")] = None,
     date_order: common.DateOrderOption = None,
     timezone: common.TimezoneOption = None,
@@ -26,18 +33,20 @@ def import_table(
     ignore_column: common.IgnoreOption = None,
 ) -> None:
     """Import a device list or a history from CSV, Excel or ODS: all of it, or none."""
-    if undo and not file and not dry_run:
+    if undo and not file and not dry_run and not complete:
         _print_counts(undoing.undo_import(open_context(), COMMAND_LINE, undo))
         return
     if undo or not file:
         raise Invalid("give a file, or --undo with an import's id and nothing else")
     table = common.open_fleet_file(file, common.table_options(date_order, timezone, encoding, sheet, ignore_column))
-    result = importing.import_file(open_context(), COMMAND_LINE, table, file.name, dry_run, progress)
+    result = importing.import_file(open_context(), COMMAND_LINE, table, file.name, dry_run, progress, complete)
     if dry_run:
         for change in result["changes"]:
             typer.echo(f"{change['device_id']}  {change['text']}")
         typer.echo(f"Nothing was stored. The first {MOST_LISTED} changes of each kind are above; in all it would give:")
     _print_counts(result)
+    if result["holds_past"] and not complete and (dry_run or result["id"]):
+        typer.echo("If the file lists every module that served, failed ones too, import it with --complete.")
     if result["id"]:
         typer.echo(f"To take it back: surgewatch import --undo {result['id']}")
 

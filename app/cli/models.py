@@ -78,9 +78,7 @@ def learn() -> None:
     ]
     if rows:
         print_columns(["factor on the hazard of", "name", "where wear is measured", "where it is not"], rows)
-    learnt = (
-        f"Learnt from {calibration.failures} failure(s)" if calibration.failures else "No failure to learn from yet"
-    )
+    learnt = f"Learnt from {calibration.failures} failure(s) in {calibration.module_years:,.1f} module-years"
     typer.echo(f"{learnt}; {refreshing.refresh_all(context, progress)} forecasts refreshed")
 
 

@@ -24,10 +24,15 @@ class ImportedChange(TypedDict):
 
 
 class ImportResult(ImportCounts):
-    """`id` is null after a dry run, or where nothing changed. `changes` has the first 200 of each kind."""
+    """`id` is null after a dry run, or where nothing changed. `changes` has the first 200 of each kind.
+
+    `holds_past` says that the file has readings, replacements or installation dates, for which `complete` matters.
+    """
 
     id: str | None
     dry_run: bool
+    complete: bool
+    holds_past: bool
     columns_left_out: list[str]
     changes: list[ImportedChange]
 
@@ -37,6 +42,7 @@ class ImportView(TypedDict):
     file_name: str | None
     imported_at: str
     imported_by: str
+    complete: bool
     counts: dict[str, int]
     undone_at: str | None
     undone_by: str | None

@@ -35,4 +35,5 @@ class Plan(TypedDict):
     total: PlanLine
     curve: list[Horizon]
     failures_learnt_from: int
+    module_years_learnt_from: float
     models: list[dict[str, str]]

@@ -25,6 +25,7 @@ class Import:
     undone_at: int | None = None
     undone_by: str | None = None
     hidden: bool = False
+    complete: bool = False  # it lists every module that served, so its time without failures counts
 
 
 @dataclass

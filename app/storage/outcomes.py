@@ -21,7 +21,8 @@ class Varistor(NamedTuple):
     limits: str | None
     created_at: int
     retired_at: int | None
-    last_seen_at: int | None
+    history_complete: bool
+    reposts: int
     revision: int
     last_reading_id: int
 

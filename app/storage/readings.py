@@ -229,8 +229,11 @@ def versions_of(connection: sa.Connection, device_id: str, ids: Container[int], 
 
 
 def mark_posted(connection: sa.Connection, stored: Sequence[StoredReading]) -> None:
+    """Note that imported readings were posted too. Their devices count it, since it changes their outcomes."""
     statement = "UPDATE readings SET imported = false WHERE device_id = ? AND surge_count = ? AND id = ?"
     execute_many(connection, statement, [(each.device_id, each.reading.surge_count, each.id) for each in stored])
+    statement = "UPDATE devices SET reposts = reposts + 1 WHERE id = ?"
+    execute_many(connection, statement, [(key,) for key in {each.device_id for each in stored}])
 
 
 def mark_imported(connection: sa.Connection, device_id: str, ids: Sequence[int]) -> None:

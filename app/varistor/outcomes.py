@@ -19,6 +19,7 @@ from app.varistor.wear import WEARING
 
 LOST_AFTER = 400 * DAY  # after this long without a reading, nobody knows whether a module still works
 _MIN_LOG = 3
+_BENCH_SURGES, _BENCH_SPAN = 15, 30 * DAY
 _WEAR_OF = attrgetter(*WEARING)
 
 
@@ -40,6 +41,7 @@ class Observed(Struct, array_like=True, gc=False):
     failed_at: int | None = None  # see `_failed_at_after`
     before_failure_at: int | None = None
     only_counts: bool = True  # no reading is an inspection, or measures wear
+    surges: int = 0  # from its first reading to its last
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,19 @@ def life_of(record: ModuleRecord, now: int, logs: dict[str | None, int] | None =
     return Life(min(entered_at, ended_at), ended_at, False)
 
 
+def is_bench_run(record: ModuleRecord) -> bool:
+    """Whether a module's whole life is plainly a test on a bench: 15 surges or more, all within 30 days.
+
+    Readings without times count as of their receipt, so a run that came in one file or one sitting is one too. A module
+    that one storm destroyed is none, since its installation, its listing or a reading shows that it served before.
+    """
+    observed = record.observed
+    if observed.surges < _BENCH_SURGES or observed.first_at is None or observed.last_at is None:
+        return False
+    began_at = min(observed.first_at, record.installed_at or record.watched_from or observed.first_at)
+    return (observed.failed_at or observed.last_at) - began_at <= _BENCH_SPAN
+
+
 def last_sound_at(record: ModuleRecord, life: Life) -> int:
     """Return the last time at which the module was known to work.
 
@@ -158,7 +173,7 @@ def failure_found_at(record: ModuleRecord) -> int | None:
 
 def observe(record: ModuleRecord, summary: Summary) -> Observed:
     """Work out what a record's readings say. `summary` is that of all of them."""
-    observed = Observed()
+    observed = Observed(surges=summary.position - summary.first_position)
     for reading in sorted(record.readings, key=attrgetter("known_at")):
         _note_reading(observed, record, reading)
     # Most modules are sound at the end, and so need no look at the state after each reading.
@@ -180,6 +195,7 @@ def observe_next(record: ModuleRecord, summary: Summary, reading: Reading) -> bo
     if reading.known_at < (observed.last_at or 0) or not extend(summary, reading):
         return False
     _note_reading(observed, record, reading)
+    observed.surges = summary.position - summary.first_position
     failed_at = _failed_at_after(observed.failed_at, summary, reading, record.limits)
     if failed_at != observed.failed_at:
         observed.failed_at = failed_at

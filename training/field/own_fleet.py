@@ -15,7 +15,7 @@ from app.formats.tables.module_histories import module_histories
 from app.formats.tables.table import TableOptions, read_table
 from app.schemas.base import describe_invalid
 from app.schemas.parts import PartIn
-from app.varistor.outcomes import Groups, Life, ModuleRecord, life_of
+from app.varistor.outcomes import Groups, Life, ModuleRecord, is_bench_run, life_of
 
 MIN_FAILURES = 8
 
@@ -23,13 +23,14 @@ MIN_FAILURES = 8
 def read_lives(files: Sequence[Path], parts: Path | None, options: TableOptions) -> list[tuple[ModuleRecord, Life]]:
     """Read each module's record and life from a history, any device lists, and the parts' limits.
 
-    Observation ends at the last reading in the files. Raises Invalid without trusted times, or with fewer than
-    MIN_FAILURES failures.
+    Bench specimens and bench runs are left out. Observation ends at the last reading in the files. Raises Invalid
+    without trusted times, or with fewer than MIN_FAILURES failures.
     """
     file = _joined([(path, common.open_fleet_file(path, options)) for path in files])
     limits, of_parts = common.load_settings().limits, _read_parts(parts, options) if parts else {}
     # Readings without a trusted time are left out, since the file does not say when they were received.
-    histories = list(module_histories(file, limits, of_parts, timed_only=True))
+    in_file = module_histories(file, limits, of_parts, timed_only=True)
+    histories = [each for each in in_file if not file.devices[each.device_id][1].get("bench")]
     end, lives = max((reading.known_at for each in histories for reading in each.readings), default=None), []
     if end is None:
         raise Invalid("life in days is learnt from times: the history needs measured_at", "file")
@@ -49,7 +50,7 @@ def read_lives(files: Sequence[Path], parts: Path | None, options: TableOptions)
             each.removal_reason,
         )
         life = life_of(record, end)
-        if life.ended_at > life.entered_at:
+        if life.ended_at > life.entered_at and not is_bench_run(record):
             lives.append((record, life))
     if (failures := sum(life.failed for _, life in lives)) < MIN_FAILURES:
         raise Invalid(

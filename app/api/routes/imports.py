@@ -27,6 +27,10 @@ class TableUpload(BaseModel):
     encoding: Text | None = None
     sheet: Text | None = None
     ignore_column: list[Text] = []
+    complete: bool = Field(
+        False,
+        description="The file lists every module that served, failed ones too, so its time without failures counts.",
+    )
 
 
 @router.post("/imports")
@@ -38,7 +42,9 @@ def import_table(
     options = TableOptions(
         upload.date_order, upload.timezone, upload.encoding, upload.sheet, tuple(upload.ignore_column)
     )
-    return import_upload(call.context, call.who, upload.file.file, options, upload.file.filename, dry_run)
+    return import_upload(
+        call.context, call.who, upload.file.file, options, upload.file.filename, dry_run, upload.complete
+    )
 
 
 @router.get("/imports")

@@ -46,8 +46,7 @@ async function requireUnchangedFiles(form) {
     try {
       for (const file of field.files) await file.slice(0, 1).arrayBuffer();
     } catch {
-      field.value = "";
-      form.querySelector("[data-preview]")?.setAttribute("hidden", "");
+      forgetFile(field);
       throw new Error("The file has changed since you chose it. Choose it again.");
     }
   }
@@ -112,6 +111,15 @@ function showPreview(form, answer) {
     for (const text of [change.device_id, change.text]) row.insertCell().textContent = text;
   }
   form.querySelector("[data-preview]").hidden = !answer.changes.length;
+  form.querySelector("[data-asks-complete]").hidden = !answer.holds_past;
+}
+
+// What was said of one file does not hold for the next.
+function forgetFile(field) {
+  const form = field.form;
+  field.value = "";
+  for (const part of form.querySelectorAll("[data-preview], [data-asks-complete]")) part.hidden = true;
+  if (form.elements.complete) form.elements.complete.value = "";
 }
 
 // Takes the fields that the address names, like {device_id}, out of the body.
@@ -200,11 +208,10 @@ document.addEventListener("submit", (event) => {
 document.addEventListener("change", ({ target }) => {
   if ("listsChannels" in target.dataset || target.name === "sample_rate_hz") listChannels(target.form);
   target.form?.querySelector("[data-preview]")?.setAttribute("hidden", "");
+  if (target.closest("[data-asks-complete]")) target.form.querySelector("button").click(); // for a preview with the answer
 });
 
 // Or choosing a mended file of the same name would count as no change.
 document.addEventListener("click", ({ target }) => {
-  if (target.type !== "file") return;
-  target.value = "";
-  target.form.querySelector("[data-preview]")?.setAttribute("hidden", "");
+  if (target.type === "file") forgetFile(target);
 });

@@ -91,6 +91,11 @@ class FleetFile:
         return sum(len(module.rows) for module in self.modules.values())
 
     @property
+    def holds_past(self) -> bool:
+        """Whether it tells of modules' past: with readings, replacements or installation dates."""
+        return bool(self.modules) or any("installed_at" in fields for _, fields in self.devices.values())
+
+    @property
     def is_export(self) -> bool:
         """Then what would be a slip in a typed file is the fleet as it stood."""
         return set(EXPORTED) <= set(self.columns)

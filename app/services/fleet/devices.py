@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import NamedTuple
 
 import orjson
 import sqlalchemy as sa
@@ -23,6 +24,14 @@ from app.varistor.forecast import Forecast, forecast_modules
 from app.varistor.reading import Limits
 from app.varistor.summary import summarise
 from app.wording import in_words
+
+
+class Drivers(NamedTuple):
+    """What a module's chance of failing owes to its own evidence, and to the fleet's record."""
+
+    evidence: Sequence[tuple[Evidence, float]] = ()  # how many times each kind raises it
+    factor: float = 1  # learnt for its part, batch and site
+    module_years: float = 0  # that the factor was learnt from
 
 
 def device_views(connection: sa.Connection, context: Context, found: Sequence[Device]) -> list[DeviceView]:
@@ -87,14 +96,17 @@ def get_forecast(context: Context, who: Principal, device_id: str) -> Forecast:
     return forecast
 
 
-def forecast_drivers(context: Context, who: Principal, device_id: str) -> tuple[list[tuple[Evidence, float]], float]:
+def forecast_drivers(context: Context, who: Principal, device_id: str) -> Drivers:
     """What each kind of evidence does to the chance, and the factor learnt for its part, batch and site."""
     with context.database.read() as connection:
         device, policy = read_device(connection, who, device_id, "varistor"), Policy(connection, context)
         if device.curve is None or not (summary := current_summary(connection, device, budget_for(context))):
-            return [], 1
+            return Drivers()
         (limits,) = limits_in_force(connection, context, [device])
         case = case_of(device, summary, limits, policy.moment)
-        return drivers(case, policy.field_model(device.part_number), policy.calibration), policy.calibration.factor(
-            case.groups, case.is_measured
+        calibration = policy.calibration
+        return Drivers(
+            drivers(case, policy.field_model(device.part_number), calibration),
+            calibration.factor(case.groups, case.is_measured),
+            calibration.module_years,
         )

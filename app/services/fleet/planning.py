@@ -90,6 +90,7 @@ def plan(context: Context, who: Principal, wanted: DeviceFilter) -> Plan:
         "total": {**total, "horizons": [each for each in total["horizons"] if each["days"] in HORIZONS_DAYS]},
         "curve": total["horizons"],
         "failures_learnt_from": policy.calibration.failures,
+        "module_years_learnt_from": policy.calibration.module_years,
         "models": [{"id": model.id, "trained_on": model.trained_on} for model in live],
     }
 

@@ -42,10 +42,14 @@ def import_file(
     file_name: str | None = None,
     dry_run: bool = False,
     track: Track = lambda groups, *_: groups,
+    complete: bool = False,
 ) -> ImportResult:
-    """A device that is not known yet is created; without a kind, as a varistor. A dry run writes nothing."""
+    """A device that is not known yet is created; without a kind, as a varistor. A dry run writes nothing.
+
+    `complete` says that the file lists every module that served, failed ones too, so its time without failures counts.
+    """
     require_valid_ids(who, file)
-    ids, plan = sorted(file.devices), ImportPlan(context, who, file, new_id())
+    ids, plan = sorted(file.devices), ImportPlan(context, who, file, new_id(), complete)
     groups = list(chunks(ids, max(1, min(500, _READINGS_AT_ONCE * len(ids) // max(1, file.readings)))))
     if dry_run:
         _require_no_mistaken_ids(context, who, file)
@@ -99,6 +103,8 @@ def _result(plan: ImportPlan, file: FleetFile, dry_run: bool) -> ImportResult:
     return {
         "id": plan.id if changes and not dry_run else None,
         "dry_run": dry_run,
+        "complete": plan.complete,
+        "holds_past": file.holds_past,
         **plan.counts,
         "columns_left_out": list(file.columns_left_out),
         "changes": changes,
@@ -118,9 +124,10 @@ def _make_it_stand(connection: sa.Connection, plan: ImportPlan, record: Import) 
     for some in chunks(sorted(key for key in plan.touched if not plan.changes[key].created)):
         _save_known(connection, plan, some)
     counts = {name: count for name, count in plan.counts.items() if isinstance(count, int)}
-    imports.save(connection, replace(record, imported_at=now(), counts=counts, hidden=False))
+    imports.save(connection, replace(record, imported_at=now(), counts=counts, hidden=False, complete=plan.complete))
     imports.save_changes(connection, plan.id, plan.changes)
-    plan.journal.add_for_fleet("import.done", record.scope, after=filled({"file_name": record.file_name, **counts}))
+    noted = {"file_name": record.file_name, "complete": plan.complete or None, **counts}
+    plan.journal.add_for_fleet("import.done", record.scope, after=filled(noted))
     plan.journal.save(connection)
 
 

@@ -52,9 +52,10 @@ class _Compared(NamedTuple):
 
 
 class ImportPlan:
-    def __init__(self, context: Context, who: Principal, file: FleetFile, import_id: str) -> None:
+    def __init__(self, context: Context, who: Principal, file: FleetFile, import_id: str, complete: bool) -> None:
         self._context, self._file, self._named, self.id = context, file, modules_in_order(file), import_id
         self._errors, self._shifts, self._spellings = RowErrors(), ShiftCheck(), PlannedSpellings()
+        self.complete = complete
         self.journal = Journal(None, who, import_id)
         self.records: dict[str, DeviceRecord] = {}
         self.changes: dict[str, DeviceChanges] = {}
@@ -110,6 +111,8 @@ class ImportPlan:
         key, events_before = record.device.id, len(self.journal.pending)
         (row, fields), named, changes = self._file.devices[key], self._named.get(key, []), self.changes[key]
         fields = self._spellings.spelled(connection, fields)
+        if self.complete:  # as an edit, the mark goes when the import is undone
+            fields = fields | {"history_complete": True}
         for each in named:
             each.fields.update(self._spellings.spelled(connection, each.fields))
         is_labelled = bool(named) and named[0].label is not None

@@ -36,6 +36,7 @@ def list_imports(context: Context, who: Principal, query: ListQuery) -> Page[Imp
             "file_name": record.file_name,
             "imported_at": iso(record.imported_at),
             "imported_by": record.imported_by,
+            "complete": record.complete,
             "counts": record.counts,
             "undone_at": iso_or_none(record.undone_at),
             "undone_by": record.undone_by,

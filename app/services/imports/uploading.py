@@ -15,7 +15,13 @@ from app.services.offload import CHANGES, MANY_READINGS, count_readings
 
 
 def import_upload(
-    context: Context, who: Principal, upload: BinaryIO, options: TableOptions, name: str | None, dry_run: bool
+    context: Context,
+    who: Principal,
+    upload: BinaryIO,
+    options: TableOptions,
+    name: str | None,
+    dry_run: bool,
+    complete: bool,
 ) -> ImportResult:
     data = upload.read(SMALL_FILE_BYTES)
     if len(data) == SMALL_FILE_BYTES:
@@ -24,14 +30,20 @@ def import_upload(
             with naming_the_folder(), (folder / "table").open("wb") as copy:
                 copy.write(data)
                 shutil.copyfileobj(upload, copy)
-            return context.in_helper(CHANGES, _read_and_import, who, folder / "table", options, name, dry_run)
+            return context.in_helper(CHANGES, _read_and_import, who, folder / "table", options, name, dry_run, complete)
     file = read_if_small(data, options, MANY_READINGS)
     if file and file.readings + count_readings(context, list(file.devices)) <= MANY_READINGS:
-        return import_file(context, who, file, name, dry_run)
-    return context.in_helper(CHANGES, _read_and_import, who, data, options, name, dry_run)
+        return import_file(context, who, file, name, dry_run, complete=complete)
+    return context.in_helper(CHANGES, _read_and_import, who, data, options, name, dry_run, complete)
 
 
 def _read_and_import(
-    context: Context, who: Principal, source: Source, options: TableOptions, name: str | None, dry_run: bool
+    context: Context,
+    who: Principal,
+    source: Source,
+    options: TableOptions,
+    name: str | None,
+    dry_run: bool,
+    complete: bool,
 ) -> ImportResult:
-    return import_file(context, who, read_fleet_file(source, options), name, dry_run)
+    return import_file(context, who, read_fleet_file(source, options), name, dry_run, complete=complete)

@@ -43,7 +43,7 @@ class DeviceOutcome(Struct, array_like=True, gc=False):
     observed: list[Observed] = []
     summaries: list[bytes] = []
     surges: list[tuple[int, int]] = []  # the time of each reading that shows surges, and how many
-    has_undated_surges: bool = False
+    first_posted_at: int | None = None  # the earliest `known_at` of a reading that was not only imported
     last_snapshot_at: int = 0
 
 
@@ -64,6 +64,18 @@ class History:
         """One for each module, the oldest first, without readings."""
         return [self._record(number, (), each) for number, each in enumerate(self.outcome.observed, start=1)]
 
+    @property
+    def watched_from(self) -> int:
+        """The time from which every failure at this position would be on record.
+
+        That is since the device was listed, or since its first posted reading if that is dated earlier. Of a complete
+        history it is the earliest date.
+        """
+        times = [self.device.created_at, self.outcome.first_posted_at]
+        if self.device.history_complete:
+            times += [each.installed_at for each in self.modules] + [each.first_at for each in self.outcome.observed]
+        return min(time for time in times if time is not None)
+
     def known_at(self, time: int) -> list[ModuleRecord]:
         """Return the records as they stood at a time, after which the history must hold no readings."""
         return [known for record in self.records if (known := record.as_known_at(time))]
@@ -79,6 +91,7 @@ class History:
     def rebuilt(self, stored: Sequence[StoredReading]) -> "History":
         """Derive it afresh from all of the device's readings."""
         valid, outcome = self._valid(stored), DeviceOutcome()
+        _note_posts(outcome, valid)
         by_module = self._by_module(valid)
         for number in range(1, len(self.modules) + 1):
             observed, summary, _ = self._replay(number, by_module[number], ())
@@ -102,6 +115,7 @@ class History:
             if is_late or is_first_count or not observe_next(record, summary, reading):
                 return None
             _note_surges(outcome, each, summary.position - position)
+        _note_posts(outcome, added)
         outcome.summaries[-1] = pack(summary)
         return replace(self, is_changed=True)
 
@@ -164,6 +178,8 @@ class History:
     def _copy_until(self, time: int) -> "History":
         """Copy it to be rewound. The surges are left out."""
         outcome = DeviceOutcome(list(self.outcome.observed), list(self.outcome.summaries))
+        if (self.outcome.first_posted_at or 0) <= time:
+            outcome.first_posted_at = self.outcome.first_posted_at
         return replace(self, outcome=outcome, snapshots=dict(self.snapshots), until=time, is_changed=False)
 
     def _replay(
@@ -198,7 +214,7 @@ class History:
             following.installed_at if following else device.retired_at,
             following.reason if following else None,
             following.bench_result["verdict"] if following and following.bench_result else None,
-            watched_from=device.created_at,
+            watched_from=self.watched_from,
             recorded_at=row.recorded_at,
             stored=stored,
         )
@@ -231,9 +247,10 @@ def _counter_steps(valid: Sequence[StoredReading], replacements: Sequence[int]) 
 
 def _note_surges(outcome: DeviceOutcome, stored: StoredReading, step: int) -> None:
     """Count surges at the time of the reading that shows them. A leap is more likely a slip than surges."""
-    if not 0 < step <= LONGEST_STEP:
-        return
-    if stored.reading.time_trusted or not stored.imported:
+    if 0 < step <= LONGEST_STEP and (stored.reading.time_trusted or not stored.imported):
         outcome.surges.append((stored.placed_at, step))
-    else:
-        outcome.has_undated_surges = True
+
+
+def _note_posts(outcome: DeviceOutcome, stored: Sequence[StoredReading]) -> None:
+    times = [outcome.first_posted_at, *(each.reading.known_at for each in stored if not each.imported)]
+    outcome.first_posted_at = min((time for time in times if time is not None), default=None)

@@ -25,7 +25,7 @@ from app.varistor.field_features import YEAR
 from app.varistor.reading import Limits
 from app.varistor.summary import SUMMARY_VERSION
 
-OUTCOME_VERSION = 1  # raise it with any change to what is stored, to the rules for a failure or to a snapshot
+OUTCOME_VERSION = 2  # raise it with any change to what is stored, to the rules for a failure or to a snapshot
 _READINGS_AT_ONCE = 50_000
 _SAVED_AT_ONCE = 100  # devices in one transaction, for which posts may have to wait
 _Read = Callable[[sa.Connection, Sequence[str]], dict[str, list[StoredReading]]]
@@ -133,11 +133,9 @@ def _basis(history: History, body: bytes) -> bytes:
     """Digest the facts that an outcome depends on, but for new readings. With the body, it shows damage too."""
     device = history.device
     facts = (
-        (device.created_at, device.revision, device.retired_at),
+        (device.created_at, device.revision, device.retired_at, device.reposts),
         [each.installed_at for each in history.modules],
         list(map(_digest, history.limits)),
-        # A post that repeats an imported reading gives it a date, and changes nothing else of the device.
-        history.outcome.has_undated_surges and device.last_seen_at,
     )
     return hashlib.sha256(msgspec.msgpack.encode(facts) + body).digest()[:16]
 

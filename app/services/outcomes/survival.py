@@ -9,7 +9,7 @@ from app.services.fleet.parts import get_part
 from app.services.outcomes.histories import as_of_time, histories
 from app.storage import devices, parts, tables
 from app.times import DAY, now
-from app.varistor.outcomes import life_of, replacement_log_starts
+from app.varistor.outcomes import is_bench_run, life_of, replacement_log_starts
 from app.varistor.survival import Curve, Lives, early_failures, fit_weibull, kaplan_meier
 
 _YEAR = 365.25 * DAY
@@ -28,6 +28,8 @@ def part_survival(context: Context, who: Principal, part_number: str) -> Surviva
     )
     for history in histories(context, devices.field_devices(who.prefix) & parts.was_fitted(part_number)):
         for record in (each for each in history.records if each.groups.part_number == part_number):
+            if is_bench_run(record):
+                continue
             count, life, born = count + 1, life_of(record, moment, logs), record.installed_at
             failed_before += life.failed_before
             if born is not None and not life.failed_before:

@@ -21,6 +21,10 @@ from app.varistor.outlook import Models
 from app.varistor.reading import Limits
 from app.varistor.summary import SUMMARY_VERSION, Summary
 
+# What a calibration rests on, from least to most. A short watch without failures hardly moves the factors.
+_STAGES = ("little", "clean record", "failures")
+_CLEAN_RECORD_YEARS = 100
+
 
 @lru_cache(maxsize=1024)
 def limits_of(fleet: Limits, part: str | None, own: str | None) -> Limits:
@@ -58,6 +62,12 @@ def _calibration(body: str) -> Calibration:
     return Calibration(**orjson.loads(body))
 
 
+def _stage_of(calibration: Calibration) -> str:
+    if calibration.failures:
+        return "failures"
+    return "clean record" if calibration.module_years >= _CLEAN_RECORD_YEARS else "little"
+
+
 class Policy:
     """As one transaction sees them."""
 
@@ -70,14 +80,16 @@ class Policy:
         # Factors on one model's hazards say nothing of another's.
         body = stored.body if stored and stored.bundles == self.field_bundles else "{}"
         self.calibration = _calibration(body)
-        self.calendar_id = f"{self.moment // DAY}/{_digest(body)}"
+        self._stage = _stage_of(self.calibration)
+        self.calendar_id = f"{self.moment // DAY}/{_digest(body)}/{self._stage}"
 
     @property
     def parts_with_bundles(self) -> set[str]:
         return {*self._life[1], *self._field[1]}
 
     def is_first_calibration(self, device: Device) -> bool:
-        return bool(self.calibration.failures) and (device.calendar_id or "").endswith(_digest("{}"))
+        """Whether the fleet's first failure, or its first long record without any, is new to the device's state."""
+        return (device.calendar_id or "").endswith(_STAGES[: _STAGES.index(self._stage)])
 
     def bundle_ids(self, part_number: str | None) -> tuple[str, str]:
         life, field = (chosen.get(part_number or "", fleet) for fleet, chosen in (self._life, self._field))
