@@ -28,6 +28,8 @@ def backtest(
         return
     base.print_columns(["Of", *tables.HEADER], tables.rows(record))
     typer.echo("\nFailures are those within a year of the date. Ranges and chances count once their time has passed.\n")
+    for sentence in tables.surprises(record):
+        typer.echo(f"{sentence}\n")
     bands = [each for each in record["total"]["chances"] if each["forecasts"]]
     rows: list[list[object]] = [
         [f"{each['low']:.0%} to {each['high']:.0%}", each["forecasts"], each["expected"], each["failed"]]

@@ -46,6 +46,7 @@ def track_record_page(call: Call) -> Response:
         call,
         "track_record.html",
         total=record["total"],
+        surprises=tables.surprises(record),
         header=tables.HEADER,
         rows=tables.rows(record),
         enough=ENOUGH_FAILURES,

@@ -82,6 +82,7 @@ class Calibration:
     measured: Factors = field(default_factory=dict)
     unmeasured: Factors = field(default_factory=dict)  # fitted to every module, as if none were measured
     module_years: float = 0.0  # the time at risk that it was learnt from
+    expected_failures: float = 0.0  # in that time, by the model without any factor
 
     def factor(self, groups: Groups, is_measured: bool = False) -> float:
         """Return the product of the factors for the fleet and for this part, batch and site."""
@@ -145,8 +146,10 @@ def fit_calibration(spells: Sequence[Spell]) -> Calibration:
         return Calibration()
     failures = sum(each.found_after > each.sound_for and each.sound_for <= YEAR for each in spells)
     module_years = round(sum(min(each.sound_for, YEAR) for each in spells) / YEAR, 1)
+    curves = cumulative(np.array([each.hazards for each in spells], dtype=float))
+    expected = round(float(_exposure(spells, curves, 0, YEAR).expected(1).sum()), 1)
     unmeasured = [each._replace(is_measured=False, hazards=each.unmeasured_hazards) for each in spells]
-    return Calibration(failures, _fit_factors(spells), _fit_factors(unmeasured), module_years)
+    return Calibration(failures, _fit_factors(spells), _fit_factors(unmeasured), module_years, expected)
 
 
 def _fit_factors(spells: Sequence[Spell]) -> Factors:

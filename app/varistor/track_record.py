@@ -4,16 +4,18 @@ A forecast is scored only once its whole period has passed, even if the module f
 be counted before the survivors of the same period.
 """
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, takewhile
 from statistics import median
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from typing_extensions import TypedDict
 
 from app.findings import Status
 from app.times import DAY, iso
+from app.varistor.calibration import Calibration
 from app.varistor.field_features import YEAR, Evidence
 from app.varistor.forecast import Forecast
 from app.varistor.outcomes import Life, ModuleRecord
@@ -29,6 +31,10 @@ _BY_STRENGTH: tuple[Evidence, ...] = (
     "age",
 )
 _BANDS = (0.0, 0.03, 0.1, 0.3, 1.0)
+# Failures are far from those expected if they are off by this ratio, and chance alone would do that this seldom.
+_FAR_RATIO, _FAR_CHANCE = 2.0, 0.01
+
+Surprise = Literal["far_fewer", "far_more"]
 
 
 class KeptForecast(NamedTuple):
@@ -65,8 +71,20 @@ class ChanceBand(TypedDict):
     failed: int
 
 
+class FailureCount(TypedDict):
+    """The failures that came in so many module-years against those expected. `surprise` is null unless far apart."""
+
+    module_years: float
+    expected: float
+    failed: int
+    surprise: Surprise | None
+
+
 class TrackLine(TypedDict):
-    """`warned` is `watch` or `replace` in the last forecast before a failure, and `alerted` is `replace`."""
+    """`warned` is `watch` or `replace` in the last forecast before a failure, and `alerted` is `replace`.
+
+    `yearly` takes one forecast for each year of each module, so that no failure counts twice.
+    """
 
     name: str | None
     modules: int
@@ -78,12 +96,16 @@ class TrackLine(TypedDict):
     failed_before_p05: Share
     outlived_p95: Share
     chances: list[ChanceBand]
+    yearly: FailureCount
     taken_out_working: int
     sound_on_the_bench: int
     outlived_replace_by_a_year: Share
 
 
 class TrackRecord(TypedDict):
+    """`before_learning` sets the model alone against all the time that the whole fleet's calibration was learnt from."""
+
+    before_learning: FailureCount
     total: TrackLine
     by_part_number: list[TrackLine]
     by_basis: list[TrackLine]
@@ -103,7 +125,7 @@ def kept_forecast_of(forecast: Forecast, at: int) -> KeptForecast:
     )
 
 
-def track_record(modules: Iterable[ModuleForecasts], now: int) -> TrackRecord:
+def track_record(modules: Iterable[ModuleForecasts], now: int, calibration: Calibration) -> TrackRecord:
     """Score the forecasts made before each life ended: in total, by part, and by the last one's evidence."""
     kept = [
         each._replace(forecasts=earlier)
@@ -115,10 +137,36 @@ def track_record(modules: Iterable[ModuleForecasts], now: int) -> TrackRecord:
         by_part[each.record.groups.part_number or ""].append(each)
         by_basis[each.forecasts[-1].basis].append(each)
     return {
+        "before_learning": failure_count(calibration.module_years, calibration.expected_failures, calibration.failures),
         "total": _line(None, kept, now),
         "by_part_number": [_line(name or None, by_part[name], now) for name in sorted(by_part)],
         "by_basis": [_line(name, by_basis[name], now) for name in _BY_STRENGTH if name in by_basis],
     }
+
+
+def failure_count(module_years: float, expected: float, failed: int) -> FailureCount:
+    """Set the failures that came against those expected, by a one-sided Poisson test each way."""
+    mean = max(expected, 0.1)  # a stored expectation is rounded, and may be 0
+    chances = [math.exp(count * math.log(mean) - mean - math.lgamma(count + 1)) for count in range(failed + 1)]
+    surprise: Surprise | None = None
+    if failed * _FAR_RATIO <= mean and sum(chances) < _FAR_CHANCE:
+        surprise = "far_fewer"
+    elif failed >= mean * _FAR_RATIO and 1 - sum(chances[:-1]) < _FAR_CHANCE:
+        surprise = "far_more"
+    return {"module_years": module_years, "expected": round(expected, 1), "failed": failed, "surprise": surprise}
+
+
+def _separate_years(module: ModuleForecasts, now: int) -> Iterator[tuple[float, bool]]:
+    """Yield the chance and the outcome of a module's forecasts that lie a year or more apart.
+
+    Its monthly forecasts foretell the same failure twelve times over, so a test on them would be far too sure.
+    """
+    free_from = 0
+    for forecast in module.forecasts:
+        if forecast.made_at >= free_from:
+            free_from = forecast.made_at + YEAR * DAY
+            if (came := _outcome(forecast, module.life, YEAR, now)) is not None:
+                yield forecast.chance_365, came
 
 
 def _outcome(forecast: KeptForecast, life: Life, days: float, now: int) -> bool | None:
@@ -157,6 +205,7 @@ def _line(name: str | None, modules: Sequence[ModuleForecasts], now: int) -> Tra
         for forecast, life in monthly
         if (came := _outcome(forecast, life, YEAR, now)) is not None
     ]
+    separate = [year for each in modules for year in _separate_years(each, now)]
     removed = [each.record for each in modules if each.record.removed_at and not each.life.failed]
     first_alerts = [
         (next((one for one in each.forecasts if one.status == "replace"), None), each.life) for each in modules
@@ -174,6 +223,9 @@ def _line(name: str | None, modules: Sequence[ModuleForecasts], now: int) -> Tra
         ),
         "outlived_p95": _share((_outcome(forecast, life, forecast.days_p95, now) for forecast, life in monthly), False),
         "chances": [_band(low, high, years) for low, high in pairwise(_BANDS)],
+        "yearly": failure_count(
+            len(separate), sum(chance for chance, _ in separate), sum(came for _, came in separate)
+        ),
         "taken_out_working": len(removed),
         "sound_on_the_bench": sum(record.bench_verdict == "sound" for record in removed),
         "outlived_replace_by_a_year": _share(

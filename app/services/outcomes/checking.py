@@ -30,8 +30,10 @@ def kept_record(context: Context, who: Principal) -> TrackRecord:
                 if own_forecasts := [each for each in kept[record.device_id] if each.made_at >= since]:
                     yield ModuleForecasts(record, life_of(record, moment), own_forecasts)
 
+    with context.database.read() as connection:
+        calibration = Policy(connection, context).calibration
     moment = now()
-    return track_record(followed(), moment)
+    return track_record(followed(), moment, calibration)
 
 
 def backtest(context: Context, as_of: int) -> tuple[TrackRecord, list[str]]:
@@ -75,4 +77,4 @@ def backtest(context: Context, as_of: int) -> tuple[TrackRecord, list[str]]:
                     record = records[known.device_id][known.number - 1]
                     own_forecasts = [kept_forecast_of(forecast, as_of)]
                     followed.append(ModuleForecasts(record, life_of(record, moment, logs), own_forecasts))
-    return track_record(followed, moment), sorted(passed_over)
+    return track_record(followed, moment, calibration), sorted(passed_over)

@@ -1,6 +1,6 @@
-"""A line of the track record as the cells of a table, for the page and the command alike."""
+"""The track record as the cells of a table and in sentences, for the page and the command alike."""
 
-from app.varistor.track_record import Share, TrackLine, TrackRecord
+from app.varistor.track_record import FailureCount, Share, TrackLine, TrackRecord
 
 EVIDENCE = {
     "age": "age",
@@ -22,6 +22,13 @@ def _share(share: Share) -> str:
     return f"{share['count']} of {share['of']}" if share["of"] else "-"
 
 
+def _verdict(line: TrackLine) -> str:
+    said = [f"{line['warned'] / line['failures']:.0%} warned of"] if line["enough_outcomes"] else []
+    if surprise := line["yearly"]["surprise"]:
+        said.append(f"{surprise.replace('_', ' ')} failures than forecast")
+    return "; ".join(said) or "too few outcomes to tell"
+
+
 def cells(line: TrackLine) -> list[object]:
     bands = line["chances"]
     came = f"{sum(each['expected'] for each in bands):.1f} / {sum(each['failed'] for each in bands)}"
@@ -31,8 +38,25 @@ def cells(line: TrackLine) -> list[object]:
         came if any(each["forecasts"] for each in bands) else "-",
         f"{line['taken_out_working']} / {line['sound_on_the_bench']}",
         _share(line["outlived_replace_by_a_year"]),
-        f"{line['warned'] / line['failures']:.0%} warned of" if line["enough_outcomes"] else "too few outcomes to tell",
+        _verdict(line),
     ]
+
+
+def surprises(record: TrackRecord) -> list[str]:
+    """Say where far fewer or far more failures came than were expected."""
+
+    def sentence(count: FailureCount, than: str) -> str:
+        return (
+            f"Far {'fewer' if count['surprise'] == 'far_fewer' else 'more'} failures came than {than}: "
+            f"{count['failed']} in {count['module_years']:,.0f} module-years, against {count['expected']:,.1f}."
+        )
+
+    said = []
+    if (count := record["before_learning"])["surprise"]:
+        said.append(sentence(count, "the model expected before learning") + " Learning allows for that.")
+    if (count := record["total"]["yearly"])["surprise"]:
+        said.append(sentence(count, "were forecast"))
+    return said
 
 
 def rows(record: TrackRecord) -> list[list[object]]:

@@ -137,7 +137,7 @@ def test_a_weak_batch_is_pointed_out_and_the_first_lessons_settle_the_alerts(api
 def test_a_backtest_uses_nothing_from_after_its_date(api, context, url, monkeypatch):
     fleet, told, date = simulate_fleet(80, now(), 2, frailty=3), [], ago(500)
     monkeypatch.setattr(
-        checking, "track_record", lambda followed, _: told.append(sorted(each.forecasts for each in followed))
+        checking, "track_record", lambda followed, *_: told.append(sorted(each.forecasts for each in followed))
     )
     modules = {(row["device_id"], row["module"]): row["installed_at"] for row in fleet.history}
     blank = dict.fromkeys(fleet.history[0])

@@ -161,6 +161,7 @@ def test_the_track_record_scores_only_what_is_ripe():
             followed(80, False, (0, "replace", 0.5), removed_at=80 * DAY, bench_verdict="sound"),
         ],
         700 * DAY,
+        Calibration(),
     )["total"]
     counts = ("failures", "warned", "alerted", "median_warning_days", "taken_out_working", "sound_on_the_bench")
     assert [total[name] for name in counts] == [2, 1, 1, 150, 1, 1] and not total["enough_outcomes"]
