@@ -103,7 +103,7 @@ class TrackLine(TypedDict):
 
 
 class TrackRecord(TypedDict):
-    """`before_learning` sets the model alone against all the time that the whole fleet's calibration was learnt from."""
+    """`before_learning` sets the model alone against the record that the whole fleet's calibration rests on."""
 
     before_learning: FailureCount
     total: TrackLine

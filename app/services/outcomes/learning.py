@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -21,6 +20,7 @@ from app.storage.database import chunks
 from app.storage.forecasts import StoredCalibration
 from app.times import DAY
 from app.varistor.calibration import Calibration, fit_calibration
+from app.varistor.exposure import counting_starts
 from app.varistor.field import FieldModel, spell_starts, spells_of
 from app.varistor.field_features import YEAR
 from app.varistor.outcomes import Life, ModuleRecord, is_bench_run, life_of, replacement_log_starts
@@ -37,10 +37,6 @@ class ModuleLife(NamedTuple):
     def has_ended(self) -> bool:
         return bool(self.life.failed or self.record.removed_at)
 
-    def counted_from(self, imported_from: int) -> int:
-        """Return when its time at risk starts to count: under watch, or earlier by `_imported_past_from`."""
-        return max(self.life.entered_at, min(self.history.watched_from, imported_from))
-
 
 def lives_at(fleet: Sequence[History], time: int) -> list[ModuleLife]:
     """List every module's life as it was known at a time, to which the histories have been rewound.
@@ -52,27 +48,18 @@ def lives_at(fleet: Sequence[History], time: int) -> list[ModuleLife]:
     return [ModuleLife(history, record, life_of(record, time, logs)) for history, record in known]
 
 
-def _imported_past_from(lives: Sequence[ModuleLife]) -> int:
-    """Return the time from which a past counts that nobody has called complete: a year before the first outcome.
-
-    Years without any outcome are rather a list of survivors than a fleet that never failed. For the same reason none
-    of it counts while the record has no failure at all.
-    """
-    if not any(each.life.failed for each in lives):
-        return sys.maxsize
-    return min(each.life.ended_at for each in lives if each.has_ended) - YEAR * DAY
+def _counting_starts(lives: Sequence[ModuleLife]) -> list[int]:
+    return counting_starts([(each.record, each.life) for each in lives])
 
 
 def calibration_from(
     context: Context, lives: Sequence[ModuleLife], model_for: Callable[[str | None], FieldModel]
 ) -> Calibration:
     """Fit the calibration to these lives. Snapshots that their histories lack are added to them, by a replay."""
-    imported_from, by_part = _imported_past_from(lives), defaultdict(list)
+    by_part = defaultdict(list)
     lacking, times = {}, defaultdict[str, dict[int, range]](dict)
-    for each in lives:
-        history, record, life = each
-        starts = spell_starts(record, life, each.counted_from(imported_from))
-        taken = history.snapshots.get(record.number, {})
+    for (history, record, life), since in zip(lives, _counting_starts(lives), strict=True):
+        starts, taken = spell_starts(record, life, since), history.snapshots.get(record.number, {})
         by_part[record.groups.part_number].append((history, record, life, starts))
         if any(start not in taken for start in starts):
             lacking[record.device_id], times[record.device_id][record.number] = history, starts
@@ -115,8 +102,8 @@ def _occasion(connection: sa.Connection, policy: Policy) -> str:
 def _digest(lives: Sequence[ModuleLife]) -> str:
     """Digest the lives that have ended, and roughly the time that counts, which every reading adds to."""
     ended = [(each.record.groups, each.record.installed_at, each.life) for each in lives if each.has_ended]
-    imported_from = _imported_past_from(lives)
-    years = sum(max(each.life.ended_at - each.counted_from(imported_from), 0) for each in lives) / (YEAR * DAY)
+    spans = (each.life.ended_at - since for each, since in zip(lives, _counting_starts(lives), strict=True))
+    years = sum(max(span, 0) for span in spans) / (YEAR * DAY)
     return hashlib.sha256(repr((ended, round(math.log(1 + years, _EXPOSURE_STEP)))).encode()).hexdigest()[:16]
 
 
