@@ -1,6 +1,6 @@
 """List imports, and take one back as a whole."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -14,7 +14,7 @@ from app.services.events import Journal, filled
 from app.services.fleet import retiring
 from app.services.fleet.editing import records_of, withdraw_edits
 from app.services.fleet.merging import fill_gaps
-from app.services.fleet.saving import save_records
+from app.services.fleet.saving import DeviceRecord, save_records
 from app.services.imports.holding import holding
 from app.services.imports.importing import update_stale_devices
 from app.services.offload import CHANGES, offload_if_large
@@ -23,7 +23,10 @@ from app.services.state.updating import mark_corrected
 from app.services.varistors.replacements import withdraw_module
 from app.storage import device_records, devices, edits, imports, modules, readings
 from app.storage.database import chunks
-from app.storage.imports import Import
+from app.storage.device_records import Merge
+from app.storage.devices import Device
+from app.storage.edits import EditRow
+from app.storage.imports import DeviceChanges, Import
 from app.times import iso, iso_or_none, now
 
 _AT_ONCE = 200  # devices
@@ -117,39 +120,68 @@ def _withdraw(
     ids: Sequence[str],
     counts: UndoneImport,
 ) -> None:
+    """Take back what an import did to these devices, whose readings it has hidden, and add to `counts`."""
     records = records_of(connection, list(devices.lock(connection, ids).values()))
     others, logs = imports.changes_of(connection, ids), edits.withdraw(connection, ids, import_id)
     own = {key: others[key].pop(import_id) for key in ids}
     removed = readings.count_of_import(connection, import_id, ids)
     merges = device_records.merges_by_target(connection, ids)
     for record in records:
-        device = record.device
-        if count := removed.get(device.id):
-            journal.add("readings.removed", device.id, {"readings": count})
-            counts["readings_removed"] += count
-            if device.last_seen_at == own[device.id].heard_at:
-                device.last_seen_at = readings.last_heard(connection, device.id)
-        its_alone = set(own[device.id].modules).difference(*(other.modules for other in others[device.id].values()))
-        its_alone.difference_update(*(merge.ids.get("modules", ()) for merge in merges[device.id]))
-        for row in record.modules:
-            if row.id in its_alone and not row.bench_result:
-                withdraw_module(journal, row)
-                counts["replacements_undone"] += 1
+        key = record.device.id
+        if key in removed:
+            _note_removed_readings(connection, journal, record.device, own[key], removed[key])
+            counts["readings_removed"] += removed[key]
+        counts["replacements_undone"] += _withdraw_modules(journal, record, own[key], others[key], merges[key])
     modules.save(connection, [row for record in records for row in record.modules if row.undone_at])
     for record in (each for each in records if each.device.id in removed and merges[each.device.id]):
         fill_gaps(connection, record.device, merges[record.device.id])
         record.modules = modules.of_device(connection, record.device.id)
-    used = device_records.with_history(connection, ids) | {key for key in ids if others[key]}
-    used |= {key for key in ids if any(not each.withdrawn for each in logs[key])}
-    unused = [each.device for each in records if own[each.device.id].created and each.device.id not in used]
-    retiring.remove(connection, journal, unused)
+    unused = _unused(connection, [key for key in ids if own[key].created and not others[key]], logs)
+    retiring.remove(connection, journal, [each.device for each in records if each.device.id in unused])
     counts["devices_removed"] += len(unused)
-    kept = [each for each in records if not own[each.device.id].created or each.device.id in used]
+    kept = [each for each in records if each.device.id not in unused]
     for record in kept:
         key, record.modules = record.device.id, [row for row in record.modules if not row.undone_at]
         counts["devices_restored"] += withdraw_edits(connection, context, journal, record, logs[key], import_id)
-        for other_id, other in others[key].items() if own[key].created else ():
-            imports.save_changes(connection, other_id, {key: replace(other, created=True)})  # it now rests on those
+        if own[key].created:
+            _hand_over_creation(connection, key, others[key])
     mark_corrected(connection, [each.device for each in kept if each.device.id in removed], history_changed=True)
     save_records(connection, kept)
     devices.save_state(connection, [each.device for each in kept])
+
+
+def _note_removed_readings(
+    connection: sa.Connection, journal: Journal, device: Device, own: DeviceChanges, count: int
+) -> None:
+    """Note the loss in the device's timeline, and take back the time at which only these readings say it was heard."""
+    journal.add("readings.removed", device.id, {"readings": count})
+    if device.last_seen_at == own.heard_at:
+        device.last_seen_at = readings.last_heard(connection, device.id)
+
+
+def _withdraw_modules(
+    journal: Journal,
+    record: DeviceRecord,
+    own: DeviceChanges,
+    others: Mapping[str, DeviceChanges],
+    merges: Sequence[Merge],
+) -> int:
+    """Undo the replacements that only this import has brought, unless they have a bench result. Returns how many."""
+    its_alone = set(own.modules).difference(*(other.modules for other in others.values()))
+    its_alone.difference_update(*(merge.ids.get("modules", ()) for merge in merges))
+    going = [row for row in record.modules if row.id in its_alone and not row.bench_result]
+    for row in going:
+        withdraw_module(journal, row)
+    return len(going)
+
+
+def _unused(connection: sa.Connection, ids: Sequence[str], logs: Mapping[str, Sequence[EditRow]]) -> set[str]:
+    """Return those of these devices that have neither a history nor an edit that stands."""
+    unedited = {key for key in ids if all(each.withdrawn for each in logs[key])}
+    return unedited - device_records.with_history(connection, ids)
+
+
+def _hand_over_creation(connection: sa.Connection, device_id: str, others: Mapping[str, DeviceChanges]) -> None:
+    """Let a device rest on the other imports that name it, so that it goes with the last of them."""
+    for import_id, changes in others.items():
+        imports.save_changes(connection, import_id, {device_id: replace(changes, created=True)})
