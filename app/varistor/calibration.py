@@ -21,7 +21,7 @@ from app.varistor.outcomes import Groups
 # A factor starts at 1 with the weight of this many failures, so a few move it only part of the way.
 _PRIOR = {"fleet": 2.0, "state": 4.0, "part": 4.0, "batch": 5.0, "site": 8.0}
 # The bounds on the product of all factors.
-_RANGE = (0.1, 30.0)
+_RANGE = (0.05, 30.0)
 # Where wear is measured, the model may be wrong about sound modules in another way than about worn ones.
 _STATES, _STATE_RATES = ("sound", "wearing", "worn"), np.log([0.01, 0.1, 1.0])  # failures a year
 _ITERATIONS = 30
@@ -85,8 +85,8 @@ class Calibration:
     expected_failures: float = 0.0  # in that time, by the model without any factor
 
     def factor(self, groups: Groups, is_measured: bool = False) -> float:
-        """Return the product of the factors for the fleet and for this part, batch and site."""
-        return _factor(self.measured if is_measured else self.unmeasured, groups)
+        """Return the product of the factors for the fleet and for this part, batch and site, within its bounds."""
+        return float(np.clip(_factor(self.measured if is_measured else self.unmeasured, groups), *_RANGE))
 
     def batch_factor(self, groups: Groups) -> float:
         """Return how many times the batch raises the hazard, leaving measured wear aside."""
