@@ -6,8 +6,8 @@ import typer
 
 from app.cli.base import new_command, print_columns
 from app.cli.opening import open_context
+from app.folding import search_key
 from app.progress import progress
-from app.schemas.devices import DeviceFilter
 from app.schemas.models import ModelKind
 from app.services.access.principals import COMMAND_LINE
 from app.services.bundles import catalogue, refreshing
@@ -33,9 +33,8 @@ def use(
     for model in catalogue.list_models(context, COMMAND_LINE):
         if model.kind == manifest.kind and model.live_for_part_numbers and model.id != manifest.id and not part_number:
             typer.echo(f"{', '.join(model.live_for_part_numbers)} stay on {model.id}; see `surgewatch model reset`.")
-    if (
-        part_number
-        and not worklist.list_devices(context, COMMAND_LINE, DeviceFilter(part_number=part_number), 1, None)["items"]
+    if part_number and search_key(part_number) not in map(
+        search_key, worklist.list_part_numbers(context, COMMAND_LINE)
     ):
         typer.echo(f"No device has the part number {part_number} yet.")
 
