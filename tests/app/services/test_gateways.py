@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from app.services.access import tokens
 from app.services.alerts import silence
 from app.services.gateways.alerting import follow_quiet
@@ -92,6 +94,25 @@ def test_a_trip_that_is_kept_back_reaches_a_person_within_the_tokens_prefix(api,
     api.post("devices/line1.a/merge", {"into": "line1.b"})
     api.call("POST", "gateway-reports", body, headers=terminal)
     assert api.alerts() == []
+
+
+@pytest.mark.parametrize("is_rename", [False, True])
+def test_a_merge_across_prefixes_shows_no_text_of_the_other_prefixs_gateway(api, client, context, is_rename):
+    def texts(prefix):
+        viewer = {"Authorization": f"Bearer {tokens.create_token(context, 'viewer', prefix)}"}
+        paths = ("/v1/alerts?state=all", "/v1/events", "/v1/exports/alerts.csv", "/v1/exports/events.csv", "/audit")
+        answers = [client.get(path, headers=viewer) for path in (*paths, f"/devices/{prefix}.a")]
+        assert all(answer.is_success for answer in answers)
+        return "".join(answer.text for answer in answers)
+
+    for name in ["line1.a"] if is_rename else ["line1.a", "line2.a"]:
+        api.device(name)
+    terminal = {"Authorization": f"Bearer {tokens.create_token(context, 'terminal', 'line1')}"}
+    trips = [{"device_id": "line1.a", "cause": "unreadable stamp"}]
+    api.call("POST", "gateway-reports", {"name": "north", "spool_id": "s1", "trips": trips}, headers=terminal)
+    assert "@north" in texts("line1") and "unreadable stamp" in texts("line1")
+    api.post("devices/line1.a/merge", {"into": "line2.a"})
+    assert "@north" not in texts("line2") and "unreadable stamp" not in texts("line2")
 
 
 def test_an_order_waits_for_its_own_spool(api, later):
