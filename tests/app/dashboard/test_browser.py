@@ -401,3 +401,27 @@ def test_somebody_is_told(page, token, relay):
     relay.start()
     press(page, "Send a test", "Sent.")
     assert relay.mails[0]["Subject"] == "Surgewatch: a test"
+
+
+def test_the_preview_asks_whether_a_past_is_complete_and_a_device_goes_to_the_bench(page, token, api):
+    def check(text):
+        page.get_by_label("CSV, Excel").set_input_files({"name": "x.csv", "mimeType": "text/csv", "buffer": text})
+        page.get_by_role("button", name="Check the file").click()
+
+    dated, question = b"device_id,installed_at\na,2020-01-01\n", page.get_by_label("Is the file complete?")
+    api.upload(dated)
+    sign_in(page, token, "/import")
+    check(b"device_id,site\na,North\n")
+    expect(page.locator("[data-preview]")).to_contain_text("North")
+    expect(question).to_be_hidden()
+    check(dated)
+    expect(page.locator("output")).to_contain_text("would change nothing")
+    question.select_option("true")
+    expect(page.locator("[data-preview]")).to_contain_text("history complete")
+    page.get_by_role("button", name="Import", exact=True).click()
+    expect(page.get_by_text("marked complete")).to_be_visible()
+    page.goto("/devices/a")
+    page.get_by_text("Edit this device").click()
+    page.get_by_label("Where it is").select_option("true")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_text("This is a bench specimen")).to_be_visible()

@@ -37,10 +37,11 @@ class Step:
     body: dict | str | None = None
     undo: str = ""
     headers: dict = field(default_factory=dict)
+    form: dict = field(default_factory=dict)
 
     def send(self, api):
         if isinstance(self.body, str):
-            return api.upload(self.body)
+            return api.upload(self.body, **self.form)
         return api.http.request(self.method, f"/v1/{self.path}", json=self.body, headers=self.headers)
 
 
@@ -77,6 +78,7 @@ class Depot:
     def fields(self, name):
         options = {"site": ["North", "South"], "cabinet": ["1", "2"], "alpha_end_of_life": [15, 30, 45]}
         options |= {"technology": ["mov", "gdt"], "sparkover_max_v": [630, 700], "max_discharge_ka": [40, 80]}
+        options["bench"] = [True, False]
         if self.api.get(f"devices/{name}")["module"] == 1:  # an edit of a later module goes when that module goes
             options["part_number"] = ["P", "Q"]
         return {key: self.random.choice(options[key]) for key in self.random.sample(sorted(options), 2)}
@@ -108,7 +110,8 @@ class Depot:
 
     def upload(self, rows):
         lines = [rows[0], *(map(str, row.values()) for row in rows)]
-        self.take(Step("POST", "imports", "".join(",".join(line) + "\n" for line in lines), "DELETE imports/{id}"))
+        text, form = "".join(",".join(line) + "\n" for line in lines), self.random.choice([{}, {"complete": "true"}])
+        self.take(Step("POST", "imports", text, "DELETE imports/{id}", form=form))
 
     def replace(self, name):
         days = 20 * self.random.randrange(COUNTS // 4) + 5 * NAMES.index(name) + 2
@@ -166,7 +169,8 @@ class Depot:
 
 
 def devices(api):
-    return [each for retired in (False, True) for each in api.get("devices", retired=retired)["items"]]
+    filters = ({}, {"bench": True}, {"retired": True})
+    return [each for wanted in filters for each in api.get("devices", **wanted)["items"]]
 
 
 def void_paths(api):

@@ -11,7 +11,7 @@ from app.varistor.outcomes import Groups, Life, ModuleRecord, life_of
 from app.varistor.reading import Limits, Reading
 from app.varistor.scoring import range_shares
 from app.varistor.survival import Lives, early_failures, fit_weibull, kaplan_meier
-from app.varistor.track_record import KeptForecast, ModuleForecasts, track_record
+from app.varistor.track_record import KeptForecast, ModuleForecasts, failure_count, track_record
 from benchmarks.outside_data import DATA
 from tests.support import needs_outside_data
 
@@ -168,3 +168,29 @@ def test_the_track_record_scores_only_what_is_ripe():
     assert (total["failed_before_p05"], total["outlived_p95"]) == ({"count": 2, "of": 5}, {"count": 1, "of": 4})
     assert [(each["forecasts"], each["failed"]) for each in total["chances"]] == [(1, 1), (1, 1), (1, 1), (2, 1)]
     assert total["outlived_replace_by_a_year"] == {"count": 1, "of": 2}
+
+
+@pytest.mark.parametrize(
+    ("expected", "failed", "surprise"),
+    [
+        (4.5, 0, None),
+        (4.7, 0, "far_fewer"),
+        (2000, 900, "far_fewer"),
+        (2000, 1500, None),
+        (1, 4, None),
+        (1, 5, "far_more"),
+        (0, 0, None),
+        (0, 1, None),
+    ],
+)
+def test_a_surprise_is_both_unlikely_and_large(expected, failed, surprise):
+    assert failure_count(100, expected, failed)["surprise"] == surprise
+
+
+def test_monthly_forecasts_of_one_failure_are_no_surprise():
+    monthly = [KeptForecast(31 * month * DAY, "ok", "age", 0.02, 100, 600) for month in range(23)]
+    total = track_record([ModuleForecasts(record(), Life(0, 700 * DAY, True), monthly)], 1100 * DAY, Calibration())[
+        "total"
+    ]
+    assert total["chances"][0]["failed"] == 12
+    assert total["yearly"] == {"module_years": 2, "expected": 0, "failed": 1, "surprise": None}

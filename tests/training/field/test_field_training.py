@@ -4,7 +4,7 @@ import pytest
 from app.inference.bundle import load_bundle, shipped_bundle
 from app.times import now
 from benchmarks.rig import SURGEWATCH
-from tests.support import ROOT, command
+from tests.support import ROOT, command, decline
 from training.field.fleet import simulate_fleet
 from training.field.network import hazards_of
 from training.field.samples import simulated_samples
@@ -50,3 +50,12 @@ def test_training_on_an_export_and_going_live(api, client, url, tmp_path):
 def test_too_few_failures_are_refused(tmp_path):
     result = command("field", ROOT / "examples/history.csv", "--out", tmp_path, program=TRAIN)
     assert result.returncode == 1 and "has 0 failures, and training needs 8" in result.stderr
+
+
+def test_specimens_and_bench_runs_are_no_failures_to_train_on(tmp_path):
+    lines = ["device_id,bench,surge_count,alpha,measured_at"]
+    for name, is_flagged, days_apart in (("field", False, 10), ("flagged", True, 10), ("run", False, 0.1)):
+        for each in decline(32, life=30, days_apart=days_apart):
+            lines.append(",".join(map(str, (name, is_flagged, *each.values()))))
+    (tmp_path / "history.csv").write_text("\n".join(lines))
+    assert "has 1 failures" in command("field", tmp_path / "history.csv", "--out", tmp_path, program=TRAIN).stderr
