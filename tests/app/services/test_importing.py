@@ -19,6 +19,7 @@ def test_importing_twice_changes_nothing(api):
     assert (first["devices_created"], first["readings_stored"]) == (3, 79)
     before = api.get("devices"), api.alerts(state="all"), export(api)
     assert api.upload(HISTORY).json() == dict.fromkeys(first, 0) | {
+        "holds_past": True,
         "readings_already_there": 79,
         "columns_left_out": [],
         "id": None,
