@@ -26,13 +26,15 @@ from app.services.operations import database
 from app.services.outcomes import learning
 from app.settings import Settings
 from app.times import DAY, iso, now, to_micros
-from app.varistor.field import Case
+from app.varistor.calibration import Calibration
+from app.varistor.case import Case
 from app.varistor.outlook import Models, outlooks
 from app.varistor.reading import NO_COUNT, Limits, Reading
 from app.varistor.scoring import brier_skill
 from app.varistor.summary import summarise
 from benchmarks.outside_data import DATA
 from training.field.fleet import PARTS, simulate_fleet
+from training.field.monotonicity import preferred_pairs
 from training.field.terminals import KINDS
 from training.tables import percent, print_table
 
@@ -47,6 +49,7 @@ _HEADER = [
     "p05 too late",
     "Range holds",
 ]
+_PAIRS = 10_000
 _LASER_LIMIT_PERCENT, _LASER_DAYS_AN_HOUR = 6, 120 / 250
 
 
@@ -62,7 +65,7 @@ def _score(context: Context, truth: dict[str, float], title: str) -> None:
     rows, unseen = [], ((left <= 0) & (statuses != "failed")).sum()
     for kind in (*KINDS, "all"):
         own = np.array([kind == "all" or kind in each["id"] for each in listed])
-        working = own & (statuses != "failed")
+        working = own & (statuses != "failed") & (left > 0)  # the days assume that a module still works
         late, outlived = left[working] < days[working, 0], left[working] > days[working, 2]
         rows.append(
             [
@@ -80,6 +83,11 @@ def _score(context: Context, truth: dict[str, float], title: str) -> None:
         print(f"; truly {(left <= horizon['days']).sum()}, of which {unseen} had already failed unseen")
 
 
+def pairs(calibration: Calibration | None = None) -> None:
+    found = preferred_pairs(shipped_bundle("field").field_model, calibration or Calibration(), _PAIRS, seed=2026)
+    print(f"Of {_PAIRS} random pairs, the worse history has the lower risk in {len(found)}", *sorted(set(found)))
+
+
 def score_fleet(name: str, files: tuple[bytes, bytes], ratings: dict[str, float], truth: dict[str, float]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         context = database.open_current(Settings(database_url=f"sqlite:///{folder}/fleet.db"))
@@ -90,9 +98,10 @@ def score_fleet(name: str, files: tuple[bytes, bytes], ratings: dict[str, float]
         for data in files:
             importing.import_file(context, COMMAND_LINE, read_fleet_file(data, TableOptions()))
         _score(context, truth, f"{name}, before learning")
-        failures = learning.learn_now(context).failures
+        calibration = learning.learn_now(context)
         refreshing.refresh_all(context)
-        _score(context, truth, f"{name}, after learning from {failures} failures")
+        _score(context, truth, f"{name}, after learning from {calibration.failures} failures")
+        pairs(calibration)
         context.database.close()
 
 
@@ -154,6 +163,11 @@ def lasers() -> None:
 
 
 if __name__ == "__main__":
-    steps: dict[str, Callable[[], None]] = {"own": own_fleet, "outside": outside_fleet, "lasers": lasers}
+    steps: dict[str, Callable[[], None]] = {
+        "pairs": pairs,
+        "own": own_fleet,
+        "outside": outside_fleet,
+        "lasers": lasers,
+    }
     for step in sys.argv[1:] or steps:
         steps[step]()

@@ -64,19 +64,10 @@ def learn() -> None:
     """Refit the forecasts to the fleet's outcomes now, as a running service does each day."""
     context = open_context()
     calibration = learning.learn_now(context)
-    rows: list[list[object]] = [
-        [
-            level,
-            name.replace("\n", " ").strip(),
-            factor,
-            None if level == "state" else calibration.unmeasured[level][name],
-        ]
-        for level, factors in calibration.measured.items()
-        for name, factor in factors.items()
-        if name
-    ]
-    if rows:
-        print_columns(["factor on the hazard of", "name", "where wear is measured", "where it is not"], rows)
+    for technology, sets in calibration.factors.items():
+        measured, unmeasured = sets.measured.named(), sets.unmeasured.named()
+        rows: list[list[object]] = [[*name, measured.get(name), unmeasured.get(name)] for name in unmeasured | measured]
+        print_columns([f"{technology}: factor for", "", "where wear is measured", "where it is not"], rows)
     learnt = f"Learnt from {calibration.failures} failure(s) in {calibration.module_years:,.1f} module-years"
     typer.echo(f"{learnt}; {refreshing.refresh_all(context, progress)} forecasts refreshed")
 

@@ -82,7 +82,9 @@ class Bundle:
 
     @cached_property
     def field_model(self) -> FieldModel:
-        return FieldModel(self._features.compute, self.predict, self.reference)
+        upgrade = self._features.upgrade
+        predict = (lambda features: upgrade(self.predict(features))) if upgrade else self.predict
+        return FieldModel(self._features.compute, predict, self.reference, self._features.oldest_years)
 
     @cached_property
     def classifier(self) -> Classifier:

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from app.arrays import Array
 from app.inverter import features as inverter_features
 from app.inverter import trend_features
 from app.inverter.conditions import CLASSES
 from app.schemas.models import ModelKind
 from app.varistor import features as varistor_features
-from app.varistor import field_features
+from app.varistor import field_features, field_features_v1
 from app.varistor.curves import INTERVALS
 
 
@@ -20,13 +21,29 @@ class FeatureSet:
     inputs: int
     outputs: int
     compute: Callable[..., Any]  # as `LifeModel.features`, `FieldModel.features` or `Classifier.windows`
+    upgrade: Callable[[Array], Array] | None = None  # from its output to that of the newest version
+    oldest_years: int = 0  # that a field model tells apart
 
 
 FEATURE_SETS: dict[ModelKind, dict[int, FeatureSet]] = {
     "life": {
         1: FeatureSet(varistor_features.FEATURE_COUNT, varistor_features.OUTPUT_COUNT, varistor_features.features_of)
     },
-    "field": {1: FeatureSet(field_features.FEATURE_COUNT, INTERVALS, field_features.compute_features)},
+    "field": {
+        1: FeatureSet(
+            field_features_v1.FEATURE_COUNT,
+            INTERVALS,
+            field_features_v1.compute_features,
+            field_features_v1.with_unseen,
+            field_features_v1.OLDEST_YEARS,
+        ),
+        2: FeatureSet(
+            field_features.FEATURE_COUNT,
+            1 + INTERVALS,
+            field_features.compute_features,
+            oldest_years=field_features.OLDEST_YEARS,
+        ),
+    },
     "faults": {
         1: FeatureSet(inverter_features.FEATURE_COUNT, len(CLASSES), inverter_features.windows),
         2: FeatureSet(trend_features.FEATURE_COUNT, len(CLASSES), trend_features.windows),

@@ -1,7 +1,7 @@
-"""A module's future as its cumulative hazard H on a fixed grid of days: it survives t days with chance exp(-H(t)).
+"""A module's future as its cumulative hazard H on a fixed grid of days: it works in t days with chance exp(-H(t)).
 
 A curve is H at each of DAYS, and `curves` has shape (modules, len(DAYS)). Between two days of the grid the hazard rate
-is constant, so H is linear.
+is constant, so H is linear. H(0) is the hazard of having failed already, unseen.
 """
 
 import math
@@ -11,6 +11,7 @@ import numpy as np
 from app.arrays import Array
 from app.varistor.days import Z95
 
+YEAR = 365
 _FIRST_YEAR = (0, 3, 7, 15, 30, 55, 90, 130, 182, 260, 365)
 DAYS = np.array((*_FIRST_YEAR, 480, 600, 730, 900, 1095, 1400, 1825, 2400, 3200, 4400, 6200, 9000, 13e3, 18_250), float)
 INTERVALS = len(DAYS) - 1
@@ -19,10 +20,14 @@ LOGISTIC_95 = math.log(19)  # the log-odds at p95
 
 
 def cumulative(hazards: Array) -> Array:
-    """Sum the hazards of the intervals, shape (modules, INTERVALS), into curves that start at 0."""
-    curves = np.zeros((len(hazards), len(DAYS)))
-    np.cumsum(hazards, axis=1, out=curves[:, 1:])
-    return curves
+    """Sum hazards into curves. A row of hazards holds that of having failed unseen, and then one for each interval."""
+    return np.cumsum(hazards, axis=1, dtype=float)
+
+
+def if_working(curves: Array) -> Array:
+    """Return the curves of modules that are known to work today."""
+    ahead: Array = curves - curves[:, :1]
+    return ahead
 
 
 def hazard_by(curves: Array, days: Array | float) -> Array:
@@ -72,14 +77,3 @@ def from_quantiles(days: Array) -> Array:
     curves = np.zeros((len(days), len(DAYS)))
     curves[:, 1:] = np.logaddexp(0, logistic_score(np.log(DAYS[1:]), days))
     return curves
-
-
-def widen_for_silence(curves: Array, quiet_days: Array) -> Array:
-    """Cap each curve so that its p95 is no sooner than half the days since the module's last reading.
-
-    Old readings cannot support a sharp forecast. The cap is H(t) <= ln 10 + ln 2 * t / (quiet_days / 2), which reaches
-    ln 20, a chance of 95 %, at t = quiet_days / 2.
-    """
-    most = -math.log(0.1) + math.log(2) * DAYS / np.maximum(quiet_days / 2, 1e-3)[:, None]
-    doubted: Array = np.minimum(curves, most)
-    return doubted

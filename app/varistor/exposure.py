@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from app.times import DAY
-from app.varistor.field_features import YEAR
+from app.varistor.curves import YEAR
 from app.varistor.outcomes import Life, ModuleRecord
 
 _NEVER = sys.maxsize

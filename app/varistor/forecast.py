@@ -7,8 +7,8 @@ from typing_extensions import TypedDict
 
 from app.findings import Finding, Status, finding
 from app.times import iso
+from app.varistor.case import Evidence
 from app.varistor.features import MIN_POINTS
-from app.varistor.field_features import Evidence
 from app.varistor.life import LifeModel, next_alpha, projection, remaining_surges
 from app.varistor.reading import Limits
 from app.varistor.rules import CALLS_FOR, assess, most_urgent_first, status_of
@@ -29,7 +29,7 @@ class Quantiles(TypedDict):
 
 
 class Chances(TypedDict):
-    """Of failing within so many days of `as_of`."""
+    """Of having failed within so many days of `as_of`. Each includes `failed_unseen_chance`."""
 
     days_30: float
     days_90: float
@@ -58,6 +58,7 @@ class Forecast(TypedDict):
     remaining_surges: Quantiles | None
     remaining_days: Quantiles | None
     failure_chance: Chances | None
+    failed_unseen_chance: float | None  # that it has failed already; the remaining days assume that it has not
     basis: list[Evidence]
     projection: Projection | None
     outside_training_range: bool
@@ -130,6 +131,7 @@ def _by_rules(summary: Summary, limits: Limits, model: LifeModel | None) -> Fore
         "remaining_surges": none_left,
         "remaining_days": none_left,
         "failure_chance": {"days_30": 1, "days_90": 1, "days_365": 1} if none_left else None,
+        "failed_unseen_chance": None,
         "basis": [],
         "projection": None,
         "outside_training_range": False,

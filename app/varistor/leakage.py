@@ -12,7 +12,7 @@ from app.varistor.reading import Limits
 from app.varistor.summary import BASELINE, ROOM_TEMPERATURE_C, Indicator, Sample, Summary
 from app.varistor.technologies import shows_wear
 
-_STEEPEST_PER_KELVIN = 0.045  # of ln(leakage), in a sound disc
+STEEPEST_PER_KELVIN = 0.045  # of ln(leakage), in a sound disc
 _USUAL_PER_KELVIN, _WARMEST_TEST_C = 0.02, 60.0
 _LIKE_KELVIN = 5.0
 _SAME_KELVIN = 2.0
@@ -90,5 +90,5 @@ def _rise(last: Sample, from_ua: float, from_c: float | None) -> Rise:
     if last.temperature_c is None:
         return Rise(factor, from_ua, "unknown")
     warming = last.temperature_c - (ROOM_TEMPERATURE_C if from_c is None else from_c)
-    factor /= math.exp(_STEEPEST_PER_KELVIN * max(warming, 0))
+    factor /= math.exp(STEEPEST_PER_KELVIN * max(warming, 0))
     return Rise(factor, from_ua, "like" if from_c is not None and abs(warming) <= _LIKE_KELVIN else "unlike")

@@ -15,12 +15,10 @@ from app.varistor.ordering import order_readings
 from app.varistor.reading import NO_COUNT, Limits, Reading
 from app.varistor.rules import assess, status_of
 from app.varistor.summary import Summary, extend, replay, summarise
-from app.varistor.wear import WEARING
 
 LOST_AFTER = 400 * DAY  # after this long without a reading, nobody knows whether a module still works
 _MIN_LOG = 3
 _BENCH_SURGES, _BENCH_SPAN = 15, 30 * DAY
-_WEAR_OF = attrgetter(*WEARING)
 
 
 class Groups(NamedTuple):
@@ -213,7 +211,9 @@ def _note_reading(observed: Observed, record: ModuleRecord, reading: Reading) ->
     if record.removed_at and time < record.removed_at:
         observed.before_removal_at = time
     if observed.only_counts:
-        observed.only_counts = reading.surge_count != NO_COUNT and all(each is None for each in _WEAR_OF(reading))
+        observed.only_counts = (
+            not (reading.surge_count == NO_COUNT or reading.is_test) and reading.online_leakage_ua is None
+        )
 
 
 def _failed_at_after(failed_at: int | None, summary: Summary, reading: Reading, limits: Limits) -> int | None:

@@ -16,8 +16,8 @@ class _Scatter(NamedTuple):
 SCATTER = {
     "alpha": _Scatter(0.05, True, 1.3),
     "u_1ma_v": _Scatter(0.01, True, 1.1),
-    "leakage_ua": _Scatter(0.1, False, math.inf),
-    "online_leakage_ua": _Scatter(0.1, False, 50),
+    "leakage_ua": _Scatter(0.25, False, math.inf),
+    "online_leakage_ua": _Scatter(0.25, False, 50),
 }
 _WILD = 3  # times the noise
 _SPIKE = 0.12

@@ -1,6 +1,6 @@
-"""The whole forecast: remaining days and chances from the field model, held in agreement with the remaining surges."""
+"""The whole forecast: the rules and the remaining surges, with the remaining days and chances from the field model."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,21 +9,22 @@ from app.arrays import Array
 from app.findings import Finding, finding
 from app.times import DAY, iso
 from app.varistor.calibration import Calibration
-from app.varistor.curves import DAYS, chance_by, from_quantiles, hazard_by, quantile_days, widen_for_silence
+from app.varistor.case import Case
+from app.varistor.curves import YEAR, chance_by, from_quantiles, if_working, quantile_days
 from app.varistor.days import MIN_SPAN_DAYS, MIN_SURGE_DAYS, days_at_usual_rate, remaining_days, surges_a_day
-from app.varistor.field import OLDEST_YEARS, Case, FieldModel
-from app.varistor.field_features import YEAR, Evidence, age_days
+from app.varistor.field import FieldModel
 from app.varistor.forecast import Forecast, finish_forecast, start_forecasts
 from app.varistor.life import LifeModel
-from app.varistor.wear import WEARING
 
-# With the shipped life model, the days may exceed those that the surges imply by this factor, and the other way round.
+# The shipped life model's surges may exceed those that will come in the remaining days by this factor.
 _SLACK = 1.5
 # With a life model trained on the user's own runs, the days stay within this factor of those that the surges imply.
 _OWN_SLACK = 1.2
 _UNSEEN_FAILURE_CHANCE, _WEAK_BATCH_FACTOR = 0.025, 1.8
+_FIRST_WEAR = 0.15
+_JUST_TESTED_DAYS = 30
 _WEAR_CODES = {"alpha_fallen", "u_1ma_drifting", "leakage_doubled", "online_leakage_risen"}
-_WEAR_CODES |= {"alpha_near_limit", "u_1ma_near_limit", "leakage_over_limit"}
+_WEAR_CODES |= {"alpha_near_limit", "u_1ma_near_limit", "leakage_over_limit", "online_leakage_over_limit"}
 
 
 class Models(NamedTuple):
@@ -62,71 +63,63 @@ def outlooks(cases: Sequence[Case], models: Models | None) -> list[Outlook]:
 
 def _add_days(forecasts: Sequence[Forecast], cases: Sequence[Case], models: Models) -> Array:
     """Add the days, the chances and their findings to forecasts of working modules. Return their curves."""
-    by_surges = {
-        place: _days_by_surges(forecast, case)
-        for place, (forecast, case) in enumerate(zip(forecasts, cases, strict=True))
-        if forecast["remaining_surges"]
-    }
-    curves = _curves(cases, by_surges, models)
-    quantiles = quantile_days(curves).tolist()
-    chances = np.column_stack([chance_by(curves, days) for days in (30, 90, 365)]).clip(1e-4, 0.99).round(4).tolist()
-    # The first interval is mostly the chance that it has failed since it was last heard of.
-    unseen = chance_by(curves, DAYS[1]).round(3).tolist()
-    spans = DAYS[1] + np.array([case.limits.replace_days for case in cases])
-    ahead = (-np.expm1(curves[:, 1] - hazard_by(curves, spans))).tolist()
-    for place, (forecast, case) in enumerate(zip(forecasts, cases, strict=True)):
-        p05, p50, p95 = (max(round(days, 1), 0.1) if days < 10 else round(days) for days in quantiles[place])
+    curves = models.field.curves(cases, models.calibration)
+    if not models.life.is_shipped:
+        _hold_to_surges(curves, forecasts, cases, models)
+    quantiles = quantile_days(if_working(curves)).tolist()
+    spans = (0, 30, 90, YEAR, np.array([case.limits.replace_days for case in cases]))
+    chances = np.column_stack([chance_by(curves, days) for days in spans]).clip(1e-4, 0.99).round(4).tolist()
+    for forecast, case, days, (unseen, month, quarter, year, soon) in zip(
+        forecasts, cases, quantiles, chances, strict=True
+    ):
+        p05, p50, p95 = (max(round(each, 1), 0.1) if each < 10 else round(each) for each in days)
         forecast["remaining_days"] = {"p05": p05, "p50": p50, "p95": p95}
-        month, quarter, year = chances[place]
         forecast["failure_chance"] = {"days_30": month, "days_90": quarter, "days_365": year}
+        forecast["failed_unseen_chance"] = unseen
         forecast["field_model"], forecast["failures_learnt_from"] = models.field.reference, models.calibration.failures
-        has_rate = place in by_surges and surges_a_day(case.summary)
-        is_worn = bool(has_rate and by_surges[place][0] <= case.limits.replace_days) or _shows_wear(forecast, case)
-        forecast["findings"] += _risk_findings(case, (p05, p50), year, unseen[place], ahead[place], is_worn)
-        if (factor := models.calibration.batch_factor(case.groups)) >= _WEAK_BATCH_FACTOR:
+        forecast["findings"] += _risk_findings(forecast, case, (p05, p50), unseen, soon, year)
+        if (factor := models.calibration.batch_factor(case)) >= _WEAK_BATCH_FACTOR:
             forecast["findings"].append(finding("weak_batch", batch=case.groups.batch, factor=factor))
-        if (age := age_days(case.summary, case.installed_at, case.at) // YEAR) > OLDEST_YEARS:
+        if (age := case.age_days // YEAR) > models.field.oldest_years and case.installed_at:
             forecast["outside_training_range"] = True
-            forecast["findings"].append(finding("older_than_trained", years=age, oldest=OLDEST_YEARS))
-        if has_rate:
-            _note_ageing(forecast, case, quantiles[place], may_cut_surges=models.life.is_shipped)
+            forecast["findings"].append(finding("older_than_trained", years=age, oldest=models.field.oldest_years))
+        if forecast["remaining_surges"] and surges_a_day(case.summary):
+            _note_ageing(forecast, case, days, may_cut_surges=models.life.is_shipped)
     return curves
 
 
 def _risk_findings(
-    case: Case, days: tuple[float, float], year: float, unseen: float, ahead: float, is_worn: bool
+    forecast: Forecast, case: Case, days: tuple[float, float], unseen: float, soon: float, year: float
 ) -> list[Finding]:
-    """Return the finding, if any, that the risk of failure calls for.
+    """Return the findings that the risk of failure calls for.
 
-    A module needs replacing if it shows wear and would be at risk even after passing a test. One that may have failed
-    unseen needs that test. `days` is (p05, p50). `year` is the chance of failing within a year, `unseen` that of having
-    failed already, and `ahead` that of failing within `replace_days` if it has not.
+    A module needs replacing if it shows wear and is at risk even if it still works. One that may have failed unseen
+    needs a test. `days` is (p05, p50), and the others are the chances of having failed by today, within `replace_days`
+    and within a year.
     """
-    (p05, p50), soon = days, case.limits.replace_days
-    if p05 <= soon and is_worn and (ahead >= 0.05 or p50 <= soon):
-        return [finding("few_days_left", p05=max(round(p05), 1), p50=max(round(p50), 1))]
-    if p05 <= soon and unseen >= _UNSEEN_FAILURE_CHANCE:
-        return [finding("may_have_failed", chance=unseen)]
-    return [finding("likely_to_fail", chance=year)] if p05 <= soon or year >= case.limits.watch_chance else []
+    (p05, p50), found = days, []
+    if p05 <= case.limits.replace_days and _is_worn(forecast, case, p50):
+        found.append(finding("few_days_left", p05=max(round(p05), 1), p50=max(round(p50), 1)))
+    is_just_tested = case.untested_days <= _JUST_TESTED_DAYS and not case.summary.untested_peak_ka
+    if soon >= 0.05 and unseen >= _UNSEEN_FAILURE_CHANCE and not is_just_tested:
+        found.append(finding("may_have_failed", chance=unseen))
+    if not found and (soon >= 0.05 or year >= case.limits.watch_chance):
+        found.append(finding("likely_to_fail", chance=year))
+    return found
 
 
-def _curves(cases: Sequence[Case], by_surges: dict[int, tuple[float, float, float]], models: Models) -> Array:
-    """Compute the field model's curves, bounded by `by_surges`: the days that each row's remaining surges imply."""
-
-    def field_curves(some: Sequence[Case], hidden: Collection[Evidence] = ()) -> Array:
-        return models.field.curves(
-            [each.seen(hidden) for each in some], [each.groups for each in some], models.calibration
-        )
-
-    curves, slack = field_curves(cases), _SLACK if models.life.is_shipped else _OWN_SLACK
-    if rows := list(by_surges):
-        curves[rows] = np.maximum(curves[rows], from_quantiles(np.array([by_surges[row] for row in rows]) * slack))
-    if not models.life.is_shipped and (rows := [row for row in by_surges if surges_a_day(cases[row].summary)]):
-        # The user's bundle decides how alpha wears with surges, but knows nothing of ageing in time.
-        by_ageing = field_curves([cases[row] for row in rows], ("alpha", "surge_count", "dose"))
-        most = np.maximum(from_quantiles(np.array([by_surges[row] for row in rows]) / slack), by_ageing)
-        curves[rows] = np.minimum(curves[rows], most)
-    return widen_for_silence(curves, np.array([case.quiet_days for case in cases]))
+def _hold_to_surges(curves: Array, forecasts: Sequence[Forecast], cases: Sequence[Case], models: Models) -> None:
+    """Bound the curves, in place, by the days that a life model trained on the user's own runs implies."""
+    rows = [row for row, forecast in enumerate(forecasts) if forecast["remaining_surges"]]
+    if not rows:
+        return
+    by_surges = np.array([_days_by_surges(forecasts[row], cases[row]) for row in rows])
+    # That model decides how alpha wears with surges, but knows nothing of ageing in time.
+    by_ageing = models.field.curves([cases[row] for row in rows], models.calibration, ("alpha", "surge_count", "dose"))
+    most = np.maximum(from_quantiles(by_surges / _OWN_SLACK), if_working(by_ageing))
+    most[[not surges_a_day(cases[row].summary) for row in rows]] = np.inf
+    ahead = np.maximum(if_working(curves[rows]), from_quantiles(by_surges * _OWN_SLACK))
+    curves[rows] = curves[rows, :1] + np.minimum(ahead, most)
 
 
 def _days_by_surges(forecast: Forecast, case: Case) -> tuple[float, float, float]:
@@ -140,27 +133,32 @@ def _days_by_surges(forecast: Forecast, case: Case) -> tuple[float, float, float
     return days_at_usual_rate(*life)
 
 
-def _shows_wear(forecast: Forecast, case: Case) -> bool:
-    """Whether a finding shows wear, and some indicator of wear was measured on more than one day.
+def _is_worn(forecast: Forecast, case: Case, p50: float) -> bool:
+    """Whether its wear was measured on more than one day, and is plain enough to send somebody out to replace it.
 
-    Age, count and dose alone are no reason to send somebody out to replace a module.
+    It is plain if a finding shows it, or if it has begun and the median life ends within `replace_days`. Age, count and
+    dose alone never are.
     """
-    indicators = case.summary.indicators
-    is_followed = any(indicators[name].by_day.points > 1 for name in WEARING if name in indicators)
-    return is_followed and any(each["code"] in _WEAR_CODES for each in forecast["findings"])
+    if not any(case.summary.indicators[name].by_day.points > 1 for name in case.measured):
+        return False
+    health, drift = forecast["health"], abs(forecast["u_1ma_drift"] or 0) / case.limits.u_1ma_drift_limit
+    has_begun = max(0 if health is None else 1 - health, drift) >= _FIRST_WEAR
+    is_found = any(each["code"] in _WEAR_CODES for each in forecast["findings"])
+    return is_found or (has_begun and p50 <= case.limits.replace_days)
 
 
 def _note_ageing(forecast: Forecast, case: Case, days: list[float], may_cut_surges: bool) -> None:
     """Add a finding if the module will fail of age before it has had its remaining surges.
 
-    With `may_cut_surges`, also cut those surges to _SLACK times the number that will come in its remaining days.
+    With `may_cut_surges`, also cut those surges to _SLACK times the number that will come in its remaining days, but
+    never to `replace_surges` or fewer: those would call for a status that the module does not have.
     """
     surges, rate, projection = forecast["remaining_surges"], surges_a_day(case.summary), forecast["projection"]
     assert surges and rate and projection
-    most = [max(1, round(_SLACK * rate * (each + case.quiet_days))) for each in days]  # from the last reading
-    if most[1] >= surges["p50"]:
-        return
-    forecast["findings"].append(finding("ages_out_first"))
+    fewest = int(case.limits.replace_surges) + 1
+    most = [max(fewest, round(_SLACK * rate * (each + case.quiet_days))) for each in days]  # from the last reading
+    if most[1] < surges["p50"]:
+        forecast["findings"].append(finding("ages_out_first"))
     if may_cut_surges:
         p05, p50, p95 = map(min, most, (surges["p05"], surges["p50"], surges["p95"]))
         forecast["remaining_surges"] = {"p05": p05, "p50": p50, "p95": p95}

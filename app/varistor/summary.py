@@ -56,7 +56,8 @@ class Indicator(Struct, array_like=True, gc=False):
     newest: Sample  # the one known last, which differs where counters or clocks have gone wrong
     by_count: Series
     by_day: Series
-    # Sums over the steps between readings: of the change in temperature squared, and times that in ln(value).
+    # For `field_features_v1`, sums over the steps between readings: of the change in temperature squared, and times
+    # that in ln(value).
     warming_squared: float = 0.0
     warming_effect: float = 0.0
     last_received_at: int = 0  # 0 if `last` is dated ahead

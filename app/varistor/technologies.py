@@ -10,9 +10,10 @@ from typing import NamedTuple
 from app.varistor.reading import Limits, Technology
 from app.varistor.summary import IndicatorName
 
-# The indicators whose change since the module was new means wear.
+WEARING: tuple[IndicatorName, ...] = ("alpha", "u_1ma_v", "leakage_ua", "online_leakage_ua")
+# Those of them whose change since the module was new means wear.
 WEAR_SHOWN_BY: dict[Technology, tuple[IndicatorName, ...]] = {
-    "mov": ("alpha", "u_1ma_v", "leakage_ua", "online_leakage_ua"),
+    "mov": WEARING,
     "mov_gdt": (),
     "gdt": (),
     "other": (),

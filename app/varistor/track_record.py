@@ -16,7 +16,8 @@ from typing_extensions import TypedDict
 from app.findings import Status
 from app.times import DAY, iso
 from app.varistor.calibration import Calibration
-from app.varistor.field_features import YEAR, Evidence
+from app.varistor.case import Evidence
+from app.varistor.curves import YEAR
 from app.varistor.forecast import Forecast
 from app.varistor.outcomes import Life, ModuleRecord
 

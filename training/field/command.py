@@ -7,6 +7,7 @@ import typer
 
 from app.cli import common
 from training import options
+from training.field.monotonicity import require_monotone
 
 
 def field(
@@ -31,6 +32,7 @@ def field(
         from training.field import train_default as default
 
         bundle, network = default.train_default(modules or default.MODULES, steps or default.STEPS, seed)
+        require_monotone(bundle.field_model, seed)
         options.save(bundle, out, "On fresh simulated modules", bundle.manifest.scores)
         default.save_weights(network, out)
         return
@@ -41,5 +43,6 @@ def field(
     from training.field.train_own import STEPS, train_own
 
     bundle, validation = train_own(lives, seed, "simulated" if simulated else "simulated_and_user_data", steps or STEPS)
+    require_monotone(bundle.field_model, seed)
     options.save(bundle, out, "Cross-validated by device", validation.scores)
     typer.echo(f"\n{validation.verdict()}")

@@ -15,7 +15,7 @@ from training.field.terminals import KINDS, Monitoring, observe
 SITES = {"North Junction": 6.0, "Ridge Tunnel": 14.0, "River Bridge": 4.0, "East Depot": 2.0}  # surges a year
 PARTS = {"SPD-275-40": 20.0, "SPD-180-20": 10.0}  # In, kA
 WEAK_BATCH = "B3"
-_USUAL = Setting(5, 0.1, 0.8, 3, 2.2, 55, 24, 0.004, 20)
+_USUAL = Setting(5, 0.1, 0.8, 3, 2.2, 55, 24, 0.003, 0.004, 20)
 _METER_RANGE = 1e5
 _INSPECTED = frozenset({"u_1ma_v", "leakage_ua", "disconnected"})
 _MEASURED = ("alpha", "u_1ma_v", "leakage_ua", "online_leakage_ua", "peak_current_ka", "temperature_c", "disconnected")

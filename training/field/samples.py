@@ -2,29 +2,35 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import islice
 
 import numpy as np
 
 from app.arrays import Array
 from app.times import DAY
-from app.varistor.field_features import Snapshot, compute_features, snapshot
-from app.varistor.outcomes import Groups, Life, ModuleRecord, life_of, summaries_at
+from app.varistor.case import Case
+from app.varistor.field_features import compute_features
+from app.varistor.outcomes import Groups, Life, ModuleRecord, last_sound_at, life_of, summaries_at
 from app.varistor.reading import Limits
+from app.varistor.summary import copy_of, summarise
 from training.field.simulator import YEAR, draw_setting, log_uniform, simulate_ageing
 from training.field.terminals import draw_monitoring, observe
 
 _INSTALLED_AT = 11_000 * DAY
 _SAMPLES_A_YEAR = 0.9
 _OWN_SAMPLE_EVERY = 61 * DAY
-_SOONEST_DAYS = 0.5  # for a module that has failed without anybody knowing
+_UNTIMED = 0.1  # the share of histories that come at once, from a file without times
+_AT_ONCE = 2000
+_Row = tuple[Case, float, float, bool, float, int]  # as the fields of `Samples`
 
 
 @dataclass(frozen=True)
 class Samples:
-    """A row for each moment of each module. `inputs` has shape (samples, FEATURE_COUNT)."""
+    """A row for each moment of each module. `inputs` has shape (samples, features)."""
 
     inputs: Array
-    days: Array  # until the failure, or until observation ended
+    sound_days: Array  # for which it is known to have worked
+    days: Array  # until it had failed, or until observation ended; 0 if it had failed already, unseen
     failed: Array
     weight: Array
     owner: Array  # the number of its module or device
@@ -41,10 +47,12 @@ def join(parts: Sequence[Samples]) -> Samples:
     return Samples(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Samples)))
 
 
-def _samples(rows: Iterable[tuple[Snapshot, float, bool, float, int]]) -> Samples:
-    snapshots, *columns = zip(*rows, strict=True)
-    days, failed, weight, owner = map(np.array, columns)
-    return Samples(compute_features(snapshots), np.maximum(days, _SOONEST_DAYS), failed, weight, owner)
+def _samples(rows: Iterable[_Row]) -> Samples:
+    waiting, parts = iter(rows), []
+    while some := list(islice(waiting, _AT_ONCE)):
+        cases, *columns = zip(*some, strict=True)
+        parts.append(Samples(compute_features(cases), *map(np.array, columns)))
+    return join(parts)
 
 
 def simulated_samples(modules: int, seed: list[int]) -> Samples:
@@ -53,15 +61,15 @@ def simulated_samples(modules: int, seed: list[int]) -> Samples:
     return _samples((*row, owner) for owner in range(modules) for row in _simulated_rows(rng))
 
 
-def _simulated_rows(rng: np.random.Generator) -> Iterable[tuple[Snapshot, float, bool, float]]:
-    """Simulate one module, and yield (snapshot, days left, failed, weight) at random moments of its life.
+def _simulated_rows(rng: np.random.Generator) -> Iterable[tuple[Case, float, float, bool, float]]:
+    """Simulate one module, and yield (case, sound days, days, failed, weight) at random moments of its life.
 
     The moments are drawn without regard to the module's future, so the chances learnt are those of a fleet.
     """
     setting, monitoring = draw_setting(rng), draw_monitoring(rng)
     pace = log_uniform(rng, 2, 150) if rng.random() < 0.15 else 1
     ageing = simulate_ageing(rng, setting, pace)
-    start = 0 if rng.random() < 0.55 else rng.uniform(0, 16 * YEAR) / pace
+    start = 0 if rng.random() < 0.55 else rng.uniform(0, 24 * YEAR) / pace
     stop = start + rng.uniform(3, 18) * YEAR / pace
     if ageing.fails_at <= start:
         return
@@ -83,14 +91,23 @@ def _simulated_rows(rng: np.random.Generator) -> Iterable[tuple[Snapshot, float,
     early_age = start + rng.exponential(20) * (rng.random() < 0.5) / pace
     if rng.random() < 0.25:
         ages = np.append(ages, early_age)
+    # Large surges are rare, so each that is reported is followed by some more moments.
+    peaks = {each.peak_current_ka or 0: (each.known_at - _INSTALLED_AT) / DAY for each in reversed(readings)}
+    large = [age for peak, age in peaks.items() if peak > 1.5 * setting.nominal_ka]
+    ages = np.append(ages, np.add.outer(large, rng.exponential(YEAR / 5, 6) / pace))
     times = [_INSTALLED_AT + int(age * DAY) + 1 for age in sorted(ages) if age < until]
     fails_at = min(ageing.fails_at, found_at)
     # Modules that age at a faster pace are sampled more often than their share of a fleet's time, and weigh less for
     # it.
     weight = 1.0 if pace == 1 else 0.4 / pace
     for time, summary in zip(times, summaries_at(record, times), strict=True):
-        days = fails_at - (time - _INSTALLED_AT) / DAY
-        yield snapshot(summary, limits, installed_at, time), min(days, 1e5), bool(np.isfinite(days)), weight
+        days = min(max(fails_at - (time - _INSTALLED_AT) / DAY, 0), 1e5)
+        if rng.random() < _UNTIMED and summary.readings == summary.counted:
+            so_far = (each for each in readings if each.known_at <= time)
+            summary = summarise(
+                [each._replace(measured_at=None, time_trusted=False, received_at=time) for each in so_far]
+            )
+        yield Case(copy_of(summary), limits, time, installed_at), 0.97 * days, days, days < 1e5, weight
 
 
 def own_samples(lives: Sequence[tuple[ModuleRecord, Life]]) -> Samples:
@@ -102,10 +119,12 @@ def own_samples(lives: Sequence[tuple[ModuleRecord, Life]]) -> Samples:
         device_id: number for number, device_id in enumerate(dict.fromkeys(record.device_id for record, _ in lives))
     }
 
-    def rows_of(record: ModuleRecord, life: Life) -> Iterable[tuple[Snapshot, float, bool, float, int]]:
+    def rows_of(record: ModuleRecord, life: Life) -> Iterable[_Row]:
+        sound_at = last_sound_at(record, life)
         times = range(life.entered_at, life.ended_at, _OWN_SAMPLE_EVERY)
         for time, summary in zip(times, summaries_at(record, times), strict=True):
-            seen = snapshot(summary, record.limits, record.installed_at, time)
-            yield seen, (life.ended_at - time) / DAY, life.failed, 1.0, owners[record.device_id]
+            case, days = Case(copy_of(summary), record.limits, time, record.installed_at), (life.ended_at - time) / DAY
+            sound_days = min(max(sound_at - time, 0) / DAY, days * (0.97 if life.failed else 1))
+            yield case, sound_days, days, life.failed, 1.0, owners[record.device_id]
 
     return _samples(row for record, life in lives for row in rows_of(record, life))

@@ -9,9 +9,9 @@ from numpy.random import Generator
 from app.arrays import Array
 from app.times import DAY
 from app.varistor.reading import NO_COUNT, Limits, Reading
-from training.field.simulator import YEAR, Ageing, Setting, log_uniform
+from training.field.simulator import YEAR, Ageing, Setting, leakage_growth, log_uniform
 
-_MAX_HEARTBEATS = 400
+_MAX_HEARTBEATS = 200
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def observe(
     `installed_at` is in microseconds since 1970. The readings end at the first that shows a trip.
     """
     start, stop = span
-    tripped_at = ageing.fails_at if ageing.trips else ageing.fails_at + rng.exponential(0.15 * ageing.fails_at + 1e-3)
+    tripped_at = ageing.trips_at
     # A terminal outlives its module, so silence is no sign of failure. One without a contact goes on as before.
     has_contact = "disconnected" in monitoring.sends
     posts = _post_days(rng, ageing, monitoring, start, min(stop, tripped_at) if has_contact else stop, pace)
@@ -144,11 +144,9 @@ def _measure(
     season = rng.uniform(2, 14) * np.sin(2 * np.pi * (days / YEAR + rng.random()))
     warmth = setting.mean_temperature_c - 25 + season + rng.normal(0, rng.uniform(1, 5), len(days))
 
-    def growth(most: float) -> Array:
-        """Leakage stays low for long, and rises with warmth."""
-        rise: Array = np.exp(
-            rng.uniform(0.3, most) * damage ** log_uniform(rng, 1, 7) + rng.uniform(0.005, 0.045) * warmth
-        )
+    def warmed() -> Array:
+        """Draw how many times the warmth raises a resistive leakage."""
+        rise: Array = np.exp(rng.uniform(0.005, 0.045) * warmth)
         return rise
 
     new = {
@@ -164,11 +162,11 @@ def _measure(
     )
     settling = rng.uniform(0, 0.015) * np.tanh(10 * damage) * (1 - damage) * (rng.random() < 0.3)
     u_1ma = new["u_1ma_new_v"] * (1 + drift + settling) * (1 - rng.uniform(0, 0.0006) * warmth) * noise(0.0005, 0.008)
-    resistive, capacitive = (
-        log_uniform(rng, 0.01, 0.4) * growth(4.5),
-        (rng.random() < 0.85) * (1 + rng.normal(0, 0.03) * damage),
+    resistive = ageing.at(ageing.resistive_ua, days) * warmed()
+    capacitive = ageing.capacitive_ua * (rng.random() < 0.85) * (1 + rng.normal(0, 0.03) * damage)
+    online = (np.hypot(capacitive, resistive) if rng.random() < 0.6 else capacitive + resistive) * (
+        days < ageing.trips_at
     )
-    online = rng.uniform(80, 600) * (np.hypot(capacitive, resistive) if rng.random() < 0.6 else capacitive + resistive)
     counts = np.searchsorted(ageing.surge_days, days, side="right")
     # A counter has run since the module was new, since the terminal was fitted, or since an earlier module.
     counted_from = rng.choice(
@@ -179,7 +177,9 @@ def _measure(
         "surge_count": counts - counted_from,
         "alpha": alpha.round(2),
         "u_1ma_v": u_1ma.round(2),
-        "leakage_ua": (log_uniform(rng, 0.3, 6) * growth(4) * noise(0.03, 0.25)).round(2),
+        "leakage_ua": (log_uniform(rng, 0.3, 6) * leakage_growth(rng, damage, 4) * warmed() * noise(0.03, 0.25)).round(
+            2
+        ),
         "online_leakage_ua": (online * noise(0.004, 0.06)).round(2),
         "peak_current_ka": peaks.clip(max=900).round(3),
         "temperature_c": (25 + warmth).round(1),

@@ -13,7 +13,7 @@ from training.field.scores import curve_scores
 from training.parallel import in_parallel
 from training.repeatable import seed_torch
 
-MODULES, STEPS = 120_000, 24_000
+MODULES, STEPS = 60_000, 24_000
 WEIGHTS_FILE = "weights.npz"  # beside the shipped bundle, for training on a fleet's own history to start from
 _MODULES_PER_JOB = 2000
 
@@ -27,7 +27,7 @@ def train_default(modules: int, steps: int, seed: int) -> tuple[Bundle, FieldNet
     seed_torch(seed)
     network = FieldNetwork()
     network.set_input_range(samples.inputs)
-    fit(network, samples, steps, 4e-3, seed, show_progress=True)
+    fit(network, samples, steps, 1e-2, seed, show_progress=True)
     fresh = simulated_samples(min(modules, 4000), [seed, 1])
     fresh = fresh[fresh.weight == 1]
     bundle = make_bundle(

@@ -9,11 +9,10 @@ import torch
 from app.arrays import Array
 from app.inference.bundle import Bundle
 from app.schemas.models import TrainedOn
-from app.varistor.curves import cumulative, hazard_by
-from app.varistor.field_features import YEAR
+from app.varistor.curves import YEAR, cumulative, hazard_by
 from app.varistor.outcomes import Life, ModuleRecord
 from training.export import make_bundle, torch_to_onnx
-from training.field.network import FieldNetwork, fit, hazards_of, log_likelihood, tensors
+from training.field.network import FieldNetwork, fit, hazards_of, log_likelihood, outcomes_of
 from training.field.samples import Samples, join, own_samples, simulated_samples
 from training.field.scores import curve_scores
 from training.field.train_default import shipped_network
@@ -73,8 +72,8 @@ def train_own(
     for k, network in enumerate(networks):
         new[fold == k] = hazards_of(network, samples.inputs[fold == k])
         scaled[fold == k] = shipped[fold == k] * _fleet_factor(samples[fold != k], shipped[fold != k])
-    _, days, failed, _ = tensors(samples)
-    gain = log_likelihood(torch.from_numpy(new), days, failed) - log_likelihood(torch.from_numpy(scaled), days, failed)
+    outcomes = outcomes_of(samples)
+    gain = log_likelihood(torch.from_numpy(new), *outcomes) - log_likelihood(torch.from_numpy(scaled), *outcomes)
     scores = {"this model": curve_scores(new, samples), "shipped, scaled": curve_scores(scaled, samples)}
     validation, failures = (
         Validation(scores, np.bincount(fold, gain.numpy(), FOLDS)),

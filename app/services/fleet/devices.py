@@ -18,8 +18,8 @@ from app.services.varistors.summaries import current_summary
 from app.storage import devices
 from app.storage.devices import Device
 from app.times import DAY, iso_or_none
+from app.varistor.case import Evidence
 from app.varistor.field import drivers
-from app.varistor.field_features import Evidence
 from app.varistor.forecast import Forecast, forecast_modules
 from app.varistor.reading import Limits
 from app.varistor.summary import summarise
@@ -97,16 +97,12 @@ def get_forecast(context: Context, who: Principal, device_id: str) -> Forecast:
 
 
 def forecast_drivers(context: Context, who: Principal, device_id: str) -> Drivers:
-    """What each kind of evidence does to the chance, and the factor learnt for its part, batch and site."""
+    """Return how many times each kind of evidence raises the year's chance, and how many times the calibration does."""
     with context.database.read() as connection:
         device, policy = read_device(connection, who, device_id, "varistor"), Policy(connection, context)
         if device.curve is None or not (summary := current_summary(connection, device, budget_for(context))):
             return Drivers()
         (limits,) = limits_in_force(connection, context, [device])
         case = case_of(device, summary, limits, policy.moment)
-        calibration = policy.calibration
-        return Drivers(
-            drivers(case, policy.field_model(device.part_number), calibration),
-            calibration.factor(case.groups, case.is_measured),
-            calibration.module_years,
-        )
+        evidence, factor = drivers(case, policy.field_model(device.part_number), policy.calibration)
+        return Drivers(evidence, factor, policy.calibration.module_years)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
 import numpy as np
+import sqlalchemy as sa
 
 from app.arrays import Array
 from app.schemas.devices import DeviceFilter
@@ -15,10 +16,10 @@ from app.services.bundles.catalogue import list_models
 from app.services.context import Context
 from app.services.fleet.worklist import condition_for
 from app.services.offload import REPORTS
-from app.services.varistors.policy import Policy
-from app.storage import devices, events
+from app.services.varistors.policy import Policy, limits_of
+from app.storage import devices, events, parts
+from app.varistor.case import Case
 from app.varistor.curves import DAYS, chance_by
-from app.varistor.field import Case
 from app.varistor.outcomes import Groups
 from app.varistor.planning import HORIZONS_DAYS, PLAN_DAYS, Counts, ModuleGroup, plan_counts
 from app.varistor.summary import summarise
@@ -56,14 +57,16 @@ def plan(context: Context, who: Principal, wanted: DeviceFilter) -> Plan:
         for site, part_number, *row in devices.outlooks(connection, condition_for(connection, context, who, wanted)):
             rows_of[site, part_number].append(row)
         policy = Policy(connection, context)
-        groups = {key: _alike(rows_of[key], curve) for key, curve in _successors(context, policy, rows_of).items()}
+        groups = {
+            key: _alike(rows_of[key], curve) for key, curve in _successors(connection, context, policy, rows_of).items()
+        }
         fleet_size = devices.count(
             connection, condition_for(connection, context, SERVICE, DeviceFilter(kind="varistor"))
         )
 
     def line(key: _Group, members: list[ModuleGroup], days: Sequence[int] = HORIZONS_DAYS) -> PlanLine:
         count = sum(len(each.curves) for each in members)
-        parts, failures = plan_counts(members, policy.calibration.failures * count / max(fleet_size, 1))
+        to_order, failures = plan_counts(members, policy.calibration.failures * count / max(fleet_size, 1))
         return {
             "site": key[0],
             "part_number": key[1],
@@ -71,8 +74,8 @@ def plan(context: Context, who: Principal, wanted: DeviceFilter) -> Plan:
             "due_now": sum(int(each.is_due.sum()) for each in members),
             "no_estimate": sum(int((~each.is_due & (each.curves[:, -1] == 0)).sum()) for each in members),
             "horizons": [
-                Horizon(days=each, **to_order, failures=failing)
-                for each, to_order, failing in zip(days, _counts(parts, days), _counts(failures, days), strict=True)
+                Horizon(days=each, **ordered, failures=failing)
+                for each, ordered, failing in zip(days, _counts(to_order, days), _counts(failures, days), strict=True)
             ],
         }
 
@@ -110,15 +113,19 @@ def _alike(rows: Sequence[Any], successor: Array) -> ModuleGroup:
     return ModuleGroup(curves.astype(float), successor, np.isin(statuses, ("failed", "replace")), statuses == "failed")
 
 
-def _successors(context: Context, policy: Policy, groups: Collection[_Group]) -> dict[_Group, Array]:
+def _successors(
+    connection: sa.Connection, context: Context, policy: Policy, groups: Collection[_Group]
+) -> dict[_Group, Array]:
     """Compute the cumulative hazard of a new module of each part at each site."""
-    new = Case(summarise([], seen_from_new=True), context.settings.limits, policy.moment, policy.moment).seen()
+    new = Case(summarise([], seen_from_new=True), context.settings.limits, policy.moment, policy.moment)
     sites_of, found = defaultdict(list), {}
     for site, part in groups:
         sites_of[part].append(site)
+    of_parts = parts.limits_of(connection, list(sites_of))
+    limits = {part: limits_of(new.limits, of_parts.get(part or ""), None) for part in sites_of}
     for part, sites in sites_of.items():
-        places = [Groups(part, None, site) for site in sites]
-        curves = policy.field_model(part).curves([new] * len(sites), places, policy.calibration)
+        cases = [new._replace(limits=limits[part], groups=Groups(part, None, site)) for site in sites]
+        curves = policy.field_model(part).curves(cases, policy.calibration)
         found.update({(site, part): curve for site, curve in zip(sites, curves, strict=True)})
     return found
 

@@ -13,7 +13,7 @@ from app.services.varistors.policy import Policy
 from app.storage import devices, forecasts
 from app.storage.database import chunks
 from app.times import now, to_micros
-from app.varistor.field import Case
+from app.varistor.case import Case
 from app.varistor.outcomes import life_of, replacement_log_starts
 from app.varistor.outlook import Models, outlooks
 from app.varistor.track_record import ModuleForecasts, TrackRecord, kept_forecast_of, track_record

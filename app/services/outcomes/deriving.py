@@ -3,11 +3,11 @@
 import sys
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
-import msgspec
 from msgspec import Struct
 
 from app.services.varistors.readings import in_surge_order
@@ -15,26 +15,20 @@ from app.storage import modules
 from app.storage.modules import Module
 from app.storage.outcomes import Varistor
 from app.storage.readings import StoredReading
-from app.varistor.field import replay_with_snapshots
-from app.varistor.field_features import Snapshot
 from app.varistor.ordering import Rank, rank
-from app.varistor.outcomes import Groups, ModuleRecord, Observed, observe, observe_next
+from app.varistor.outcomes import Groups, ModuleRecord, Observed, observe, observe_next, summaries_at
 from app.varistor.reading import NO_COUNT, Limits, Reading
 from app.varistor.summary import LONGEST_STEP, Summary, pack, summarise, unpack
 
-_SNAPSHOT = msgspec.msgpack.Decoder(Snapshot)
+
+class Snapshot(Struct, array_like=True, gc=False):
+    """A module at the start of one of its spells. Its summary stays packed until it is used, since a fleet has many."""
+
+    summary: bytes
+    observed: Observed | None = None  # for a backtest to go on from; only where the module's readings are in order
 
 
-class PastState(Struct, array_like=True, gc=False):
-    """A module at the start of one of its spells. It stays packed until it is used, since a fleet has many."""
-
-    snapshot: bytes
-    # Its `Observed` and summary then, for a backtest to go on from. Only a module whose readings are in order has them.
-    checkpoint: bytes | None = None
-
-
-Snapshots = dict[int, dict[int, PastState]]  # by module number and time
-_CHECKPOINT = msgspec.msgpack.Decoder(tuple[Observed, Summary])
+Snapshots = dict[int, dict[int, Snapshot]]  # by module number and time
 
 
 class DeviceOutcome(Struct, array_like=True, gc=False):
@@ -81,12 +75,11 @@ class History:
         return [known for record in self.records if (known := record.as_known_at(time))]
 
     def summary(self, number: int) -> Summary:
-        summary = unpack(self.outcome.summaries[number - 1])
-        assert summary  # the stored row's checksum and policy have been checked
-        return summary
+        return _unpacked(self.outcome.summaries[number - 1])
 
-    def snapshot(self, number: int, time: int) -> Snapshot:
-        return _SNAPSHOT.decode(self.snapshots[number][time].snapshot)
+    def summary_at(self, number: int, time: int) -> Summary:
+        """Return a module's summary at a time for which it has a snapshot."""
+        return _unpacked(self.snapshots[number][time].summary)
 
     def rebuilt(self, stored: Sequence[StoredReading]) -> "History":
         """Derive it afresh from all of the device's readings."""
@@ -123,15 +116,15 @@ class History:
         """Return the numbers of the modules that have a reading which was known only after a time."""
         return [number for number, each in enumerate(self.outcome.observed, start=1) if (each.last_at or 0) > time]
 
-    def as_of_from_checkpoint(self, recent: Sequence[StoredReading], since: int, time: int) -> "History | None":
-        """Rewind it to `time`, from checkpoints and the readings between `since` and then. None if it lacks one."""
+    def as_of_from_snapshot(self, recent: Sequence[StoredReading], since: int, time: int) -> "History | None":
+        """Rewind it to `time`, from snapshots and the readings between `since` and then. None if it lacks one."""
         past = self._copy_until(time)
         by_module = past._by_module(past._valid(recent))
         for number in self.modules_read_after(time):
             states = self.snapshots.get(number, {})
             start = max((each for each in states if since <= each <= time), default=time)
-            if start in states and (checkpoint := states[start].checkpoint):
-                observed, summary = _CHECKPOINT.decode(checkpoint)
+            if start in states and (then := states[start].observed):
+                observed, summary = copy(then), self.summary_at(number, start)
             elif (self.outcome.observed[number - 1].first_at or 0) > time:
                 observed, summary = Observed(), summarise([], number > 1)
             else:
@@ -158,22 +151,21 @@ class History:
         """Replace the snapshots of the modules with these numbers by those at the given times."""
         by_module = self._by_module(self._valid(stored))
         for number, own in times.items():
-            snapshots = replay_with_snapshots(self._record(number, by_module[number]), own)[1]
-            checkpoints = self._checkpoints(number, by_module[number], own) if self.until is None else {}
-            self.snapshots[number] = _packed(snapshots, checkpoints)
+            in_order = self._in_order(number, by_module[number], own)
+            self.snapshots[number] = in_order or self._replay(number, by_module[number], own)[2]
         self.outcome.last_snapshot_at = max((time for each in self.snapshots.values() for time in each), default=0)
         self.is_changed = True
 
-    def _checkpoints(self, number: int, readings: Sequence[Reading], times: Sequence[int]) -> dict[int, bytes]:
-        """Pack the module's state at each time. There is none if a later reading changes the order of earlier ones."""
+    def _in_order(self, number: int, readings: Sequence[Reading], times: Sequence[int]) -> dict[int, Snapshot]:
+        """Take a snapshot at each time. There is none if a later reading changes the order of earlier ones."""
         record, summary = self._record(number, (), Observed()), summarise([], number > 1)
         waiting, found = deque(sorted(readings, key=_by_time)), {}
         for time in (*times, sys.maxsize):
             while waiting and waiting[0].known_at <= time:
                 if not observe_next(record, summary, waiting.popleft()):
                     return {}
-            found[time] = msgspec.msgpack.encode((record.observed, summary))
-        return found
+            found[time] = Snapshot(pack(summary), copy(record.observed))
+        return {time: found[time] for time in times}
 
     def _copy_until(self, time: int) -> "History":
         """Copy it to be rewound. The surges are left out."""
@@ -184,10 +176,11 @@ class History:
 
     def _replay(
         self, number: int, readings: Sequence[Reading], times: Sequence[int]
-    ) -> tuple[Observed, bytes, dict[int, PastState]]:
+    ) -> tuple[Observed, bytes, dict[int, Snapshot]]:
         record = self._record(number, readings)
-        summary, snapshots = replay_with_snapshots(record, times)
-        return observe(record, summary), pack(summary), _packed(snapshots, {})
+        summaries = summaries_at(record, [*times, sys.maxsize])
+        snapshots = {time: Snapshot(pack(next(summaries))) for time in times}
+        return observe(record, summary := next(summaries)), pack(summary), snapshots
 
     def _valid(self, stored: Sequence[StoredReading]) -> list[StoredReading]:
         """Leave out what is voided, and what has come since the device was read."""
@@ -224,14 +217,10 @@ def _by_time(reading: Reading) -> tuple[int, Rank]:
     return reading.known_at, rank(reading)
 
 
-def _packed(snapshots: Mapping[int, Snapshot], checkpoints: Mapping[int, bytes]) -> dict[int, PastState]:
-    # Flags become numbers, which is how a snapshot's type declares them.
-    return {
-        time: PastState(
-            msgspec.msgpack.encode(each._replace(module=list(map(float, each.module)))), checkpoints.get(time)
-        )
-        for time, each in snapshots.items()
-    }
+def _unpacked(data: bytes) -> Summary:
+    summary = unpack(data)
+    assert summary  # the stored row's checksum and policy have been checked
+    return summary
 
 
 def _counter_steps(valid: Sequence[StoredReading], replacements: Sequence[int]) -> Iterator[tuple[StoredReading, int]]:

@@ -21,11 +21,11 @@ from app.storage.database import chunks
 from app.storage.outcomes import OutcomeRow, Varistor
 from app.storage.readings import StoredReading
 from app.times import DAY
-from app.varistor.field_features import YEAR
+from app.varistor.curves import YEAR
 from app.varistor.reading import Limits
 from app.varistor.summary import SUMMARY_VERSION
 
-OUTCOME_VERSION = 2  # raise it with any change to what is stored, to the rules for a failure or to a snapshot
+OUTCOME_VERSION = 2  # raise it with any change to what is stored, or to the rules for a failure
 _READINGS_AT_ONCE = 50_000
 _SAVED_AT_ONCE = 100  # devices in one transaction, for which posts may have to wait
 _Read = Callable[[sa.Connection, Sequence[str]], dict[str, list[StoredReading]]]
@@ -85,13 +85,13 @@ def with_readings(
 
 
 def as_of_time(context: Context, today: Sequence[History], time: int) -> list[History]:
-    """Return the histories with only the readings known at a time: from their checkpoints, or else by a replay."""
+    """Return the histories with only the readings known at a time: from their snapshots, or else by a replay."""
     later, since = [each for each in today if each.modules_read_after(time)], time - YEAR * DAY
     last_year = partial(outcomes.readings_between, first=since, last=time)
     # One that is removed or renamed meanwhile stays None, and is left out.
     past: dict[str, History | None] = dict.fromkeys(each.device.id for each in later)
     for each, recent in with_readings(context, later, last_year):
-        past[each.device.id] = each.as_of_from_checkpoint(recent, since, time)
+        past[each.device.id] = each.as_of_from_snapshot(recent, since, time)
     for each, stored in with_readings(context, [each for each in later if not past[each.device.id]]):
         past[each.device.id] = each.as_of_time(stored, time)
     return [history for each in today if (history := past.get(each.device.id, each))]

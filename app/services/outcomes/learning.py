@@ -4,10 +4,9 @@ import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from typing import NamedTuple
 
-import orjson
+import msgspec
 import sqlalchemy as sa
 
 from app.services.context import Context
@@ -19,10 +18,11 @@ from app.storage import devices, forecasts, imports
 from app.storage.database import chunks
 from app.storage.forecasts import StoredCalibration
 from app.times import DAY
-from app.varistor.calibration import Calibration, fit_calibration
+from app.varistor.calibrating import fit_calibration
+from app.varistor.calibration import Calibration
+from app.varistor.curves import YEAR
 from app.varistor.exposure import counting_starts
 from app.varistor.field import FieldModel, spell_starts, spells_of
-from app.varistor.field_features import YEAR
 from app.varistor.outcomes import Life, ModuleRecord, is_bench_run, life_of, replacement_log_starts
 
 _EXPOSURE_STEP = 1.02  # the fleet's time at risk counts as changed when it has grown by about this factor
@@ -70,7 +70,7 @@ def calibration_from(
     for part_number, own in by_part.items():
         for some in chunks(own, 200):
             with_snapshots = (
-                (record, life, {start: history.snapshot(record.number, start) for start in starts})
+                (record, life, {start: history.summary_at(record.number, start) for start in starts})
                 for history, record, life, starts in some
                 if record.device_id not in gone
             )
@@ -126,7 +126,7 @@ def _learn(context: Context, only_if_changed: bool) -> tuple[Calibration, Stored
         calibration, stored = policy.calibration, before._replace(occasion=occasion + digest)
     else:
         calibration = calibration_from(context, lives, lambda part: models.get(part, models[None]))
-        body = orjson.dumps(asdict(calibration)).decode() if calibration.failures or calibration.module_years else "{}"
+        body = msgspec.json.encode(calibration).decode() if calibration.failures or calibration.module_years else "{}"
         stored = StoredCalibration(policy.field_bundles, occasion + digest, body, policy.moment)
     save(context, fleet)
     return calibration, stored

@@ -24,7 +24,7 @@ from app.services.varistors.trips import trips_among, with_trips
 from app.storage import readings
 from app.storage.devices import Device, urgency_of
 from app.times import iso
-from app.varistor.field import Case
+from app.varistor.case import Case
 from app.varistor.outlook import Models, Outlook, outlooks
 from app.varistor.reading import Reading
 from app.varistor.rules import assess, status_of

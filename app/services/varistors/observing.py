@@ -11,7 +11,7 @@ from app.services.state.derivation import Replay
 from app.services.varistors.summaries import module_readings
 from app.services.varistors.trips import trips_among, trips_around_replacement, with_trips
 from app.storage.devices import Device
-from app.varistor.field import Case
+from app.varistor.case import Case
 from app.varistor.forecast import Forecast
 from app.varistor.margins import status_within_margin
 from app.varistor.ordering import order_readings

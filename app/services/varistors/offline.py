@@ -6,7 +6,7 @@ from app.formats.tables.history import FleetFile
 from app.formats.tables.module_histories import module_histories, modules_in_order, require_no_jump
 from app.storage.database import chunks
 from app.times import now
-from app.varistor.field import Case
+from app.varistor.case import Case
 from app.varistor.outlook import Models, outlooks
 from app.varistor.reading import Limits
 from app.varistor.summary import summarise

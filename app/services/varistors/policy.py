@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from functools import lru_cache
 
+import msgspec
 import orjson
 import sqlalchemy as sa
 
@@ -14,8 +15,9 @@ from app.services.context import Context
 from app.storage import bundles, forecasts, parts
 from app.storage.devices import Device
 from app.times import DAY, now
-from app.varistor.calibration import Calibration
-from app.varistor.field import Case, FieldModel
+from app.varistor.calibration import CALIBRATION_VERSION, Calibration
+from app.varistor.case import Case
+from app.varistor.field import FieldModel
 from app.varistor.outcomes import Groups
 from app.varistor.outlook import Models
 from app.varistor.reading import Limits
@@ -59,7 +61,7 @@ def _digest(*values: object) -> str:
 
 @lru_cache(maxsize=4)
 def _calibration(body: str) -> Calibration:
-    return Calibration(**orjson.loads(body))
+    return msgspec.json.decode(body, type=Calibration)
 
 
 def _stage_of(calibration: Calibration) -> str:
@@ -75,7 +77,7 @@ class Policy:
         self._connection, self._context, self.moment = connection, context, now()
         live = bundles.live(connection)
         self._life, self._field = live_of_kind(live, "life"), live_of_kind(live, "field")
-        self.field_bundles = repr((self._field[0], sorted(self._field[1].items())))
+        self.field_bundles = repr((CALIBRATION_VERSION, self._field[0], sorted(self._field[1].items())))
         self.stored_calibration = stored = forecasts.get_calibration(connection)
         # Factors on one model's hazards say nothing of another's.
         body = stored.body if stored and stored.bundles == self.field_bundles else "{}"

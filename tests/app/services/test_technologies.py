@@ -8,7 +8,6 @@ from app.formats.tables.table import TableOptions
 from app.services.varistors.offline import forecast_file
 from app.storage import tables
 from app.varistor.reading import Limits
-from app.varistor.rules import CALLS_FOR
 from tests.support import ago, until_today
 
 TUBE = {"technology": "gdt", "sparkover_min_v": 480, "sparkover_max_v": 720}
@@ -95,14 +94,13 @@ def test_what_is_wrong_is_named(api, part, readings, status, reason):
         ({"technology": "other"}, [{"passed": True, "alpha": 4, "leakage_ua": 100}]),
     ],
 )
-def test_the_rules_find_nothing_against_a_sound_module(api, part, readings):
+def test_a_sound_module_is_ok(api, part, readings):
     forecast = fed(api, part, readings)
-    assert forecast["status"] in ("ok", "watch")
-    assert CALLS_FOR.keys() & set(codes(forecast)) <= {"may_have_failed", "likely_to_fail"}  # the field model's
+    assert forecast["status"] == "ok"
 
 
 def test_leakage_of_a_microamp_is_no_finding(api):
-    assert not [code for code in codes(fed(api, {}, values("leakage_ua", 0, 0, 1))) if "leakage" in code]
+    assert fed(api, {}, values("leakage_ua", 0, 0, 1))["status"] == "ok"
 
 
 def test_a_first_summer_is_no_wear(api):

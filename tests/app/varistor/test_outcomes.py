@@ -5,8 +5,7 @@ import pytest
 from lifelines import KaplanMeierFitter, WeibullFitter
 
 from app.times import DAY
-from app.varistor.calibration import Calibration, Spell, fit_calibration
-from app.varistor.curves import DAYS
+from app.varistor.calibration import Calibration
 from app.varistor.outcomes import Groups, Life, ModuleRecord, life_of
 from app.varistor.reading import Limits, Reading
 from app.varistor.scoring import range_shares
@@ -16,7 +15,6 @@ from benchmarks.outside_data import DATA
 from tests.support import needs_outside_data
 
 START = 19_000 * DAY
-STEADY = 0.1 * np.diff(DAYS) / 365
 
 
 def record(*alphas, number=1, **fields):
@@ -55,54 +53,6 @@ def record(*alphas, number=1, **fields):
 def test_how_a_life_is_counted(module, expected):
     life = life_of(module, START + 200 * DAY)
     assert ((life.entered_at - START) / DAY, (life.ended_at - START) / DAY, life.failed) == expected
-
-
-def spells(count, rate, groups, seed=0, years=1, found_late=0.01):
-    """Of modules that fail at this rate a year, where the model says 0.1."""
-    made = []
-    for days in np.random.default_rng(seed).exponential(365 / rate, count):
-        sound = min(days - days % found_late, 365 * years)
-        made.append(Spell(groups, False, STEADY, STEADY, sound, sound + found_late * (days < 365 * years)))
-    return made
-
-
-def test_each_batch_gets_its_own_factor():
-    good, bad = Groups("P", "good", "S"), Groups("P", "bad", "S")
-    calibration = fit_calibration(spells(4000, 0.05, good) + spells(4000, 0.4, bad, 1))
-    assert [calibration.factor(each) for each in (good, bad)] == pytest.approx([0.5, 4], rel=0.12)
-    assert calibration.factor(Groups("Q", "bad", "T")) == calibration.factor(
-        Groups()
-    )  # another maker's batch of that name
-
-
-def test_one_failure_moves_it_a_little_and_time_without_any_lowers_it():
-    sound = [Spell(Groups("P"), False, STEADY, STEADY, 365, 365)]
-    assert fit_calibration([]) == Calibration()
-    clean = fit_calibration(sound * 50)
-    assert clean.module_years == 50 and clean.factor(Groups("P")) < 0.5
-    assert 1.2 < fit_calibration([Spell(Groups("P"), False, STEADY, STEADY, 30, 31)]).factor(Groups("P")) < 2.5
-
-
-def test_a_weak_batch_is_known_for_modules_that_nobody_measures():
-    """The readings foretold all that happened, so for measured modules there is nothing to add."""
-    good, bad = Groups("P", "good"), Groups("P", "bad")
-    foretold = [each._replace(is_measured=True, hazards=6 * STEADY) for each in spells(1000, 0.6, bad)]
-    calibration = fit_calibration(foretold + [each._replace(is_measured=True) for each in spells(1000, 0.1, good)])
-    assert [calibration.factor(bad, True), calibration.factor(bad, False)] == pytest.approx([1, 6], rel=0.15)
-
-
-def test_failures_found_at_the_yearly_visit_give_the_true_rate():
-    assert fit_calibration(spells(4000, 0.8, Groups(), found_late=365)).factor(Groups()) == pytest.approx(8, rel=0.07)
-
-
-def test_a_quiet_first_year_is_not_promised_for_the_years_after():
-    lives = np.random.default_rng(0).exponential(3650, 3000) + 365
-    calibration = fit_calibration(
-        spells(3000, 0.02, Groups())
-        + [Spell(Groups(), False, STEADY, STEADY, min(days, 1825), min(days + 1, 1825)) for days in lives]
-    )
-    factors = calibration.scale(STEADY[None], [Groups()], [False])[0] / STEADY
-    assert factors[0] < 0.15 and factors[list(DAYS).index(1095)] == pytest.approx(1, abs=0.15)
 
 
 @needs_outside_data

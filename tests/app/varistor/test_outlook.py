@@ -1,16 +1,18 @@
 import numpy as np
 import pytest
 
-from app.inference.bundle import shipped_bundle
+from app.inference.bundle import load_bundle, shipped_bundle
 from app.times import DAY
-from app.varistor.calibration import Calibration
+from app.varistor.calibration import Calibration, Factors, FactorSets
+from app.varistor.case import Case
 from app.varistor.curves import DAYS, chance_by, cumulative, from_quantiles, quantile_days
 from app.varistor.days import surges_a_day
-from app.varistor.field import Case, drivers
+from app.varistor.field import drivers
 from app.varistor.outlook import Models, outlooks
 from app.varistor.planning import PLAN_DAYS, ModuleGroup, plan_counts
 from app.varistor.reading import NO_COUNT, Limits, Reading
 from app.varistor.summary import summarise
+from tests.support import ROOT
 
 TODAY = 20_000 * DAY
 MODELS = Models(shipped_bundle("life").life_model, shipped_bundle("field").field_model)
@@ -71,7 +73,7 @@ def test_inspections_alone_foretell_and_the_calendar_moves_on():
     assert today["remaining_days"]["p05"] < 730 < today["remaining_days"]["p95"]
     assert later["remaining_days"]["p50"] < today["remaining_days"]["p50"] - 150
     assert later["as_of"] > today["as_of"] == later["last_reading_at"]
-    assert drivers(case(worn, years_old=4), MODELS.field, Calibration())[0][0] == "u_1ma_v"
+    assert drivers(case(worn, years_old=4), MODELS.field, Calibration())[0][0][0] == "u_1ma_v"
 
 
 def test_age_count_and_dose_raise_watch_but_never_replace():
@@ -123,7 +125,7 @@ def test_a_curve_keeps_its_quantiles():
 
 
 def test_a_plan_counts_second_replacements_and_shares_its_errors():
-    steady = cumulative(np.tile(0.1 * np.diff(DAYS) / 365, (1000, 1)))
+    steady = cumulative(np.tile(0.1 * np.diff(DAYS, prepend=0) / 365, (1000, 1)))
     nothing = np.zeros(1000, bool)
     parts, failures = plan_counts([ModuleGroup(steady, steady[0], nothing, nothing)], failures_known=100)
     assert failures.expected[-1] == pytest.approx(1000 * (1 - np.exp(-0.5)))
@@ -156,11 +158,16 @@ def test_silence_is_no_failure_and_makes_nothing_sharper():
     ]
     assert chances[0]["days_365"] < chances[1]["days_365"] < 0.15
     worn = forecast(inspections(430, 420, 410, 400), later=1500)
-    assert worn["status"] == "replace" and worn["remaining_days"]["p95"] >= 745
+    assert worn["status"] == "replace" and worn["remaining_days"]["p95"] > 10 * worn["remaining_days"]["p05"]
+
+
+def scaled_by(factor):
+    factors = Factors({"fleet": {"all": factor}})
+    return Calibration(50, 1000, {"mov": FactorSets(factors, factors)})
 
 
 def test_a_high_chance_is_never_ok():
-    calibration = Calibration(50, {"fleet": {"all": 25}})
+    calibration = scaled_by(25)
     ((found, _),) = outlooks([case(steady(3, 30, alpha=50), years_old=3)], MODELS._replace(calibration=calibration))
     assert found["failure_chance"]["days_365"] > 0.25 and found["status"] == "watch"
 
@@ -168,4 +175,92 @@ def test_a_high_chance_is_never_ok():
 def test_a_module_that_may_have_failed_unseen_is_to_be_tested_and_not_replaced():
     tests = [reading(365 * (5 - k), u_1ma_v=430 - 4 * k, leakage_ua=3 + k) for k in range(6)]
     found = forecast(tests, years_old=5, later=1000)
-    assert found["remaining_days"]["p05"] < 90 and found["status"] == "watch" and "may_have_failed" in codes(found)
+    assert found["status"] == "watch" and "may_have_failed" in codes(found)
+    assert found["failure_chance"]["days_30"] > found["failed_unseen_chance"] > 0.05
+    assert found["remaining_days"]["p05"] > 15  # which assumes that it still works
+
+
+def risk(*arguments, **options):
+    return forecast(*arguments, **options)["failure_chance"]["days_365"]
+
+
+def test_risk_rises_with_age_alone():
+    risks = [risk([], years_old=years) for years in (0, 3, 8, 12, 20, 22)]
+    assert all(np.diff(risks) > 0) and risks[-1] >= 1.5 * risks[1]
+
+
+@pytest.mark.parametrize("factor", [1, 0.01])
+def test_a_surge_far_above_imax_is_a_high_risk_until_it_is_tested_however_good_the_fleet(factor):
+    def chance(readings):
+        hit = case(readings, years_old=3, nominal_discharge_ka=20, max_discharge_ka=40)
+        return outlooks([hit], MODELS._replace(calibration=scaled_by(factor)))[0].forecast["failure_chance"]["days_365"]
+
+    before = [reading(1000, 0, u_1ma_v=620, disconnected=False)]
+    risks = [chance(before), *(chance([*before, reading(2, 1, peak_current_ka=ka)]) for ka in (5, 40, 60, 100))]
+    assert risks == sorted(risks) and risks[-1] >= 0.25
+    assert chance([*before, reading(2, 1, peak_current_ka=100), reading(1, u_1ma_v=620)]) < risks[-1] / 2
+
+
+def test_a_microamp_of_test_leakage_is_no_risk_and_nineteen_are():
+    def leaking(*values):
+        return [reading(365 * (2 - year), leakage_ua=each) for year, each in enumerate(values)]
+
+    assert forecast(leaking(0, 0, 1), years_old=3)["status"] == "ok"
+    assert risk(leaking(0, 0, 1), years_old=3) < 0.05 < risk(leaking(10, 14, 19), years_old=3)
+
+
+@pytest.mark.parametrize("name", ["online_leakage_ua", "leakage_ua"])
+@pytest.mark.parametrize("per_kelvin", [0.005, 0.02, 0.04])
+def test_a_first_summer_is_no_wear(name, per_kelvin):
+    def summer(per_kelvin):
+        degrees, new = np.linspace(0, 35, 26).tolist(), 3 if name == "leakage_ua" else 200
+        return [
+            reading(7 * (25 - week), 0, temperature_c=each, **{name: new * np.exp(per_kelvin * (each - 25))})
+            for week, each in enumerate(degrees)
+        ]
+
+    assert forecast(summer(per_kelvin), years_old=0.5)["status"] == "ok"
+    assert risk(summer(per_kelvin), years_old=0.5) == pytest.approx(risk(summer(0), years_old=0.5), rel=0.02)
+
+
+def test_a_reading_that_is_passed_over_changes_no_risk():
+    later = [reading(400 - 100 * k, 1 + k, alpha=each) for k, each in enumerate((50, 50.5, 49.6, 50, 49.8))]
+    wild, without = (forecast([reading(500, 0, alpha=first), *later], years_old=2) for first in (95, None))
+    assert "first_passed_over" in codes(wild)
+    assert [wild[name] for name in ("status", "failure_chance", "remaining_days")] == [
+        without[name] for name in ("status", "failure_chance", "remaining_days")
+    ]
+
+
+def test_a_storm_that_barely_moves_alpha_is_ok():
+    found = forecast([reading(8 - 2 * k, k, alpha=52 - 0.1 * k) for k in range(5)], years_old=1)
+    assert found["status"] == "ok" and found["failure_chance"]["days_365"] < 0.05
+
+
+def test_a_late_fall_is_a_greater_risk_than_an_early_one_that_has_settled():
+    assert risk(inspections(430, 430, 430, 430, 408), 4) > 2 * risk(inspections(430, 410, 409, 409, 408), 4)
+
+
+def test_a_module_near_its_limit_is_at_risk_though_its_history_has_no_times():
+    assert risk([Reading(k, received_at=TODAY, alpha=50 - 30 * (k / 60) ** 1.5) for k in range(58)]) > 0.25
+
+
+@pytest.mark.parametrize("days_apart", [3, 60, 400])
+def test_few_surges_left_are_never_ok(days_apart):
+    alphas = (50 - 30 * np.arange(40) / 40) * (1 + np.random.default_rng(days_apart).normal(0, 0.02, 40))
+    for count in range(4, 36):
+        found = forecast([reading(days_apart * (count - 1 - k), k, alpha=alphas[k]) for k in range(count)])
+        assert found["status"] != "ok" or found["remaining_surges"]["p05"] > 5
+
+
+def test_a_field_bundle_of_release_0_2_0_gives_the_chances_that_it_gave_then():
+    tests = [reading(365 * (4 - k), u_1ma_v=each, leakage_ua=2 + k) for k, each in enumerate((430, 424, 417, 409, 402))]
+    posts = [
+        reading(30 * (30 - k), k, alpha=50 - k / 2, peak_current_ka=5)._replace(
+            online_leakage_ua=200 + k * k / 4, temperature_c=10 + k % 12
+        )
+        for k in range(31)
+    ]
+    model = load_bundle(ROOT / "tests/data/release-0.2.0/field").field_model
+    curves = model.curves([case([], 20), case(tests, 4), case(posts, 3)], Calibration())
+    assert chance_by(curves, 365) == pytest.approx([0.0745, 0.2506, 0.2246], abs=1e-3)
