@@ -40,7 +40,8 @@ _FIRST_LEAKAGE = WEARING.index("leakage_ua")
 _NOISE = np.array([0.05, 0.025, 0.03, 0.03])
 _SETTLING = 0.25  # U_1mA may rise by this share of its limit early in life without being worn
 _ALIKE_KELVIN = 6
-_SMALLEST_ONLINE_UA, _HIGH_ONLINE_UA = 20, 1500
+_SMALLEST_ONLINE_UA = 20
+_HIGH_ONLINE = 0.3  # the share of its limit from which leakage in service counts, whatever it was when new
 
 
 class _Track(NamedTuple):
@@ -74,7 +75,7 @@ def _track(case: Case, name: IndicatorName, age: int) -> _Track:
         warmth = math.exp(STEEPEST_PER_KELVIN * max(indicator.last.degrees - ROOM_TEMPERATURE_C, 0))
         scale, present = limits.leakage_limit_ua, math.asinh(2 * last / warmth / limits.leakage_limit_ua - 0.5)
     else:
-        scale, present = max(new, _SMALLEST_ONLINE_UA), math.log(max(last / _HIGH_ONLINE_UA, 1))
+        scale, present = max(new, _SMALLEST_ONLINE_UA), math.log(max(last / (_HIGH_ONLINE * limits.online_leakage_limit_ua), 1))
     days, first = indicator.by_day, indicator.first[0]
     last_day = days.recent[-1].place
     first_day = min(first.known_at // DAY, last_day)

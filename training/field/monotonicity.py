@@ -51,7 +51,8 @@ def _past_times(rng: Generator, oldest: float, count: int) -> list[int]:
 def _random_history(rng: Generator) -> History:
     """Draw a module with surges that a counter reports, and tests of some indicators, which wear at some pace."""
     age, rating = log_uniform(rng, 0.1, 30) * YEAR, float(rng.choice([10, 20]))
-    watched, has_peaks = age * rng.uniform(0.3, 1), rng.random() < 0.7
+    # A pause of ten years between two readings would put their clock in doubt.
+    watched, has_peaks = min(age, 5.5 * YEAR) * rng.uniform(0.3, 1), rng.random() < 0.7
     readings = [
         Reading(count, None, at, True, peak_current_ka=rating * log_uniform(rng, 0.02, 1.5) if has_peaks else None)
         for count, at in enumerate(_past_times(rng, watched, int(log_uniform(rng, 1, 30)) - 1), start=1)
