@@ -3,7 +3,8 @@
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from app.varistor.features import FEATURE_COUNT, OUTPUT_COUNT
+from app.varistor.life import OUTPUT_COUNT
+from app.varistor.life_features import FEATURE_COUNT
 from training.export import make_bundle
 
 

@@ -10,7 +10,7 @@ import typer
 
 from app.cli import base, common
 from app.formats.tables.table import TableOptions
-from app.varistor.reading import MAX_ALPHA
+from app.varistor.reading import MAX_ALPHA, Limits
 from training.field.command import field
 from training.options import Out, Seed, Steps, prepare, save
 from training.varistor.own_runs import runs_from_file, usable_runs
@@ -50,10 +50,13 @@ def life(
     options = common.table_options(date_order, timezone, encoding, sheet, ignore_column)
     own = usable_runs(given := _read_runs(file, options, alpha_end_of_life)) if file else None
     prepare(out)
+    from training.varistor.monotonicity import check_monotone
+
     if own is None:
         from training.varistor.train_default import STEPS, train_default
 
         bundle = train_default(runs, steps or STEPS, seed, alpha_end_of_life)
+        check_monotone(bundle.life_model, alpha_end_of_life or Limits.alpha_end_of_life, seed)
         save(bundle, out, "On fresh simulated runs", bundle.manifest.scores)
         return
     from training.varistor.report import verdict, write_report
@@ -65,6 +68,7 @@ def life(
         "simulated" if simulated else "user_data",
         replace(HYPERPARAMETERS, steps=steps or HYPERPARAMETERS.steps),
     )
+    check_monotone(bundle.life_model, own[0].limits.alpha_end_of_life, seed)
     save(bundle, out, "Cross-validated by varistor", validation.scores())
     left_out = sorted({run.name for run in given} - {run.name for run in own})
     if left_out:

@@ -1,7 +1,7 @@
 """Varistor ageing: plain functions, no I/O.
 
 A module's readings are put in order (`ordering`) and folded into a `summary`. From that, `rules` give findings, the
-life model gives the remaining surges (`features`, `life`, `forecast`), and the field model the remaining days
+life model gives the remaining surges (`life_features`, `life`, `forecast`), and the field model the remaining days
 (`field_features`, `field`, `curves`). `outlook.outlooks` runs them all. `outcomes`, `exposure`, `calibrating`
 and `calibration` fit the field model to the failures that a fleet has had.
 

@@ -75,7 +75,10 @@ def _track(case: Case, name: IndicatorName, age: int) -> _Track:
         warmth = math.exp(STEEPEST_PER_KELVIN * max(indicator.last.degrees - ROOM_TEMPERATURE_C, 0))
         scale, present = limits.leakage_limit_ua, math.asinh(2 * last / warmth / limits.leakage_limit_ua - 0.5)
     else:
-        scale, present = max(new, _SMALLEST_ONLINE_UA), math.log(max(last / (_HIGH_ONLINE * limits.online_leakage_limit_ua), 1))
+        scale, present = (
+            max(new, _SMALLEST_ONLINE_UA),
+            math.log(max(last / (_HIGH_ONLINE * limits.online_leakage_limit_ua), 1)),
+        )
     days, first = indicator.by_day, indicator.first[0]
     last_day = days.recent[-1].place
     first_day = min(first.known_at // DAY, last_day)

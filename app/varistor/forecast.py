@@ -7,8 +7,8 @@ from typing_extensions import TypedDict
 
 from app.findings import Finding, Status, finding
 from app.times import iso
+from app.varistor.alpha_history import MIN_POINTS
 from app.varistor.case import Evidence
-from app.varistor.features import MIN_POINTS
 from app.varistor.life import LifeModel, next_alpha, projection, remaining_surges
 from app.varistor.reading import Limits
 from app.varistor.rules import CALLS_FOR, assess, most_urgent_first, status_of

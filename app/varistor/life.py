@@ -1,6 +1,6 @@
 """Turn the life model's output into surges and alpha.
 
-`outputs` has shape (modules, OUTPUT_COUNT), laid out in `features`. `limit` is each module's end-of-life alpha.
+`outputs` has shape (modules, OUTPUT_COUNT). `limit` is each module's end-of-life alpha.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,12 +10,30 @@ import numpy as np
 
 from app.arrays import Array
 from app.varistor.days import Z95
-from app.varistor.features import LIFE_PARTS, NEXT_HEALTH, P05, P50, P95, Features
 from app.varistor.reading import Limits
 from app.varistor.summary import Summary
 
+# The model's output: quantiles of ln(remaining surges), the next health less the present level,
+# and the share of that level still left after each part of the remaining life.
+QUANTILES = (0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95)
+P05, P50, P95, NEXT_HEALTH = 0, 3, 6, 7
+LIFE_PARTS = (0.25, 0.5, 0.75)
+OUTPUT_COUNT = len(QUANTILES) + 1 + len(LIFE_PARTS)
+
 _CURVE = np.array([0, 0.25, 0.5, 0.75, 1])  # The projection's points, as shares of p50. One more point stands at p95.
 _LONGEST = 1e7
+
+
+@dataclass(frozen=True)
+class Features:
+    """The life model's input, and what turns its output back into alpha. Each has a row per module."""
+
+    # The input, shape (modules, features).
+    matrix: Array
+    level: Array  # present health, with the noise smoothed away
+    noise: Array  # of one reading, in health
+    margin: Array  # alpha when new minus the limit, so that alpha = limit + margin * health
+    wild: Array  # the latest reading is far from the ones before
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ import numpy as np
 from sklearn.neighbors import KNeighborsRegressor
 
 from app.arrays import Array
-from app.varistor.features import LOG_AGE
+from app.varistor.life_features import CHANNELS, LOG_AGE
 from training.varistor.paper import WINDOW, fit_next_value, roll_out, with_noise_copies
 from training.varistor.runs import Run, Samples, samples_of
 
 _NEIGHBOURS = 7
-# Age, level, and the fall over the last four readings and over the last third of life.
-_NEIGHBOUR_COLUMNS = LOG_AGE + np.array([0, 3, 8, 12])
+# Age, the present level, and how fast it falls over a short and a long window.
+_NEIGHBOUR_COLUMNS = [LOG_AGE, 6 * CHANNELS, 6 * CHANNELS + 1, 3 * CHANNELS + 1]
 
 
 def baseline_forecasts(training: Sequence[Run], samples: Samples, seed: int, epochs: int = 400) -> dict[str, Array]:

@@ -8,14 +8,18 @@ import torch
 from torch import Tensor, nn
 
 from app.arrays import Array
-from app.varistor import features as layout
-from app.varistor.features import CHANNELS, LOG_AGE, LOG_LINEAR_LIFE, NEXT_HEALTH, P50, QUANTILES, STATICS, STEPS
+from app.varistor.life import NEXT_HEALTH, OUTPUT_COUNT, P50, QUANTILES
+from app.varistor.life_features import CHANNELS, CONTEXT, FEATURE_COUNT, LOG_AGE, SEQUENCE, STEPS, WEAR
 from training.descent import optimise
+from training.monotone import MonotoneBiLSTM, MonotoneDense
 from training.repeatable import seed_torch
 from training.varistor.runs import Samples
+from training.varistor.scores import margin_shifts
 
 _NEAR = float(np.log(6))  # surges within which the fall to failure is in plain sight
 _LEVELS = torch.tensor(QUANTILES)
+_CONTEXT_WIDTH = 12
+_RATE = 2e-2
 
 
 @dataclass(frozen=True)
@@ -50,17 +54,20 @@ def table_of(samples: Samples) -> Table:
 
 
 class LifeNetwork(nn.Module):
-    """Maps the life features to the outputs laid out in `app.varistor.features`.
+    """Maps the life features to the outputs laid out in `app.varistor.life`.
 
-    The quantiles are positive steps outwards from the median, so they cannot cross. Scaling the inputs is part of the
-    network, so that the bundle needs nothing beside it.
+    The quantiles are sums of gaps in surges: from 0 to p05, from there to the next quantile, and so on. Gaps are
+    positive, so quantiles cannot cross. Each gap comes from monotone layers and shrinks as any WEAR input rises, so no
+    quantile can rise with wear. The next health and the way down come from a free head of their own.
+
+    Scaling the inputs is part of the network, so that the bundle needs nothing beside it.
     """
 
     low: Tensor
     high: Tensor
     mean: Tensor
     scale: Tensor
-    outward: Tensor
+    running_sum: Tensor
 
     def __init__(self, inputs: Array, hyperparameters: Hyperparameters) -> None:
         super().__init__()
@@ -68,57 +75,52 @@ class LifeNetwork(nn.Module):
         # Inputs are held to the range seen in training, so a column that the training data lacked has no effect.
         buffers = {"low": inputs.min(axis=0), "high": inputs.max(axis=0), "mean": inputs.mean(axis=0)}
         buffers["scale"] = np.where(spread > 1e-6, 1 / np.maximum(spread, 0.05), 0)
-        order = np.arange(len(QUANTILES))
-        step, quantile = order[:, None], order[None, :]
-        buffers["outward"] = 1.0 * ((step > P50) & (step <= quantile)) - ((step < P50) & (step >= quantile))
+        buffers["running_sum"] = np.triu(np.ones((len(QUANTILES), len(QUANTILES))))
         for name, values in buffers.items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
         self.jitter = hyperparameters.jitter
-        self.sequence = nn.LSTM(CHANNELS, hyperparameters.hidden, batch_first=True, bidirectional=True)
-        self.head = nn.Sequential(
-            nn.Linear(2 * hyperparameters.hidden + STATICS, hyperparameters.width),
-            nn.SiLU(),
-            nn.Linear(hyperparameters.width, hyperparameters.width),
-            nn.SiLU(),
-            nn.Linear(hyperparameters.width, layout.OUTPUT_COUNT),
+        hidden, width = hyperparameters.hidden, hyperparameters.width
+        self.sequence = MonotoneBiLSTM(CHANNELS, hidden)
+        self.context = nn.Sequential(
+            nn.Linear(CONTEXT.stop - CONTEXT.start, 32), nn.SiLU(), nn.Linear(32, _CONTEXT_WIDTH)
         )
+        self.gaps = MonotoneDense(2 * hidden + WEAR.stop + _CONTEXT_WIDTH, width, width, len(QUANTILES))
+        self.curve = nn.Sequential(nn.Linear(FEATURE_COUNT, 32), nn.SiLU(), nn.Linear(32, OUTPUT_COUNT - NEXT_HEALTH))
 
     def forward(self, features: Tensor) -> Tensor:
         held = torch.minimum(torch.maximum(features, self.low), self.high)
         scaled = (held - self.mean) * self.scale
         if self.training and self.jitter:
             scaled = scaled + self.jitter * torch.randn_like(scaled)
-        _, (ends, _) = self.sequence(scaled[:, : STEPS * CHANNELS].reshape(-1, STEPS, CHANNELS))
-        raw = self.head(torch.cat((ends[0], ends[1], scaled[:, STEPS * CHANNELS :]), dim=1))
+        # The monotone BiLSTM needs inputs that are not negative.
+        course = self.sequence(nn.functional.softplus(scaled[:, SEQUENCE]).reshape(-1, STEPS, CHANNELS))
+        wear = self.gaps(torch.cat((course, scaled[:, WEAR], self.context(scaled[:, CONTEXT])), dim=1))
         # Beyond the oldest module in training, life scales with age.
         beyond = (features - held)[:, LOG_AGE : LOG_AGE + 1].clamp(min=0)
-        anchor = 0.5 * held[:, LOG_LINEAR_LIFE : LOG_LINEAR_LIFE + 1] + 1 + beyond
-        quantiles = anchor + raw[:, P50 : P50 + 1] + nn.functional.softplus(raw[:, :NEXT_HEALTH] - 2) @ self.outward
-        return torch.cat(
-            (quantiles, 0.03 * raw[:, NEXT_HEALTH : NEXT_HEALTH + 1], 0.5 + raw[:, NEXT_HEALTH + 1 :]), dim=1
-        )
+        quantiles = beyond + ((2 - wear).clamp(-20, 20).exp() @ self.running_sum).log()
+        curve = self.curve(scaled)
+        return torch.cat((quantiles, 0.03 * curve[:, :1], 0.5 + curve[:, 1:]), dim=1)
 
 
 class Calibrated(nn.Module):
-    """The mean of some networks, with the quantiles' distances from the median multiplied by `below` and `above`.
+    """The mean of some networks, with ln(p05) lowered by `below` and ln(p95) raised by `above`.
 
     `caution` lowers the quantiles below the median by that share of their excess over ln(6 surges), since a knee that
-    lies further ahead cannot be seen coming.
+    lies further ahead cannot be seen coming. Each quantile still rises with the networks' own, and with nothing else.
     """
 
-    factors: Tensor
+    shifts: Tensor
     cautions: Tensor
 
-    def __init__(self, members: Sequence[nn.Module], below: float = 1, above: float = 1, caution: float = 0) -> None:
+    def __init__(self, members: Sequence[nn.Module], below: float = 0, above: float = 0, caution: float = 0) -> None:
         super().__init__()
         self.members = nn.ModuleList(members)
-        self.register_buffer("factors", torch.tensor([below] * P50 + [above] * (len(QUANTILES) - P50)).float())
+        self.register_buffer("shifts", torch.tensor(margin_shifts(below, above)).float())
         self.register_buffer("cautions", caution * (torch.arange(len(QUANTILES)) < P50).float())
 
     def forward(self, features: Tensor) -> Tensor:
         mean = torch.stack([member(features) for member in self.members]).mean(dim=0)
-        median = mean[:, P50 : P50 + 1]
-        quantiles = median + (mean[:, :NEXT_HEALTH] - median) * self.factors
+        quantiles = mean[:, :NEXT_HEALTH] + self.shifts
         return torch.cat((quantiles - self.cautions * (quantiles - _NEAR).clamp(min=0), mean[:, NEXT_HEALTH:]), dim=1)
 
 
@@ -165,5 +167,5 @@ def fit_network(table: Table, hyperparameters: Hyperparameters, seed: int, show_
         off_curve: Tensor = (outputs[:, NEXT_HEALTH:] - curve[rows]).abs() * known[rows] * curve_weights
         return loss + off_curve.sum(dim=1).mean()
 
-    optimise(network, batch_loss, hyperparameters.steps, 5e-3, hyperparameters.weight_decay, show_progress)
+    optimise(network, batch_loss, hyperparameters.steps, _RATE, hyperparameters.weight_decay, show_progress)
     return network.eval()

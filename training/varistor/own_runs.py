@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from app.errors import Invalid
 from app.formats.tables.history import FleetFile
 from app.formats.tables.module_histories import module_histories
-from app.varistor.features import MIN_POINTS
+from app.varistor.alpha_history import MIN_POINTS
 from app.varistor.reading import Limits, Reading
 from app.varistor.rules import assess, status_of
 from app.varistor.summary import replay

@@ -1,15 +1,16 @@
 """A run is one module's readings with how its life ended. Samples are what the model sees along it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
 
 from app.arrays import Array
 from app.schemas.models import TrainingRange
-from app.varistor.features import LIFE_PARTS, MIN_POINTS, SNAPSHOT_WIDTH, Features, compute_features, snapshot
+from app.varistor.alpha_history import MIN_POINTS, alpha_history
+from app.varistor.life import LIFE_PARTS, Features
+from app.varistor.life_features import SNAPSHOT_WIDTH, compute_features, snapshot
 from app.varistor.reading import Limits, Reading
-from app.varistor.series import RECENT
 from app.varistor.summary import MID_LIFE_COUNT, replay, summarise
 
 
@@ -67,7 +68,7 @@ class Samples:
 
     def recent_alphas(self) -> Array:
         """Return each sample's latest alphas, oldest first, shape (samples, RECENT)."""
-        return self.snapshots[:, 1 : 3 * RECENT : 3]
+        return alpha_history(self.snapshots).recent[:, :, 1]
 
     def features(self) -> Features:
         return compute_features(self.snapshots)
@@ -84,17 +85,30 @@ def samples_of(runs: Sequence[Run], density: float = np.inf, seed: int = 0) -> S
     A sample is kept with chance `density` / (surges since the first reading + 10). That depends on nothing but the age
     so far, so the remaining life stays distributed as in the fleet.
     """
+    return _sample_runs(runs, lambda run, seen: density / (seen + 10), seed)
+
+
+def samples_by_module(runs: Sequence[Run], per_run: int, seed: int) -> Samples:
+    """Take about `per_run` samples at random from each run to failure, so that each module counts alike.
+
+    Over readings, the few long lives would outweigh the many ordinary ones. A planner counts modules.
+    """
+    return _sample_runs(runs, lambda run, seen: per_run / len(run.readings), seed)
+
+
+def _sample_runs(runs: Sequence[Run], chance: Callable[[Run, int], float], seed: int) -> Samples:
+    """Keep each sample with the `chance` for its run and for the surges since that run's first reading."""
     rng = np.random.default_rng(seed)
-    return join([_samples(run, index, density, rng) for index, run in enumerate(runs)])
+    return join([_samples(run, index, chance, rng) for index, run in enumerate(runs)])
 
 
-def _samples(run: Run, index: int, density: float, rng: np.random.Generator) -> Samples:
+def _samples(run: Run, index: int, chance: Callable[[Run, int], float], rng: np.random.Generator) -> Samples:
     first = run.readings[0].surge_count
     draws = rng.random(len(run.readings)).tolist()
     rows, places = [], []
     for (summary, reading), draw in zip(replay(run.readings, run.seen_from_new), draws, strict=True):
         usable = summary.alphas.points >= MIN_POINTS and (reading.alpha or 0) > run.limits.alpha_end_of_life
-        if usable and summary.position < run.end and draw * (summary.position - first + 10) < density:
+        if usable and summary.position < run.end and draw < chance(run, summary.position - first):
             rows.append(snapshot(summary, run.limits))
             places.append(summary.position)
     at = np.array(places, dtype=float)

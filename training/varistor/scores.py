@@ -1,4 +1,4 @@
-"""Scores of forecasts of remaining surges, and the factors that calibrate their ranges.
+"""Scores of forecasts of remaining surges, and the margins that calibrate their ranges.
 
 `lives` has a row (p05, p50, p95) in surges for each sample.
 """
@@ -7,14 +7,13 @@ import numpy as np
 
 from app.arrays import Array
 from app.varistor.curves import logistic_score
-from app.varistor.features import NEXT_HEALTH, P50
-from app.varistor.life import remaining_surges
+from app.varistor.life import NEXT_HEALTH, P50, remaining_surges
 from app.varistor.scoring import range_shares
 from training.varistor.runs import Samples
 
 ACCURATE_WITHIN = 0.2  # the alpha of alpha-lambda accuracy
 _MIN_CHANCE = 1e-6  # so that one freak run cannot decide alone
-_FACTORS = np.arange(0.7, 6, 0.02)
+_MARGINS = np.arange(0, 3, 0.01)
 
 
 def point_scores(predicted: Array, samples: Samples) -> dict[str, float]:
@@ -69,15 +68,22 @@ def loss_by_run(lives: Array, samples: Samples) -> Array:
     return np.array([loss[samples.run == run].sum() for run in np.unique(samples.run)])
 
 
-def spread(outputs: Array, below: float, above: float) -> Array:
-    """Multiply the log quantiles' distances from the median by `below` and `above`, in a copy of the outputs."""
-    median = outputs[:, P50 : P50 + 1]
-    offsets = outputs[:, :NEXT_HEALTH] - median
-    return np.column_stack((median + offsets * np.where(offsets < 0, below, above), outputs[:, NEXT_HEALTH:]))
+def margin_shifts(below: float, above: float) -> Array:
+    """Return what to add to each log quantile, so that p05 moves down by `below` and p95 up by `above`.
+
+    The shifts are constants. Scaling the distances from the median would let a lower median raise the other quantiles.
+    """
+    shifts: Array = np.interp(np.arange(NEXT_HEALTH), [0, P50, NEXT_HEALTH - 1], [-below, 0, above])
+    return shifts
 
 
-def spread_factors(outputs: Array, samples: Samples) -> tuple[float, float]:
-    """Find the least `below` and `above` for `spread` with which the forecasts miss at most 5 % on each side.
+def widened_lives(outputs: Array, below: float, above: float) -> Array:
+    """Compute (p05, p50, p95) in surges from a network's outputs, with these margins on a log scale."""
+    return remaining_surges(outputs[:, :NEXT_HEALTH] + margin_shifts(below, above))
+
+
+def least_margins(outputs: Array, samples: Samples) -> tuple[float, float]:
+    """Find the least `below` and `above` for `widened_lives` with which the forecasts miss at most 5 % on each side.
 
     The outputs must be of runs that the network has not seen. With n failed runs the aim is 5 % times (n - 1) / (n +
     1), since few runs may not have shown the worst.
@@ -86,13 +92,13 @@ def spread_factors(outputs: Array, samples: Samples) -> tuple[float, float]:
     runs = len(np.unique(samples.run[known]))
     allowed = 0.05 * (runs - 1) / (runs + 1)
     below = above = None
-    for factor in _FACTORS:
-        lives = remaining_surges(spread(outputs, factor, factor))
+    for margin in _MARGINS.tolist():
+        lives = widened_lives(outputs, margin, margin)
         outlived = samples.remaining + samples.censored > lives[:, 2]
         if below is None and (samples.remaining < lives[:, 0])[known].mean() <= allowed:
-            below = float(factor)
+            below = margin
         if above is None and outlived[known | outlived].mean() <= allowed:
-            above = float(factor)
-        if below and above:
+            above = margin
+        if below is not None and above is not None:
             break
-    return below or float(_FACTORS[-1]), above or float(_FACTORS[-1])
+    return margin if below is None else below, margin if above is None else above

@@ -15,10 +15,10 @@ from training.varistor.augment import varied_copy
 from training.varistor.baselines import baseline_forecasts
 from training.varistor.network import Calibrated, Hyperparameters, LifeNetwork, fit_network, outputs_of, table_of
 from training.varistor.runs import Run, Samples, join, samples_of, training_range
-from training.varistor.scores import interval_scores, loss_by_run, point_scores, spread, spread_factors
+from training.varistor.scores import interval_scores, least_margins, loss_by_run, point_scores, widened_lives
 
 FOLDS = 6
-HYPERPARAMETERS = Hyperparameters(hidden=12, width=48, steps=1200, batch=256, weight_decay=0.1, jitter=0.15)
+HYPERPARAMETERS = Hyperparameters(hidden=4, width=32, steps=1500, batch=256, weight_decay=0.01, jitter=0.07)
 _COPIES = 800  # of all training runs together
 _MAX_READINGS = 400_000  # in those copies
 _MAX_SCORED = 6000
@@ -82,7 +82,7 @@ def train_own(
 ) -> tuple[Bundle, Validation]:
     """Train a network for each fold, and bundle their mean.
 
-    Its ranges are scaled by the errors that the networks made on the runs that they had not seen.
+    Its ranges are widened by the errors that the networks made on the runs that they had not seen.
     """
     folds = assign_folds(runs)
     every = samples_of(runs)
@@ -102,20 +102,20 @@ def train_own(
     outputs = np.concatenate([outputs_of(network, inputs[fold_of == fold]) for fold, network in enumerate(networks)])
     # For the report each fold is calibrated on the others alone, or its coverage would be right by construction.
     cross_calibrated = [
-        spread(outputs[fold_of == fold], *spread_factors(outputs[fold_of != fold], samples[fold_of != fold]))
+        widened_lives(outputs[fold_of == fold], *least_margins(outputs[fold_of != fold], samples[fold_of != fold]))
         for fold in range(len(parts))
     ]
     validation = Validation(
         runs,
         samples,
-        remaining_surges(np.concatenate(cross_calibrated)),
+        np.concatenate(cross_calibrated),
         remaining_surges(shipped_bundle("life").predict(inputs)),
         {name: np.concatenate([each[name] for each in baselines]) for name in baselines[0]},
     )
     failed = sum(run.failed for run in runs)
     bundle = make_bundle(
         "life",
-        torch_to_onnx(Calibrated(networks, *spread_factors(outputs, samples)), inputs),
+        torch_to_onnx(Calibrated(networks, *least_margins(outputs, samples)), inputs),
         seed=seed,
         trained_on=trained_on,
         description=f"BiLSTM trained on {failed} runs to failure and {len(runs) - failed} unfinished ones, "

@@ -14,7 +14,7 @@ from training.export import run_onnx, torch_to_onnx
 from training.varistor.network import Calibrated, Hyperparameters, fit_network, outputs_of, quantile_loss, table_of
 from training.varistor.own_runs import run_from_readings
 from training.varistor.reproduce import simulated_batches, split_by_varistor
-from training.varistor.runs import samples_of
+from training.varistor.runs import samples_by_module, samples_of
 from training.varistor.scores import covered
 from training.varistor.shapes import LEFT_OUT_SHAPES
 from training.varistor.simulator import Fleet, simulate_runs
@@ -33,6 +33,15 @@ def test_samples_use_past_readings_only():
     (run,) = simulate_runs(Fleet(lives=(80, 100), mid_life=0), 1, 0)
     early = samples_of([replace(run, readings=run.readings[:30], failed=False)])
     np.testing.assert_array_equal(early.features().matrix, samples_of([run]).features().matrix[: len(early)])
+
+
+def test_a_short_life_gives_as_many_samples_as_a_long_one():
+    runs = [
+        run_from_readings("a", [Reading(n, alpha=50 - 30 * n / life) for n in range(life + 1)], Limits(), "", False)
+        for life in (60, 600)
+    ]
+    samples = samples_by_module(runs * 20, 10, 0)
+    assert np.bincount(samples.run % 2) == pytest.approx([200, 200], rel=0.2)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +78,7 @@ def test_unfinished_runs_do_not_pull_the_median_down():
 def test_onnx_equals_the_trained_bilstm_at_several_batch_sizes():
     table = table_of(samples_of(simulate_runs(Fleet(lives=(20, 100)), 30, 0)))
     model = Calibrated(
-        [fit_network(table, Hyperparameters(8, 16, 40, 64, 0.1, 0.1), seed) for seed in (0, 1)], 1.2, 1.4, 0.1
+        [fit_network(table, Hyperparameters(8, 16, 40, 64, 0.1, 0.1), seed) for seed in (0, 1)], 0.2, 0.4, 0.1
     )
     onnx = torch_to_onnx(model, table.inputs)
     assert b"bidirectional" in onnx
