@@ -1,4 +1,4 @@
-"""Remaining life: the shipped model on simulated runs, and training from a dozen measured battery runs."""
+"""Remaining life: the shipped model on two simulators' runs, and training from a dozen measured battery runs."""
 
 import subprocess
 import sys
@@ -10,15 +10,17 @@ from pathlib import Path
 import numpy as np
 
 from app.formats.tables.history import read_fleet_file
+from app.formats.tables.module_histories import module_histories
 from app.formats.tables.table import TableOptions
 from app.inference.bundle import Bundle, load_bundle, shipped_bundle
 from app.varistor.forecast import forecast_modules
 from app.varistor.life import next_alpha, projection, remaining_surges
-from app.varistor.reading import Limits
+from app.varistor.reading import Limits, Reading
 from app.varistor.summary import copy_of, replay
 from benchmarks.outside_data import DATA
 from training.tables import percent, print_table
 from training.varistor.baselines import baseline_forecasts
+from training.varistor.monotonicity import PAIRS, random_pairs, violations
 from training.varistor.own_runs import runs_from_file
 from training.varistor.runs import Run, samples_of
 from training.varistor.scores import covered, interval_scores, point_scores
@@ -118,6 +120,23 @@ def simulated(runs: Sequence[Run]) -> None:
     ]
     print(f"\nHalf-way to p50 the projected band holds {percent(within.mean())} of true alphas.")
     print(f"The error of next_alpha is {errors[0] / errors[1]:.2f} x that of 'same as last time'.")
+    found = violations(bundle.life_model, random_pairs(PAIRS, Limits.alpha_end_of_life, _SEED))
+    print(f"The worse history gets more surges in {len(found)} of {PAIRS} random pairs.")
+
+
+def outside_curve_scores() -> dict[str, float]:
+    """Score the shipped model on another simulator's curves, at every reading from the fourth.
+
+    Each of those modules reaches the limit at the surge after its last row.
+    """
+    file, limits = read_fleet_file((DATA / "life-curves/runs.csv").read_bytes(), TableOptions()), Limits()
+    runs = []
+    for history in module_histories(file, limits):
+        readings = sorted(history.readings, key=lambda reading: reading.surge_count)
+        failure = Reading(readings[-1].surge_count + 1, alpha=limits.alpha_end_of_life)
+        runs.append(Run(history.device_id, [*readings, failure], True, limits))
+    samples = samples_of(runs)
+    return interval_scores(remaining_surges(shipped_bundle("life").predict(samples.features().matrix)), samples)
 
 
 def batteries() -> None:
@@ -150,4 +169,5 @@ def batteries() -> None:
 
 if __name__ == "__main__":
     simulated(simulate_runs(FIELD, 1500, _SEED))
+    print_table("Curves simulated elsewhere", _METHOD_HEADER, _method_rows({"shipped model": outside_curve_scores()}))
     batteries()

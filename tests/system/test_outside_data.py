@@ -11,6 +11,7 @@ from app.inference.bundle import shipped_bundle
 from app.schemas.waveforms import CaptureDetails
 from app.services.inverters.submissions import diagnose_with, from_recording
 from benchmarks.faults import MEASURED, measured_diagnosis, outside_captures, spice_score
+from benchmarks.life import outside_curve_scores
 from benchmarks.outside_data import DATA
 from tests.support import Api, command, needs_outside_data
 
@@ -56,6 +57,12 @@ def test_end_to_end_against_the_running_server(start, token):
 def test_measured_records(file):
     found, expected = measured_diagnosis(file), MEASURED[file][0]
     assert found.outcome != "fault" if expected == "no fault" else found.condition.label == expected
+
+
+def test_remaining_surges_on_another_simulators_curves():
+    scores = outside_curve_scores()
+    assert scores["median_relative_error_second_half"] <= 0.35
+    assert 0.85 <= scores["coverage"] <= 0.97
 
 
 def test_two_currents_in_reverse():
