@@ -75,7 +75,8 @@ def _random_history(rng: np.random.Generator, field: str, limit: float) -> tuple
         return 1 + rng.uniform(0, most) * rng.standard_normal(points)
 
     def course() -> Array:
-        return rng.random() * used ** np.exp(rng.uniform(-1, 2))
+        worn: Array = rng.random() * used ** np.exp(rng.uniform(-1, 2))
+        return worn
 
     history = {
         "surge_count": np.cumsum(steps) + rng.choice([-steps[0], rng.integers(500)], p=[0.8, 0.2]),
