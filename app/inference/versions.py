@@ -9,8 +9,7 @@ from app.inverter import features as inverter_features
 from app.inverter import trend_features
 from app.inverter.conditions import CLASSES
 from app.schemas.models import ModelKind
-from app.varistor import features as varistor_features
-from app.varistor import field_features, field_features_v1, life, life_features
+from app.varistor import field_features, field_features_v1, life, life_features, life_features_v1
 from app.varistor.curves import INTERVALS
 
 
@@ -27,7 +26,7 @@ class FeatureSet:
 
 FEATURE_SETS: dict[ModelKind, dict[int, FeatureSet]] = {
     "life": {
-        1: FeatureSet(varistor_features.FEATURE_COUNT, life.OUTPUT_COUNT, varistor_features.features_of),
+        1: FeatureSet(life_features_v1.FEATURE_COUNT, life.OUTPUT_COUNT, life_features_v1.features_of),
         2: FeatureSet(life_features.FEATURE_COUNT, life.OUTPUT_COUNT, life_features.features_of),
     },
     "field": {

@@ -15,7 +15,7 @@ from app.times import DAY
 from app.varistor.baselines import at_room_temperature, median_of_first, when_new
 from app.varistor.case import USUAL_RATING_KA, Case, Evidence
 from app.varistor.curves import DAYS, YEAR
-from app.varistor.features import interpolate_rows
+from app.varistor.life_features_v1 import interpolate_rows
 from app.varistor.reading import Limits
 from app.varistor.series import OLDER, RECENT
 from app.varistor.summary import DOSE_EXPONENT, ROOM_TEMPERATURE_C, Indicator, IndicatorName, Summary
