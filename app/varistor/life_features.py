@@ -30,7 +30,6 @@ WEAR = slice(0, SEQUENCE.stop + 6)
 CONTEXT = slice(WEAR.stop, WEAR.stop + 9)
 FEATURE_COUNT = CONTEXT.stop + 5
 LOG_AGE = CONTEXT.start
-LATEST = slice(SEQUENCE.stop - CHANNELS, SEQUENCE.stop + 1)  # the shortest window, and the last alpha alone
 
 _WINDOW_POWERS = np.linspace(0, 1, STEPS - 1)
 # In units of the limit: the most that alpha is believed to rise at the latest reading, the fall over a whole life so

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from app.arrays import Array
-from app.varistor.life import NEXT_HEALTH, OUTPUT_COUNT, P50, QUANTILES
+from app.varistor.life import NEXT_HEALTH, OUTPUT_COUNT, P05, P50, QUANTILES
 from app.varistor.life_features import CHANNELS, CONTEXT, FEATURE_COUNT, LOG_AGE, SEQUENCE, STEPS, WEAR
 from training.descent import optimise
 from training.monotone import MonotoneBiLSTM, MonotoneDense
@@ -20,6 +20,7 @@ _NEAR = float(np.log(6))  # surges within which the fall to failure is in plain 
 _LEVELS = torch.tensor(QUANTILES)
 _CONTEXT_WIDTH = 12
 _RATE = 2e-2
+_NUDGE = 0.04  # twice a typical reading's noise
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Hyperparameters:
     batch: int
     weight_decay: float
     jitter: float = 0.0  # noise on the standardised inputs
+    steadiness: float = 0.0  # the loss for each squared step that a noisy last alpha makes in ln(p05)
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Table:
     """The network's inputs and targets, with a row for each sample."""
 
     inputs: Array
+    nudged: Array  # the inputs if noise had lowered the last alpha
     remaining: Array
     censored: Array
     curve: Array  # targets of the outputs from NEXT_HEALTH on; NaN where unknown
@@ -50,7 +53,10 @@ def table_of(samples: Samples) -> Table:
     health = (samples.future_alpha - samples.limit[:, None]) / features.margin[:, None]
     level = features.level[:, None]
     curve = np.column_stack((health[:, :1] - level, (health[:, 1:] / np.maximum(level, 0.02)).clip(0, 1.2)))
-    return Table(features.matrix, samples.remaining.astype(np.float32), samples.censored, curve.astype(np.float32))
+    nudged = samples.with_last_alpha_times(1 - _NUDGE).features().matrix
+    return Table(
+        features.matrix, nudged, samples.remaining.astype(np.float32), samples.censored, curve.astype(np.float32)
+    )
 
 
 class LifeNetwork(nn.Module):
@@ -149,21 +155,27 @@ def quantile_loss(predicted: Tensor, log_remaining: Tensor, censored: Tensor) ->
 
 
 def fit_network(table: Table, hyperparameters: Hyperparameters, seed: int, show_progress: bool = False) -> LifeNetwork:
-    """Train a new network on the quantile loss, plus the absolute errors of the next health and the way down."""
+    """Train a new network on the quantile loss, plus the absolute errors of the next health and the way down.
+
+    With `steadiness`, p05 also learns not to jump at one noisy reading, since it decides the status.
+    """
     seed_torch(seed)
     network = LifeNetwork(table.inputs, hyperparameters)
-    inputs, remaining, censored, curve = map(
-        torch.from_numpy, (table.inputs, table.remaining, table.censored, table.curve)
+    inputs, nudged, remaining, censored, curve = map(
+        torch.from_numpy, (table.inputs, table.nudged, table.remaining, table.censored, table.curve)
     )
     known, curve = ~curve.isnan(), curve.nan_to_num()
     curve_weights = torch.tensor([1.0, 0.05, 0.05, 0.05])
 
     def batch_loss() -> Tensor:
         rows = torch.randint(len(inputs), (hyperparameters.batch,))
-        outputs = network(inputs[rows])
+        again = rows[: len(rows) // 4 if hyperparameters.steadiness else 0]
+        outputs, outputs_again = network(torch.cat((inputs[rows], nudged[again]))).split([len(rows), len(again)])
         # Lives are whole surges; spreading each over its own interval lets the quantiles be rounded afterwards.
         target = (remaining[rows] + torch.rand(hyperparameters.batch) - 0.5).log()
         loss = quantile_loss(outputs[:, :NEXT_HEALTH], target, censored[rows])
+        if len(again):
+            loss += hyperparameters.steadiness * (outputs_again[:, P05] - outputs[: len(again), P05]).square().mean()
         off_curve: Tensor = (outputs[:, NEXT_HEALTH:] - curve[rows]).abs() * known[rows] * curve_weights
         return loss + off_curve.sum(dim=1).mean()
 

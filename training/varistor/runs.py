@@ -1,7 +1,7 @@
 """A run is one module's readings with how its life ended. Samples are what the model sees along it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -72,6 +72,12 @@ class Samples:
 
     def features(self) -> Features:
         return compute_features(self.snapshots)
+
+    def with_last_alpha_times(self, factor: float) -> "Samples":
+        """Return the samples as they would be if the last alpha of each were this many times as high."""
+        snapshots = self.snapshots.copy()
+        alpha_history(snapshots).recent[:, -1, 1] *= factor
+        return replace(self, snapshots=snapshots)
 
 
 def join(parts: Sequence[Samples]) -> Samples:

@@ -6,7 +6,6 @@ import numpy as np
 
 from app.inference.bundle import Bundle
 from app.varistor.life import remaining_surges
-from app.varistor.life_features import LATEST
 from training.export import make_bundle, torch_to_onnx
 from training.parallel import in_parallel
 from training.varistor.network import Calibrated, Hyperparameters, LifeNetwork, Table, fit_network, outputs_of, table_of
@@ -18,7 +17,7 @@ from training.varistor.simulator import Fleet, simulate_runs
 _RUNS_PER_JOB = 500
 _SAMPLES_PER_RUN = 25
 STEPS = 24_000
-HYPERPARAMETERS = Hyperparameters(hidden=8, width=64, steps=STEPS, batch=512, weight_decay=0.01)
+HYPERPARAMETERS = Hyperparameters(hidden=8, width=64, steps=STEPS, batch=512, weight_decay=0.01, steadiness=0.2)
 # Half of the training runs come from each fleet. The first covers all that the model may meet. The second gives more
 # weight to lives of a bench's length, and to a smooth decline and a knee.
 ANY_LIFE = Fleet()
@@ -52,8 +51,6 @@ def train_default(runs: int, steps: int, seed: int, alpha_end_of_life: float | N
     jobs = max(1, runs // _RUNS_PER_JOB)
     parts = in_parallel(_simulated_table, [(runs // jobs, seed, job, limit) for job in range(jobs)], "Simulating")
     table = Table(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Table)))
-    # With a terminal's noise these columns would make p05 jump between readings. The network ignores a constant one.
-    table.inputs[:, LATEST] = 0
     network = fit_network(table, replace(HYPERPARAMETERS, steps=steps), seed, show_progress=True)
 
     fleet = replace(ANY_LIFE, alpha_end_of_life=limit)

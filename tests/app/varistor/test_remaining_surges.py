@@ -41,11 +41,11 @@ def test_a_wild_first_reading_gives_what_the_history_gives_without_it():
 
 @pytest.mark.parametrize("life", [30, 60, 150])
 @pytest.mark.parametrize("seed", range(4))
-def test_on_a_noisy_steady_fall_p05_never_halves_or_doubles_and_agrees_with_the_status(life, seed):
+def test_on_a_noisy_steady_fall_p05_is_steady_and_agrees_with_the_status(life, seed):
     readings = history(np.linspace(52, 20, life + 1) * np.random.default_rng(seed).normal(1, 0.02, life + 1))
     found = forecasts([readings[:seen] for seen in range(4, int(0.9 * life))])
     p05 = np.array([each["remaining_surges"]["p05"] for each in found])
-    assert (p05[1:] <= 1.6 * p05[:-1] + 1).all() and (p05[1:] >= 0.5 * p05[:-1] - 1).all()
+    assert (p05[1:] <= 1.3 * p05[:-1] + 1).all() and (p05[1:] >= 0.65 * p05[:-1] - 1).all()
     assert all(each["status"] != "ok" for each, low in zip(found, p05, strict=True) if low <= Limits.replace_surges)
     assert found[-1]["status"] != "ok"
 
@@ -84,5 +84,5 @@ def test_a_knee_calls_for_replacement_and_an_old_step_that_held_does_not():
 
 
 def test_a_long_gap_in_the_readings_does_not_upset_the_forecast():
-    ((p05, _, p95),) = surges([*history(np.linspace(50, 49.3, 10)), Reading(200, alpha=35)])
-    assert 20 < p05 < 200 < p95
+    ((p05, p50, p95),) = surges([*history(np.linspace(50, 49.3, 10)), Reading(200, alpha=35)])
+    assert Limits.replace_surges < p05 and 100 < p50 < 200 < p95  # the fall may have been a knee, so p05 is short
