@@ -32,7 +32,7 @@ class Case(NamedTuple):
         return max(self.at // DAY - born, 0)
 
     @property
-    def quiet_days(self) -> float:
+    def quiet_days(self) -> int:
         """Calendar days since the newest reading; 0 without readings."""
         return max(self.at // DAY - self.summary.newest_at // DAY, 0) if self.summary.readings else 0
 

@@ -1,8 +1,9 @@
 """The inputs of the field model. A worse history raises some of them and lowers none.
 
 Worse means older, longer untested, more or larger surges, or more wear. More wear is the same readings plus an extra
-that never shrinks from one to the next: a worse last reading, a step, or a steeper decline. Weighted means and slopes
-rise with it, as long as their weights depend on nothing but times and temperatures.
+that never shrinks from one to the next: a worse last reading, a step, or a steeper decline. Where the temperature
+varies, extra leakage is a factor, as warmth's is. Weighted means and slopes rise with it, as long as their weights
+depend on nothing but times and temperatures.
 
 So there are no flags, no surge rates and no estimates of noise: each of those can fall as a history gets worse. What
 was never measured shows no wear, and has been untested all its life.
@@ -256,9 +257,9 @@ def _reference(early: Array, warmer: Array, wanted: Array) -> Array:
 
 
 def danger(features: Array) -> Array:
-    """Rate how evident each row's danger is, from 0 to 4: by its wear, its pace, or a large untested surge."""
+    """Rate how evident each row's danger is, from 0 to 5: by its wear, its pace, or a large untested surge."""
     middle = features[:, :COURSE].reshape(len(features), STEPS, len(WEARING), _PER_STEP)[:, STEPS // 2]
     level, _, sureness, nearness = middle[:, :_FIRST_LEAKAGE].transpose(2, 1, 0)
-    signs = (*level**2 / 1.5, *(2.2 * nearness - 1) * sureness.clip(max=1), 1.5 * features[:, -1])
-    rating: Array = np.max(signs, axis=0).clip(0, 4)
+    signs = (*level**2, *(3 * nearness - 0.8) * sureness.clip(max=1), 2 * features[:, -1])
+    rating: Array = np.max(signs, axis=0).clip(0, 5)
     return rating

@@ -45,21 +45,14 @@ def share_of_dc_limit(summary: Summary, limits: Limits) -> float:
     return indicator.last.value / limit / math.exp(_USUAL_PER_KELVIN * warmth)
 
 
-def rise_in_service(indicator: Indicator) -> Rise:
-    """Compute the rise of the last leakage: over its first samples, or over its first year if that shows more.
+def rise_since_new(indicator: Indicator) -> Rise:
+    """Compute the rise of the last leakage: over its first sample, first three or first year, whichever is most.
 
     The first samples alone would hide a rise in every season that is warmer than theirs.
     """
-    last = indicator.last
-    rises = [_rise(last, each.value, each.temperature_c) for each in indicator.first]
-    over_first = sorted(rises)[1] if len(rises) == BASELINE else rises[0]
+    rises = [_rise(indicator.last, each.value, each.temperature_c) for each in indicator.first]
+    over_first = max(rises[0], sorted(rises)[1]) if len(rises) == BASELINE else rises[0]
     return max(over_first, _rise_over_first_year(indicator) or over_first)
-
-
-def rise_in_tests(indicator: Indicator) -> Rise:
-    """Compute the rise as in service, or over the very first test if that shows more, since tests are years apart."""
-    first = indicator.first[0]
-    return max(rise_in_service(indicator), _rise(indicator.last, first.value, first.temperature_c))
 
 
 def _rise_over_first_year(indicator: Indicator) -> Rise | None:

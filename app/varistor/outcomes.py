@@ -138,7 +138,7 @@ def is_bench_run(record: ModuleRecord) -> bool:
     if observed.surges < _BENCH_SURGES or observed.first_at is None or observed.last_at is None:
         return False
     began_at = min(observed.first_at, record.installed_at or record.watched_from or observed.first_at)
-    return (observed.failed_at or observed.last_at) - began_at <= _BENCH_SPAN
+    return (observed.failed_at or record.removed_at or observed.last_at) - began_at <= _BENCH_SPAN
 
 
 def last_sound_at(record: ModuleRecord, life: Life) -> int:

@@ -8,16 +8,18 @@ from typing import NamedTuple
 class _Scatter(NamedTuple):
     noise: float  # how far two sound readings in a row may differ, as a share of their value
     wears_down: bool
-    # The largest ratio between the first two readings that is still taken for wear. Passing over a smaller one would
-    # give a module that wore quickly a better forecast than one that wore slowly.
+    # Passing over a real first value would give a module that wore quickly a better forecast than one that wore slowly.
+    # So a change towards wear is believed if the first value lies in `when_new`, or the ratio is at most
+    # `fastest_wear`.
+    when_new: tuple[float, float]
     fastest_wear: float
 
 
 SCATTER = {
-    "alpha": _Scatter(0.05, True, 1.3),
-    "u_1ma_v": _Scatter(0.01, True, 1.1),
-    "leakage_ua": _Scatter(0.25, False, math.inf),
-    "online_leakage_ua": _Scatter(0.25, False, 50),
+    "alpha": _Scatter(0.05, True, (0, 75), 1.3),
+    "u_1ma_v": _Scatter(0.01, True, (0, 0), 1.1),  # each part has its own voltage
+    "leakage_ua": _Scatter(0.25, False, (0, math.inf), 1),
+    "online_leakage_ua": _Scatter(0.25, False, (5, math.inf), 1),  # less is a reading from before it was energised
 }
 _WILD = 3  # times the noise
 _SPIKE = 0.12
@@ -26,14 +28,15 @@ _SPIKE = 0.12
 def first_is_wild(first: Sequence[float], name: str) -> bool:
     """Whether the first of three values is an outlier: the next two agree, and neither noise nor wear explains it.
 
-    Of alphas 70, 50, 51 the first is wild. 70, 50, 40 is a real fall, and so is 58, 50, 51.
+    Of alphas 95, 50, 51 the first is wild. 95, 50, 40 is a real fall, and so is 52, 36, 36.
     """
-    noise, wears_down, fastest_wear = SCATTER[name]
+    noise, wears_down, (low, high), fastest_wear = SCATTER[name]
     value, second, third = first
     allowed = noise * max(second, third)
     if abs(second - third) > allowed or abs(value - second) <= _WILD * allowed:
         return False
-    return (value > second) != wears_down or max(value, second) > fastest_wear * min(value, second)
+    is_believed = low <= value <= high or max(value, second) <= fastest_wear * min(value, second)
+    return (value > second) != wears_down or not is_believed
 
 
 def is_spike(before: float, value: float, after: float) -> bool:

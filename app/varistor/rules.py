@@ -11,7 +11,7 @@ from app.varistor.baselines import (
     polarities_at_room_temperature,
     when_new,
 )
-from app.varistor.leakage import rise_in_service, rise_in_tests, share_of_dc_limit
+from app.varistor.leakage import rise_since_new, share_of_dc_limit
 from app.varistor.reading import Limits, SweepState
 from app.varistor.summary import Indicator, IndicatorName, Sample, Summary
 from app.varistor.technologies import WITH_GAS_TUBE, Band, shows_wear, sparkover_band, u_1ma_band
@@ -207,7 +207,7 @@ def _assess_leakage(summary: Summary, limits: Limits, found: Assessment) -> None
         found.note("first_passed_over", indicator="leakage_ua", value=indicator.passed_over.value)
     if share > 1:
         found.note("leakage_over_limit", leakage_ua=leakage, limit=limits.leakage_limit_ua)
-    elif is_wear and leakage > limits.leakage_floor_ua and (rise := rise_in_tests(indicator)).factor >= 2:
+    elif is_wear and leakage > limits.leakage_floor_ua and (rise := rise_since_new(indicator)).factor >= 2:
         found.note("leakage_doubled", leakage_ua=leakage, new=rise.from_ua)
     elif share >= _WATCH_LEAKAGE - _EPSILON:
         found.note("leakage_near_limit", leakage_ua=leakage, limit=limits.leakage_limit_ua)
@@ -218,6 +218,6 @@ def _assess_leakage_in_service(indicator: Indicator, limits: Limits, found: Asse
     if indicator.last.value > limits.online_leakage_limit_ua:
         found.note("online_leakage_over_limit", leakage_ua=indicator.last.value, limit=limits.online_leakage_limit_ua)
     if shows_wear("online_leakage_ua", limits):
-        rise = rise_in_service(indicator)
+        rise = rise_since_new(indicator)
         if rise.factor >= limits.online_leakage_rise:
             found.note("online_leakage_risen", rise=round(rise.factor, 2), temperatures=rise.temperatures)

@@ -130,7 +130,7 @@ def fit(
     inputs, outcomes = torch.from_numpy(samples.inputs), outcomes_of(samples)
     evident = danger(samples.inputs)
     # Fast ageing is rare and weighs little, but where it is plain to see it must be believed.
-    shares = torch.from_numpy(np.cumsum(samples.weight ** (1 - evident / 3).clip(0) * np.exp(0.8 * evident)))
+    shares = torch.from_numpy(np.cumsum(samples.weight ** (1 - evident / 1.5).clip(0) * np.exp(0.6 * evident)))
 
     def batch_loss() -> Tensor:
         rows = torch.searchsorted(shares, shares[-1] * torch.rand(_BATCH, dtype=shares.dtype))

@@ -76,7 +76,7 @@ def _simulated_rows(rng: np.random.Generator) -> Iterable[tuple[Case, float, flo
     limits = Limits(u_1ma_drift_limit=0.1 if rng.random() < 0.8 else rng.uniform(0.04, 0.15))
     if rng.random() < 0.7:
         limits = replace(limits, nominal_discharge_ka=setting.nominal_ka, max_discharge_ka=2 * setting.nominal_ka)
-    falls_silent_at = rng.uniform(start, stop) if rng.random() < 0.2 else stop
+    falls_silent_at = rng.uniform(start, stop) if rng.random() < 0.3 else stop
     readings, new = observe(rng, ageing, setting, monitoring, limits, (start, falls_silent_at), _INSTALLED_AT, pace)
     limits = replace(limits, **new) if rng.random() < 0.12 else limits
     installed_at = _INSTALLED_AT if rng.random() < 0.75 else None
@@ -85,12 +85,19 @@ def _simulated_rows(rng: np.random.Generator) -> Iterable[tuple[Case, float, flo
 
     known = life_of(record, _INSTALLED_AT + int(stop * DAY))
     found_at = (known.ended_at - _INSTALLED_AT) / DAY if known.failed or known.failed_before else np.inf
-    # A failure that no reading shows is found some other way within months. A module without readings is as recorded.
-    until = min(found_at, ageing.fails_at + bool(readings) * rng.exponential(YEAR / 2) / pace, stop)
+    # A failure that no reading shows is found some other way within months; but only within years where tests had shown
+    # wear and then stopped. A module without readings is as recorded.
+    tests = [each for each in readings[-30:] if each.alpha or each.u_1ma_v]
+    last_wear = ageing.at(np.maximum(ageing.alpha_wear, ageing.u_1ma_wear), np.array(falls_silent_at))
+    is_neglected = bool(tests) and last_wear > 0.3 and ageing.fails_at > falls_silent_at
+    unseen_days = bool(readings) * rng.exponential(YEAR * (4 if is_neglected else 0.5))
+    until = min(found_at, ageing.fails_at + unseen_days / pace, stop)
     ages = rng.uniform(start, stop, rng.poisson(_SAMPLES_A_YEAR * (stop - start) * pace / YEAR))
     early_age = start + rng.exponential(20) * (rng.random() < 0.5) / pace
     if rng.random() < 0.25:
         ages = np.append(ages, early_age)
+    if is_neglected:
+        ages = np.append(ages, falls_silent_at + rng.uniform(0, 4 * YEAR, 5) / pace)
     # Large surges are rare, so each that is reported is followed by some more moments.
     peaks = {each.peak_current_ka or 0: (each.known_at - _INSTALLED_AT) / DAY for each in reversed(readings)}
     large = [age for peak, age in peaks.items() if peak > 1.5 * setting.nominal_ka]

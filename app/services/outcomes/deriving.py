@@ -15,6 +15,7 @@ from app.storage import modules
 from app.storage.modules import Module
 from app.storage.outcomes import Varistor
 from app.storage.readings import StoredReading
+from app.varistor.failures import is_decades_old
 from app.varistor.ordering import Rank, rank
 from app.varistor.outcomes import Groups, ModuleRecord, Observed, observe, observe_next, summaries_at
 from app.varistor.reading import NO_COUNT, Limits, Reading
@@ -241,5 +242,7 @@ def _note_surges(outcome: DeviceOutcome, stored: StoredReading, step: int) -> No
 
 
 def _note_posts(outcome: DeviceOutcome, stored: Sequence[StoredReading]) -> None:
-    times = [outcome.first_posted_at, *(each.reading.known_at for each in stored if not each.imported)]
+    # A clock that has restarted at the year 2000 would pass for decades without a failure.
+    posted = (each.reading for each in stored if not (each.imported or is_decades_old(each.reading)))
+    times = [outcome.first_posted_at, *(each.known_at for each in posted)]
     outcome.first_posted_at = min((time for time in times if time is not None), default=None)

@@ -241,3 +241,16 @@ def test_a_module_that_one_storm_destroys_counts(api, context, later, known_by):
     for count in range(1, 26):
         api.feed("a", [{"surge_count": count, "disconnected": count == 25}])
     assert learning.learn_now(context).failures == 1
+
+
+def test_a_stormy_first_month_is_no_bench_run_if_the_module_served_on(api, context):
+    api.device("a", installed_at=ago(1000))
+    api.feed("a", [{"surge_count": count, "measured_at": ago(1000 - count)} for count in range(21)])
+    api.post("devices/a/replacements", {"reason": "failed", "replaced_at": ago(10)})
+    assert learning.learn_now(context).failures == 1
+
+
+def test_a_clock_that_has_restarted_is_no_long_clean_record(api, context):
+    api.device("a", part_number="P", installed_at=ago(30))
+    api.feed("a", [{"surge_count": 0, "measured_at": "2000-01-01T00:05:00Z"}])
+    assert learning.learn_now(context).module_years < 0.2

@@ -81,7 +81,7 @@ def test_the_track_record_counts_a_warning(api, client):
 
 def test_a_users_life_bundle_sets_the_days(api, url, tmp_path):
     api.device("a")
-    assert api.feed("a", until_today(decline(20), 30))["remaining_days"]["p50"] < 1300
+    assert not 2100 / 1.25 < api.feed("a", until_today(decline(20), 30))["remaining_days"]["p50"] < 2100 * 1.25
     fixed_life(tmp_path, 70)
     command("model", "use", tmp_path, url=url)
     found = api.get("devices/a/forecast")
@@ -122,11 +122,12 @@ def test_a_running_service_learns_by_itself(start, token):
 
 def test_a_weak_batch_is_pointed_out_and_the_first_lessons_settle_the_alerts(api, client, context):
     load(api, simulate_fleet(200, now(), 3))
-    untaught = len(api.alerts())
+    untaught = {each["device_id"] for each in api.alerts()}
     learning.learn_now(context)
     refreshing.refresh_all(context)
     due = {each["id"] for each in api.get("devices", limit=200)["items"] if each["status"] in ("replace", "failed")}
-    assert due <= {each["device_id"] for each in api.alerts()} and len(api.alerts()) < untaught
+    taught = {each["device_id"] for each in api.alerts()}
+    assert due <= taught and untaught - taught
     found = api.get("survival", part_number="SPD-180-20")
     assert [each["batch"] for each in found["batches"] if each["fails_early"]] == ["B3"]
     assert found["weibull"]["shape"]["low"] < found["weibull"]["shape"]["value"] < found["weibull"]["shape"]["high"]

@@ -57,7 +57,11 @@ def on_days(days, counts=None):
         (series("u_1ma_v", [62, 620, 621]), "ok", "no alpha"),
         (series("alpha", [52, 36, 30]), "watch", "fallen from 52.0 to 30.0"),
         (series("alpha", [90, 52, 51]), "ok", "the first alpha, 90.0, is far from the next two"),
-        (series("alpha", [52, 23, 22.5]), "watch", "alpha fell sharply"),
+        (series("alpha", [90, 23, 22.5]), "watch", "alpha fell sharply"),
+        (series("alpha", [52, 23, 22.5]), "replace", "close to the limit"),
+        (series("alpha", [52, 34, 34]), "watch", "fallen from 52.0 to 34.0"),
+        (series("online_leakage_ua", [20, 1050, 1050]), "watch", "leakage in service"),
+        (series("online_leakage_ua", [0, 300, 300]), "ok", "no alpha"),
         (series("u_1ma_v", [620, 700, 702]), "ok", "the first U_1mA, 620.0, is far"),
         (series("leakage_ua", [2, 17, 19, 19.5]), "watch", "doubled"),
         (series("leakage_ua", [2, 10, 19]), "watch", "doubled, from 2 to 19"),
@@ -206,7 +210,9 @@ def test_one_wild_reading_changes_little(place, factor):
 def test_missed_readings_count_as_surges():
     readings = series("alpha", noisy(121, 200))
     surges = forecast(readings[::4])["remaining_surges"]
-    assert 25 < surges["p05"] <= 80 <= surges["p95"]  # counting readings would give a median of 20
+    assert (
+        20 < surges["p05"] <= 80 <= surges["p95"] and 60 < surges["p50"] < 100
+    )  # counting readings would give a median of 20
 
 
 def test_a_module_first_seen_in_mid_life_says_so():
