@@ -68,7 +68,7 @@ def lacks_alpha_limit(summary: Summary, limits: Limits) -> bool:
 def doubted_first(summary: Summary, name: IndicatorName, limits: Limits) -> float | None:
     """Return a first value that was passed over as wild, if by it the module is now near or past its limit.
 
-    Alphas 90, 23, 22.5 may be a wrong first reading, or a module that collapsed at its second surge and then held.
+    6200, 620, 621 V may be a slipped digit, or a module that collapsed after its first test and then held.
     """
     indicator = summary.indicators[name]
     if indicator.passed_over is None or entered_when_new(name, limits):

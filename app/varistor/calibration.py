@@ -28,10 +28,11 @@ GROWTH = {"age": (0, 2, 4, 6, 9, 13, 20, 30), "surges": (0, 10, 25, 60, 150, 400
 # The first day of each period that has its own factors for the layers. In the first year a high rate means present
 # wear, and later mostly age.
 PERIODS = (0, YEAR, 2 * YEAR)
-_RANGE = (0.05, 30.0)  # the bounds on the product of all factors
 # A failure unseen is put into layers as if it had had a year to come.
 _YEARS = np.append(1, np.diff(DAYS) / YEAR)
 _STARTS = np.append(0, DAYS[:-1])
+# The bounds on the product of all factors. Some years without a failure do not show that a module lasts for decades.
+_RANGE = (np.interp(_STARTS, (5 * YEAR, 25 * YEAR), (0.05, 1)), 30.0)
 _PERIOD_OF = np.searchsorted(PERIODS, _STARTS, side="right") - 1
 
 

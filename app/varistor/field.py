@@ -47,7 +47,9 @@ def drivers(case: Case, model: FieldModel, calibration: Calibration) -> tuple[li
         return max(float(chance_by(model.curves([case], learnt, hidden), YEAR)[0]), 1e-4)
 
     whole = chance(calibration)
-    effects = [(name, whole / chance(calibration, name)) for name in case.basis if name != "age" or case.installed_at]
+    effects = [(name, whole / chance(calibration, name)) for name in case.basis]
+    # An unknown age is taken as four years or more, and being younger than that drives nothing.
+    effects = [(name, times) for name, times in effects if name != "age" or times > 1]
     return sorted(effects, key=lambda each: -abs(np.log(each[1]))), whole / chance(Calibration())
 
 

@@ -9,15 +9,15 @@ class _Scatter(NamedTuple):
     noise: float  # how far two sound readings in a row may differ, as a share of their value
     wears_down: bool
     # Passing over a real first value would give a module that wore quickly a better forecast than one that wore slowly.
-    # So a change towards wear is believed if the first value lies in `when_new`, or the ratio is at most
-    # `fastest_wear`.
+    # So a change towards wear is believed, unless it leads from beyond `when_new` into it, by over `fastest_wear`
+    # times.
     when_new: tuple[float, float]
     fastest_wear: float
 
 
 SCATTER = {
-    "alpha": _Scatter(0.05, True, (0, 75), 1.3),
-    "u_1ma_v": _Scatter(0.01, True, (0, 0), 1.1),  # each part has its own voltage
+    "alpha": _Scatter(0.05, True, (40, 75), 1.3),
+    "u_1ma_v": _Scatter(0.01, True, (0, 0), 4),  # each part has its own voltage, so only a slipped digit shows
     "leakage_ua": _Scatter(0.25, False, (0, math.inf), 1),
     "online_leakage_ua": _Scatter(0.25, False, (5, math.inf), 1),  # less is a reading from before it was energised
 }
@@ -35,8 +35,10 @@ def first_is_wild(first: Sequence[float], name: str) -> bool:
     allowed = noise * max(second, third)
     if abs(second - third) > allowed or abs(value - second) <= _WILD * allowed:
         return False
-    is_believed = low <= value <= high or max(value, second) <= fastest_wear * min(value, second)
-    return (value > second) != wears_down or not is_believed
+    if (value > second) != wears_down:
+        return True
+    is_beyond = value > high and second >= low if wears_down else value < low
+    return is_beyond and max(value, second) > fastest_wear * min(value, second)
 
 
 def is_spike(before: float, value: float, after: float) -> bool:

@@ -22,9 +22,10 @@ _SLACK = 1.5
 _OWN_SLACK = 1.2
 _UNSEEN_FAILURE_CHANCE, _WEAK_BATCH_FACTOR = 0.025, 1.8
 _FIRST_WEAR = 0.15
-_JUST_TESTED_DAYS = 30
+_TEST_HOLDS_DAYS = 60
 _WEAR_CODES = {"alpha_fallen", "u_1ma_drifting", "leakage_doubled", "online_leakage_risen"}
 _WEAR_CODES |= {"alpha_near_limit", "u_1ma_near_limit", "leakage_over_limit", "online_leakage_over_limit"}
+_WEAR_CODES |= {"online_leakage_near_limit"}
 
 
 class Models(NamedTuple):
@@ -64,6 +65,7 @@ def outlooks(cases: Sequence[Case], models: Models | None) -> list[Outlook]:
 def _add_days(forecasts: Sequence[Forecast], cases: Sequence[Case], models: Models) -> Array:
     """Add the days, the chances and their findings to forecasts of working modules. Return their curves."""
     curves = models.field.curves(cases, models.calibration)
+    curves -= curves[:, :1] * np.array([[_assurance(case)] for case in cases])
     if not models.life.is_shipped:
         _hold_to_surges(curves, forecasts, cases, models)
     quantiles = quantile_days(if_working(curves)).tolist()
@@ -88,6 +90,13 @@ def _add_days(forecasts: Sequence[Forecast], cases: Sequence[Case], models: Mode
     return curves
 
 
+def _assurance(case: Case) -> float:
+    """Return how far the last test rules out a failure unseen: 1 on its day, and 0 after some weeks or a surge."""
+    summary = case.summary
+    is_hit = summary.surges_seen > summary.surges_at_test or summary.untested_peak_ka
+    return 0 if is_hit else max(1 - case.untested_days / _TEST_HOLDS_DAYS, 0)
+
+
 def _risk_findings(
     forecast: Forecast, case: Case, days: tuple[float, float], unseen: float, soon: float, year: float
 ) -> list[Finding]:
@@ -100,8 +109,7 @@ def _risk_findings(
     (p05, p50), found = days, []
     if p05 <= case.limits.replace_days and _is_worn(forecast, case, p50):
         found.append(finding("few_days_left", p05=max(round(p05), 1), p50=max(round(p50), 1)))
-    is_just_tested = case.untested_days <= _JUST_TESTED_DAYS and not case.summary.untested_peak_ka
-    if soon >= 0.05 and unseen >= _UNSEEN_FAILURE_CHANCE and not is_just_tested:
+    if soon >= 0.05 and unseen >= _UNSEEN_FAILURE_CHANCE:
         found.append(finding("may_have_failed", chance=unseen))
     if not found and (soon >= 0.05 or year >= case.limits.watch_chance):
         found.append(finding("likely_to_fail", chance=year))

@@ -21,7 +21,8 @@ _CODES: dict[Status, str] = {
     "sparkover_outside_band",
     "replace": "few_surges_left alpha_near_limit u_1ma_near_limit leakage_over_limit online_leakage_over_limit too_hot "
     "few_days_left",
-    "watch": "alpha_fallen u_1ma_drifting leakage_doubled leakage_near_limit not_conducting odd_sweep "
+    "watch": "alpha_fallen u_1ma_drifting leakage_doubled leakage_near_limit online_leakage_near_limit "
+    "not_conducting odd_sweep "
     "sweep_in_wrong_unit capacitive_sweep failure_before_break failure_in_doubt alpha_limit_needed began_below_limit "
     "fell_after_first surge_above_max was_too_hot online_leakage_risen surges_in_doubt may_have_failed likely_to_fail",
 }
@@ -29,7 +30,7 @@ _CODES: dict[Status, str] = {
 CALLS_FOR: dict[str, Status] = {code: status for status, codes in _CODES.items() for code in codes.split()}
 _URGENCY_RANK = {code: place for place, code in enumerate(CALLS_FOR)}
 WATCH_DRIFT, REPLACE_DRIFT = 0.5, 0.8  # shares of the limit on U_1mA
-_WATCH_LEAKAGE = 0.8  # share of the limit on the DC test's leakage
+_WATCH_LEAKAGE = 0.8  # share of the limit on either leakage
 # Without a limit that suits its part, alpha fails at this share of its first value, or where no varistor is that flat.
 _FALLBACK_ALPHA_SHARE, _LOWEST_ALPHA = 0.5, 5.0
 _ODD_SWEEPS: dict[SweepState | None, str] = {
@@ -217,6 +218,8 @@ def _assess_leakage_in_service(indicator: Indicator, limits: Limits, found: Asse
     # Milliamps heat a protector of any technology.
     if indicator.last.value > limits.online_leakage_limit_ua:
         found.note("online_leakage_over_limit", leakage_ua=indicator.last.value, limit=limits.online_leakage_limit_ua)
+    elif indicator.last.value >= _WATCH_LEAKAGE * limits.online_leakage_limit_ua:
+        found.note("online_leakage_near_limit", leakage_ua=indicator.last.value, limit=limits.online_leakage_limit_ua)
     if shows_wear("online_leakage_ua", limits):
         rise = rise_since_new(indicator)
         if rise.factor >= limits.online_leakage_rise:

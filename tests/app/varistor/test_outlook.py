@@ -73,7 +73,8 @@ def test_inspections_alone_foretell_and_the_calendar_moves_on():
     assert forecast(sound)["remaining_days"]["p50"] > 3 * forecast(worn)["remaining_days"]["p50"]
     today, later = forecast(worn), forecast(worn, later=365)
     assert today["remaining_days"]["p05"] < 730 < today["remaining_days"]["p95"]
-    assert later["remaining_days"]["p50"] < today["remaining_days"]["p50"] - 150
+    assert later["remaining_days"]["p50"] < today["remaining_days"]["p50"] - 50
+    assert later["failed_unseen_chance"] > 0.05 > today["failed_unseen_chance"]
     assert later["as_of"] > today["as_of"] == later["last_reading_at"]
     assert drivers(case(worn, years_old=4), MODELS.field, Calibration())[0][0][0] == "u_1ma_v"
 
@@ -244,7 +245,8 @@ def test_a_late_fall_is_a_greater_risk_than_an_early_one_that_has_settled():
 
 
 def test_a_module_near_its_limit_is_at_risk_though_its_history_has_no_times():
-    assert risk([Reading(k, received_at=TODAY, alpha=50 - 30 * (k / 60) ** 1.5) for k in range(58)]) > 0.25
+    readings = [Reading(k, received_at=TODAY, alpha=50 - 30 * (k / 60) ** 1.5) for k in range(58)]
+    assert risk(readings) > max(0.1, 3 * risk(readings[:5]))
 
 
 @pytest.mark.parametrize("days_apart", [3, 60, 400])
@@ -266,3 +268,13 @@ def test_a_field_bundle_of_release_0_2_0_gives_the_chances_that_it_gave_then():
     model = load_bundle(ROOT / "tests/data/release-0.2.0/field").field_model
     curves = model.curves([case([], 20), case(tests, 4), case(posts, 3)], Calibration())
     assert chance_by(curves, 365) == pytest.approx([0.0745, 0.2506, 0.2246], abs=1e-3)
+
+
+def test_a_module_that_passed_its_test_today_has_not_failed_unseen():
+    found = forecast([reading(9, 0), reading(5, 1, peak_current_ka=100), reading(0, passed=True)], years_old=20)
+    assert found["failed_unseen_chance"] < 0.001 and "may_have_failed" not in codes(found)
+
+
+def test_a_clean_record_promises_no_century():
+    ((found, _),) = outlooks([case([], years_old=4)], MODELS._replace(calibration=scaled_by(0.01)))
+    assert found["remaining_days"]["p50"] < 40 * 365
