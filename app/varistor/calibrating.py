@@ -30,6 +30,7 @@ from app.varistor.curves import DAYS, YEAR, cumulative, hazard_by
 _PRIOR = {"fleet": 2.0, "part": 4.0, "batch": 5.0, "site": 8.0, "layer": 4.0, "indicator": 4.0, "growth": 5.0}
 _REPEATS = (1, 1, 2.5)  # how many yearly starts see one failure in each of PERIODS, which weakens its evidence
 _ITERATIONS = 40
+_FOUND_WITHIN_DAYS = 180
 # The most hazard that one spell can count as survived, so that one module which outlives all odds cannot decide a
 # factor.
 _MAX_SURVIVED = 2.0
@@ -58,8 +59,9 @@ def _exposure(sound: Array, found: Array, layers: Sequence[Array] | Array, start
     """Work out the exposure between two days, from each layer's hazards."""
 
     def passed(days: Array | float) -> Array:
-        # A module that was never seen sound after the start may have failed before it.
-        return np.array([hazard_by(each, days) * (np.asarray(days) > 0) for each in curves])
+        # A failure unseen takes time to come to light, so a few days without one say little of it.
+        still_hidden = 1 - np.minimum(np.asarray(days) / _FOUND_WITHIN_DAYS, 1)
+        return np.array([hazard_by(each, days) - still_hidden * each[:, 0] for each in curves])
 
     curves = [cumulative(each) for each in layers]
     failed = (found > sound) & (sound <= end) & ((sound > start) | (start == 0))

@@ -201,7 +201,7 @@ def test_the_flag_survives_an_export_but_not_a_merge_and_is_for_varistors(api, c
 def test_destroyed_specimens_teach_nothing_even_without_the_flag(api, context, way, is_timed):
     def taught():
         calibration = learning.learn_now(context)
-        return calibration.failures, calibration.factor(Groups("P"))
+        return calibration.failures, calibration.factors["mov"].unmeasured.of_groups(Groups("P"))
 
     def run(number):
         times = [{"measured_at": ago(100 - 5 * number - k / 20)} if is_timed else {} for k in range(32)]

@@ -60,7 +60,7 @@ def test_inspections_need_no_count_in_any_order_and_survive_an_export(api, clien
 
 def test_the_calendar_raises_an_alert(api, days_pass):
     api.device("a", part_number="P")
-    first = api.feed("a", inspections(430, 424, 417, 409, 402))
+    first = api.feed("a", inspections(430, 425, 419, 412, 405))
     assert (first["status"], api.alerts()) == ("watch", [])
     days_pass(390)
     later = api.get("devices/a/forecast")

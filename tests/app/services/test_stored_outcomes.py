@@ -28,7 +28,7 @@ def assert_as_replayed(context):
         then, fresh = earlier[history.device.id], fresh.as_of_time(stored, past)
         assert (then.records, then.outcome.summaries) == (fresh.records, fresh.outcome.summaries)
         for number, times in fresh.snapshots.items():
-            assert all(then.snapshot(number, time) == fresh.snapshot(number, time) for time in times)
+            assert all(then.summary_at(number, time) == fresh.summary_at(number, time) for time in times)
 
 
 def stored_rows(context):
@@ -106,7 +106,8 @@ def test_heartbeats_cause_no_replay_and_readers_write_nothing(api, context, flee
     before = stored_rows(context)
     for name, count in {"a": 20, "b": 61, "c": 29}.items():
         api.feed(name, [{"surge_count": count, "measured_at": ago(1)}])
-    monkeypatch.setattr(deriving, "replay_with_snapshots", None)
+    monkeypatch.setattr(deriving, "summaries_at", None)
+    monkeypatch.setattr(deriving.History, "take_snapshots", None)
     assert api.get("report")["total"]["surges"] == 20 + 61 + 29
     assert api.get("survival", part_number="P")["failures"] == 1
     assert api.get("track-record")["total"]["modules"] == 2

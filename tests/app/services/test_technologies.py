@@ -85,7 +85,7 @@ def test_what_is_wrong_is_named(api, part, readings, status, reason):
         (PART_620, [{"u_1ma_v": 622, "u_1ma_negative_v": 617}]),
         ({"alpha_end_of_life": 8}, values("alpha", 15, 15)),
         ({"discs": 2}, values("leakage_ua", 25)),
-        ({"online_leakage_limit_ua": 50_000}, values("online_leakage_ua", 30_000)),
+        ({"online_leakage_limit_ua": 100_000}, values("online_leakage_ua", 30_000)),
         ({}, [{"temperature_c": 140}, {"temperature_c": 30}, {"u_1ma_v": 620}]),
         ({}, values("passed", False, True)),
         (TUBE, [{"u_1ma_v": 730}, {"sparkover_v": 600}]),
