@@ -1,7 +1,7 @@
 """Learning, the backtest and three pages, beside an older checkout: python -m benchmarks.outcomes PATH [POSITIONS]
 
 The older checkout imports a simulated fleet, and this one upgrades a copy of its database. Each use case is timed in a
-process that has already started, and both checkouts must give the same answer.
+process that has already started. The answers differ wherever the checkouts' models or rules do.
 """
 
 import argparse
@@ -21,7 +21,6 @@ _WORK = ("model learn", "backtest", "Track record", "a part's page", "Report")
 # This runs in either checkout, so it uses only names that both have. It answers each line with a `_Run`.
 _WORKER = """
 import json, sys, time
-from dataclasses import asdict
 from pathlib import Path
 from app.formats.tables.history import read_fleet_file
 from app.formats.tables.table import TableOptions
@@ -42,7 +41,7 @@ work = {
     "import": lambda path: importing.import_file(
         context, WHO, read_fleet_file(Path(path).read_bytes(), TableOptions())
     ),
-    "model learn": lambda: (asdict(learning.learn_now(context)), refreshing.refresh_all(context))[0],
+    "model learn": lambda: (learning.learn_now(context).failures, refreshing.refresh_all(context))[0],
     "backtest": lambda: checking.backtest(context, year_ago),
     "Track record": lambda: checking.kept_record(context, WHO),
     "a part's page": lambda: survival.part_survival(context, WHO, "SPD-180-20"),
