@@ -59,3 +59,8 @@ def test_specimens_and_bench_runs_are_no_failures_to_train_on(tmp_path):
             lines.append(",".join(map(str, (name, is_flagged, *each.values()))))
     (tmp_path / "history.csv").write_text("\n".join(lines))
     assert "has 1 failures" in command("field", tmp_path / "history.csv", "--out", tmp_path, program=TRAIN).stderr
+
+
+def test_no_simulated_module_lives_on_with_a_leakage_that_would_burn_it():
+    leakages = [row["online_leakage_ua"] or 0 for row in simulate_fleet(300, now(), 5, frailty=3).history]
+    assert 1500 < max(leakages) < 10_000
