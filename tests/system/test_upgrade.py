@@ -125,8 +125,10 @@ def test_every_answer_of_0_2_0_is_as_it_was_and_the_refresh_finds_the_trip_that_
     handled = {(each["id"], each["note"]) for each in api.alerts() if each["cause"] != "silent"}
     assert len(handled) == 2 and api.get("devices/line1.lost_trip")["status"] == "ok"
     catch_up(context, refreshing.devices_under_other_policy(context))
-    (found,) = (each for each in api.alerts() if (each["id"], each["note"]) not in handled)
-    assert (found["device_id"], found["severity"], len(api.alerts())) == ("line1.lost_trip", "failed", 3)
+    assert handled <= {(each["id"], each["note"]) for each in api.alerts()}
+    new = {each["device_id"]: each["severity"] for each in api.alerts() if (each["id"], each["note"]) not in handled}
+    # The alpha of line1.listed fell by 9 in its first month, years ago, and today's field model makes that due.
+    assert new == {"line1.lost_trip": "failed", "line1.listed": "replace"}
 
 
 def test_the_imports_and_the_merge_of_0_2_0_can_be_undone(second_release):

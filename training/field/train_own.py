@@ -19,7 +19,7 @@ from training.field.train_default import shipped_network
 from training.parallel import in_parallel
 
 FOLDS, STEPS = 4, 400
-_RATE = 4e-4
+_RATE = 3e-3
 _MAX_SIMULATED_MODULES = 1000  # mixed in, so that the model does not forget what this fleet has never shown
 
 

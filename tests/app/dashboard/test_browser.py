@@ -355,9 +355,9 @@ def test_a_device_is_added_with_a_time_in_the_readers_zone(page, api, token):
     assert api.get("devices/new")["installed_at"] == day(0)
     api.feed("new", [{"surge_count": 0, "leakage_ua": 0.04}])
     page.get_by_text("Edit this device").click()
-    page.get_by_label("Leakage limit").fill("-1")
+    page.get_by_label("Leakage limit, µA", exact=True).fill("-1")
     press(page, "Save", "Leakage limit, µA: must be greater than 0")
-    page.get_by_label("Leakage limit").fill("0.03")
+    page.get_by_label("Leakage limit, µA", exact=True).fill("0.03")
     press(page, "Save", "leakage is 0.04 uA, over the limit")
     expect(page.locator("td[data-label='Leakage, µA']")).to_have_text("0.04")
 
