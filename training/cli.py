@@ -50,13 +50,13 @@ def life(
     options = common.table_options(date_order, timezone, encoding, sheet, ignore_column)
     own = usable_runs(given := _read_runs(file, options, alpha_end_of_life)) if file else None
     prepare(out)
-    from training.varistor.monotonicity import check_monotone
+    from training.varistor.monotonicity import require_monotone
 
     if own is None:
         from training.varistor.train_default import STEPS, train_default
 
         bundle = train_default(runs, steps or STEPS, seed, alpha_end_of_life)
-        check_monotone(bundle.life_model, alpha_end_of_life or Limits.alpha_end_of_life, seed)
+        require_monotone(bundle.life_model, alpha_end_of_life or Limits.alpha_end_of_life, seed)
         save(bundle, out, "On fresh simulated runs", bundle.manifest.scores)
         return
     from training.varistor.report import verdict, write_report
@@ -68,7 +68,7 @@ def life(
         "simulated" if simulated else "user_data",
         replace(HYPERPARAMETERS, steps=steps or HYPERPARAMETERS.steps),
     )
-    check_monotone(bundle.life_model, own[0].limits.alpha_end_of_life, seed)
+    require_monotone(bundle.life_model, own[0].limits.alpha_end_of_life, seed)
     save(bundle, out, "Cross-validated by varistor", validation.scores())
     left_out = sorted({run.name for run in given} - {run.name for run in own})
     if left_out:

@@ -30,7 +30,7 @@ from app.varistor.curves import DAYS, YEAR, cumulative, hazard_by
 _PRIOR = {"fleet": 2.0, "part": 4.0, "batch": 5.0, "site": 8.0, "layer": 4.0, "indicator": 4.0, "growth": 5.0}
 _REPEATS = (1, 1, 2.5)  # how many yearly starts see one failure in each of PERIODS, which weakens its evidence
 _ITERATIONS = 40
-_FOUND_WITHIN_DAYS = 180
+_FOUND_WITHIN_DAYS = 180  # within which a failure unseen is taken to come to light
 # The most hazard that one spell can count as survived, so that one module which outlives all odds cannot decide a
 # factor.
 _MAX_SURVIVED = 2.0
@@ -159,7 +159,7 @@ def _first_year_factors(traits: Sequence[Traits], exposure: _Exposure) -> tuple[
         centres[name] = own @ weight / weight.sum()
         ramps[name] = own - centres[name][:, None]
     rises = {name: np.zeros(len(each)) for name, each in ramps.items()}
-    layers, scale = _LayerFit(traits, 1), np.ones_like(exposure.survived)
+    layers, scale = _LayerFit(traits, _REPEATS[0]), np.ones_like(exposure.survived)
     for _ in range(_ITERATIONS):
         actual, expected = exposure.shares(scale)
         failed, before = actual[:-1].sum(axis=0), expected[:-1].sum(axis=0)

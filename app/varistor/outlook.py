@@ -21,11 +21,13 @@ _SLACK = 1.5
 # With a life model trained on the user's own runs, the days stay within this factor of those that the surges imply.
 _OWN_SLACK = 1.2
 _UNSEEN_FAILURE_CHANCE, _WEAK_BATCH_FACTOR = 0.025, 1.8
-_FIRST_WEAR = 0.15
-_TEST_HOLDS_DAYS = 60
-_WEAR_CODES = {"alpha_fallen", "u_1ma_drifting", "leakage_doubled", "online_leakage_risen"}
-_WEAR_CODES |= {"alpha_near_limit", "u_1ma_near_limit", "leakage_over_limit", "online_leakage_over_limit"}
-_WEAR_CODES |= {"online_leakage_near_limit"}
+_FIRST_WEAR = 0.15  # the share of the way to a limit from which wear counts as begun
+_TEST_HOLDS_DAYS = 60  # after this long, a test no longer rules out a failure unseen
+_WEAR_CODES = {
+    *("alpha_fallen", "alpha_near_limit", "u_1ma_drifting", "u_1ma_near_limit"),
+    *("leakage_doubled", "leakage_over_limit"),
+    *("online_leakage_risen", "online_leakage_near_limit", "online_leakage_over_limit"),
+}
 
 
 class Models(NamedTuple):
@@ -65,7 +67,7 @@ def outlooks(cases: Sequence[Case], models: Models | None) -> list[Outlook]:
 def _add_days(forecasts: Sequence[Forecast], cases: Sequence[Case], models: Models) -> Array:
     """Add the days, the chances and their findings to forecasts of working modules. Return their curves."""
     curves = models.field.curves(cases, models.calibration)
-    curves -= curves[:, :1] * np.array([[_assurance(case)] for case in cases])
+    curves -= curves[:, :1] * np.array([[_ruled_out_by_test(case)] for case in cases])
     if not models.life.is_shipped:
         _hold_to_surges(curves, forecasts, cases, models)
     quantiles = quantile_days(if_working(curves)).tolist()
@@ -90,7 +92,7 @@ def _add_days(forecasts: Sequence[Forecast], cases: Sequence[Case], models: Mode
     return curves
 
 
-def _assurance(case: Case) -> float:
+def _ruled_out_by_test(case: Case) -> float:
     """Return how far the last test rules out a failure unseen: 1 on its day, and 0 after some weeks or a surge."""
     summary = case.summary
     is_hit = summary.surges_seen > summary.surges_at_test or summary.untested_peak_ka

@@ -19,6 +19,7 @@ from app.varistor.technologies import WEARING
 # Lines are fitted with ever shorter memories, each a share of the time observed.
 MEMORIES = np.array([4, 1, 0.4, 0.2, 0.1, 0.05])[:, None, None]
 _POINTS = 1 + OLDER + RECENT
+_LAST_POINT = np.eye(_POINTS)[-1]  # weights that pick the last point alone
 FIRST_LEAKAGE = WEARING.index("leakage_ua")
 # Of one reading of each indicator, in wear. A slope counts half where it is twice what this noise would give.
 _NOISE = np.array([0.05, 0.025, 0.03, 0.03])
@@ -102,8 +103,8 @@ def fit_courses(tracks: Sequence[Track]) -> tuple[Array, Array, Array, Array]:
     to_slope = kernel * (mean_ago - ago)
     to_slope /= (to_slope * (mean_ago - ago)).sum(axis=2, keepdims=True) + 0.01
     to_level = kernel + to_slope * mean_ago
-    to_level[:, (span[:, 0] == 0)] = np.eye(_POINTS)[-1]  # a single day has no line
-    to_level = np.concatenate((to_level, np.broadcast_to(np.eye(_POINTS)[-1], (1, *ago.shape))))
+    to_level[:, (span[:, 0] == 0)] = _LAST_POINT  # a single day has no line
+    to_level = np.concatenate((to_level, np.broadcast_to(_LAST_POINT, (1, *ago.shape))))
 
     value = value / (1 + per_kelvin * (degrees - ROOM_TEMPERATURE_C))
     wear = ((value - new) / scale)[None, None]

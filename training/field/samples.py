@@ -64,7 +64,8 @@ def simulated_samples(modules: int, seed: list[int]) -> Samples:
 def _simulated_rows(rng: np.random.Generator) -> Iterable[tuple[Case, float, float, bool, float]]:
     """Simulate one module, and yield (case, sound days, days, failed, weight) at random moments of its life.
 
-    The moments are drawn without regard to the module's future, so the chances learnt are those of a fleet.
+    Most moments are drawn evenly, so the chances learnt are those of a fleet. More are added after a large surge, and
+    after a worn module's tests have stopped, since both are rare.
     """
     setting, monitoring = draw_setting(rng), draw_monitoring(rng)
     pace = log_uniform(rng, 2, 150) if rng.random() < 0.15 else 1

@@ -29,7 +29,7 @@ class Pair(NamedTuple):
     limits: Limits
 
 
-def check_monotone(model: LifeModel, alpha_end_of_life: float, seed: int) -> None:
+def require_monotone(model: LifeModel, alpha_end_of_life: float, seed: int) -> None:
     """Raise Invalid if the model gives the worse history of any of PAIRS random pairs a higher p05, p50 or p95."""
     if found := violations(model, random_pairs(PAIRS, alpha_end_of_life, seed)):
         fields = ", ".join(f"{field} in {count}" for field, count in Counter(pair.field for pair in found).items())

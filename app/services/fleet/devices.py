@@ -30,7 +30,7 @@ class Drivers(NamedTuple):
     """What a module's chance of failing owes to its own evidence, and to the fleet's record."""
 
     evidence: Sequence[tuple[Evidence, float]] = ()  # how many times each kind raises it
-    factor: float = 1  # learnt for its part, batch and site
+    factor: float = 1  # how many times the fleet's calibration raises it
     module_years: float = 0  # that the factor was learnt from
 
 
