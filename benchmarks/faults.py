@@ -14,7 +14,7 @@ from app.formats.recordings.channel_names import map_channels
 from app.formats.recordings.files import open_recording
 from app.inference.bundle import shipped_bundle
 from app.inverter.capture import CURRENTS, LINE_VOLTAGES, Capture, Rotation
-from app.inverter.conditions import LABELS, SWAP_B_C
+from app.inverter.topologies import LABELS, SWAP_B_C
 from app.inverter.diagnosis import diagnose
 from app.inverter.verdict import Diagnosis
 from benchmarks.outside_data import DATA

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from app.inverter.capture import CURRENTS, LINE_VOLTAGES
-from app.inverter.conditions import LABELS
+from app.inverter.topologies import LABELS
 from app.times import DAY, iso, now
 from benchmarks.outside_data import DATA
 from benchmarks.rig import SURGEWATCH

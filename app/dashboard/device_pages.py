@@ -10,7 +10,7 @@ from app.dashboard.capture_charts import capture_charts, vector_paths
 from app.dashboard.rendering import render
 from app.dashboard.routing import PAGE_SIZE, page_router
 from app.dashboard.varistor_values import varistor_values
-from app.inverter.conditions import CLASSES
+from app.inverter.topologies import CLASSES
 from app.schemas.alerts import AlertQuery, AlertSelection
 from app.schemas.base import Cursor, ListQuery
 from app.schemas.devices import DeviceView

@@ -7,7 +7,7 @@ from typing import Any
 from app.arrays import Array
 from app.inverter import features as inverter_features
 from app.inverter import trend_features
-from app.inverter.conditions import CLASSES
+from app.inverter.topologies import CLASSES
 from app.schemas.models import ModelKind
 from app.varistor import field_features, field_features_v1, life, life_features, life_features_v1
 from app.varistor.curves import INTERVALS

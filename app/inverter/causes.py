@@ -8,7 +8,7 @@ import numpy as np
 from app.arrays import Array
 from app.findings import Finding, finding
 from app.inverter.capture import PHASE_VOLTAGES, Signal
-from app.inverter.conditions import HEALTHY, LABELS, OTHER
+from app.inverter.topologies import HEALTHY, LABELS, OTHER
 from app.inverter.features import BACKWARD, DC, FORWARD, SUSTAINED, Windows
 from app.inverter.trend_features import is_mains
 

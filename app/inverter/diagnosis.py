@@ -10,7 +10,7 @@ from app.errors import Invalid
 from app.findings import Finding, finding
 from app.inverter import causes, probes
 from app.inverter.capture import LINE_VOLTAGES, Capture, Rotation, Signal, signals
-from app.inverter.conditions import HEALTHY, LONE_TWIN, OTHER, SWAP_B_C, shifted_back
+from app.inverter.topologies import HEALTHY, LONE_TWIN, OTHER, SWAP_B_C, shifted_back
 from app.inverter.features import SUSTAINED, Windows
 from app.inverter.fundamental import CELLS, HIGHEST_HZ, LOWEST_HZ, phase_grid
 from app.inverter.reconciliation import reconcile

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from app.findings import finding
-from app.inverter.conditions import CONDITIONS, HEALTHY, LABELS, OTHER
+from app.inverter.topologies import CONDITIONS, HEALTHY, LABELS, OTHER
 from app.inverter.trend_features import is_mains
 from app.inverter.verdict import Diagnosis, candidates_of
 

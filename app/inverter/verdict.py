@@ -8,7 +8,7 @@ import numpy as np
 from app.arrays import Array
 from app.findings import Finding, finding
 from app.inverter.capture import LINE_VOLTAGES, Rotation, Signal
-from app.inverter.conditions import CONDITIONS, HEALTHY, LABELS, OTHER, Condition, shifted_back
+from app.inverter.topologies import CONDITIONS, HEALTHY, LABELS, OTHER, Condition, shifted_back
 from app.wording import reasons
 
 DiagnosisOutcome = Literal["healthy", "fault", "ambiguous", "unrecognised", "no_signal"]

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from app.arrays import Array
-from app.inverter.conditions import CONDITIONS, HEALTHY, OTHER
+from app.inverter.topologies import CONDITIONS, HEALTHY, OTHER
 from app.inverter.features import SUSTAINED, Windows
 from app.inverter.fundamental import CELLS
 

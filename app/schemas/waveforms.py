@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from app.findings import Finding
 from app.inverter.capture import MAX_SAMPLES, Capture, Rotation
-from app.inverter.conditions import CLASSES
+from app.inverter.topologies import CLASSES
 from app.inverter.verdict import Diagnosis, DiagnosisOutcome
 from app.schemas.base import Strict, Text, Time, Voided
 

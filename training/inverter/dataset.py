@@ -8,7 +8,7 @@ from app.arrays import Array
 from app.errors import Invalid
 from app.inverter import trend_features
 from app.inverter.capture import LINE_VOLTAGES, Signal, signals
-from app.inverter.conditions import CLASSES, HEALTHY, LONE_TWIN, OTHER, SWAP_B_C, shifted_back
+from app.inverter.topologies import CLASSES, HEALTHY, LONE_TWIN, OTHER, SWAP_B_C, shifted_back
 from app.inverter.fundamental import CELLS, phase_grid
 from training.inverter.examples import BATCH, Example, batch_examples
 

@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 
 from app.inverter.capture import CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES, Capture
-from app.inverter.conditions import LABELS
+from app.inverter.topologies import LABELS
 from app.inverter.trend_features import MAINS_HZ
 from training.inverter import recorder
 from training.inverter.bridge import SLICES, Runs

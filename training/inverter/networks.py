@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from app.arrays import Array
 from app.inverter import features, trend_features
-from app.inverter.conditions import CLASSES, shifted_back
+from app.inverter.topologies import CLASSES, shifted_back
 from app.inverter.features import AXES, DC, DISTORTION_ORDERS, VIEWS
 from app.progress import progress
 from training.repeatable import seed_torch

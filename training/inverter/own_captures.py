@@ -13,7 +13,7 @@ from app.formats.tables.cells import CellKind
 from app.formats.tables.table import RowErrors, TableOptions, read_table
 from app.inference.bundle import shipped_bundle
 from app.inverter.capture import CHANNELS, Capture
-from app.inverter.conditions import CLASSES
+from app.inverter.topologies import CLASSES
 from app.inverter.labelled_captures import change_at
 from app.schemas.base import describe_invalid
 from app.schemas.waveforms import CaptureDetails

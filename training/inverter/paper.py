@@ -12,7 +12,7 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 from app.arrays import Array
-from app.inverter.conditions import CONDITIONS, OTHER
+from app.inverter.topologies import CONDITIONS, OTHER
 
 CODES = np.array([[int(bit) for bit in condition.code] for condition in CONDITIONS], dtype=np.float32)
 

@@ -8,7 +8,7 @@ import numpy as np
 from app.arrays import Array
 from app.inference.bundle import shipped_bundle
 from app.inverter.capture import LINE_VOLTAGES, Capture
-from app.inverter.conditions import LABELS, OTHER
+from app.inverter.topologies import LABELS, OTHER
 from training.export import run_onnx, sklearn_to_onnx
 from training.inverter import recorder
 from training.inverter.evaluation import diagnosis_of

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import orjson
 
 from app.findings import Finding, Status, finding
-from app.inverter.conditions import CONDITIONS
+from app.inverter.topologies import CONDITIONS
 from app.inverter.verdict import Diagnosis
 from app.schemas.base import voided_view
 from app.schemas.waveforms import Confirmed, DiagnosisView, StoredDiagnosis, diagnosis_view

@@ -7,7 +7,7 @@ from app.errors import Invalid
 from app.inference.bundle import shipped_bundle
 from app.inverter import trend_features
 from app.inverter.capture import CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES, Capture, signals
-from app.inverter.conditions import CONDITIONS, LABELS, SWAP_B_C
+from app.inverter.topologies import CONDITIONS, LABELS, SWAP_B_C
 from app.inverter.diagnosis import diagnose
 from app.inverter.fundamental import phase_grid
 from tests.support import PER_PERIOD, RATE, bridge

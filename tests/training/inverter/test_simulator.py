@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from app.inverter.capture import LINE_VOLTAGES, Capture
-from app.inverter.conditions import LABELS
+from app.inverter.topologies import LABELS
 from tests.support import ROOT
 from training.inverter.dataset import window_table
 from training.inverter.drives import Kind, simulate_drives
