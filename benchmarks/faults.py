@@ -14,8 +14,8 @@ from app.formats.recordings.channel_names import map_channels
 from app.formats.recordings.files import open_recording
 from app.inference.bundle import shipped_bundle
 from app.inverter.capture import CURRENTS, LINE_VOLTAGES, Capture, Rotation
-from app.inverter.topologies import LABELS, SWAP_B_C
 from app.inverter.diagnosis import diagnose
+from app.inverter.topologies import TWO_LEVEL
 from app.inverter.verdict import Diagnosis
 from benchmarks.outside_data import DATA
 from training.inverter.evaluation import diagnosis_of, score
@@ -43,7 +43,7 @@ def outside_captures(
         rows, label = arrays[entry["key"]].astype(float), entry["label"]
         if reverse:  # b and c swapped
             rows = np.array([-rows[2], -rows[1], -rows[0], rows[3], rows[5], rows[4]])
-            label = LABELS[SWAP_B_C[LABELS.index(label)]]
+            label = TWO_LEVEL.labels[TWO_LEVEL.swap_b_c[TWO_LEVEL.labels.index(label)]]
         channels = dict(zip((*LINE_VOLTAGES, *CURRENTS), rows, strict=True))
         capture = Capture(entry["sample_rate_hz"], {name: channels[name] for name in names}, rotation=rotation)
         yield Example(capture, label, entry.get("onset_s") or -np.inf)

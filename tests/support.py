@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from app.inverter.capture import CURRENTS, LINE_VOLTAGES
-from app.inverter.topologies import LABELS
+from app.inverter.topologies import TWO_LEVEL
 from app.times import DAY, iso, now
 from benchmarks.outside_data import DATA
 from benchmarks.rig import SURGEWATCH
@@ -49,13 +49,15 @@ def decline(count, life=60, days_apart=None):
 
 @cache
 def _bridge(fault_at):
-    runs = simulate(ideal_drives(len(LABELS), 0.6), list(LABELS), periods=9, settle=1, fault_at=fault_at)
-    return runs.reshape(len(LABELS), 6, 9 * PER_PERIOD, -1).mean(axis=3).astype(float)
+    runs = simulate(
+        ideal_drives(len(TWO_LEVEL.labels), 0.6), list(TWO_LEVEL.labels), periods=9, settle=1, fault_at=fault_at
+    )
+    return runs.reshape(len(TWO_LEVEL.labels), 6, 9 * PER_PERIOD, -1).mean(axis=3).astype(float)
 
 
 def bridge(label, names=LINE_VOLTAGES, periods=3, fault_at=-np.inf):
     """Simulated channels at 50 Hz, with 1 % of noise."""
-    rows = 600 * _bridge(fault_at)[LABELS.index(label), :, : round(periods * PER_PERIOD)]
+    rows = 600 * _bridge(fault_at)[TWO_LEVEL.labels.index(label), :, : round(periods * PER_PERIOD)]
     rows = rows + np.random.default_rng(0).normal(0, 3, rows.shape)
     return {name: row for name, row in zip((*LINE_VOLTAGES, *CURRENTS), rows, strict=True) if name in names}
 

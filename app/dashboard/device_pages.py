@@ -10,7 +10,7 @@ from app.dashboard.capture_charts import capture_charts, vector_paths
 from app.dashboard.rendering import render
 from app.dashboard.routing import PAGE_SIZE, page_router
 from app.dashboard.varistor_values import varistor_values
-from app.inverter.topologies import CLASSES
+from app.inverter.topologies import TWO_LEVEL
 from app.schemas.alerts import AlertQuery, AlertSelection
 from app.schemas.base import Cursor, ListQuery
 from app.schemas.devices import DeviceView
@@ -71,7 +71,7 @@ def _inverter(call: Call, device: DeviceView, capture_id: str | None, cursor: st
         "page": page,
         "cursor": cursor,
         "shown": shown,
-        "labels": CLASSES,
+        "labels": TWO_LEVEL.classes,
         "capture_charts": capture_charts(capture, shown) if capture and shown else [],
         "paths": vector_paths(capture, shown) if capture and shown else {},
         "repairs": repairs.list_repairs(call.context, call.who, device["id"]),

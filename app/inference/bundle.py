@@ -12,6 +12,7 @@ from app.arrays import Array
 from app.errors import Invalid, Unavailable
 from app.inference.versions import FEATURE_SETS
 from app.inverter.diagnosis import Classifier
+from app.inverter.topologies import TOPOLOGIES, BridgeName
 from app.schemas.models import Manifest, ModelKind
 from app.varistor.field import FieldModel
 from app.varistor.life import LifeModel
@@ -46,7 +47,7 @@ class Bundle:
         self._features = known[manifest.feature_version]
         self.manifest, self.onnx = manifest, onnx
         self.reference = {"id": manifest.id, "trained_on": manifest.trained_on}
-        inputs, outputs = self._features.inputs, self._features.outputs
+        inputs, outputs = self._features.inputs, self._features.outputs or len(self.classifier.topology.classes)
         try:
             self._session = open_session(onnx)
             self._input, self._output = self._session.get_inputs()[0].name, self._session.get_outputs()[-1].name
@@ -88,7 +89,8 @@ class Bundle:
 
     @cached_property
     def classifier(self) -> Classifier:
-        return Classifier(self._features.compute, self.predict)
+        assert self.manifest.topology is not None
+        return Classifier(TOPOLOGIES[self.manifest.topology], self._features.compute, self.predict)
 
     def save(self, folder: Path) -> None:
         """Write the model and its manifest into the folder, which is made if needed."""
@@ -113,7 +115,9 @@ def load_bundle(folder: Path, kind: ModelKind | None = None) -> Bundle:
     return Bundle(manifest, onnx)
 
 
-@cache
-def shipped_bundle(kind: ModelKind) -> Bundle:
-    """Return the bundle of this kind that comes with the package, loaded once per process."""
-    return load_bundle(SHIPPED / kind, kind)
+def shipped_bundle(kind: ModelKind, topology: BridgeName = "two_level") -> Bundle:
+    """Return the bundle that comes with the package, loaded once per process. `faults` has one for each topology."""
+    return _load_once(SHIPPED / kind / topology if kind == "faults" else SHIPPED / kind)
+
+
+_load_once = cache(load_bundle)

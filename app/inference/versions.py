@@ -7,7 +7,6 @@ from typing import Any
 from app.arrays import Array
 from app.inverter import features as inverter_features
 from app.inverter import trend_features
-from app.inverter.topologies import CLASSES
 from app.schemas.models import ModelKind
 from app.varistor import field_features, field_features_v1, life, life_features, life_features_v1
 from app.varistor.curves import INTERVALS
@@ -18,7 +17,7 @@ class FeatureSet:
     """One version of a model's features: the widths of its input and output, and how the input is computed."""
 
     inputs: int
-    outputs: int
+    outputs: int | None  # None for a classifier, which has one for each class of its topology
     compute: Callable[..., Any]  # as `LifeModel.features`, `FieldModel.features` or `Classifier.windows`
     upgrade: Callable[[Array], Array] | None = None  # from its output to that of the newest version
     oldest_years: int = 0  # that a field model tells apart
@@ -45,8 +44,8 @@ FEATURE_SETS: dict[ModelKind, dict[int, FeatureSet]] = {
         ),
     },
     "faults": {
-        1: FeatureSet(inverter_features.FEATURE_COUNT, len(CLASSES), inverter_features.windows),
-        2: FeatureSet(trend_features.FEATURE_COUNT, len(CLASSES), trend_features.windows),
+        1: FeatureSet(inverter_features.FEATURE_COUNT, None, inverter_features.windows),
+        2: FeatureSet(trend_features.FEATURE_COUNT, None, trend_features.windows),
     },
 }
 

@@ -7,5 +7,5 @@ Terms used throughout:
 - A cell is 1/48 of a period of the fundamental, and `edges` are the cells' bounds in samples.
 - A window is one period of cells. Windows start about a quarter period apart.
 - A window is live if it holds a clear fundamental, and dead otherwise, as after a trip.
-- `chances` are probabilities of the classes in `conditions.CLASSES`, and `chosen` the windows that decide.
+- `chances` are probabilities of a `Topology`'s classes, and `chosen` the windows that decide.
 """

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ MAX_SAMPLES = 1_000_000
 
 Rotation = Literal["forward", "reverse"]
 View = Literal["voltage", "current", "lone"]
+Quantity = Literal["voltages", "currents"]
 
 _TURN = np.exp(2j * np.pi / 3)
 # The Clarke transform: the space vector of three phases is CLARKE @ (a, b, c).
@@ -37,39 +39,54 @@ class Capture:
 class Signal:
     """One set of channels. `vector` is its space vector with phase a on the real axis, or a lone channel itself.
 
-    `samples` has shape (channels, samples), and is scaled to a peak of 1.
+    `samples` has shape (channels, samples), and was divided by `peak`. `vector` is `weights @ samples`.
     """
 
     view: View
     names: tuple[str, ...]
     samples: Array
+    peak: float
+    weights: Array
     vector: Array
     sample_rate_hz: float
-    noise_axis: complex = 0j  # equal noise on two channels has a direction in the space vector; on three it has none
+
+    @property
+    def quantity(self) -> Quantity:
+        return "currents" if self.names[0] in CURRENTS else "voltages"
+
+    @property
+    def noise_axis(self) -> complex:
+        """The direction that equal noise on two channels has in the space vector. On three it has none."""
+        return complex(self.weights @ self.weights / np.vdot(self.weights, self.weights))
 
 
-def channel_sets(names: Iterable[str]) -> list[tuple[str, ...]]:
-    """Split channel names into a voltage set and a current set. Raises Invalid if they make no usable sets."""
+def channel_sets(names: Iterable[str], three_phase: bool = True) -> list[tuple[str, ...]]:
+    """Split channel names into a voltage set and a current set. Raises Invalid if they make no usable sets.
+
+    Unless the converter is known to be `three_phase`, one current or phase voltage is a set too.
+    """
     given = set(names)
     line, phase, current = (
         tuple(name for name in group if name in given) for group in (LINE_VOLTAGES, PHASE_VOLTAGES, CURRENTS)
     )
-    if not given or given - set(CHANNELS) or (line and phase) or len(phase) in (1, 2) or len(current) == 1:
+    is_single = three_phase and 1 in (len(phase), len(current))
+    if not given or given - set(CHANNELS) or (line and phase) or len(phase) == 2 or is_single:
         raise Invalid(
             f"cannot diagnose from {', '.join(sorted(given)) or 'no channels'}; give one to three of u_ab, u_bc, "
-            "u_ca, or all of u_a, u_b, u_c, or two or three of i_a, i_b, i_c (voltages and currents may come together)",
+            "u_ca, or all of u_a, u_b, u_c, or two or three of i_a, i_b, i_c (voltages and currents may come "
+            "together); with the topology `other`, u_a or i_a may stand alone",
             "channels",
         )
     return [group for group in (line, phase, current) if group]
 
 
-def signals(capture: Capture) -> list[Signal]:
-    """Build the signal of each set of channels, voltages first.
+def signals(capture: Capture, three_phase: bool = True) -> list[Signal]:
+    """Build the signal of each of the `channel_sets`, voltages first.
 
     Line voltages are turned into the space vector of the phase voltages. Raises Invalid for channels that differ in
     length, are too long or are not finite.
     """
-    sets = channel_sets(capture.channels)
+    sets = channel_sets(capture.channels, three_phase)
     lengths = {name: len(samples) for name, samples in capture.channels.items()}
     if len(set(lengths.values())) > 1:
         counts = ", ".join(f"{name} has {length}" for name, length in lengths.items())
@@ -81,18 +98,22 @@ def signals(capture: Capture) -> list[Signal]:
 
 
 def _signal(names: tuple[str, ...], samples: Array, sample_rate_hz: float) -> Signal:
-    peak = np.abs(samples).max(initial=0.0)
+    peak = float(np.abs(samples).max(initial=0.0))
     if not np.isfinite(peak):
         raise Invalid(f"{', '.join(names)} must hold finite numbers only", "channels")
     samples /= peak or 1.0
+    view: View = "lone" if len(names) == 1 else "current" if names[0] in CURRENTS else "voltage"
+    weights = _weights(names)
+    vector = weights.real @ samples + 1j * (weights.imag @ samples)
+    return Signal(view, names, samples, peak, weights, vector, sample_rate_hz)
+
+
+@cache
+def _weights(names: tuple[str, ...]) -> Array:
+    """Compute each channel's weight in the space vector. A missing third channel is minus the sum of the other two."""
     if len(names) == 1:
-        return Signal("lone", names, samples, samples[0].astype(complex), sample_rate_hz)
+        return np.ones(1, complex)
     group = next(group for group in (LINE_VOLTAGES, PHASE_VOLTAGES, CURRENTS) if names[0] in group)
-    # A missing third channel is minus the sum of the other two.
     missing = sum(weight for name, weight in zip(group, CLARKE, strict=True) if name not in names)
     weights = np.array([CLARKE[group.index(name)] - missing for name in names])
-    if group is LINE_VOLTAGES:
-        weights /= 1 - _TURN**2
-    vector = weights.real @ samples + 1j * (weights.imag @ samples)
-    noise_axis = complex((weights**2).sum() / (np.abs(weights) ** 2).sum())
-    return Signal("current" if group is CURRENTS else "voltage", names, samples, vector, sample_rate_hz, noise_axis)
+    return weights / (1 - _TURN**2) if group is LINE_VOLTAGES else weights

@@ -8,12 +8,11 @@ import numpy as np
 from app.arrays import Array
 from app.findings import Finding, finding
 from app.inverter.capture import PHASE_VOLTAGES, Signal
-from app.inverter.topologies import HEALTHY, LABELS, OTHER
 from app.inverter.features import BACKWARD, DC, FORWARD, SUSTAINED, Windows
+from app.inverter.topologies import FAULTS, HEALTHY, OTHER, Topology
 from app.inverter.trend_features import is_mains
 
 _RECLOSING = 40  # windows within which a breaker's pole opens after a short circuit
-_OPEN_LEGS = [LABELS.index(label) for label in ("T1T2", "T3T4", "T5T6")]
 
 
 def current_rise(signal: Signal, windows: Windows, chosen: Array, least: float) -> Finding | None:
@@ -55,7 +54,14 @@ def _has_zero_sequence(signal: Signal, residual: Array) -> bool:
 
 
 def overruling_cause(
-    signal: Signal, windows: Windows, chances: Array, chosen: Array, mean: Array, residual: Array, hertz: float
+    topology: Topology,
+    signal: Signal,
+    windows: Windows,
+    chances: Array,
+    chosen: Array,
+    mean: Array,
+    residual: Array,
+    hertz: float,
 ) -> Finding | None:
     """Return why the chosen windows, which look like an open switch, are not one; or None.
 
@@ -65,7 +71,7 @@ def overruling_cause(
     if _has_zero_sequence(signal, residual):
         return finding("earth_fault")
     after = np.arange(chosen[-1] + 1, len(chances))
-    is_leg, is_cut_off = mean[_OPEN_LEGS].sum() > 0.5, len(after) > 3 and not windows.live[-1]
+    is_leg, is_cut_off = mean[topology.open_legs].sum() > 0.5, len(after) > 3 and not windows.live[-1]
     if is_mains(hertz):
         # The current also rises when an inverter is switched on. So without a load before, only an open leg's pattern
         # may be a short circuit.
@@ -81,7 +87,7 @@ def overruling_cause(
     normal = np.flatnonzero(chances[: chosen[0], HEALTHY] > 0.5)
     is_back = not len(normal) or windows.size[sound[-1]] > 0.93 * windows.size[normal[0]]
     if signal.view == "current" or is_back or is_leg:
-        return finding("pattern_ends", label=LABELS[1 + int(mean[1:OTHER].argmax())])
+        return finding("pattern_ends", label=topology.classes[1 + int(mean[FAULTS].argmax())])
     return None
 
 

@@ -8,12 +8,13 @@ import numpy as np
 from app.arrays import Array
 from app.errors import Invalid
 from app.findings import Finding, finding
-from app.inverter import causes, probes
+from app.inverter import causes, features, probes
 from app.inverter.capture import LINE_VOLTAGES, Capture, Rotation, Signal, signals
-from app.inverter.topologies import HEALTHY, LONE_TWIN, OTHER, SWAP_B_C, shifted_back
 from app.inverter.features import SUSTAINED, Windows
 from app.inverter.fundamental import CELLS, HIGHEST_HZ, LOWEST_HZ, phase_grid
+from app.inverter.indicators import indicators_of
 from app.inverter.reconciliation import reconcile
+from app.inverter.topologies import HEALTHY, OTHER, Topology
 from app.inverter.verdict import CONFIDENT, Diagnosis, candidates_of, verdict
 from app.inverter.window_selection import deciding_windows, onset_cell
 
@@ -22,32 +23,53 @@ _TRANSIENT = 0.2  # the chance that what shows only briefly is nothing
 
 @dataclass(frozen=True)
 class Classifier:
-    """A trained classifier. `predict` maps rows of features to chances, shape (rows, len(CLASSES))."""
+    """A trained classifier. `predict` maps rows of features to chances, shape (rows, classes)."""
 
+    topology: Topology
     windows: Callable[[Signal, Array], Windows]  # with the features of the version that it was trained on
     predict: Callable[[Array], Array]
 
 
-def diagnose(capture: Capture, classifier: Classifier) -> Diagnosis:
+def diagnose(capture: Capture, classifier: Classifier | None) -> Diagnosis:
     """Name the open switches, or say why that cannot be done. Raises Invalid for an unusable capture.
 
-    Voltages and currents are diagnosed apart, and then reconciled.
+    Voltages and currents are diagnosed apart, and then reconciled. Without a classifier, as for the topology `other`,
+    the diagnosis has only indicators.
     """
     found, errors = [], []
-    for signal in signals(capture):
+    for signal in signals(capture, three_phase=classifier is not None):
         try:
-            found.append(_diagnose_signal(signal, capture, classifier))
+            found.append(_diagnose_signal(signal, capture, classifier) if classifier else _measure(signal, capture))
         except Invalid as error:  # one set may be mere drift while the other is sound
             found.append(Diagnosis("no_signal", (finding("unusable", cause=error.message),)))
             errors.append(error)
     if errors and all(each.outcome == "no_signal" for each in found):
         raise errors[0]
-    return found[0] if len(found) == 1 else reconcile(*found)
+    if len(found) == 1:
+        return found[0]
+    together = (
+        reconcile(classifier.topology, *found) if classifier else min(found, key=lambda each: not each.indicators)
+    )
+    return replace(together, indicators=found[0].indicators | found[1].indicators)
+
+
+def _measure(signal: Signal, capture: Capture) -> Diagnosis:
+    """Compute the indicators of the signal's live part, and classify nothing."""
+    edges = phase_grid(signal.vector, capture.sample_rate_hz, capture.fundamental_hz)
+    windows = None if edges is None else features.windows(signal, edges)
+    if edges is None or windows is None or windows.live.sum() < SUSTAINED - 1:
+        return Diagnosis("no_signal", (finding("no_signal", channels=signal.names),))
+    running = windows.starts[windows.live & (windows.amplitude > 0.8)]
+    measured = indicators_of(signal, edges[running[0] : running[-1] + CELLS + 1])
+    notes = (finding("no_classifier"), *_frequency_notes(measured["fundamental_hz"], capture.fundamental_hz))
+    return Diagnosis(
+        "unclassified", notes, fundamental_hz=measured["fundamental_hz"], indicators={signal.quantity: measured}
+    )
 
 
 def _diagnose_signal(signal: Signal, capture: Capture, classifier: Classifier) -> Diagnosis:
     edges = phase_grid(signal.vector, capture.sample_rate_hz, capture.fundamental_hz)
-    signal, offset = probes.without_common_offset(signal)
+    recorded, (signal, offset) = signal, probes.without_common_offset(signal)
     if offset and edges is not None and len(signal.names) < 3:
         return Diagnosis("unrecognised", (offset,))
     windows = None if edges is None else classifier.windows(signal, edges)
@@ -55,22 +77,21 @@ def _diagnose_signal(signal: Signal, capture: Capture, classifier: Classifier) -
         return Diagnosis("no_signal", (finding("no_signal", channels=signal.names),))
     mismatch = probes.mismatch(signal, edges, windows)
     impossible = probes.impossible_windows(signal, mismatch)
-    chances = _in_capture_phases(classifier.predict(windows.features()), windows.reverse, signal, capture.rotation)
-    chances[impossible] = np.arange(OTHER + 1) == OTHER
+    topology = classifier.topology
+    chances = _classify(classifier, windows.features(), windows.reverse, signal, capture.rotation)
+    chances[impossible] = 0
+    chances[impossible, OTHER] = 1
     # Ignore dead windows, and those after a trip, which are small and like no known condition.
     chances[~windows.live | ((windows.amplitude < 0.2) & (chances[:, OTHER] > 0.5))] = 0
 
-    chosen, doubt = deciding_windows(chances, windows.size)
+    chosen, doubt = deciding_windows(topology, chances, windows.size)
     first, last = windows.starts[chosen[0]], windows.starts[chosen[-1]]
     turns = (last - first) // CELLS + 1
     start, stop = edges[first], edges[first + turns * CELLS]
     span, hertz = slice(round(start), round(stop)), float(turns / (stop - start) * capture.sample_rate_hz)
     mean = chances[chosen].mean(axis=0)
     if not doubt and not impossible[chosen].any():
-        features, reverse = windows.pooled(chosen)
-        mean = _combined(
-            chances[chosen], _in_capture_phases(classifier.predict(features), reverse, signal, capture.rotation)[0]
-        )
+        mean = _combined(chances[chosen], _classify(classifier, *windows.pooled(chosen), signal, capture.rotation)[0])
     distortion = windows.distortion(chosen)
     if probe_error := probes.probe_error(signal, span, mismatch[chosen], distortion, mean[HEALTHY] >= CONFIDENT):
         found = Diagnosis("unrecognised", (causes.short_circuit_or(probe_error, signal, windows, chosen),))
@@ -80,13 +101,16 @@ def _diagnose_signal(signal: Signal, capture: Capture, classifier: Classifier) -
         )
     elif doubt:
         mean[OTHER] += 1 - mean.sum()  # the share of dead windows
-        mean = (1 - _TRANSIENT) * mean + _TRANSIENT * (np.arange(OTHER + 1) == HEALTHY)
-        found = Diagnosis("ambiguous", (finding(doubt),), candidates=candidates_of(mean), chances=mean)
+        mean *= 1 - _TRANSIENT
+        mean[HEALTHY] += _TRANSIENT
+        found = Diagnosis("ambiguous", (finding(doubt),), candidates=candidates_of(topology, mean), chances=mean)
     else:
-        found = verdict(mean, signal, capture.rotation)
+        found = verdict(topology, mean, signal, capture.rotation)
     times = edges / capture.sample_rate_hz
     if found.shows_a_fault:
-        if overruling_cause := causes.overruling_cause(signal, windows, chances, chosen, mean, mismatch[chosen], hertz):
+        if overruling_cause := causes.overruling_cause(
+            topology, signal, windows, chances, chosen, mean, mismatch[chosen], hertz
+        ):
             found = Diagnosis("unrecognised", (overruling_cause,))
         elif (cell := onset_cell(chances, chosen, windows)) is not None:
             found = replace(found, onset_s=round(float(times[cell]), 5))
@@ -96,6 +120,7 @@ def _diagnose_signal(signal: Signal, capture: Capture, classifier: Classifier) -
         found.noting(*notes),
         fundamental_hz=float(f"{hertz:.3g}") if hertz < 1 else round(hertz, 2),
         deciding_s=deciding_s,
+        indicators={signal.quantity: indicators_of(recorded, edges[first : last + CELLS + 1])},
     )
 
 
@@ -111,14 +136,15 @@ def _combined(per_window: Array, pooled: Array) -> Array:
     return weights
 
 
-def _in_capture_phases(chances: Array, reverse: Array, signal: Signal, rotation: Rotation | None) -> Array:
-    """Reorder the classifier's chances, which assume forward rotation, to the capture's own phases."""
+def _classify(classifier: Classifier, rows: Array, reverse: Array, signal: Signal, rotation: Rotation | None) -> Array:
+    """Run the classifier, which assumes forward rotation, and reorder its chances to the capture's own phases."""
+    topology, chances = classifier.topology, classifier.predict(rows)
     if signal.view != "lone":
-        return np.where(reverse[:, None], chances[:, SWAP_B_C], chances)
+        return np.where(reverse[:, None], chances[:, topology.swap_b_c], chances)
     # The classifier knows u_ab in forward rotation; the rest follows from the bridge's symmetry.
     forward = {"forward": 1.0, "reverse": 0.0, None: 0.5}[rotation]
-    chances = forward * chances + (1 - forward) * chances[:, LONE_TWIN]
-    return chances[:, shifted_back(LINE_VOLTAGES.index(signal.names[0]))]
+    chances = forward * chances + (1 - forward) * chances[:, topology.lone_twin]
+    return chances[:, topology.shifted_back(LINE_VOLTAGES.index(signal.names[0]))]
 
 
 def _frequency_notes(hertz: float, stated_hz: float | None) -> tuple[Finding, ...]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from app.findings import finding
-from app.inverter.topologies import CONDITIONS, HEALTHY, LABELS, OTHER
+from app.inverter.topologies import FAULTS, HEALTHY, OTHER, Topology
 from app.inverter.trend_features import is_mains
 from app.inverter.verdict import Diagnosis, candidates_of
 
@@ -12,7 +12,7 @@ _SURE_TOGETHER = 0.97  # the two sets are not independent, so their product clai
 _NOT_THE_BRIDGE = {"short_circuit", "earth_fault", "pattern_ends"}
 
 
-def reconcile(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
+def reconcile(topology: Topology, voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
     """Combine the diagnoses of a capture's voltages and of its currents.
 
     The currents' label stands, unless the voltages name only other switches or show a load between two phases. Where
@@ -27,13 +27,13 @@ def reconcile(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
         )
     if voltage.outcome == "healthy":
         return _of_healthy_voltages(voltage, current)
-    if voltage.shows_a_fault and _leaves_room(current, voltage):
+    if voltage.shows_a_fault and _leaves_room(topology, current, voltage):
         return _with_findings_of(voltage, current, "currents")
     if voltage.condition:
         return current.noting(finding("one_set_shows", quantity="voltages", label=voltage.condition.label))
     if current.outcome == "no_signal":
         return _with_findings_of(voltage, current, "currents")
-    return _joint_label(voltage, current) or _with_findings_of(current, voltage, "voltages")
+    return _joint_label(topology, voltage, current) or _with_findings_of(current, voltage, "voltages")
 
 
 def _with_findings_of(deciding: Diagnosis, other: Diagnosis, quantity: str) -> Diagnosis:
@@ -62,31 +62,38 @@ def _of_healthy_voltages(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
             finding("no_load")
         )
     chances = current.chances
-    is_no_sign = chances is None or chances[HEALTHY] > 0.5 or chances[1:OTHER].sum() < _RULED_OUT
+    is_no_sign = chances is None or chances[HEALTHY] > 0.5 or chances[FAULTS].sum() < _RULED_OUT
     if is_no_sign and not current.codes & {"too_brief", "end_unknown", "open_pole", *_NOT_THE_BRIDGE}:
         return _with_findings_of(voltage, current, "currents")
     return current.noting(finding("one_set_shows", quantity="voltages", label="healthy"))
 
 
-def _leaves_room(current: Diagnosis, voltage: Diagnosis) -> bool:
+def _leaves_room(topology: Topology, current: Diagnosis, voltage: Diagnosis) -> bool:
     """Whether currents without a label are compatible with the fault that the voltages show."""
     if current.codes & _NOT_THE_BRIDGE:
         return False
     if voltage.condition is None or current.chances is None:
         return not current.candidates
-    return bool(current.chances[LABELS.index(voltage.condition.label)] >= _RULED_OUT * current.chances[:OTHER].sum())
+    shown = topology.labels.index(voltage.condition.label)
+    return bool(current.chances[shown] >= _RULED_OUT * current.chances[:OTHER].sum())
 
 
-def _joint_label(voltage: Diagnosis, current: Diagnosis) -> Diagnosis | None:
+def _joint_label(topology: Topology, voltage: Diagnosis, current: Diagnosis) -> Diagnosis | None:
     """Return the fault that the product of both sets' chances makes nearly certain, if there is one."""
     if voltage.chances is None or current.chances is None or not current.shows_a_fault:
         return None
     both = (voltage.chances + 1e-4) * (current.chances + 1e-4)
     both /= both.sum()
-    best = 1 + int(both[1:OTHER].argmax())
+    best = 1 + int(both[1 : len(topology.labels)].argmax())
     if both[best] < _SURE_TOGETHER or current.chances[best] < 0.2:
         return None
-    return replace(current, outcome="fault", findings=(), condition=CONDITIONS[best], candidates=candidates_of(both))
+    return replace(
+        current,
+        outcome="fault",
+        findings=(),
+        condition=topology.conditions[best],
+        candidates=candidates_of(topology, both),
+    )
 
 
 def _of_two_labels(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:

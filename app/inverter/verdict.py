@@ -7,11 +7,12 @@ import numpy as np
 
 from app.arrays import Array
 from app.findings import Finding, finding
-from app.inverter.capture import LINE_VOLTAGES, Rotation, Signal
-from app.inverter.topologies import CONDITIONS, HEALTHY, LABELS, OTHER, Condition, shifted_back
+from app.inverter.capture import LINE_VOLTAGES, Quantity, Rotation, Signal
+from app.inverter.indicators import Indicators
+from app.inverter.topologies import FAULTS, HEALTHY, OTHER, Condition, Topology
 from app.wording import reasons
 
-DiagnosisOutcome = Literal["healthy", "fault", "ambiguous", "unrecognised", "no_signal"]
+DiagnosisOutcome = Literal["healthy", "fault", "ambiguous", "unrecognised", "no_signal", "unclassified"]
 
 CONFIDENT = 0.9
 _CANDIDATE_MASS = 0.995
@@ -34,6 +35,7 @@ class Diagnosis:
     onset_s: float | None = None
     fundamental_hz: float | None = None
     deciding_s: tuple[float, float] | None = None
+    indicators: dict[Quantity, Indicators] = field(default_factory=dict)  # of each set that has a signal
     # Of all classes. None without a signal, or if a physical check overruled the classifier.
     chances: Array | None = field(default=None, compare=False, repr=False)
 
@@ -63,43 +65,45 @@ class Diagnosis:
         return self.candidates[0][1] if self.candidates else None
 
 
-def candidates_of(chances: Array, most: int = _MAX_CANDIDATES) -> tuple[tuple[str, float], ...]:
+def candidates_of(topology: Topology, chances: Array, most: int = _MAX_CANDIDATES) -> tuple[tuple[str, float], ...]:
     """List the likeliest conditions as (label, chance), up to `most` or until they hold 99.5 % of the total.
 
     Healthy takes the last place if it would be left out with a chance of 3 % or more, since the device's status depends
     on it.
     """
-    ranked = np.argsort(-chances[:OTHER], kind="stable")
-    count = int(np.searchsorted(np.cumsum(chances[ranked]) / chances[:OTHER].sum(), _CANDIDATE_MASS)) + 1
+    ranked = np.argsort(-chances[: len(topology.labels)], kind="stable")
+    count = int(np.searchsorted(np.cumsum(chances[ranked]) / chances[ranked].sum(), _CANDIDATE_MASS)) + 1
     listed = ranked[: min(count, most)].tolist()
     if chances[HEALTHY] >= 0.03 and HEALTHY not in listed:
         listed[-1] = HEALTHY
-    return tuple((LABELS[k], round(min(float(chances[k]), _MAX_CONFIDENT), 3)) for k in listed)
+    return tuple((topology.labels[k], round(min(float(chances[k]), _MAX_CONFIDENT), 3)) for k in listed)
 
 
-def _look_alikes(signal: Signal) -> list[int]:
+def _look_alikes(topology: Topology, signal: Signal) -> list[int]:
     """List the classes that leave a lone line voltage a sine: healthy, the third leg's faults, the other open legs."""
     if signal.view != "lone":
         return []
-    renamed = shifted_back(-LINE_VOLTAGES.index(signal.names[0]))
-    return [int(renamed[LABELS.index(label)]) for label in ("healthy", "T5", "T6", "T5T6", "T1T2", "T3T4")]
+    third_leg = topology.legs[LINE_VOLTAGES.index(signal.names[0]) - 1]
+    unseen = [k for k, parts in enumerate(topology.open_parts) if parts.issubset(third_leg)]
+    return unseen + [k for k in topology.open_legs if k not in unseen]
 
 
-def verdict(chances: Array, signal: Signal, rotation: Rotation | None) -> Diagnosis:
+def verdict(topology: Topology, chances: Array, signal: Signal, rotation: Rotation | None) -> Diagnosis:
     """Turn one row of chances into a diagnosis.
 
     A condition is named if its chance is at least CONFIDENT. Otherwise the outcome is `ambiguous`, with candidates. It
     is `unrecognised` instead if all candidates are faults and too much chance is left for other causes.
     """
-    look_alikes = _look_alikes(signal)
+    look_alikes = _look_alikes(topology, signal)
     if look_alikes:
+        other_legs = look_alikes[len(look_alikes) - len(topology.open_legs[1:]) :]
         # Nothing in the signal can favour healthy over an open switch of the third leg.
-        excess = max(0.0, chances[HEALTHY] - 1.5 * chances[look_alikes[1:4]].max())
+        excess = max(0.0, chances[HEALTHY] - 1.5 * chances[[k for k in look_alikes[1:] if k not in other_legs]].max())
         chances = chances - excess * (np.arange(len(chances)) == HEALTHY)
         chances[look_alikes] += excess / len(look_alikes)
-    best = int(chances[:OTHER].argmax())
+    best = int(chances[: len(topology.labels)].argmax())
     has_twins = signal.view == "lone" and rotation is None
-    candidates = candidates_of(chances, 3 * _MAX_CANDIDATES if has_twins else _MAX_CANDIDATES)
+    candidates = candidates_of(topology, chances, 3 * _MAX_CANDIDATES if has_twins else _MAX_CANDIDATES)
     if chances[best] < CONFIDENT:
         may_be_healthy = "healthy" in dict(candidates)
         unlisted = 1 - sum(probability for _, probability in candidates)
@@ -110,16 +114,18 @@ def verdict(chances: Array, signal: Signal, rotation: Rotation | None) -> Diagno
             return Diagnosis("unrecognised", (finding("no_clear_fit"),), chances=chances)
         if signal.view == "lone":
             findings = [finding("lone_channel", channel=signal.names[0], has_rotation=rotation is not None)]
-        elif signal.view == "voltage" and may_be_healthy and chances[1:OTHER].sum() > chances[OTHER]:
+        elif signal.view == "voltage" and may_be_healthy and chances[FAULTS].sum() > chances[OTHER]:
             findings = [finding("voltages_may_hide")]
         else:
             findings = [finding("may_be_supply" if chances[OTHER] > 0.1 else "no_clear_fit")]
         if unlisted >= 0.05:
             findings.append(finding("may_be_unlisted", chance=round(unlisted, 3)))
         if look_alikes and chances[HEALTHY] >= 0.03:
-            findings.append(finding("look_alikes", labels=[LABELS[k] for k in look_alikes], channel=signal.names[0]))
+            findings.append(
+                finding("look_alikes", labels=[topology.classes[k] for k in look_alikes], channel=signal.names[0])
+            )
         return Diagnosis("ambiguous", tuple(findings), candidates=candidates, chances=chances)
-    condition = CONDITIONS[best]
+    condition = topology.conditions[best]
     found = Diagnosis("fault" if condition.open_switches else "healthy", (), condition, candidates, chances=chances)
     if condition.category == "same_leg" and signal.view != "current":
         return found.noting(finding("leg_or_conductor"))

@@ -5,11 +5,10 @@ from typing import Literal
 import numpy as np
 
 from app.arrays import Array
-from app.inverter.topologies import CONDITIONS, HEALTHY, OTHER
 from app.inverter.features import SUSTAINED, Windows
 from app.inverter.fundamental import CELLS
+from app.inverter.topologies import FAULTS, HEALTHY, OTHER, Topology
 
-_FAULTS = slice(1, OTHER)
 _SURE = 0.9
 # The last window counts as unhealthy only below this chance of healthy, since one window of voltages is often in doubt.
 _UNHEALTHY = 0.15
@@ -33,7 +32,7 @@ def _last_run(holds: Array, length: int) -> Array | None:
     return np.arange(breaks[-1] + 1 if len(breaks) else 0, ends[-1] + length)
 
 
-def deciding_windows(chances: Array, sizes: Array) -> tuple[Array, Doubt | None]:
+def deciding_windows(topology: Topology, chances: Array, sizes: Array) -> tuple[Array, Doubt | None]:
     """Choose the windows that the diagnosis rests on. Also return why they cannot settle it, if so.
 
     `sizes` is each window's RMS. The first of these that the capture has is chosen:
@@ -50,9 +49,9 @@ def deciding_windows(chances: Array, sizes: Array) -> tuple[Array, Doubt | None]
     if not is_live.any():
         return np.arange(len(chances)), "end_unknown"
     abnormal = chances * (chances[:, HEALTHY : HEALTHY + 1] < 0.3)
-    faulty = abnormal[:, _FAULTS].sum(axis=1)
+    faulty = abnormal[:, FAULTS].sum(axis=1)
     if _rolling_min(faulty > 0.5, SUSTAINED).any() or _rolling_min(faulty > _SURE, SUSTAINED - 1).any():
-        shown = _fault_windows(abnormal)
+        shown = _fault_windows(topology, abnormal)
         # After an onset the first windows hold only a part of it.
         return shown, "too_brief" if shown[0] > 1 and len(shown) <= SUSTAINED else None
     if (foreign := _last_run(abnormal[:, OTHER] > 0.5, SUSTAINED)) is not None:
@@ -61,7 +60,7 @@ def deciding_windows(chances: Array, sizes: Array) -> tuple[Array, Doubt | None]
     steady = _last_run(normal, SUSTAINED - 2)
     if steady is None:
         return np.flatnonzero(is_live), None if is_live[-1] else "end_unknown"
-    if (doubts := _last_run(~normal & (chances[:, _FAULTS].sum(axis=1) > 0.3), SUSTAINED)) is not None:
+    if (doubts := _last_run(~normal & (chances[:, FAULTS].sum(axis=1) > 0.3), SUSTAINED)) is not None:
         return doubts, None
     if (glimpse := _last_run(faulty > _SURE, 2)) is not None:
         return glimpse, "too_brief"
@@ -74,19 +73,19 @@ def deciding_windows(chances: Array, sizes: Array) -> tuple[Array, Doubt | None]
     return np.flatnonzero(normal), None
 
 
-def _fault_windows(abnormal: Array) -> Array:
+def _fault_windows(topology: Topology, abnormal: Array) -> Array:
     """Return all windows from the first to the last that show the fault, since a drive may soon lose control.
 
     If a second switch opens after the first, as when T1 becomes T1T4, return only the later windows where there are
     enough.
     """
-    is_faulty = abnormal[:, _FAULTS].sum(axis=1) > 0.5
+    is_faulty = abnormal[:, FAULTS].sum(axis=1) > 0.5
     span = np.arange(np.flatnonzero(_rolling_min(is_faulty, SUSTAINED - 1))[0], np.flatnonzero(is_faulty)[-1] + 1)
     shown: Array = span[abnormal[span].any(axis=1)]
-    lasting = _rolling_min(abnormal[:, _FAULTS], SUSTAINED)
+    lasting = _rolling_min(abnormal[:, FAULTS], SUSTAINED)
     if len(sure := np.flatnonzero(lasting.max(axis=1) > _SURE)):
         first, last = (1 + lasting[sure[end]].argmax() for end in (0, -1))
-        if first != last and set(CONDITIONS[first].open_switches) < set(CONDITIONS[last].open_switches):
+        if topology.open_parts[first] < topology.open_parts[last]:
             late: Array = shown[shown > np.flatnonzero(abnormal[:, first] > 0.5)[-1]]
             return late if len(late) >= SUSTAINED else shown
     return shown

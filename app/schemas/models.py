@@ -3,7 +3,9 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from app.inverter.topologies import BridgeName
 
 ModelKind = Literal["life", "field", "faults"]
 TrainedOn = Literal["simulated", "user_data", "simulated_and_user_data"]
@@ -28,7 +30,16 @@ class Manifest(BaseModel):
     created_at: datetime
     scores: dict[str, Any]
     training_range: TrainingRange | None = None
+    topology: BridgeName | None = Field(None, description="The bridge that a `faults` model knows.")
     better_than_shipped: bool | None = Field(None, description="Null where no comparison was made.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _two_level_unless_stated(cls, fields: Any) -> Any:
+        """Fill in the topology of the classifiers that were made before there were several."""
+        if isinstance(fields, dict) and fields.get("kind") == "faults" and not fields.get("topology"):
+            return fields | {"topology": "two_level"}
+        return fields
 
 
 class ModelView(BaseModel):

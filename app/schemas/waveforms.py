@@ -8,8 +8,9 @@ from pydantic import ConfigDict, Field, field_validator
 from typing_extensions import TypedDict
 
 from app.findings import Finding
-from app.inverter.capture import MAX_SAMPLES, Capture, Rotation
-from app.inverter.topologies import CLASSES
+from app.inverter.capture import MAX_SAMPLES, Capture, Quantity, Rotation
+from app.inverter.indicators import Indicators
+from app.inverter.topologies import TWO_LEVEL
 from app.inverter.verdict import Diagnosis, DiagnosisOutcome
 from app.schemas.base import Strict, Text, Time, Voided
 
@@ -54,6 +55,7 @@ class DiagnosisView(TypedDict):
     code: str | None
     onset_s: float | None
     deciding_s: NotRequired[tuple[float, float] | None]  # from and to; older diagnoses lack it
+    indicators: NotRequired[dict[Quantity, Indicators]]  # older diagnoses lack them
     confidence: float | None
     candidates: list[Candidate]
     reasons: list[str]
@@ -68,8 +70,8 @@ class LabelIn(Strict):
     @field_validator("label")
     @classmethod
     def _known(cls, label: str) -> str:
-        if label not in CLASSES:
-            raise ValueError(f"must be one of {', '.join(CLASSES)}")
+        if label not in TWO_LEVEL.classes:
+            raise ValueError(f"must be one of {', '.join(TWO_LEVEL.classes)}")
         return label
 
 
@@ -125,6 +127,7 @@ def diagnosis_view(found: Diagnosis, model: dict[str, str]) -> DiagnosisView:
         "code": condition.code if condition else None,
         "onset_s": found.onset_s,
         "deciding_s": found.deciding_s,
+        "indicators": found.indicators,
         "confidence": found.confidence,
         "candidates": [{"label": label, "probability": probability} for label, probability in found.candidates],
         "reasons": found.reasons,

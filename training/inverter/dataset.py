@@ -8,8 +8,8 @@ from app.arrays import Array
 from app.errors import Invalid
 from app.inverter import trend_features
 from app.inverter.capture import LINE_VOLTAGES, Signal, signals
-from app.inverter.topologies import CLASSES, HEALTHY, LONE_TWIN, OTHER, SWAP_B_C, shifted_back
 from app.inverter.fundamental import CELLS, phase_grid
+from app.inverter.topologies import HEALTHY, TWO_LEVEL
 from training.inverter.examples import BATCH, Example, batch_examples
 
 _MIN_OVERLAP = 0.3  # of a window with a fault, for it to count as showing it
@@ -40,20 +40,20 @@ def _rows(rng: np.random.Generator, example: Example, signal: Signal, most: int)
         return None
     if edges is None:
         return None
-    windows, seen = trend_features.windows(signal, edges), CLASSES.index(example.label)
+    windows, seen = trend_features.windows(signal, edges), TWO_LEVEL.classes.index(example.label)
     starts, stops = (edges[windows.starts + offset] / capture.sample_rate_hz for offset in (0, CELLS))
     overlap = (np.minimum(stops, example.end_s) - np.maximum(starts, example.onset_s)) / (stops - starts)
-    shown = np.flatnonzero(windows.live & (overlap > (0.1 if seen == OTHER else _MIN_OVERLAP)))
+    shown = np.flatnonzero(windows.live & (overlap > (0.1 if example.label == "other" else _MIN_OVERLAP)))
     before = np.flatnonzero(windows.live & (stops < example.onset_s))
     if not len(shown):
         return None
     if signal.view == "lone":
-        seen = shifted_back(LINE_VOLTAGES.index(signal.names[0]))[seen]
-        seen = LONE_TWIN[seen] if capture.rotation == "reverse" else seen
+        seen = TWO_LEVEL.shifted_back(LINE_VOLTAGES.index(signal.names[0]))[seen]
+        seen = TWO_LEVEL.lone_twin[seen] if capture.rotation == "reverse" else seen
     kept = rng.permutation(shown)[: min(most, 1 + len(shown) // 4)]
     healthy = rng.permutation(before)[: min(most, 1)]
     pooled, pooled_reverse = windows.pooled(shown[overlap[shown] >= min(0.8, overlap[shown].max())])
-    classes = np.where(np.append(windows.reverse[kept], pooled_reverse), SWAP_B_C[seen], seen)
+    classes = np.where(np.append(windows.reverse[kept], pooled_reverse), TWO_LEVEL.swap_b_c[seen], seen)
     rows = windows.features()
     return np.concatenate((rows[kept], pooled, rows[healthy])), np.append(classes, np.full(len(healthy), HEALTHY))
 

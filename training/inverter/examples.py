@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 
 from app.inverter.capture import CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES, Capture
-from app.inverter.topologies import LABELS
+from app.inverter.topologies import TWO_LEVEL
 from app.inverter.trend_features import MAINS_HZ
 from training.inverter import recorder
 from training.inverter.bridge import SLICES, Runs
@@ -48,7 +48,7 @@ def batch_examples(seed: int, batch: int, runs: int = BATCH) -> Iterator[Example
 
 def _draw_labels(rng: np.random.Generator, runs: int, healthy: int, spoiled: int = 0) -> list[str]:
     """Draw each run's fault. `healthy` and `spoiled` are weights, against 4 for each of the 21 faults."""
-    pool = [*LABELS[1:] * 4, *["healthy"] * healthy, *["spoiled"] * spoiled, "three", *["shorted"] * 7]
+    pool = [*TWO_LEVEL.labels[1:] * 4, *["healthy"] * healthy, *["spoiled"] * spoiled, "three", *["shorted"] * 7]
     choices = {"three": _THREE_OPEN, "shorted": _SHORTED}
     return [str(rng.choice(choices.get(kind, [kind]))) for kind in rng.choice(pool, runs).tolist()]
 
@@ -87,7 +87,7 @@ def _record(
 ) -> Iterator[Example]:
     """Yield the captures that a recorder makes of one run. `kind` is the run's label from `_draw_labels`."""
     samples, per_period, times = recorder.sample(rng, runs.channels[run], runs.steps)
-    rate, label = per_period * hertz, kind if kind in LABELS else "other"
+    rate, label = per_period * hertz, kind if kind in TWO_LEVEL.labels else "other"
     onset_s = -np.inf
     if kind not in ("healthy", "spoiled"):
         effect = runs.effect[run]
@@ -112,7 +112,7 @@ def _record(
             del measured[names[rng.integers(3)]]
         yield Example(Capture(rate, measured), label, onset_s, end / rate)
     # Healthy runs are six times as common above; a lone channel's look-alikes must start from equal odds.
-    if (with_lone or rng.random() < 0.3) and kind in LABELS and (kind != "healthy" or rng.random() < 0.24):
+    if (with_lone or rng.random() < 0.3) and kind in TWO_LEVEL.labels and (kind != "healthy" or rng.random() < 0.24):
         for place in rng.permutation(3)[: 1 + with_lone]:
             lone = {LINE_VOLTAGES[place]: recorder.with_sensor_errors(rng, samples[place, None])[0]}
             if onset_s == -np.inf:

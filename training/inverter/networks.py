@@ -6,8 +6,8 @@ from torch import Tensor, nn
 
 from app.arrays import Array
 from app.inverter import features, trend_features
-from app.inverter.topologies import CLASSES, shifted_back
 from app.inverter.features import AXES, DC, DISTORTION_ORDERS, VIEWS
+from app.inverter.topologies import TWO_LEVEL
 from app.progress import progress
 from training.repeatable import seed_torch
 
@@ -43,7 +43,9 @@ class Symmetries(nn.Module):
         self.register_buffer("sines", angles.sin())
         self.register_buffer("partners", torch.from_numpy(partners))
         # 120 degrees moves each phase on by one, and 180 swaps sides; a sixth is 240 + 180.
-        self.register_buffer("classes", torch.tensor(np.array([shifted_back(k, k % 2 == 1) for k in range(6)])))
+        self.register_buffer(
+            "classes", torch.tensor(np.array([TWO_LEVEL.shifted_back(k, k % 2 == 1) for k in range(6)]))
+        )
 
     def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Return the turned rows, and for each row the class that each class has become.
@@ -57,12 +59,15 @@ class Symmetries(nn.Module):
 
 
 class FaultNetwork(nn.Module):
-    """A dense network from window features to the chances of CLASSES, scaled by `temperature`."""
+    """A dense network from window features to the chances of TWO_LEVEL.classes, scaled by `temperature`."""
 
     def __init__(self) -> None:
         super().__init__()
         hidden = [layer for k in range(3) for layer in (nn.Linear(_WIDTHS[k], _WIDTHS[k + 1]), nn.SiLU())]
-        self.symmetries, self.layers = Symmetries(), nn.Sequential(*hidden, nn.Linear(_WIDTHS[-1], len(CLASSES)))
+        self.symmetries, self.layers = (
+            Symmetries(),
+            nn.Sequential(*hidden, nn.Linear(_WIDTHS[-1], len(TWO_LEVEL.classes))),
+        )
         self.temperature = 1.0
 
     def forward(self, rows: Tensor) -> Tensor:

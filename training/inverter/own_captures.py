@@ -13,15 +13,15 @@ from app.formats.tables.cells import CellKind
 from app.formats.tables.table import RowErrors, TableOptions, read_table
 from app.inference.bundle import shipped_bundle
 from app.inverter.capture import CHANNELS, Capture
-from app.inverter.topologies import CLASSES
 from app.inverter.labelled_captures import change_at
+from app.inverter.topologies import TWO_LEVEL
 from app.schemas.base import describe_invalid
 from app.schemas.waveforms import CaptureDetails
 from training.inverter.examples import Example
 
 _COLUMNS: dict[str, CellKind] = dict.fromkeys(("file", "label", "device_id", "rotation", *CHANNELS), "text")
 _COLUMNS |= dict.fromkeys(("fundamental_hz", "sample_rate_hz"), "number")
-_LABELS = {label.lower(): label for label in CLASSES}
+_LABELS = {label.lower(): label for label in TWO_LEVEL.classes}
 
 
 def read_examples(listing: Path, ignore_columns: Sequence[str] = ()) -> list[Example]:
@@ -36,7 +36,7 @@ def read_examples(listing: Path, ignore_columns: Sequence[str] = ()) -> list[Exa
         try:
             label = _LABELS.get(values.get("label", "").lower())
             if label is None:
-                raise Invalid(f"must be one of {', '.join(CLASSES)}", "label")
+                raise Invalid(f"must be one of {', '.join(TWO_LEVEL.classes)}", "label")
             details = CaptureDetails(
                 fundamental_hz=values.get("fundamental_hz"), rotation=values.get("rotation", "").lower() or None
             )

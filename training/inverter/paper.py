@@ -12,9 +12,10 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 from app.arrays import Array
-from app.inverter.topologies import CONDITIONS, OTHER
+from app.inverter.topologies import TWO_LEVEL
 
-CODES = np.array([[int(bit) for bit in condition.code] for condition in CONDITIONS], dtype=np.float32)
+NO_LABEL = len(TWO_LEVEL.labels)
+CODES = np.array([[int(bit) for bit in str(condition.code)] for condition in TWO_LEVEL.conditions], dtype=np.float32)
 
 
 def paper_features(u_ab: Array, samples_per_period: float) -> Array:
@@ -44,9 +45,9 @@ def fit_paper_network(features: Array, classes: Array, seed: int) -> Any:
 
 
 def decode(outputs: Array) -> Array:
-    """Return the class whose code each row of rounded outputs spells, or OTHER."""
+    """Return the class whose code each row of rounded outputs spells, or NO_LABEL."""
     matches = ((outputs.reshape(-1, 1, 6) > 0.5) == CODES).all(axis=2)
-    return np.where(matches.any(axis=1), matches.argmax(axis=1), OTHER)
+    return np.where(matches.any(axis=1), matches.argmax(axis=1), NO_LABEL)
 
 
 def fit_paper_svm(features: Array, classes: Array, seed: int) -> Any:

@@ -8,11 +8,11 @@ import numpy as np
 from app.arrays import Array
 from app.inference.bundle import shipped_bundle
 from app.inverter.capture import LINE_VOLTAGES, Capture
-from app.inverter.topologies import LABELS, OTHER
+from app.inverter.topologies import TWO_LEVEL
 from training.export import run_onnx, sklearn_to_onnx
 from training.inverter import recorder
 from training.inverter.evaluation import diagnosis_of
-from training.inverter.paper import decode, fit_paper_network, fit_paper_svm, paper_features
+from training.inverter.paper import NO_LABEL, decode, fit_paper_network, fit_paper_svm, paper_features
 from training.inverter.simulator import STEPS, ideal_drives, random_drives, simulate
 from training.tables import percent, print_table
 
@@ -22,7 +22,7 @@ _FIELD_EACH = 20
 
 @dataclass(frozen=True)
 class Sample:
-    """Three line voltages in volts, their samples per period, and the index of their condition in LABELS."""
+    """Three line voltages in volts, their samples per period, and the index of their condition in TWO_LEVEL.labels."""
 
     voltages: Array
     per_period: float
@@ -34,22 +34,22 @@ def paper_samples(rng: np.random.Generator, each: int) -> list[Sample]:
 
     That is an ideal bridge on a resistive load, at 200-220 V DC and about full modulation, recorded from time 0.
     """
-    labels = [*LABELS] * each
+    labels = [*TWO_LEVEL.labels] * each
     drives = replace(ideal_drives(len(labels)), modulation_index=rng.uniform(0.95, 1, len(labels)))
     runs = simulate(drives, labels, periods=3, settle=0)[:, :3] * rng.uniform(200, 220, (len(labels), 1, 1))
     return [
-        Sample(run + rng.normal(0, 2, run.shape), STEPS, LABELS.index(label))
+        Sample(run + rng.normal(0, 2, run.shape), STEPS, TWO_LEVEL.labels.index(label))
         for run, label in zip(runs, labels, strict=True)
     ]
 
 
 def field_samples(rng: np.random.Generator, each: int) -> list[Sample]:
     """Simulate `each` samples of every condition with any load, voltage and starting instant, through a recorder."""
-    labels = [*LABELS] * each
+    labels = [*TWO_LEVEL.labels] * each
     samples = []
     for run, label in zip(simulate(random_drives(rng, len(labels), False), labels, periods=4), labels, strict=True):
         voltages, per_period, _ = recorder.sample(rng, run[:3] * np.exp(rng.uniform(np.log(48), np.log(1500))), STEPS)
-        samples.append(Sample(recorder.with_sensor_errors(rng, voltages), per_period, LABELS.index(label)))
+        samples.append(Sample(recorder.with_sensor_errors(rng, voltages), per_period, TWO_LEVEL.labels.index(label)))
     return samples
 
 
@@ -67,17 +67,17 @@ def _served(samples: list[Sample], channels: int) -> Array:
             rotation="forward",
         )
         condition = diagnosis_of(capture, shipped_bundle("faults").classifier).condition
-        classes.append(LABELS.index(condition.label) if condition else OTHER)
+        classes.append(TWO_LEVEL.labels.index(condition.label) if condition else NO_LABEL)
     return np.array(classes)
 
 
 def _print_confusion(title: str, truth: Array, found: Array) -> None:
     print(f"\nConfusion matrix: {title} (rows: true; columns: answer)\n")
-    print(" " * 7 + "".join(f"{label[:4]:>5}" for label in (*LABELS, "none")))
-    for row, label in enumerate(LABELS):
+    print(" " * 7 + "".join(f"{label[:4]:>5}" for label in (*TWO_LEVEL.labels, "none")))
+    for row, label in enumerate(TWO_LEVEL.labels):
         print(
             f"{label:<7}"
-            + "".join(f"{count or '.':>5}" for count in np.bincount(found[truth == row], minlength=OTHER + 1))
+            + "".join(f"{count or '.':>5}" for count in np.bincount(found[truth == row], minlength=NO_LABEL + 1))
         )
 
 
@@ -109,7 +109,7 @@ def reproduce_faults(out: Path | None, seed: int) -> None:
             "served classifier, three line voltages": _served(test, 3),
         }
         for method, found in answers.items():
-            shares = (found == truth, (found != truth) & (found != OTHER), found == OTHER)
+            shares = (found == truth, (found != truth) & (found != NO_LABEL), found == NO_LABEL)
             rows.append([conditions, method, len(truth), *(percent(share.mean()) for share in shares)])
             confusions.append((f"{method}, {conditions} conditions", truth, found))
     for confusion in confusions:

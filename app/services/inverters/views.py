@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import orjson
 
 from app.findings import Finding, Status, finding
-from app.inverter.topologies import CONDITIONS
+from app.inverter.topologies import CONDITION_OF
 from app.inverter.verdict import Diagnosis
 from app.schemas.base import voided_view
 from app.schemas.waveforms import Confirmed, DiagnosisView, StoredDiagnosis, diagnosis_view
@@ -14,7 +14,6 @@ from app.times import iso, iso_or_none
 from app.wording import reasons
 
 _STATUS_OF: dict[str, Status] = {"healthy": "ok", "fault": "failed", "unrecognised": "watch"}
-_CONDITION_OF = {each.label: each for each in CONDITIONS}
 
 
 def stored_view(row: DiagnosisRow) -> StoredDiagnosis:
@@ -44,7 +43,7 @@ def effective_view(row: DiagnosisRow) -> DiagnosisView:
     said = finding("labelled", by=row.labelled_by, label=row.label)
     if row.label == view["label"]:
         return with_findings(view, last=[said])
-    condition = _CONDITION_OF.get(row.label)
+    condition = CONDITION_OF.get(row.label)
     if condition is None:
         return diagnosis_view(Diagnosis("unrecognised", (said,), fundamental_hz=view["fundamental_hz"]), view["model"])
     found = Diagnosis(
@@ -67,13 +66,13 @@ def combined_view(latest: DiagnosisView, faults: Sequence[DiagnosisView]) -> Dia
     unexplained = [
         labels
         for labels in choices
-        if not any(set(_CONDITION_OF[label].open_switches) <= set(switches) for label in labels)
+        if not any(set(CONDITION_OF[label].open_switches) <= set(switches) for label in labels)
     ]
     notes = [finding("further_fault", labels=labels) for labels in unexplained[:1]]
     if switches == latest["open_switches"]:
         return with_findings(latest, first=notes)
     label = "".join(switches)
-    condition = _CONDITION_OF.get(label)
+    condition = CONDITION_OF.get(label)
     together: DiagnosisView = latest | {
         "outcome": "fault",
         "label": label,

@@ -7,13 +7,15 @@ from app.errors import Invalid
 from app.inference.bundle import shipped_bundle
 from app.inverter import trend_features
 from app.inverter.capture import CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES, Capture, signals
-from app.inverter.topologies import CONDITIONS, LABELS, SWAP_B_C
 from app.inverter.diagnosis import diagnose
 from app.inverter.fundamental import phase_grid
+from app.inverter.topologies import TWO_LEVEL
 from tests.support import PER_PERIOD, RATE, bridge
 from training.inverter.evaluation import score_by_view
 from training.inverter.examples import drive_examples
 from training.inverter.simulator import STEPS, ideal_drives, simulate
+
+LABELS = TWO_LEVEL.labels
 
 
 def run(channels, rate=RATE, **details):
@@ -31,7 +33,7 @@ def phases(condition):
 
 
 def test_codes_are_the_papers():
-    codes = {condition.label: (condition.category, condition.code) for condition in CONDITIONS}
+    codes = {condition.label: (condition.category, condition.code) for condition in TWO_LEVEL.conditions}
     assert len(set(codes.values())) == 22
     assert [codes[name] for name in ("healthy", "T1T4", "T2T6")] == [
         ("healthy", "001000"),
@@ -55,7 +57,7 @@ def test_phase_voltages_against_any_point():
 def test_reverse_rotation():
     currents = [bridge(condition, CURRENTS) for condition in LABELS]
     found = [label({"i_a": each["i_a"], "i_b": each["i_c"], "i_c": each["i_b"]}) for each in currents]
-    assert found == [LABELS[k] for k in SWAP_B_C[:-1]]
+    assert found == [LABELS[k] for k in TWO_LEVEL.swap_b_c[:-1]]
 
 
 @pytest.mark.parametrize(("hertz", "scale", "start"), [(0.2, 1e-3, 17), (50, 1, 40), (400, 1e200, 55)])

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from app.inverter.capture import LINE_VOLTAGES, Capture
-from app.inverter.topologies import LABELS
+from app.inverter.topologies import TWO_LEVEL
 from tests.support import ROOT
 from training.inverter.dataset import window_table
 from training.inverter.drives import Kind, simulate_drives
@@ -20,7 +20,9 @@ ROWS = list(csv.DictReader((ROOT / "tests/data/published-features.csv").read_tex
 
 @pytest.fixture(scope="module")
 def resistive():
-    return dict(zip(LABELS, simulate(ideal_drives(22), list(LABELS), periods=1, settle=1), strict=True))
+    return dict(
+        zip(TWO_LEVEL.labels, simulate(ideal_drives(22), list(TWO_LEVEL.labels), periods=1, settle=1), strict=True)
+    )
 
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: f"{row['split']}-{row['label']}")
@@ -49,7 +51,7 @@ def test_the_healthy_current_follows_ohms_law():
 
 @pytest.mark.parametrize("output_filter", [False, True])
 def test_random_drives_stay_bounded(output_filter):
-    runs = simulate(random_drives(np.random.default_rng(0), 220, output_filter), [*LABELS] * 10, periods=1)
+    runs = simulate(random_drives(np.random.default_rng(0), 220, output_filter), [*TWO_LEVEL.labels] * 10, periods=1)
     assert np.abs(runs).max() < (5 if output_filter else 3)
     assert output_filter or np.abs(runs[:, :3]).max() < 1.001
 
@@ -60,14 +62,14 @@ def test_a_seed_repeats():
 
 
 def test_turning_features_equals_simulating_the_turned_fault():
-    runs = simulate(ideal_drives(22, 0.5), list(LABELS), periods=3)[:, :3].reshape(22, 3, -1, 32).mean(axis=3)
+    runs = simulate(ideal_drives(22, 0.5), list(TWO_LEVEL.labels), periods=3)[:, :3].reshape(22, 3, -1, 32).mean(axis=3)
     examples = [
         Example(Capture(2400, dict(zip(LINE_VOLTAGES, run, strict=True))), label)
-        for run, label in zip(runs, LABELS, strict=True)
+        for run, label in zip(runs, TWO_LEVEL.labels, strict=True)
     ]
     features, classes = window_table(examples[1:7], per_capture=0)
     turned, become = Symmetries()(torch.from_numpy(features))
-    assert become[range(6), classes].tolist() == [LABELS.index("T2")] * 6
+    assert become[range(6), classes].tolist() == [TWO_LEVEL.labels.index("T2")] * 6
     np.testing.assert_allclose(turned[:, :36], np.tile(turned[0, :36], (6, 1)), atol=0.15)
     np.testing.assert_allclose(turned[:, 50:85], np.tile(turned[0, 50:85], (6, 1)), atol=0.15)
 
