@@ -9,7 +9,7 @@ from app.arrays import Array
 from app.errors import Invalid
 from app.findings import Finding, finding
 from app.formats.recordings.gaps import whole_channels
-from app.formats.recordings.recording import Recording
+from app.formats.recordings.recording import Recording, quantity_of_unit
 from app.inverter.capture import CHANNELS, CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES
 
 _UNIT_SUFFIX = re.compile(
@@ -85,9 +85,9 @@ def parse_mapping(pairs: list[str]) -> dict[str, str]:
     return mapping
 
 
-def map_channels(recording: Recording, mapping: Mapping[str, str]) -> Mapped:
+def map_channels(recording: Recording, mapping: Mapping[str, str], three_phase: bool = True) -> Mapped:
     """By the mapping given, or else the obvious one. A minus before a file's channel inverts it."""
-    chosen = mapping or obvious_mapping(recording)
+    chosen = mapping or obvious_mapping(recording, three_phase)
     if not chosen:
         raise _ask_for_mapping(recording)
     found = {channel: _find(recording, source) for channel, source in chosen.items()}
@@ -109,18 +109,34 @@ def _find(recording: Recording, source: str) -> tuple[str, int]:
     raise Invalid(f"the file has no channel {source!r}; it has {', '.join(recording.channels)}", "channel")
 
 
-def obvious_mapping(recording: Recording) -> dict[str, str]:
+def obvious_mapping(recording: Recording, three_phase: bool = True) -> dict[str, str]:
     """By the channels' names, and the phases that the file states. Empty unless they leave no doubt."""
     # The number that tells two equal names apart is not a phase.
     own = {
         name: base if (base := name.rpartition(" #")[0]) in recording.channels else name for name in recording.channels
     }
-    by_name, by_phase = _mapping_by(own), _mapping_by(recording.stated_names)
+    stated = {
+        name: f"{quantity[:-1]} {phase}"
+        for name, phase in recording.phases.items()
+        if (quantity := quantity_of_unit(recording.units[name]))
+    }
+    by_name, by_phase = _mapping_by(own), _mapping_by(stated)
     named = {source: channel for channel, source in by_name.items()}
     # A line voltage is often filed under its first phase, so u_ab and u_a agree.
     if any(not named.get(source, channel).startswith(channel) for channel, source in by_phase.items()):
         return {}
-    return by_name or by_phase
+    return by_name or by_phase or ({} if three_phase else _single_phase(recording))
+
+
+def _single_phase(recording: Recording) -> dict[str, str]:
+    claims = defaultdict(list)
+    for name in recording.channels:
+        base = split_unit(name)[0]
+        if meaning := obvious_channel(name) or obvious_channel(f"{base} a"):
+            claims[f"{meaning[0][0]}_a"].append(name)
+        elif quantity := quantity_of_unit(recording.units.get(name, "")):
+            claims["i_a" if quantity == "currents" else "u_a"].append(name)
+    return {channel: names[0] for channel, names in claims.items() if max(map(len, claims.values())) == 1}
 
 
 def _mapping_by(descriptions: Mapping[str, str]) -> dict[str, str]:

@@ -61,7 +61,8 @@ def read_comtrade(cfg: bytes, dat: bytes) -> Recording:
             for name, values in recording.channels.items()
         },
         started_at=header.started_at,
-        stated_names={name: analog.stated_name for name, analog in analogs.items() if analog.stated_name},
+        units={name: analog.unit for name, analog in analogs.items()},
+        phases={name: analog.phase for name, analog in analogs.items()},
     )
 
 

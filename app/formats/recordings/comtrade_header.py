@@ -13,14 +13,14 @@ from app.formats.recordings.recording import prefix_scale
 
 DATA_TYPES = {"ASCII": None, "BINARY": "<i2", "BINARY32": "<i4", "FLOAT32": "<f4"}
 _MOST_CHANNELS = 9999
-_QUANTITIES = {"current": r"[kmuµμ]?(a|amps?|amperes?)", "voltage": r"[kmuµμ]?(v|volts?)"}
 _CLOCK_FAILURE = "F"
 
 
 @dataclass(frozen=True)
 class Analog:
     name: str
-    stated_name: str  # from its unit and phase, like "current A"; empty if they tell nothing
+    phase: str
+    unit: str
     gain: float  # with `offset`, from raw values to primary volts or amperes
     offset: float
     skew_s: float
@@ -106,10 +106,10 @@ def _analog(fields: list[str]) -> Analog:
     scale = prefix_scale(unit, "VA")
     if side.upper() == "S" and _number(primary, 0) and _number(secondary, 0):
         scale *= _number(primary) / _number(secondary)
-    quantity = next((key for key, units in _QUANTITIES.items() if re.fullmatch(units, unit, re.IGNORECASE)), None)
     return Analog(
         name,
-        f"{quantity} {phase}" if quantity and phase else "",
+        phase,
+        unit,
         scale * _number(gain),
         scale * _number(offset, 0),
         1e-6 * _number(skew, 0),

@@ -48,7 +48,8 @@ def read_scope_csv(data: bytes, sample_rate_hz: float | None = None) -> Recordin
             "the file has no time column and no clear sample interval: give the sample rate", "sample_rate_hz"
         )
     odd_cells = {name: block.odd_cells[k] for name, k in zip(channels, kept, strict=True) if k in block.odd_cells}
-    return _with_own_settings(replace(recording, odd_cells=odd_cells), block)
+    stated_units = {name: units[k] for name, k in zip(channels, kept, strict=True)}
+    return _with_own_settings(replace(recording, odd_cells=odd_cells, units=stated_units), block)
 
 
 def _with_own_settings(recording: Recording, block: Block) -> Recording:

@@ -207,3 +207,11 @@ def test_a_set_is_mapped_whole_and_never_chosen_from_two(header, chosen):
     names = header.split(",")
     recording = read(f"t,{header}\n" + rows("{t}" + ",{a}" * len(names)))
     assert obvious_mapping(recording) == dict(zip(("i_a", "i_b", "i_c"), names[chosen], strict=False))
+
+
+@pytest.mark.parametrize("header", ["U,I", "Voltage,Current", "Ua,Ia", "CH1 (V),CH2 (A)", "电压,电流"])
+def test_a_single_phase_maps_only_where_the_converter_may_have_one(header):
+    recording = read(f"t,{header}\n" + rows("{t},{a},{b}"))
+    channels = map_channels(recording, {}, three_phase=False).channels
+    np.testing.assert_array_equal([channels["u_a"], channels["i_a"]], [A, B])
+    assert obvious_mapping(recording) == {}
