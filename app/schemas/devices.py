@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
 
 from app.findings import Status
+from app.inverter.topologies import TopologyName
 from app.schemas.base import DeviceId, Kind, Strict, Text, Time
 from app.schemas.readings import Volts
 from app.schemas.waveforms import DiagnosisView
@@ -70,6 +71,9 @@ class DeviceIn(Strict, ModuleLimits):
     serial_number: Text | None = None
     installed_at: Time | None = Field(None, description="Of the first module.")
     silent_after_hours: Hours | None = Field(None, description="0 never counts the device as silent.")
+    topology: TopologyName | None = Field(
+        None, description="An inverter's bridge, by default `two_level`. A change has its captures diagnosed again."
+    )
     bench: bool | None = Field(
         None, description="True for a varistor that is a specimen: it is in no worklist, plan, alert or learning."
     )
@@ -80,6 +84,7 @@ class DeviceView(TypedDict):
 
     id: str
     kind: Kind
+    topology: TopologyName | None
     site: str | None
     cabinet: str | None
     slot: str | None

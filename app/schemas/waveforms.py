@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from app.findings import Finding
 from app.inverter.capture import MAX_SAMPLES, Capture, Quantity, Rotation
 from app.inverter.indicators import Indicators
-from app.inverter.topologies import TWO_LEVEL
+from app.inverter.topologies import TWO_LEVEL, TopologyName
 from app.inverter.verdict import Diagnosis, DiagnosisOutcome
 from app.schemas.base import Strict, Text, Time, Voided
 
@@ -49,6 +49,7 @@ class Candidate(TypedDict):
 
 class DiagnosisView(TypedDict):
     outcome: DiagnosisOutcome
+    topology: TopologyName
     label: str | None
     open_switches: list[str]
     category: str | None
@@ -61,7 +62,13 @@ class DiagnosisView(TypedDict):
     reasons: list[str]
     findings: list[Finding]
     fundamental_hz: float | None
-    model: dict[str, str]
+    model: dict[str, str] | None  # None where no classifier was used
+
+
+class IndicatorPoint(TypedDict):
+    id: str
+    at: str
+    indicators: dict[Quantity, Indicators]
 
 
 class LabelIn(Strict):
@@ -117,10 +124,11 @@ class RecordingView(TypedDict):
     notes: NotRequired[list[str]]
 
 
-def diagnosis_view(found: Diagnosis, model: dict[str, str]) -> DiagnosisView:
+def diagnosis_view(found: Diagnosis, topology: TopologyName, model: dict[str, str] | None) -> DiagnosisView:
     condition = found.condition
     return {
         "outcome": found.outcome,
+        "topology": topology,
         "label": condition.label if condition else None,
         "open_switches": list(condition.open_switches) if condition else [],
         "category": condition.category if condition else None,

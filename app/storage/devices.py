@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from app.errors import Unavailable
 from app.findings import STATUSES, Status
 from app.folding import fold, search_key
+from app.inverter.topologies import TopologyName
 from app.schemas.base import Kind
 from app.schemas.devices import DETAILS, DeviceFilter
 from app.storage import holds
@@ -52,6 +53,7 @@ class Device:
     merged_into: str | None = None
     limits: str | None = None
     silent_after_hours: float | None = None
+    stated_topology: TopologyName | None = None
     bench: bool = False
     history_complete: bool = False
     created_at: int = 0
@@ -73,6 +75,11 @@ class Device:
     revision_reason: str | None = None
     derived_revision: int = 0
     derived_reading_id: int = 0
+
+    @property
+    def topology(self) -> TopologyName:
+        """An inverter's kind of bridge."""
+        return self.stated_topology or "two_level"
 
     @property
     def is_in_fleet(self) -> bool:
@@ -122,7 +129,7 @@ class Device:
 
 _COLUMNS = [field.name for field in fields(Device)]
 EDITED_COLUMNS = ["kind", *DETAILS, "installed_at", "retired_at", "merged_into", "limits", "silent_after_hours"]
-EDITED_COLUMNS += VARISTOR_FLAGS
+EDITED_COLUMNS += ["stated_topology", *VARISTOR_FLAGS]
 _STATE = [name for name in _COLUMNS if name not in ("id", "created_at", *EDITED_COLUMNS)]
 _SELECT = sa.select(*(devices.c[name] for name in _COLUMNS))
 _BY_IDS = _SELECT.where(devices.c.id.in_(sa.bindparam("ids", expanding=True)))

@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0014"  # of the latest migration
+REVISION = "0015"  # of the latest migration
 metadata = sa.MetaData(naming_convention={"ix": "ix_%(table_name)s_%(column_0_N_name)s", "pk": "pk_%(table_name)s"})
 _JSON = sa.JSON(none_as_null=True)
 
@@ -44,6 +44,7 @@ devices = sa.Table(
     sa.Column("retired_at", sa.BigInteger),
     sa.Column("merged_into", sa.Text),  # the row then waits, under an id that no request can name, for an undo
     sa.Column("silent_after_hours", sa.Double),
+    sa.Column("stated_topology", sa.Text),  # null for an inverter that nobody has given one, which has two levels
     _required("bench", sa.Boolean, server_default=sa.false()),  # a specimen, which is no part of the fleet
     _required("history_complete", sa.Boolean, server_default=sa.false()),  # by an import marked complete
     _required("search", sa.Text, server_default=""),  # its words, folded

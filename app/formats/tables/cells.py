@@ -12,13 +12,21 @@ from typing import Any, Literal
 from app.formats.dates import DateOrder, parse_time
 
 # A small number is below 1000, so a mark in it can only be a decimal mark. A word is one of a fixed few, in any case.
-CellKind = Literal["text", "word", "integer", "number", "small_number", "flag", "verdict", "time", "json"]
+CellKind = Literal["text", "word", "integer", "number", "small_number", "flag", "verdict", "time", "json", "topology"]
 
 _NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "wahr", "ja", "vrai", "oui", "是"), True)
 _FLAGS |= dict.fromkeys(("false", "no", "n", "0", "0.0", "falsch", "nein", "faux", "non", "否"), False)
 _VERDICTS = dict.fromkeys(("pass", "passed", "ok", "合格", "通过"), True)
 _VERDICTS |= dict.fromkeys(("fail", "failed", "ng", "不合格", "不通过"), False)
+# Without spaces and punctuation. "Three-level" alone is none of them, since it may be either bridge.
+_THREE_LEVELS = r"(3l|3levels?|threelevels?|三电平)?"
+_TOPOLOGIES = {
+    "two_level": r"(2|two)(l|levels?)(vs[ic])?|[两二2]电平",
+    "npc": rf"{_THREE_LEVELS}(npc1?|itype|i型|neutralpointclamped|diodeclamped|中点[钳箝]位){_THREE_LEVELS}",
+    "t_type": rf"{_THREE_LEVELS}(ttype(npc)?|tnpc|npc2|t型){_THREE_LEVELS}",
+    "other": r"other|其[他它]",
+}
 _TWO_WAYS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([ '\u2019.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
 _PLAIN = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
@@ -95,6 +103,7 @@ def cell_reader(kind: CellKind, conventions: Conventions) -> Callable[[Any], Any
         "verdict": lambda cell: _flag(_VERDICTS.get(str(cell).lower(), cell)),
         "time": partial(_time, conventions),
         "json": lambda cell: json.loads(str(cell)),
+        "topology": _topology,
     }
     parse = parsers[kind]
 
@@ -115,6 +124,14 @@ def _flag(cell: Any) -> bool:
     if str(cell).lower() not in _FLAGS:
         raise ValueError(f"{cell!r} is neither true nor false")
     return _FLAGS[str(cell).lower()]
+
+
+def _topology(cell: Any) -> str:
+    typed = re.sub(r"[\W_]", "", str(cell).lower())
+    for name, spellings in _TOPOLOGIES.items():
+        if re.fullmatch(spellings, typed):
+            return name
+    raise ValueError(f"{cell!r} is none of {', '.join(_TOPOLOGIES)}")
 
 
 def _time(conventions: Conventions, cell: Any) -> datetime:

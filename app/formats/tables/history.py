@@ -17,7 +17,7 @@ from app.formats.tables.columns import near_miss
 from app.formats.tables.stored_rows import ModuleRows, RowStore
 from app.formats.tables.table import RowErrors, Table, TableOptions, stream_table
 from app.formats.text import Source, size_of
-from app.schemas.base import describe_invalid
+from app.schemas.base import Kind, describe_invalid
 from app.schemas.devices import DETAILS, LIMITS, DeviceIn
 from app.schemas.modules import PART_FIELDS, ModuleIn
 from app.schemas.parts import NameKind
@@ -34,6 +34,7 @@ LIMIT_COLUMNS: dict[str, CellKind] = dict.fromkeys(LIMITS, "number")
 LIMIT_COLUMNS |= {"technology": "word", "discs": "integer", "u_1ma_tolerance": "small_number"}
 _DEVICE_COLUMNS: dict[str, CellKind] = {"kind": "word", **dict.fromkeys(DETAILS, "text"), **LIMIT_COLUMNS}
 _DEVICE_COLUMNS |= {"silent_after_hours": "number", "installed_at": "time", "removal_reason": "word", "bench": "flag"}
+_DEVICE_COLUMNS |= {"topology": "topology"}
 _COLUMNS: dict[str, CellKind] = {"device_id": "text", "module": "text", **_READING_COLUMNS, **_DEVICE_COLUMNS}
 _COLUMNS |= dict.fromkeys(
     (
@@ -85,6 +86,12 @@ class FleetFile:
     modules: dict[tuple[str, str | None], FileModule] = field(default_factory=dict)  # by device and label
     columns: Sequence[str] = ()
     columns_left_out: Sequence[str] = ()
+
+    def kind_of(self, device_id: str) -> Kind:
+        """The kind that a device gets if it is new."""
+        fields = self.devices[device_id][1]
+        kind: Kind = fields.get("kind", "inverter" if "topology" in fields else "varistor")
+        return kind
 
     @property
     def readings(self) -> int:

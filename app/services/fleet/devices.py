@@ -59,6 +59,7 @@ def _view(context: Context, device: Device, silent: bool, in_force: Limits) -> D
     return {
         "id": device.id,
         "kind": device.kind,
+        "topology": None if is_varistor else device.topology,
         "site": device.site,
         "cabinet": device.cabinet,
         "slot": device.slot,

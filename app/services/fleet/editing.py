@@ -64,7 +64,7 @@ def new_device(device_id: str, kind: Kind, created_at: int) -> Device:
 def own_values(device: Device) -> Values:
     """All that people can set, as `edited` takes it."""
     values = {name: getattr(device, name) for name in ("kind", *DETAILS, "silent_after_hours")}
-    values |= {name: getattr(device, name) or None for name in VARISTOR_FLAGS}
+    values |= {name: getattr(device, name) or None for name in VARISTOR_FLAGS} | {"topology": device.stated_topology}
     return values | {"installed_at": iso_or_none(device.installed_at)} | dict(orjson.loads(device.limits or "{}"))
 
 
@@ -73,12 +73,15 @@ def edited(connection: sa.Connection, context: Context, device: Device, values: 
     result, own = replace(device, kind=values.get("kind") or device.kind), orjson.loads(device.limits or "{}")
     if result.kind != device.kind:
         require_no_history(connection, device.id)
-        own, result.latest, result.summary = {}, None, None
+        own, result.latest, result.summary, result.stated_topology = {}, None, None, None
     own = filled(own | {name: values[name] for name in LIMITS if name in values})
     if own and result.kind != "varistor":
         raise Invalid("only a varistor has this limit", next(iter(own)))
     if values.get("bench") and result.kind != "varistor":
         raise Invalid("only a varistor can be a bench specimen", "bench")
+    result.stated_topology = values.get("topology", result.stated_topology)
+    if result.stated_topology and result.kind != "inverter":
+        raise Invalid("only an inverter has a topology", "topology")
     for name in VARISTOR_FLAGS:
         setattr(result, name, result.kind == "varistor" and bool(values.get(name, getattr(device, name))))
     result.limits = orjson.dumps(own, option=orjson.OPT_SORT_KEYS).decode() if own else None

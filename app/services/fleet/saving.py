@@ -16,7 +16,9 @@ from app.storage.devices import Device
 from app.storage.modules import Module
 
 _WHICH_READINGS = attrgetter("kind", "module", "module_since")
-_FORECAST_INPUTS = attrgetter("site", "part_number", "batch", "installed_at", "limits", "silent_after_hours", "bench")
+_STATE_INPUTS = attrgetter(
+    "site", "part_number", "batch", "installed_at", "limits", "silent_after_hours", "bench", "topology"
+)
 
 
 @dataclass
@@ -51,7 +53,7 @@ def save_records(connection: sa.Connection, records: Sequence[DeviceRecord], bec
     devices.save_details(connection, [each.device for each in records])
     modules.save(connection, [row for each in records for row in each.modules])
     mark_corrected(connection, [each.device for each in records if each.moves_readings], because, history_changed=True)
-    edited = (each for each in records if _FORECAST_INPUTS(each.before) != _FORECAST_INPUTS(each.device))
+    edited = (each for each in records if _STATE_INPUTS(each.before) != _STATE_INPUTS(each.device))
     mark_corrected(connection, [each.device for each in edited if not each.moves_readings])
     _close_alerts_of_specimens(connection, [each.device for each in records if each.device.bench])
     moved = {each.device.id: each for each in records if each.before.site != each.device.site}

@@ -27,7 +27,7 @@ WORKLIST_COLUMNS = (
     *(f"{what}_{level}" for what, level in _QUANTILE_COLUMNS),
     *("as_of", "diagnosis", "reasons", "last_seen_at", "silent", "model", "trained_on"),
     *("failure_chance_30", "failure_chance_90", "failure_chance_365", "basis", "last_reading_at"),
-    "failed_unseen_chance",
+    *("failed_unseen_chance", "topology"),
 )
 
 

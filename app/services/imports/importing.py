@@ -44,7 +44,7 @@ def import_file(
     track: Track = lambda groups, *_: groups,
     complete: bool = False,
 ) -> ImportResult:
-    """A device that is not known yet is created; without a kind, as a varistor. A dry run writes nothing.
+    """A device that is not known yet is created; without a kind or topology, as a varistor. A dry run writes nothing.
 
     `complete` says that the file lists every module that served, failed ones too, so its time without failures counts.
     """

@@ -99,7 +99,7 @@ class ImportPlan:
 
     def _records(self, connection: sa.Connection, ids: Sequence[str]) -> list[DeviceRecord]:
         known, moment = devices.get_many(connection, ids), now()
-        kinds = {key: self._file.devices[key][1].get("kind", "varistor") for key in ids}
+        kinds = {key: self._file.kind_of(key) for key in ids}
         records = records_of(connection, [known.get(key) or new_device(key, kinds[key], moment) for key in ids])
         self.records |= {each.device.id: each for each in records}
         self.changes |= {key: DeviceChanges(created=key not in known) for key in ids}

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from app import metrics
 from app.errors import Conflict, NotFound
 from app.findings import Finding, finding
+from app.inference.bundle import shipped_bundle
 from app.inverter.capture import Capture
 from app.inverter.clock import latest_possible
 from app.schemas.base import ListQuery, Page
@@ -38,9 +39,9 @@ def post_capture(context: Context, who: Principal, device_id: str, submission: S
     """Diagnose and store a capture, and also return whether it is new. The slow diagnosis runs before the lock."""
     device = _inverter_for(context, who, device_id)
     if sum(map(len, submission.capture.channels.values())) > _MANY_SAMPLES:
-        view = context.in_helper(CAPTURES, _diagnose, device.part_number, submission)
+        view = context.in_helper(CAPTURES, _diagnose, device, submission)
     else:
-        view = _diagnose(context, device.part_number, submission)
+        view = _diagnose(context, device, submission)
     packed = diagnoses.pack(submission.capture)
     digest = hashlib.sha256(packed[1])
 
@@ -75,10 +76,14 @@ def post_capture(context: Context, who: Principal, device_id: str, submission: S
     return earlier is None, {"id": row.id, "captured_at": iso_or_none(row.captured_at), "diagnosis": answer}
 
 
-def _diagnose(context: Context, part_number: str | None, submission: Submission) -> DiagnosisView:
+def _diagnose(context: Context, device: Device, submission: Submission) -> DiagnosisView:
+    if device.topology != "two_level":
+        return diagnose_with(
+            None if device.topology == "other" else shipped_bundle("faults", device.topology), submission
+        )
     with context.database.read() as connection:
         fleet, by_part_number = context.bundles.live_ids(connection, "faults")
-        bundle = context.bundles.load(connection, by_part_number.get(part_number or "", fleet))
+        bundle = context.bundles.load(connection, by_part_number.get(device.part_number or "", fleet))
     return diagnose_with(bundle, submission)
 
 

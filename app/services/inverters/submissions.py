@@ -12,6 +12,7 @@ from app.formats.recordings.recording import Recording
 from app.inference.bundle import Bundle
 from app.inverter.capture import Capture
 from app.inverter.diagnosis import diagnose
+from app.inverter.topologies import TopologyName
 from app.schemas.base import printable
 from app.schemas.waveforms import CaptureDetails, DiagnosisView, diagnosis_view
 
@@ -33,7 +34,11 @@ class Submission:
 
 
 def from_recording(
-    recording: Recording, mapping: Mapping[str, str], details: CaptureDetails, files: Mapping[str, bytes] | None = None
+    recording: Recording,
+    mapping: Mapping[str, str],
+    details: CaptureDetails,
+    files: Mapping[str, bytes] | None = None,
+    topology: TopologyName = "two_level",
 ) -> Submission:
     mapped = map_channels(recording, mapping)
     captured_at = details.captured_at or recording.started_at
@@ -51,5 +56,9 @@ def from_recording(
     return Submission(capture, captured_at, details.event_id or None, tuple(mapped.notes), source)
 
 
-def diagnose_with(bundle: Bundle, submission: Submission) -> DiagnosisView:
-    return diagnosis_view(diagnose(submission.capture, bundle.classifier).noting(*submission.notes), bundle.reference)
+def diagnose_with(bundle: Bundle | None, submission: Submission) -> DiagnosisView:
+    """Diagnose a capture for the bundle's topology, or without one for the topology `other`."""
+    found = diagnose(submission.capture, bundle.classifier if bundle else None).noting(*submission.notes)
+    if bundle is None:
+        return diagnosis_view(found, "other", None)
+    return diagnosis_view(found, bundle.classifier.topology.name, bundle.reference)

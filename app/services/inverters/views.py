@@ -17,7 +17,7 @@ _STATUS_OF: dict[str, Status] = {"healthy": "ok", "fault": "failed", "unrecognis
 
 
 def stored_view(row: DiagnosisRow) -> StoredDiagnosis:
-    view: StoredDiagnosis = orjson.loads(row.body)
+    view: StoredDiagnosis = {"topology": "two_level"} | orjson.loads(row.body)
     confirmed = (
         Confirmed(label=row.label, at=iso(row.labelled_at or 0), by=row.labelled_by or "") if row.label else None
     )
@@ -37,7 +37,7 @@ def stored_view(row: DiagnosisRow) -> StoredDiagnosis:
 
 
 def effective_view(row: DiagnosisRow) -> DiagnosisView:
-    view: DiagnosisView = orjson.loads(row.body)
+    view: DiagnosisView = {"topology": "two_level"} | orjson.loads(row.body)
     if row.label is None:
         return view
     said = finding("labelled", by=row.labelled_by, label=row.label)
@@ -45,11 +45,13 @@ def effective_view(row: DiagnosisRow) -> DiagnosisView:
         return with_findings(view, last=[said])
     condition = CONDITION_OF.get(row.label)
     if condition is None:
-        return diagnosis_view(Diagnosis("unrecognised", (said,), fundamental_hz=view["fundamental_hz"]), view["model"])
+        return diagnosis_view(
+            Diagnosis("unrecognised", (said,), fundamental_hz=view["fundamental_hz"]), view["topology"], view["model"]
+        )
     found = Diagnosis(
         "fault" if condition.open_switches else "healthy", (said,), condition, (), None, view["fundamental_hz"]
     )
-    return diagnosis_view(found, view["model"])
+    return diagnosis_view(found, view["topology"], view["model"])
 
 
 def combined_view(latest: DiagnosisView, faults: Sequence[DiagnosisView]) -> DiagnosisView:
