@@ -9,7 +9,10 @@ from app.arrays import Array
 from app.errors import Invalid
 from app.findings import Finding, finding
 from app.formats.recordings.gaps import whole_channels
-from app.formats.recordings.recording import Recording, quantity_of_unit
+from app.formats.recordings.mapping_question import ask_for_mapping
+from app.formats.recordings.phase_sets import own_names, phase_sets
+from app.formats.recordings.quantities import QUANTITIES, channels_by_quantity, quantity_of_unit
+from app.formats.recordings.recording import Recording
 from app.inverter.capture import CHANNELS, CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES
 
 _UNIT_SUFFIX = re.compile(
@@ -59,9 +62,12 @@ def obvious_channel(name: str, known: Mapping[str, tuple[str, int]] = _KNOWN) ->
     """The channel that a name such as Uab, V(a,b), "IL1 [A]", "Phase A current" or "J2 -VA" means, and its sign."""
     if _NO_WAVEFORM.search(name.lower()):
         return None
-    # What looks like a unit may be the phase, as in "Current (A)".
-    spellings = (*_spellings(split_unit(name)[0].lower()), *_spellings(name.lower()))
-    meaning = next((known[each] for each in spellings if each in known), None)
+    meanings = [known[each] for each in _spellings(split_unit(name)[0].lower()) if each in known]
+    # What looks like a unit may be the phase, as in "Current (A)", but never a second one, as in "U_W (V)".
+    meanings += [
+        known[each] for each in _spellings(name.lower()) if each in known and known[each][0] not in LINE_VOLTAGES
+    ]
+    meaning = meanings[0] if meanings else None
     return (meaning[0], -meaning[1]) if meaning and name.strip().startswith("-") else meaning
 
 
@@ -89,7 +95,7 @@ def map_channels(recording: Recording, mapping: Mapping[str, str], three_phase: 
     """By the mapping given, or else the obvious one. A minus before a file's channel inverts it."""
     chosen = mapping or obvious_mapping(recording, three_phase)
     if not chosen:
-        raise _ask_for_mapping(recording)
+        raise ask_for_mapping(recording, three_phase)
     found = {channel: _find(recording, source) for channel, source in chosen.items()}
     if len({name for name, _ in found.values()}) < len(found):
         raise Invalid("two channels are mapped to the same one of the file", "channel")
@@ -110,33 +116,50 @@ def _find(recording: Recording, source: str) -> tuple[str, int]:
 
 
 def obvious_mapping(recording: Recording, three_phase: bool = True) -> dict[str, str]:
-    """By the channels' names, and the phases that the file states. Empty unless they leave no doubt."""
-    # The number that tells two equal names apart is not a phase.
-    own = {
-        name: base if (base := name.rpartition(" #")[0]) in recording.channels else name for name in recording.channels
-    }
+    """By names that tell by themselves, else the phases that the file states, else the `phase_sets`.
+
+    Unless the converter is known to be `three_phase`, a file's only voltage and only current map too. Empty if there is
+    any doubt.
+    """
     stated = {
-        name: f"{quantity[:-1]} {phase}"
+        name: f"{quantity.removesuffix('s')} {phase}"
         for name, phase in recording.phases.items()
         if (quantity := quantity_of_unit(recording.units[name]))
     }
-    by_name, by_phase = _mapping_by(own), _mapping_by(stated)
+    by_name, by_phase = _mapping_by(own_names(recording)), _mapping_by(stated)
     named = {source: channel for channel, source in by_name.items()}
     # A line voltage is often filed under its first phase, so u_ab and u_a agree.
     if any(not named.get(source, channel).startswith(channel) for channel, source in by_phase.items()):
         return {}
-    return by_name or by_phase or ({} if three_phase else _single_phase(recording))
+    mapping = by_name or by_phase or _mapping_by_sets(recording)
+    return mapping if three_phase else _with_single_phases(recording, mapping)
 
 
-def _single_phase(recording: Recording) -> dict[str, str]:
-    claims = defaultdict(list)
-    for name in recording.channels:
-        base = split_unit(name)[0]
-        if meaning := obvious_channel(name) or obvious_channel(f"{base} a"):
-            claims[f"{meaning[0][0]}_a"].append(name)
-        elif quantity := quantity_of_unit(recording.units.get(name, "")):
-            claims["i_a" if quantity == "currents" else "u_a"].append(name)
-    return {channel: names[0] for channel, names in claims.items() if max(map(len, claims.values())) == 1}
+def _mapping_by_sets(recording: Recording) -> dict[str, str]:
+    sets = phase_sets(recording)
+    mapping: dict[str, str] = {}
+    for quantity in QUANTITIES:
+        usable = [each for each in sets if each.quantity == quantity and each.is_usable_as(quantity)]
+        if len(usable) > 1 or not all(each.is_sure for each in usable):
+            return {}
+        mapping |= usable[0].mapping(quantity) if usable else {}
+    # A channel outside the sets may have as good a claim to a place.
+    used = {name for source in mapping.values() for name in (source, source.removeprefix("-"))}
+    others = (obvious_channel(own) for name, own in own_names(recording).items() if name not in used)
+    return {} if any(meaning and meaning[0] in mapping for meaning in others) else mapping
+
+
+def _with_single_phases(recording: Recording, mapping: dict[str, str]) -> dict[str, str]:
+    names = channels_by_quantity(recording)
+    used = {source.removeprefix("-") for source in mapping.values()}
+    left = {
+        channel: theirs
+        for channel, theirs in (("u_a", names["voltages"]), ("i_a", names["currents"]))
+        if theirs and used.isdisjoint(theirs) and not any(each[0] == channel[0] for each in mapping)
+    }
+    if any(len(theirs) > 1 for theirs in left.values()):
+        return mapping
+    return mapping | {channel: theirs[0] for channel, theirs in left.items()}
 
 
 def _mapping_by(descriptions: Mapping[str, str]) -> dict[str, str]:
@@ -150,14 +173,3 @@ def _mapping_by(descriptions: Mapping[str, str]) -> dict[str, str]:
     )
     chosen = (phase if len(phase) == 3 and len(line) < 2 else line) + (current if len(current) > 1 else [])
     return {channel: claims[channel][0] for channel in chosen if all(len(claims[each]) == 1 for each in chosen)}
-
-
-def _ask_for_mapping(recording: Recording) -> Invalid:
-    pairs = zip(LINE_VOLTAGES[:2], recording.channels, strict=False)
-    example = " ".join(f'--channel "{channel}={name}"' for channel, name in pairs)
-    return Invalid(
-        f"cannot tell which channel is which; the file has {', '.join(recording.channels)}. "
-        f"Map them to {', '.join(CHANNELS)}",
-        "channel",
-        f"like {example}; in an upload, one form field named channel for each",
-    )

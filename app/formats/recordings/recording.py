@@ -1,19 +1,17 @@
 """What a recording holds, whichever instrument wrote it."""
 
-import re
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from app.arrays import Array
 from app.errors import Invalid, TooLarge
 from app.findings import Finding
-from app.inverter.capture import MAX_SAMPLES, Quantity, Rotation
+from app.inverter.capture import MAX_SAMPLES, Rotation
 from app.schemas.waveforms import RecordingView
 from app.wording import reasons
 
 MAX_VALUES = 16_000_000
 _PREFIXES = {"G": 1e9, "M": 1e6, "k": 1e3, "K": 1e3, "m": 1e-3, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "n": 1e-9, "p": 1e-12}
-_UNITS: dict[Quantity, str] = {"currents": r"[kmuµμ]?(a|amps?|amperes?)", "voltages": r"[kmuµμ]?(v|volts?)"}
 
 
 @dataclass(frozen=True)
@@ -55,10 +53,6 @@ def prefix_scale(unit: str, bases: str) -> float:
     """1e-3 for mV, if V is among the first letters in `bases`."""
     unit = unit.strip()
     return _PREFIXES.get(unit[0], 1.0) if len(unit) > 1 and unit[1].lower() in bases.lower() else 1.0
-
-
-def quantity_of_unit(unit: str) -> Quantity | None:
-    return next((quantity for quantity, units in _UNITS.items() if re.fullmatch(units, unit, re.IGNORECASE)), None)
 
 
 def named(names: list[str], columns: list[Array]) -> dict[str, Array]:

@@ -127,7 +127,14 @@ def _headings(block: Block) -> tuple[list[str], list[str]]:
             is_setting = re.fullmatch(r"(trace|channel|signal).?names?|source|label", cells[0], re.IGNORECASE)
             names = ["", *cells[1:]] if is_setting else cells
             break
-    return names, [split_unit(name)[1] or unit for name, unit in zip(names, units, strict=True)]
+    return names, [_unit_after(name, names) or unit for name, unit in zip(names, units, strict=True)]
+
+
+def _unit_after(name: str, names: list[str]) -> str:
+    """Between `Motor R` and `Motor T`, the end of `Motor S` is a phase and not seconds."""
+    unit = split_unit(name)[1]
+    is_phase = unit in ("s", "S") and ("r" if unit == "s" else "R").join(name.rsplit(unit, 1)) in names
+    return "" if is_phase else unit
 
 
 def _is_time(name: str, unit: str) -> bool:
