@@ -1,29 +1,28 @@
-"""A device's own page."""
+"""A device's own page, and an inverter's report for the repair shop."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import Query, Response
 
 from app.api.admission import Call, needs
-from app.api.routing import VaristorId
-from app.dashboard.capture_charts import capture_charts, vector_paths
+from app.api.routing import InverterId, VaristorId
+from app.dashboard.inverter_values import inverter_values
 from app.dashboard.rendering import render
 from app.dashboard.routing import PAGE_SIZE, page_router
+from app.dashboard.shop_report import shop_report
 from app.dashboard.varistor_values import varistor_values
-from app.inverter.topologies import TWO_LEVEL
 from app.schemas.alerts import AlertQuery, AlertSelection
 from app.schemas.base import Cursor, ListQuery
-from app.schemas.devices import DeviceView
 from app.schemas.events import EventQuery
 from app.services import events
 from app.services.alerts import operator_actions
 from app.services.fleet import devices, merging, work_orders
 from app.services.ids import new_id
-from app.services.inverters import captures, repairs
 from app.services.offload import offload_if_large
 
 router = page_router()
 _TIMELINE = 15
+CaptureId = Annotated[str | None, Query(pattern=r"^[0-9a-f]{1,32}$")]
 
 
 @router.get("/devices/{device_id}")
@@ -33,7 +32,7 @@ def device_page(
     device_id: VaristorId,
     module: Annotated[int | None, Query(ge=1)] = None,
     skip: Annotated[int, Query(ge=0)] = 0,
-    capture: Annotated[str | None, Query(pattern=r"^[0-9a-f]{1,32}$")] = None,
+    capture: CaptureId = None,
     cursor: Cursor = None,
     axis: Literal["time", "surges"] | None = None,
 ) -> Response:
@@ -42,7 +41,7 @@ def device_page(
     values = (
         offload_if_large(context, [device_id], varistor_values, who, device, module, skip, axis, PAGE_SIZE)
         if device["kind"] == "varistor"
-        else _inverter(call, device, capture, cursor)
+        else inverter_values(context, who, device, capture, ListQuery(limit=PAGE_SIZE, cursor=cursor))
     )
     states: tuple[AlertSelection, ...] = ("open", "shelved")
     pages = (
@@ -61,18 +60,8 @@ def device_page(
     )
 
 
-def _inverter(call: Call, device: DeviceView, capture_id: str | None, cursor: str | None) -> dict[str, Any]:
-    page = captures.list_diagnoses(call.context, call.who, device["id"], ListQuery(limit=PAGE_SIZE, cursor=cursor))
-    capture_id = capture_id or next((each["id"] for each in page["items"] if not each["voided"]), None)
-    shown, capture = (
-        captures.get_capture(call.context, call.who, device["id"], capture_id) if capture_id else (None, None)
-    )
-    return {
-        "page": page,
-        "cursor": cursor,
-        "shown": shown,
-        "labels": TWO_LEVEL.classes,
-        "capture_charts": capture_charts(capture, shown) if capture and shown else [],
-        "paths": vector_paths(capture, shown) if capture and shown else {},
-        "repairs": repairs.list_repairs(call.context, call.who, device["id"]),
-    }
+@router.get("/devices/{device_id}/report")
+@needs("read")
+def shop_report_page(call: Call, device_id: InverterId, capture: CaptureId = None) -> Response:
+    device = devices.get_device(call.context, call.who, device_id)
+    return render(call, "shop_report.html", device=device, **shop_report(call.context, call.who, device, capture))

@@ -1,8 +1,6 @@
 // A form with data-api is sent to the REST API. Answers are only ever shown as text.
 "use strict";
 
-const CHANNELS = ["u_ab", "u_bc", "u_ca", "u_a", "u_b", "u_c", "i_a", "i_b", "i_c"];
-
 function say(form, text, isError) {
   const message = form.querySelector("output") ?? form.appendChild(document.createElement("output"));
   message.className = isError ? "error" : "notice";
@@ -41,14 +39,11 @@ function inWords(form, error) {
 }
 
 // A browser cannot read a file that was saved again after it was chosen.
-async function requireUnchangedFiles(form) {
-  for (const field of form.querySelectorAll("[type=file]")) {
-    try {
-      for (const file of field.files) await file.slice(0, 1).arrayBuffer();
-    } catch {
-      forgetFile(field);
-      throw new Error("The file has changed since you chose it. Choose it again.");
-    }
+async function requireUnchanged(files) {
+  try {
+    for (const file of files) await file.slice(0, 1).arrayBuffer();
+  } catch {
+    throw new Error("The file has changed since you chose it. Choose it again.");
   }
 }
 
@@ -133,9 +128,11 @@ function addressOf(options, fields) {
 async function check(form, fields) {
   const box = [...form.elements].find((field) => field.type === "checkbox");
   if (box && !ticked(form, box.name).length) throw new Error("Tick at least one first.");
-  await requireUnchangedFiles(form);
-  if (form.querySelector("[data-mapping] select") && !fields.some(([name]) => name === "channel")) {
-    throw new Error("No channel is in use. Say which of the file's channels is which voltage or current.");
+  for (const field of form.querySelectorAll("[type=file]")) {
+    await requireUnchanged(field.files).catch((error) => {
+      forgetFile(field);
+      throw error;
+    });
   }
 }
 
@@ -173,32 +170,6 @@ async function submit(form, button) {
   }
 }
 
-async function listChannels(form) {
-  const mapping = form.querySelector("[data-mapping]");
-  mapping.replaceChildren(mapping.querySelector("legend"));
-  mapping.hidden = true;
-  try {
-    const fields = filledFields(form).filter(([name]) => name === "file" || name === "sample_rate_hz");
-    const recording = await call("POST", `${form.dataset.api}/channels`, asFormData(fields));
-    for (const name of recording.channels) {
-      const select = Object.assign(document.createElement("select"), { name: "channel" });
-      select.add(new Option("not used", ""));
-      for (const sign of ["", "-"]) {
-        for (const channel of CHANNELS) {
-          const chosen = recording.mapping[channel] === sign + name;
-          select.add(new Option(sign ? `${channel}, inverted` : channel, `${channel}=${sign}${name}`, chosen, chosen));
-        }
-      }
-      mapping.appendChild(document.createElement("label")).append(name, select);
-    }
-    mapping.hidden = false;
-    const start = recording.started_at ? `, from ${recording.started_at.replace("T", " ")}` : "";
-    say(form, [`${recording.samples} samples at ${recording.sample_rate_hz} S/s${start}`, ...(recording.notes ?? [])].join("\n"));
-  } catch (error) {
-    say(form, inWords(form, error), true);
-  }
-}
-
 document.addEventListener("submit", (event) => {
   if (!event.target.dataset.api) return;
   event.preventDefault();
@@ -206,7 +177,6 @@ document.addEventListener("submit", (event) => {
 });
 
 document.addEventListener("change", ({ target }) => {
-  if ("listsChannels" in target.dataset || target.name === "sample_rate_hz") listChannels(target.form);
   target.form?.querySelector("[data-preview]")?.setAttribute("hidden", "");
   if (target.closest("[data-asks-complete]")) target.form.querySelector("button").click(); // for a preview with the answer
 });

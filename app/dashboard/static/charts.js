@@ -9,6 +9,7 @@ const STYLES = {
   phase0: { stroke: "#15263c", width: 1.5 },
   phase1: { stroke: "#b45309", width: 1.5, dash: [8, 3] },
   phase2: { stroke: "#1660a8", width: 1.5, dash: [2, 3] },
+  right: { stroke: "#6b7788", scale: "right", paths: () => null, points: { show: true, size: 9, width: 1.5, fill: "#ffffff00" } },
 };
 
 const MARKERS = { dashed: "dashed", phase1: "dashed", limit: "dotted", phase2: "dotted" };
@@ -17,7 +18,10 @@ const WHOLE = { incrs: [...Array(10).keys()].flatMap((power) => [1, 2, 5].map((s
 
 const short = (_plot, value) => (value == null ? "–" : String(Number(value.toPrecision(5))));
 
-// Behind the lines: the periods that decided a diagnosis, and its onset.
+// Or the noise of a steady value would fill the chart.
+const fromZero = (_plot, _lowest, highest) => [0, 1.15 * highest || 1];
+
+// Behind the lines: the periods that decided a diagnosis and its onset, or the capture that the page shows.
 function drawMarks(plot, { shade, onset }) {
   const fill = (colour, from, to) => {
     plot.ctx.fillStyle = colour;
@@ -30,26 +34,46 @@ function drawMarks(plot, { shade, onset }) {
   plot.ctx.restore();
 }
 
-for (const element of document.querySelectorAll("[data-chart]")) {
+function drawChart(element) {
   const chart = JSON.parse(element.dataset.chart);
   const edges = chart.series.flatMap((line, index) => (line.style === "edge" ? [index + 1] : []));
   const size = () => ({ width: element.clientWidth, height: element.clientWidth > 700 ? 300 : 220 });
   const decades = (_plot, ticks) => ticks.map((tick) => (tick == null ? "" : tick.toExponential(0)));
+  const numbers = (plot, ticks) => ticks.map((tick) => short(plot, tick));
+  // With `moments`, x counts captures, and these are their times.
+  const moment = (place, length) => (chart.moments[place] ? CLOCK.format(new Date(chart.moments[place])).slice(0, length) : "");
   const plot = new uPlot({
     ...size(),
-    scales: { x: { time: Boolean(chart.time), distr: chart.logX ? 3 : 1 } },
+    scales: {
+      x: { time: Boolean(chart.time), distr: chart.logX ? 3 : 1, ...(chart.moments && { range: (_plot, first, last) => [first - 0.5, last + 0.5] }) },
+      ...(chart.moments && { y: { range: fromZero }, right: { range: fromZero } }),
+    },
     axes: [
-      { label: chart.xLabel, size: 32, ...(chart.logX && { values: decades }), ...(chart.time && { values: "{YYYY}-{MM}-{DD}", space: 90 }), ...(chart.wholeX && WHOLE) },
-      { label: chart.yLabel, size: 60, ...(chart.wholeY ? WHOLE : { values: (plot, ticks) => ticks.map((tick) => short(plot, tick)) }) },
+      {
+        label: chart.xLabel,
+        size: 32,
+        ...(chart.logX && { values: decades }),
+        ...(chart.time && { values: "{YYYY}-{MM}-{DD}", space: 90 }),
+        ...(chart.wholeX && WHOLE),
+        ...(chart.moments && { ...WHOLE, values: (_plot, ticks) => ticks.map((tick) => moment(tick, 10)), space: 90 }),
+      },
+      { label: chart.yLabel, size: 60, ...(chart.wholeY ? WHOLE : { values: numbers }) },
+      ...(chart.rightLabel ? [{ label: chart.rightLabel, scale: "right", side: 1, size: 44, stroke: STYLES.right.stroke, grid: { show: false }, values: numbers }] : []),
     ],
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), ZONE),
     legend: { markers: { dash: (_plot, index) => MARKERS[chart.series[index - 1].style] ?? "solid" } },
     hooks: { drawAxes: [(plot) => drawMarks(plot, chart)] },
     bands: edges.length ? [{ series: edges, fill: "#1660a822" }] : [],
     series: [
-      { label: chart.xLabel, value: chart.time ? "{YYYY}-{MM}-{DD}" : short },
-      ...chart.series.map((line) => ({ label: line.label, value: short, spanGaps: true, points: { show: false }, ...STYLES[line.style] })),
+      { label: chart.xLabel, value: chart.time ? "{YYYY}-{MM}-{DD}" : chart.moments ? (_plot, place) => moment(place, 16) || "–" : short },
+      ...chart.series.map((line) => ({ label: line.label, value: short, spanGaps: true, points: chart.moments ? { size: 4 } : { show: false }, ...STYLES[line.style] })),
     ],
   }, [chart.x, ...chart.series.map((line) => line.values)], element);
   new ResizeObserver(() => plot.setSize(size())).observe(element);
 }
+
+function drawCharts() {
+  document.querySelectorAll("[data-chart]:empty").forEach(drawChart);
+}
+
+drawCharts();

@@ -1,56 +1,16 @@
 """The dashboard in real Chromium, on a small simulated fleet."""
 
 import os
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from app.services.access import tokens
-from tests.support import ROOT, Api, day, decline, require, waveform
+from tests.app.dashboard.browsing import HOSTILE, press, sign_in
+from tests.support import ROOT, day, decline, waveform
 from training.demo import build_demo
 
 pytestmark = pytest.mark.only("sqlite")
-HOSTILE = "<img src=x onerror=alert(1)>'\"</script>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = os.environ.get("SURGEWATCH_TEST_CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
-    require(program, "Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
-
-
-@pytest.fixture
-def server(start):
-    with start() as server:
-        yield server
-
-
-@pytest.fixture
-def api(server, token):
-    return Api(server.client(token))
-
-
-@pytest.fixture
-def page(browser, server):
-    """Fails the test on a script error, a blocked resource, or a request to anywhere else."""
-    page, faults = browser.new_page(base_url=server.address), []
-    page.on("pageerror", faults.append)
-    page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-    page.on("request", lambda request: request.url.startswith((server.address, "data:")) or faults.append(request.url))
-    page.on("dialog", lambda dialog: faults.append("alert") if dialog.type == "alert" else dialog.accept("a slip"))
-    yield page
-    page.close()
-    assert faults == []
-
-
-def sign_in(page, token, path="/"):
-    page.goto(path)
-    page.get_by_label("Token").fill(token)
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
 
 
 def test_from_an_empty_fleet_to_a_filtered_worklist(page, token):
@@ -175,11 +135,6 @@ def test_every_page_fits_a_phone_and_a_small_desk_and_a_viewer_has_no_buttons(pa
 def test_the_api_page_needs_no_internet(page):
     page.goto("/docs")
     expect(page.get_by_text("/v1/measurements").first).to_be_visible()
-
-
-def press(page, name, then):
-    page.get_by_role("button", name=name, exact=True).first.click()
-    expect(page.locator("main")).to_contain_text(then, timeout=20_000)
 
 
 def test_correcting_a_varistors_record(page, api, token):

@@ -1,0 +1,55 @@
+"""What the drawing of a bridge says of each of its parts. `templates/bridge.html` draws it."""
+
+from typing import Literal, NamedTuple
+
+from app.inverter.topologies import CONDITION_OF, TOPOLOGIES, Topology, TopologyName
+from app.schemas.waveforms import DiagnosisView
+
+Mark = Literal["open", "maybe", "unknown", ""]
+
+
+class MarkedBridge(NamedTuple):
+    topology: Topology
+    marks: dict[str, Mark]  # by the part's name
+    summary: str  # the marks in words
+
+
+def marked_bridge(name: TopologyName, diagnosis: DiagnosisView | None) -> MarkedBridge | None:
+    """Mark what is open and what may be. With neither, all is unknown unless it is healthy. `other` has no drawing."""
+    if name == "other":
+        return None
+    topology = TOPOLOGIES[name]
+    parts = [part for leg in topology.legs for part in leg]
+    named, suspects = (diagnosis["open_switches"], _suspects(diagnosis)) if diagnosis else ([], set())
+    opened = [part for part in parts if part in named]
+    doubted = [part for part in parts if part in suspects and part not in named]
+    said = [f"Open: {', '.join(opened)}."] if opened else []
+    if doubted:
+        places = {topology.place(part) for part in doubted}
+        where = " (leg {}, {} side)".format(*places.pop()) if len(places) == 1 else ""
+        said.append(f"Suspected, not certain: {', '.join(doubted)}{where}.")
+    is_healthy = diagnosis is not None and diagnosis["outcome"] == "healthy"
+    rest: Mark = "" if said or is_healthy else "unknown"
+    return MarkedBridge(
+        topology,
+        {part: "open" if part in opened else "maybe" if part in doubted else rest for part in parts},
+        " ".join(said) or ("No open switch was found." if is_healthy else "The state of its switches is not known."),
+    )
+
+
+def _suspects(diagnosis: DiagnosisView) -> set[str]:
+    labels = [each["label"] for each in diagnosis["candidates"]] if diagnosis["outcome"] == "ambiguous" else []
+    for each in diagnosis["findings"]:
+        match each:
+            case {"code": "further_fault", "values": {"labels": [*named]}}:
+                labels += named
+            case {"code": "leg_and_side", "values": {"parts": [*named]}}:
+                labels += named
+            case {"code": "clamp_diode", "values": {"diode": str(diode)}}:
+                labels.append(diode)
+    return {part for label in labels for part in _parts_of(label)}
+
+
+def _parts_of(label: str) -> tuple[str, ...]:
+    """A clamp diode is no condition, and stands for itself."""
+    return CONDITION_OF[label].open_switches if label in CONDITION_OF else (label,)
