@@ -90,7 +90,10 @@ def _rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
 def _layout(tail: list[str]) -> tuple[str, list[int]]:
     """The delimiter under which the last lines are most wholly numbers, and the columns that hold them."""
     best: tuple[tuple[bool, float], str, list[int]] = ((False, 0.0), "", [])
-    for delimiter in _DELIMITERS:
+    text = "".join(tail)
+    # Delimiters that do not occur all leave the lines whole, so one of them is enough.
+    absent = [delimiter for delimiter in _DELIMITERS if delimiter not in text and delimiter != " "]
+    for delimiter in (each for each in _DELIMITERS if each not in absent[1:]):
         rows = list(_rows(tail, delimiter))
         cells = [
             (place, number(cell))
@@ -104,6 +107,8 @@ def _layout(tail: list[str]) -> tuple[str, list[int]]:
         merit = (len(columns) > 1, round(share, 1))
         if columns and share and merit > best[0]:
             best = (merit, delimiter, columns)
+        if best[0] == (True, 1.0):
+            break
     if not best[2]:
         raise Invalid("found no columns of numbers: expected an oscilloscope or simulator CSV, or COMTRADE", "file")
     return best[1], best[2]
@@ -115,6 +120,14 @@ def _read(rows: Iterator[list[str]], columns: list[int], first_is_blank: bool) -
     whole = 0  # how many of the values come before what may yet turn out to be a footer
     stray: str | None = None
     for line, row in enumerate(rows, start=1):
+        if values and not stray:  # nearly every row is plain numbers, and needs none of the care below
+            try:
+                values.fromlist([float(row[place].replace(",", ".")) for place in columns])
+            except (ValueError, IndexError):
+                pass
+            else:
+                whole = len(values)
+                continue
         if not "".join(row).strip():
             continue
         cells = [row[place] if place < len(row) else "" for place in columns]
