@@ -18,6 +18,7 @@ from app.formats.text import decode
 from app.schemas.waveforms import CaptureDetails
 
 _SECONDS = re.compile(r"(milli|micro|nano|[munpµμ])?(s|se[ck]s?|seconds?|sekunden?|秒)", re.IGNORECASE)
+_TIME_WITH_UNIT = re.compile(rf"[-+.,\de]*\d ?{_SECONDS.pattern}", re.IGNORECASE)
 _LONG_UNIT = re.compile(r"min(utes?)?|h|hours?", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[]?([kmuµμ]?(v|volts?|a|amps?|amperes?)|sequence|index)[)\]]?", re.IGNORECASE)
 _TIME_NAME = re.compile(
@@ -43,6 +44,12 @@ def read_scope_csv(data: bytes, sample_rate_hz: float | None = None) -> Recordin
         recording = _by_time_column(block, timing, unit, channels, sample_rate_hz)
     elif rate := _stated_rate(block) or sample_rate_hz:
         recording = require_agreement(Recording(rate, channels), sample_rate_hz)
+    elif cell := next(filter(_TIME_WITH_UNIT.fullmatch, map(str.strip, block.first_row)), None):
+        raise Invalid(
+            f"times such as {cell[:40]!r} have their unit in each cell: keep it in the heading alone, "
+            "or give the sample rate",
+            "sample_rate_hz",
+        )
     else:
         raise Invalid(
             "the file has no time column and no clear sample interval: give the sample rate", "sample_rate_hz"
