@@ -14,9 +14,9 @@ COMMANDS = {
     "serve": ("operate:serve", "Serve the API and the dashboard."),
     "migrate": ("operate:migrate", "Create or upgrade the database's schema."),
     "backup": ("operate:backup", "Copy a SQLite database consistently, while the service runs."),
-    "forecast": ("files:forecast", "Forecast each device of a history file."),
-    "channels": ("files:channels", "Show what a COMTRADE or CSV recording holds."),
-    "diagnose": ("files:diagnose", "Name the open transistors in a COMTRADE or CSV recording."),
+    "forecast": ("forecast:forecast", "Forecast each device of a history file."),
+    "channels": ("recordings:channels", "Show what a COMTRADE or CSV recording holds."),
+    "diagnose": ("recordings:diagnose", "Name the open transistors in COMTRADE or CSV recordings."),
     "backtest": (
         "backtest:backtest",
         "Forecast from what was known on a date, and compare with what has happened since.",

@@ -1,0 +1,54 @@
+"""The recordings among the files and folders that a command was given."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+# A .txt may be a recording too, but in a folder it is more often a note.
+RECORDING_SUFFIXES = (".csv", ".tsv", ".json", ".cfg", ".dat", ".cff")
+_BESIDE_CFG = (".dat", ".hdr", ".inf")
+
+
+class Found(NamedTuple):
+    files: list[Path]
+    skipped: list[Path]
+
+
+def find_files(paths: Iterable[Path], suffixes: Collection[str] = RECORDING_SUFFIXES) -> Found:
+    """List the files given, and those with one of the `suffixes` in and below the folders, each once.
+
+    A cfg stands for its whole COMTRADE record. Hidden files are passed over, and other files in folders are `skipped`.
+    A path that cannot be read is among the `files`, so that opening it tells why.
+    """
+    seen: dict[str, Path] = {}
+    wanted = set()
+    for given in paths:
+        for path, is_wanted in _walk(given, suffixes):
+            seen.setdefault(real := os.path.realpath(path), path)
+            if is_wanted:
+                wanted.add(real)
+    headers = {real.lower() for real in seen if real.lower().endswith(".cfg")}
+    found = Found([], [])
+    for real, path in seen.items():
+        if path.suffix.lower() not in _BESIDE_CFG or str(Path(real).with_suffix(".cfg")).lower() not in headers:
+            (found.files if real in wanted else found.skipped).append(path)
+    return found
+
+
+def _walk(path: Path, suffixes: Collection[str]) -> Iterator[tuple[Path, bool]]:
+    """Each file, and whether to read it."""
+    try:
+        with os.scandir(path) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+    except OSError:  # a file, or a folder that is closed to this user
+        yield path, True
+        return
+    for entry in entries:
+        inner = path / entry.name
+        if entry.name.startswith("."):
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            yield from _walk(inner, suffixes)
+        else:
+            yield inner, inner.suffix.lower() in suffixes and entry.is_file()
