@@ -113,7 +113,10 @@ def closed_loop() -> None:
 def own_simulation() -> None:
     """On drives and grids of another seed than training's."""
     drives = [
-        each for batch in (0, 2, 4) for each in batch_examples(2027, batch, 600) if len(each.capture.channels) > 1
+        each
+        for batch in (0, 2, 4)
+        for each in batch_examples(TWO_LEVEL, 2027, batch, 600)
+        if len(each.capture.channels) > 1
     ]
     results = _diagnosed(each for each in drives if each.label != "other")
     rows = [
@@ -128,7 +131,7 @@ def own_simulation() -> None:
     rows = [[len(each), *map(percent, each.mean(axis=0))] for each in bands]
     print_table("Their confidence", ["Diagnoses", "Mean confidence", "First candidate right"], rows)
     foreign = {"shorted or three open switches": [each for each in drives if each.label == "other"]}
-    foreign["grid events"] = list(batch_examples(2027, SOURCES.index("grid"), 600))
+    foreign["grid events"] = list(batch_examples(TWO_LEVEL, 2027, SOURCES.index("grid"), 600))
     rows = [
         [name, len(some), percent(sum(found.shows_a_fault for _, found in _diagnosed(some)) / len(some))]
         for name, some in foreign.items()

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from app.inverter.capture import CURRENTS, LINE_VOLTAGES
-from app.inverter.topologies import TWO_LEVEL
+from app.inverter.topologies import TOPOLOGIES
 from app.times import DAY, iso, now
 from benchmarks.outside_data import DATA
 from benchmarks.rig import SURGEWATCH
@@ -48,22 +48,21 @@ def decline(count, life=60, days_apart=None):
 
 
 @cache
-def _bridge(fault_at):
-    runs = simulate(
-        ideal_drives(len(TWO_LEVEL.labels), 0.6), list(TWO_LEVEL.labels), periods=9, settle=1, fault_at=fault_at
-    )
-    return runs.reshape(len(TWO_LEVEL.labels), 6, 9 * PER_PERIOD, -1).mean(axis=3).astype(float)
+def _bridge(fault_at, topology):
+    labels = list(topology.classes[:-1])
+    runs = simulate(ideal_drives(len(labels), 0.6), labels, periods=9, settle=1, fault_at=fault_at, topology=topology)
+    return dict(zip(labels, runs.reshape(len(labels), 6, 9 * PER_PERIOD, -1).mean(axis=3).astype(float), strict=True))
 
 
-def bridge(label, names=LINE_VOLTAGES, periods=3, fault_at=-np.inf):
+def bridge(label, names=LINE_VOLTAGES, periods=3, fault_at=-np.inf, topology="two_level"):
     """Simulated channels at 50 Hz, with 1 % of noise."""
-    rows = 600 * _bridge(fault_at)[TWO_LEVEL.labels.index(label), :, : round(periods * PER_PERIOD)]
+    rows = 600 * _bridge(fault_at, TOPOLOGIES[topology])[label][:, : round(periods * PER_PERIOD)]
     rows = rows + np.random.default_rng(0).normal(0, 3, rows.shape)
     return {name: row for name, row in zip((*LINE_VOLTAGES, *CURRENTS), rows, strict=True) if name in names}
 
 
-def waveform(label, names=LINE_VOLTAGES, **fields):
-    channels = {name: row.round(2).tolist() for name, row in bridge(label, names).items()}
+def waveform(label, names=LINE_VOLTAGES, topology="two_level", **fields):
+    channels = {name: row.round(2).tolist() for name, row in bridge(label, names, topology=topology).items()}
     return {"sample_rate_hz": RATE, "channels": channels, **fields}
 
 

@@ -10,6 +10,7 @@ import typer
 
 from app.cli import base, common
 from app.formats.tables.table import TableOptions
+from app.inverter.topologies import TOPOLOGIES, BridgeName
 from app.varistor.reading import MAX_ALPHA, Limits
 from training.field.command import field
 from training.options import Out, Seed, Steps, prepare, save
@@ -83,18 +84,19 @@ def faults(
         Path | None, typer.Option(help="A table of your own captures, with the columns file and label.")
     ] = None,
     seed: Seed = 1,
-    runs: Annotated[int, typer.Option(min=600, help="Drives to simulate; fewer for a quick try.")] = 224_000,
+    topology: Annotated[BridgeName, typer.Option(help="The kind of bridge.")] = "two_level",
+    runs: Annotated[int | None, typer.Option(min=600, help="Drives to simulate; fewer for a quick try.")] = None,
     epochs: Annotated[int, typer.Option(min=1)] = 20,
     ignore_column: common.IgnoreOption = None,
 ) -> None:
     """Train the open-switch classifier."""
     from training.inverter.own_captures import read_examples
 
-    own = read_examples(captures, ignore_column or ()) if captures else []
+    own = read_examples(captures, TOPOLOGIES[topology], ignore_column or ()) if captures else []
     prepare(out)
-    from training.inverter.train import train_faults
+    from training.inverter.train import RUNS, train_faults
 
-    bundle = train_faults(runs, epochs, seed, own)
+    bundle = train_faults(TOPOLOGIES[topology], runs or RUNS[topology], epochs, seed, own)
     scores = bundle.manifest.scores
     groups = {"simulated": "simulated", "held_out": "own, held out", "held_out_shipped": "own, held out, shipped model"}
     rows = {f"{title}: {view}": each for key, title in groups.items() for view, each in scores.get(key, {}).items()}

@@ -102,6 +102,12 @@ def verdict(topology: Topology, chances: Array, signal: Signal, rotation: Rotati
         chances = chances - excess * (np.arange(len(chances)) == HEALTHY)
         chances[look_alikes] += excess / len(look_alikes)
     best = int(chances[: len(topology.labels)].argmax())
+    if (
+        chances[likeliest := int(chances.argmax())] >= CONFIDENT
+        and topology.classes[likeliest] in topology.clamp_diodes
+    ):
+        leg, side = topology.place(diode := topology.classes[likeliest])
+        return Diagnosis("unrecognised", (finding("clamp_diode", diode=diode, leg=leg, side=side),), chances=chances)
     has_twins = signal.view == "lone" and rotation is None
     candidates = candidates_of(topology, chances, 3 * _MAX_CANDIDATES if has_twins else _MAX_CANDIDATES)
     if chances[best] < CONFIDENT:

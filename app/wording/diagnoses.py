@@ -26,6 +26,7 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "no_clear_fit": "no single condition fits well enough: record a longer capture under load, of both sets",
     "may_be_unlisted": "the chance that it is none of the candidates is {chance:.0%}",
     "look_alikes": lambda labels, channel: f"{', '.join(labels)} can all look the same on {channel}",
+    "clamp_diode": "the pattern is that of an open clamp diode, and of no switch: check {diode}, the {side} one of leg {leg}",
     "leg_or_probe": (
         "two currents cannot tell an open leg from a dead or misplaced probe: check it, or record the third"
     ),

@@ -1,11 +1,17 @@
-"""A two-level bridge with antiparallel diodes, for many runs at once. Voltages are in units of the DC link's."""
+"""A bridge with antiparallel diodes, for many runs at once. Voltages are in units of the DC link's."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Set
 from typing import NamedTuple
 
 import numpy as np
 
 from app.arrays import Array
 from app.inverter.capture import CLARKE
+from app.inverter.topologies import TWO_LEVEL, Topology
+
+Fault = Set[str]
+LegVoltages = tuple[Array, Array]  # by leg and run: if the current flows out, and if it flows in
 
 # The parts of a period over which a fault's effect is summed.
 SLICES = 16
@@ -51,45 +57,35 @@ def duty_of(reference: Array, space_vector: Array, discontinuous: Array) -> Arra
     return duty
 
 
-class Bridge:
-    """One bridge for each run. A label names the switches that open, as `T1T4`, or one that shorts, as `S1`.
+class Bridge(ABC):
+    """One bridge for each run. A fault is a set of parts that open, or one that shorts, written as `T1 shorted`.
 
     `carrier_step` (one time step) and `dead_time` are shares of the carrier's period.
     """
 
-    def __init__(self, labels: list[str], carrier_step: Array, dead_time: Array) -> None:
-        opened, shorted = (
-            np.array(
-                [[[f"{kind}{2 * leg + side + 1}" in each for each in labels] for leg in range(3)] for side in (0, 1)]
-            )
-            for kind in "TS"
-        )
-        self._broken = opened[0] | shorted[1], shorted[0], opened[1] | shorted[0], shorted[1]
-        self._has_short = shorted.any()
+    def __init__(self, topology: Topology, faults: list[Fault], carrier_step: Array, dead_time: Array) -> None:
+        self._topology, self._faults = topology, faults
         self._step, self._dead_time = carrier_step.astype(np.float32), dead_time.astype(np.float32)
-        self.carrier = np.zeros(len(labels), np.float32)
-        self._lost = np.zeros(len(labels), np.complex64)
+        self.carrier = np.zeros(len(faults), np.float32)
+        self._lost = np.zeros(len(faults), np.complex64)
+        self._shorted = self._has(0, " shorted"), self._has(-1, " shorted")
+        self._has_short = np.any(self._shorted)
 
-    def voltage(self, duty: Array, floating: Array, has_failed: Array) -> Array:
+    def voltage(self, duty: Array, floating: Array, current: Array, has_failed: Array) -> Array:
         """Advance one step, and return the space vector of the mean output voltage over it.
 
-        `floating` is the voltage at which the load's current would be zero by the step's end. The labelled fault acts
-        in the runs where `has_failed` is true.
+        `floating` is the voltage at which the load's `current` would be zero by the step's end. The fault acts in the
+        runs where `has_failed` is true.
         """
-        # A leg's mean voltage is `low` if its current flows out, and `high` if it flows in.
-        dead_time = self._dead_time * ((duty > 1e-3) & (duty < 0.999))
-        low, high = self._time_on(duty - dead_time), self._time_on(duty + dead_time)
+        sound, (low, high) = self._leg_voltages(duty, current, has_failed)
         self.carrier += self._step
         self.carrier -= self.carrier >= 1
-        floating = phases_of(floating)
-        sound = _through_diodes(low, high, floating)
-        low *= ~(self._broken[0] & has_failed)
-        np.maximum(high, self._broken[2] & has_failed, out=high)
         if self._has_short:
-            np.maximum(low, self._broken[1] & has_failed, out=low)
-            high *= ~(self._broken[3] & has_failed)
+            to_top, to_bottom = (each & has_failed for each in self._shorted)
+            low, high = (np.maximum(each, to_top) * ~to_bottom for each in (low, high))
+        floating = phases_of(floating)
         voltage = _through_diodes(low, high, floating)
-        self._lost += voltage - sound
+        self._lost += voltage - _through_diodes(*sound, floating)
         return voltage
 
     def take_loss(self) -> Array:
@@ -97,14 +93,38 @@ class Bridge:
         lost, self._lost = np.abs(self._lost), 0 * self._lost
         return lost
 
-    def _time_on(self, duty: Array) -> Array:
-        """Compute the share of this step that a centred pulse covers."""
+    @abstractmethod
+    def _leg_voltages(self, duty: Array, current: Array, has_failed: Array) -> tuple[LegVoltages, LegVoltages]:
+        """Compute the legs' mean voltages over this step: of a sound bridge, and with the open parts."""
+
+    def _has(self, place: int, suffix: str = "") -> Array:
+        """Mark, by leg and run, the faults that name the part at this place in a leg."""
+        return np.array([[leg[place] + suffix in fault for fault in self._faults] for leg in self._topology.legs])
+
+    def _times_on(self, duty: Array, carrier: Array) -> tuple[Array, Array]:
+        """Compute the share of this step that a centred pulse covers, shortened and lengthened by the dead time."""
+        dead_time = self._dead_time * ((duty > 1e-3) & (duty < 0.999))
+        return self._time_on(duty - dead_time, carrier), self._time_on(duty + dead_time, carrier)
+
+    def _time_on(self, duty: Array, carrier: Array) -> Array:
         duty = np.minimum(np.maximum(duty, 0), 1)
-        start = self.carrier - (1 - duty) / 2
+        start = carrier - (1 - duty) / 2
         end = start + self._step
         covered = np.minimum(np.maximum(end, 0), duty) - np.minimum(np.maximum(start, 0), duty)
         share: Array = (covered + np.minimum(np.maximum(end - 1, 0), duty)) / self._step
         return share
+
+
+class TwoLevelBridge(Bridge):
+    """Each leg is at one rail or the other."""
+
+    def __init__(self, faults: list[Fault], carrier_step: Array, dead_time: Array) -> None:
+        super().__init__(TWO_LEVEL, faults, carrier_step, dead_time)
+        self._upper_open, self._lower_open = self._has(0), self._has(1)
+
+    def _leg_voltages(self, duty: Array, current: Array, has_failed: Array) -> tuple[LegVoltages, LegVoltages]:
+        low, high = self._times_on(duty, self.carrier)
+        return (low, high), (low * ~(self._upper_open & has_failed), np.maximum(high, self._lower_open & has_failed))
 
 
 def _through_diodes(low: Array, high: Array, floating: Array) -> Array:

@@ -7,7 +7,8 @@ for a run that is not due.
 import numpy as np
 
 from app.arrays import Array
-from training.inverter.machines import Draw, Machines, Motors, OperatingPoint
+from training.inverter.draws import Draw
+from training.inverter.machines import Machines, Motors, OperatingPoint
 
 
 def _unit(vector: Array) -> Array:

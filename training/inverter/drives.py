@@ -6,9 +6,12 @@ from typing import Literal
 import numpy as np
 
 from app.arrays import Array
-from training.inverter.bridge import SLICES, Bridge, Runs, duty_of, runs_of
+from app.inverter.topologies import Topology
+from training.inverter.bridge import SLICES, Fault, Runs, duty_of, runs_of
 from training.inverter.controllers import FieldOriented, VoltsPerHertz
-from training.inverter.machines import SINGLE, Draw, Motors, operating_point, random_machines
+from training.inverter.draws import SINGLE, Draw
+from training.inverter.machines import Motors, operating_point, random_machines
+from training.inverter.three_level_bridge import new_bridge, random_links
 
 STEPS = 512  # in a period of the frequency at which a drive is set to run
 SETTLE = 4  # periods before the record
@@ -16,14 +19,20 @@ Kind = Literal["induction, field-oriented", "magnets, field-oriented", "inductio
 
 
 def simulate_drives(
-    rng: np.random.Generator, kind: Kind, labels: list[str], fault_at: Array, periods: int, starting: Array
+    rng: np.random.Generator,
+    topology: Topology,
+    kind: Kind,
+    faults: list[Fault],
+    fault_at: Array,
+    periods: int,
+    starting: Array,
 ) -> Runs:
-    """Simulate a random drive of this kind for each label, and record it for `periods` periods.
+    """Simulate a random drive of this kind for each fault, and record it for `periods` periods.
 
     `fault_at` is in periods from the record's start. The drives marked `starting` begin at rest, and speed up around
     the record's start.
     """
-    draw, is_oriented = Draw(rng, len(labels)), "field-oriented" in kind
+    draw, is_oriented = Draw(rng, len(faults)), "field-oriented" in kind
     machines = random_machines(draw, "magnets" in kind)
     frequency = np.where(
         draw.sometimes(0.85), draw.between(0.12, 1), draw.between(1, 1.4 if machines.has_magnets else 2)
@@ -41,7 +50,7 @@ def simulate_drives(
     start = operating_point(machines, frequency, load, max_voltage * draw.between(0.88, 0.98))
 
     carrier_ratio = (draw.log_uniform(15, 200) / frequency).clip(15, STEPS / 2)
-    pulses = rng.choice([9, 15, 21] if is_oriented else [3, 5, 7, 9, 15], len(labels))
+    pulses = rng.choice([9, 15, 21] if is_oriented else [3, 5, 7, 9, 15], len(faults))
     carrier_ratio = np.where(draw.sometimes(0.15) & (frequency > 0.4) & ~starting, pulses, carrier_ratio).astype(SINGLE)
     step = (2 * np.pi / STEPS / frequency).astype(SINGLE)
     unexcited = starting & draw.sometimes(0.5 * (not machines.has_magnets))
@@ -50,7 +59,7 @@ def simulate_drives(
         draw, machines, start, motors, np.pi / frequency / carrier_ratio, max_voltage
     )
     dead_time = draw.between(0, 0.14) ** 2 * np.minimum(2 * frequency, 1)
-    bridge = Bridge(labels, carrier_ratio / STEPS, dead_time)
+    bridge = new_bridge(topology, faults, carrier_ratio / STEPS, dead_time, random_links(draw), STEPS)
     discontinuous = space_vector & draw.sometimes(0.15)
 
     # The speed and the load may each change once, over some periods or at a stroke.
@@ -69,9 +78,9 @@ def simulate_drives(
         draw.sometimes(0.4) | starting,
     )
 
-    voltages, currents = (np.empty((periods * STEPS, len(labels)), np.complex64) for _ in range(2))
+    voltages, currents = (np.empty((periods * STEPS, len(faults)), np.complex64) for _ in range(2))
     losses, elapsed = [], 0 * step
-    was_rising = np.zeros(len(labels), bool)
+    was_rising = np.zeros(len(faults), bool)
     for tick in range(-SETTLE * STEPS, len(voltages)):
         if tick % 8 == 0:
             time = tick / STEPS
@@ -84,7 +93,7 @@ def simulate_drives(
         reference = control.command(motors, speed_wanted, due, elapsed * due) * (1 / link)
         elapsed = elapsed * ~due + step
         duty = duty_of(reference, space_vector, discontinuous)
-        voltage = bridge.voltage(duty, motors.turn(load_torque) * (1 / link), has_failed) * link
+        voltage = bridge.voltage(duty, motors.turn(load_torque) * (1 / link), motors.current, has_failed) * link
         motors.apply(voltage)
         if tick >= 0:
             voltages[tick], currents[tick] = voltage, motors.current

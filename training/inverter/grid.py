@@ -1,4 +1,4 @@
-"""What a protection relay records of a network with no inverter in it: short circuits, sags, open poles and inrush."""
+"""What a protection relay records of a network with no inverter in it: short circuits, sags, reclosing and inrush."""
 
 from typing import NamedTuple
 
@@ -26,19 +26,25 @@ def grid_event(rng: np.random.Generator, times: Array, is_current: bool) -> Even
     end = max(start, 0) + rng.uniform(1, 7) if rng.random() < 0.6 else np.inf
     turn = np.exp(2j * np.pi * (times + rng.random()))
     before = _BALANCED * (1 + rng.normal(0, 0.04 if is_current else 0.007, (3, 2)) @ [1, 1j])
-    before *= rng.random() > (0.25 if is_current else 0.06)
+    kind, is_whole = rng.random(), start < 0.5
+    is_closing = is_current and kind < 0.4
+    before *= rng.random() > (0.7 if is_closing else 0.25 if is_current else 0.06)
     normal = (before[:, None] * turn).real
-    if is_current and rng.random() < 0.2:
-        during = _inrush(rng, times - start, turn)
+    if is_closing:
+        during, end = _closing(rng, times - start, turn, normal, is_whole)
+        end += start
+    elif kind < 0.07:
+        during = normal - _inrush(rng, times - start, turn * 1j, slope=True) * rng.uniform(0.1, 0.3)
     else:
-        phasors = (
-            _fault_currents(rng, before, start < 0.5) if is_current else _fault_voltages(rng, is_whole=start < 0.5)
-        )
+        phasors = _fault_currents(rng, before, is_whole) if is_current else _fault_voltages(rng, is_whole)
+        if not is_whole and before.any() and rng.random() < 0.45:
+            phasors = _from_afar(rng, before, phasors, is_current)
         during = (phasors[:, None] * turn).real * np.exp(rng.normal(0, 0.02) * (times - start).clip(0))
         during += _transient(rng, normal - during, times, start, is_current)
+        during += _odd_harmonics(rng, turn, times[1]) * min(np.abs(phasors - before).max(), 1)
         if is_current and rng.random() < 0.15:
             during = _saturated(rng, during, times[1])
-    after = normal * rng.choice([0, rng.uniform(0.6, 1.1), 1])
+    after = during if is_closing else normal * rng.choice([0, rng.uniform(0.6, 1.1), 1])
     if not is_current and rng.random() < 0.2:  # motors or the line's charge keep it up for a while
         after = (
             _BALANCED[:, None]
@@ -53,6 +59,22 @@ def grid_event(rng: np.random.Generator, times: Array, is_current: bool) -> Even
             phases += harmonic * np.abs(before).mean() * (0.6 if is_current else 0.15) / order * rng.random() ** 4
     phases = np.roll(phases, rng.integers(3), axis=0)
     return Event(phases + 1e-4 * rng.standard_normal(phases.shape), start, end)
+
+
+def _from_afar(rng: np.random.Generator, before: Array, phasors: Array, is_current: bool) -> Array:
+    """Weaken a fault to what shows of one that is far away, has a resistance, or lies within a machine's winding."""
+    change = (phasors - before) * np.exp(1j * rng.normal(0, 0.5))
+    size = rng.uniform(0.3, 1) if is_current else np.exp(rng.uniform(np.log(0.05), np.log(0.4)))
+    weakened: Array = before + change * size / np.abs(change).max()
+    return weakened
+
+
+def _odd_harmonics(rng: np.random.Generator, turn: Array, step: float) -> Array:
+    """Draw the odd harmonics that an unbalanced fault brings out of salient poles and saturated iron."""
+    orders = np.array([order for order in (3, 5, 7) if order * step < 0.5])
+    phasors = rng.normal(0, 0.6 * rng.random() ** 2, (3, len(orders), 2)) @ [1, 1j] / orders
+    harmonics: Array = (phasors @ turn ** orders[:, None]).real
+    return harmonics
 
 
 def _fault_voltages(rng: np.random.Generator, is_whole: bool) -> Array:
@@ -74,7 +96,7 @@ def _fault_voltages(rng: np.random.Generator, is_whole: bool) -> Array:
     elif kind < 0.92:  # between phases, seen through a transformer
         phasors = _BALANCED.real * (0.2 + 0.1 * is_whole + 0.75 * left) + 1j * _BALANCED.imag * rng.uniform(0.75, 1)
     else:
-        phasors = _BALANCED * (left + rng.normal(0, 0.05, (3, 2)) @ [1, 1j] + np.array([0.1, 0, 0]))
+        phasors = _BALANCED * (left + rng.normal(0, 0.05, (3, 2)) @ [1, 1j] + np.array([0.1 + 0.2 * is_whole, 0, 0]))
     return np.asarray(phasors)
 
 
@@ -93,7 +115,7 @@ def _fault_currents(rng: np.random.Generator, load: Array, is_whole: bool) -> Ar
         shares = np.array([1, 0, 0]) + rng.uniform(-0.5, 0.1) * np.array([0, 1, 1]) * (rng.random() < 0.5)
     elif kind < 0.7:
         shares = np.array([0, 1, -1])
-    elif kind < 0.85:
+    elif kind < 0.85 or is_whole:  # balanced currents from the start are just a load
         shares = _BALANCED * np.array([rng.uniform(0, 0.2), 1, np.exp(rng.normal(0, 0.3, 2) @ [1, 1j])])
     else:
         shares = _BALANCED * (1 + rng.normal(0, 0.15, 3))
@@ -122,13 +144,32 @@ def _saturated(rng: np.random.Generator, currents: Array, step: float) -> Array:
     return passed
 
 
-def _inrush(rng: np.random.Generator, since: Array, turn: Array) -> Array:
-    """Draw a transformer's inrush currents.
+def _closing(rng: np.random.Generator, since: Array, turn: Array, load: Array, is_whole: bool) -> tuple[Array, float]:
+    """Draw the currents after a breaker closes, and return for how many periods they are unlike a sound load's.
 
-    Its limbs saturate once a period, each in one direction, and less each time.
+    It closes on a transformer, or on an inductive load whose currents start with an offset. Its poles may lag.
     """
-    offsets = (_BALANCED * np.exp(7j * rng.random())).real * rng.uniform(0.7, 1.6) + rng.normal(0, 0.2, 3)
-    flux = (_BALANCED[:, None] * turn).real + offsets[:, None] * np.exp(-since.clip(0) / rng.uniform(4, 40))
-    drawn = np.sign(flux) * (np.abs(flux) - rng.uniform(1.05, 1.3)).clip(0) * rng.uniform(3, 20)
-    currents: Array = drawn - drawn.mean(axis=0) * (rng.random() < 0.6) + 0.02 * flux
-    return currents
+    if is_whole or rng.random() < 0.6:
+        carried = (_BALANCED[:, None] * turn * np.exp(7j * rng.random())).real * rng.random() ** 3 * 0.4
+        return _inrush(rng, since, turn) * rng.uniform(1, 6) + load * (not is_whole) + carried, np.inf
+    steady = (_BALANCED[:, None] * turn * np.exp(-1j * rng.uniform(0.5, 1.5))).real * rng.uniform(1, 8)
+    decay = np.exp(rng.uniform(np.log(0.7), np.log(12)))
+    currents = steady - steady[:, np.searchsorted(since, 0), None] * np.exp(-since.clip(0) / decay)
+    lag = rng.uniform(0.2, 2) * (rng.random() < 0.3)
+    currents = np.where(since < lag, np.array([[0], [0.5], [-0.5]]) * (currents[1] - currents[2]), currents)
+    return load + currents, 1.5 * decay
+
+
+def _inrush(rng: np.random.Generator, since: Array, turn: Array, slope: bool = False) -> Array:
+    """Draw a transformer's inrush currents, with a peak of 1; or their `slope`, which is what they do to the voltages.
+
+    Its limbs saturate once a period, each in one direction, and less each time. The windings' connection may mix them.
+    """
+    offsets = (_BALANCED * np.exp(7j * rng.random())).real * rng.uniform(0.7, 1.7) + rng.normal(0, 0.25, 3)
+    decay = np.exp(rng.uniform(np.log(3), np.log(80)))
+    flux = (_BALANCED[:, None] * turn).real + offsets[:, None] * np.exp(-since.clip(0) / decay)
+    drawn = np.sign(flux) * (np.abs(flux) - rng.uniform(1, 1.3)).clip(0) ** rng.uniform(1, 1.5) + 0.003 * flux
+    drawn = (drawn, drawn - drawn.mean(axis=0), drawn - np.roll(drawn, 1, axis=0))[rng.choice(3, p=[0.2, 0.4, 0.4])]
+    drawn = np.gradient(drawn, axis=1) if slope else drawn
+    scaled: Array = drawn / np.abs(drawn).max()
+    return scaled

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from app.arrays import Array
 from app.inverter import features, trend_features
 from app.inverter.features import AXES, DC, DISTORTION_ORDERS, VIEWS
-from app.inverter.topologies import TWO_LEVEL
+from app.inverter.topologies import Topology
 from app.progress import progress
 from training.repeatable import seed_torch
 
@@ -28,7 +28,7 @@ class Symmetries(nn.Module):
     partners: Tensor
     classes: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, topology: Topology) -> None:
         super().__init__()
         turns, partners = np.zeros(trend_features.FEATURE_COUNT), np.arange(trend_features.FEATURE_COUNT)
         for first, each in (
@@ -44,7 +44,7 @@ class Symmetries(nn.Module):
         self.register_buffer("partners", torch.from_numpy(partners))
         # 120 degrees moves each phase on by one, and 180 swaps sides; a sixth is 240 + 180.
         self.register_buffer(
-            "classes", torch.tensor(np.array([TWO_LEVEL.shifted_back(k, k % 2 == 1) for k in range(6)]))
+            "classes", torch.tensor(np.array([topology.shifted_back(k, k % 2 == 1) for k in range(6)]))
         )
 
     def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -59,14 +59,14 @@ class Symmetries(nn.Module):
 
 
 class FaultNetwork(nn.Module):
-    """A dense network from window features to the chances of TWO_LEVEL.classes, scaled by `temperature`."""
+    """A dense network from window features to the chances of a topology's classes, scaled by `temperature`."""
 
-    def __init__(self) -> None:
+    def __init__(self, topology: Topology) -> None:
         super().__init__()
         hidden = [layer for k in range(3) for layer in (nn.Linear(_WIDTHS[k], _WIDTHS[k + 1]), nn.SiLU())]
         self.symmetries, self.layers = (
-            Symmetries(),
-            nn.Sequential(*hidden, nn.Linear(_WIDTHS[-1], len(TWO_LEVEL.classes))),
+            Symmetries(topology),
+            nn.Sequential(*hidden, nn.Linear(_WIDTHS[-1], len(topology.classes))),
         )
         self.temperature = 1.0
 
@@ -81,10 +81,10 @@ class FaultNetwork(nn.Module):
         return turned, become.gather(1, torch.from_numpy(classes)[:, None])[:, 0]
 
 
-def fit_network(rows: Array, classes: Array, epochs: int, seed: int) -> FaultNetwork:
+def fit_network(topology: Topology, rows: Array, classes: Array, epochs: int, seed: int) -> FaultNetwork:
     """Train a new network on the cross-entropy of these rows of features and their classes."""
     seed_torch(seed, threads=2 if len(classes) > 100_000 else 1)
-    network = FaultNetwork()
+    network = FaultNetwork(topology)
     inputs, targets = network.canonical(rows, classes)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=epochs * -(-len(classes) // _BATCH))

@@ -1,17 +1,22 @@
-"""A bridge at a fixed frequency, into a passive load, a back EMF or a filter: many runs at once, at switching level.
+"""A bridge at a fixed frequency, into a passive load, a back EMF, the grid or a filter: many runs at once.
 
 Per unit: the DC link is 1, time is in periods of the fundamental, and the load's impedance at the fundamental is 1.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from app.arrays import Array
-from training.inverter.bridge import SLICES, Bridge, Runs, duty_of, runs_of, step_response
+from app.inverter.topologies import TWO_LEVEL, Topology
+from training.inverter.bridge import SLICES, Fault, Runs, duty_of, runs_of, step_response
+from training.inverter.draws import Draw
+from training.inverter.three_level_bridge import SplitLinks, ideal_links, new_bridge, random_links
 
 STEPS = 1536  # per period
 _OMEGA = 2 * np.pi
+GRID_ORDERS = np.array([-1, -5, 7, -11, 13])  # of the space vector: unbalance, and the harmonics of rectifiers
+_GRID_SPIN = np.exp(1j * _OMEGA / STEPS * GRID_ORDERS[:, None]).astype(np.complex64)
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Drives:
     bandwidth: Array  # of the controller, in fundamentals; 0 is open loop
     step_at: Array
     step_gain: Array  # of the voltage or current command from `step_at` on
+    links: SplitLinks
+    grid_distortion: Array | None = None  # complex, by GRID_ORDERS and run, relative to the EMF
     filter_reactance: Array | None = None
     filter_susceptance: Array | None = None
 
@@ -35,7 +42,10 @@ class Drives:
 def ideal_drives(count: int, load_angle: float = 0.0) -> Drives:
     """Make drives with sine PWM at full modulation into a passive load. `load_angle` is in radians."""
     zero = np.zeros(count)
-    return Drives(zero + 1, zero > 0, zero + 45, zero, zero + load_angle, zero + 0j, zero > 0, zero, zero, zero + 1)
+    links = ideal_links(count)
+    return Drives(
+        zero + 1, zero > 0, zero + 45, zero, zero + load_angle, zero + 0j, zero > 0, zero, zero, zero + 1, links
+    )
 
 
 def random_drives(rng: np.random.Generator, count: int, output_filter: bool) -> Drives:
@@ -70,23 +80,55 @@ def random_drives(rng: np.random.Generator, count: int, output_filter: bool) -> 
         * (uniform(0.03, 0.4) if output_filter else np.minimum(np.exp(uniform(0, 3)), carrier_ratio / 10)),
         step_at=np.full(count, np.inf),
         step_gain=np.ones(count),
+        links=random_links(Draw(rng, count)),
         filter_reactance=np.exp(uniform(np.log(0.015), np.log(0.25))) if output_filter else None,
         filter_susceptance=np.exp(uniform(np.log(0.015), np.log(0.35))) if output_filter else None,
     )
 
 
+def grid_converters(rng: np.random.Generator, count: int) -> Drives:
+    """Draw converters that control their current into a distorted grid: feeding it, rectifying, or at any angle."""
+    draw = Draw(rng, count)
+    space_vector, angle = draw.sometimes(0.7), np.radians(draw.between(70, 89))
+    lag = np.pi * np.where(draw.sometimes(0.75), draw.sometimes(0.5) + draw.between(-0.12, 0.12), draw.between(-1, 1))
+    drop = draw.log_uniform(0.03, 0.35)  # across the choke, as a share of the voltage
+    carrier_ratio = draw.log_uniform(20, 300)
+    sizes = np.array([0.03, 0.05, 0.035, 0.02, 0.015])[:, None] * rng.random((len(GRID_ORDERS), count)) ** 2
+    return replace(
+        random_drives(rng, count, output_filter=False),
+        modulation_index=draw.between(0.6, 0.95) * (1 + 0.15 * space_vector),
+        space_vector_pwm=space_vector,
+        carrier_ratio=carrier_ratio,
+        load_angle=angle,
+        back_emf=1 - drop * np.exp(1j * (angle - lag)),
+        induction=np.zeros(count, bool),
+        bandwidth=np.minimum(draw.log_uniform(3, 25), carrier_ratio / 8),
+        grid_distortion=(sizes * np.exp(2j * np.pi * rng.random(sizes.shape))).astype(np.complex64),
+    )
+
+
 def simulate(
-    drives: Drives, labels: list[str], periods: float, settle: float = 2.0, fault_at: float = -np.inf
+    drives: Drives,
+    labels: list[str],
+    periods: float,
+    settle: float = 2.0,
+    fault_at: float = -np.inf,
+    topology: Topology = TWO_LEVEL,
 ) -> Array:
     """Simulate a run for each label, giving shape (runs, 6, steps) with rows u_ab, u_bc, u_ca, i_a, i_b, i_c.
 
     A run starts in healthy steady state, `settle` periods before time 0, and is recorded from time 0. Phase a's command
-    is a sine that starts at time 0. The switches named in the label open at `fault_at`.
+    is a sine that starts at time 0. A label is one of the topology's classes, whose parts open at `fault_at`, or a
+    short such as `T1 shorted`.
     """
-    return simulate_runs(drives, labels, periods, settle, np.full(len(labels), fault_at)).channels
+    known = dict(zip(topology.classes, topology.open_parts, strict=False))
+    faults: list[Fault] = [known.get(label, {label}) for label in labels]
+    return simulate_runs(drives, topology, faults, periods, settle, np.full(len(labels), fault_at)).channels
 
 
-def simulate_runs(drives: Drives, labels: list[str], periods: float, settle: float, fault_at: Array) -> Runs:
+def simulate_runs(
+    drives: Drives, topology: Topology, faults: list[Fault], periods: float, settle: float, fault_at: Array
+) -> Runs:
     """Simulate as `simulate` does, with a time of failure for each run, and also return the fault's effect."""
     single = np.float32
     step = 1 / STEPS
@@ -99,10 +141,11 @@ def simulate_runs(drives: Drives, labels: list[str], periods: float, settle: flo
     gain = (drives.bandwidth * np.maximum(np.sin(drives.load_angle), 0.2) * (output is None)).astype(single)
     integral_gain = (drives.bandwidth * (1 if output else np.cos(drives.load_angle)) * _OMEGA * step).astype(single)
     integral, controlled = np.zeros_like(command), drives.bandwidth > 0
-    bridge, never = Bridge(labels, drives.carrier_ratio * step, drives.dead_time), np.zeros(len(labels), bool)
+    bridge = new_bridge(topology, faults, drives.carrier_ratio * step, drives.dead_time, drives.links, STEPS)
+    never = np.zeros(len(faults), bool)
 
     skipped, losses = round(settle * STEPS), []
-    voltages = np.empty((round(periods * STEPS), len(labels)), np.complex64)
+    voltages = np.empty((round(periods * STEPS), len(faults)), np.complex64)
     currents = np.empty_like(voltages)
     for tick in range(-skipped, len(voltages)):
         rotation = np.complex64(np.exp(1j * _OMEGA * (tick + skipped + 0.5) * step))
@@ -112,7 +155,7 @@ def simulate_runs(drives: Drives, labels: list[str], periods: float, settle: flo
         integral *= 1 / np.maximum(1, np.abs(integral) / single(0.3))
         reference = (np.where(controlled, command, command * level) + gain * error + integral) * rotation
         duty = duty_of(reference, drives.space_vector_pwm, never)
-        voltage = bridge.voltage(duty, branch.voltage_for_no_current(), tick * step >= fault_at)
+        voltage = bridge.voltage(duty, branch.voltage_for_no_current(), branch.current, tick * step >= fault_at)
         branch.advance(voltage)
         if tick >= 0:
             voltages[tick] = output.terminal_voltage if output else voltage
@@ -138,14 +181,21 @@ class _Load:
         self.spin = np.exp(pole / STEPS).astype(np.complex64)
         self.feedback = ((self.spin - 1) * 0.5 * resistance * induction).astype(np.complex64)
         self.emf, self.current = emf.astype(np.complex64), current.astype(np.complex64)
+        self.distortion = None if drives.grid_distortion is None else drives.grid_distortion * self.emf
+
+    def source(self) -> Array:
+        """Return the EMF with the grid's distortion."""
+        return self.emf if self.distortion is None else self.emf + self.distortion.sum(axis=0)
 
     def voltage_for_no_current(self) -> Array:
-        voltage: Array = self.emf - self.keep / self.drive * self.current
+        voltage: Array = self.source() - self.keep / self.drive * self.current
         return voltage
 
     def advance(self, voltage: Array) -> None:
-        self.current = self.keep * self.current + self.drive * (voltage - self.emf)
+        self.current = self.keep * self.current + self.drive * (voltage - self.source())
         self.emf = self.spin * self.emf + self.feedback * self.current
+        if self.distortion is not None:
+            self.distortion *= _GRID_SPIN
 
 
 class _Filter:

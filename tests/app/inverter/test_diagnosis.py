@@ -234,7 +234,7 @@ def test_a_short_between_two_phases_is_no_open_leg(size, end, after):
 
 @pytest.mark.parametrize("names", [LINE_VOLTAGES, CURRENTS])
 def test_a_shorted_switch_is_not_an_open_one(names):
-    rows = simulate(ideal_drives(1, 0.6), ["S1"], periods=4)[0].reshape(6, 4 * PER_PERIOD, -1).mean(axis=2)
+    rows = simulate(ideal_drives(1, 0.6), ["T1 shorted"], periods=4)[0].reshape(6, 4 * PER_PERIOD, -1).mean(axis=2)
     found = run({name: row for name, row in zip((*LINE_VOLTAGES, *CURRENTS), rows, strict=True) if name in names})
     assert found.outcome == "unrecognised" and "shorted switch" in found.reasons[0]
 
@@ -278,7 +278,7 @@ def test_raw_counts(condition, offset):
 
 
 def test_closed_loop_drives():
-    examples = drive_examples(np.random.default_rng(5), "induction, field-oriented", 150)
+    examples = drive_examples(np.random.default_rng(5), TWO_LEVEL, "induction, field-oriented", 150)
     scores = score_by_view(examples, shipped_bundle("faults").classifier)
     assert scores["current"]["right"] > 0.65 and scores["voltage"]["right"] > 0.5
     assert max(scores[view]["wrong"] for view in ("current", "voltage")) < 0.04

@@ -57,7 +57,7 @@ def test_random_drives_stay_bounded(output_filter):
 
 
 def test_a_seed_repeats():
-    first, second = (window_table(batch_examples(3, 0, 12))[0] for _ in range(2))
+    first, second = (window_table(TWO_LEVEL, batch_examples(TWO_LEVEL, 3, 0, 12))[0] for _ in range(2))
     np.testing.assert_array_equal(first, second)
 
 
@@ -67,8 +67,8 @@ def test_turning_features_equals_simulating_the_turned_fault():
         Example(Capture(2400, dict(zip(LINE_VOLTAGES, run, strict=True))), label)
         for run, label in zip(runs, TWO_LEVEL.labels, strict=True)
     ]
-    features, classes = window_table(examples[1:7], per_capture=0)
-    turned, become = Symmetries()(torch.from_numpy(features))
+    features, classes = window_table(TWO_LEVEL, examples[1:7], per_capture=0)
+    turned, become = Symmetries(TWO_LEVEL)(torch.from_numpy(features))
     assert become[range(6), classes].tolist() == [TWO_LEVEL.labels.index("T2")] * 6
     np.testing.assert_allclose(turned[:, :36], np.tile(turned[0, :36], (6, 1)), atol=0.15)
     np.testing.assert_allclose(turned[:, 50:85], np.tile(turned[0, 50:85], (6, 1)), atol=0.15)
@@ -76,8 +76,8 @@ def test_turning_features_equals_simulating_the_turned_fault():
 
 @pytest.mark.parametrize("kind", get_args(Kind))
 def test_drives_hold_their_frequency_until_a_switch_opens(kind):
-    labels = ["healthy"] * 40 + ["T1"] * 40
-    runs = simulate_drives(np.random.default_rng(0), kind, labels, np.full(80, 2.0), 5, np.zeros(80, bool))
+    faults = [set()] * 40 + [{"T1"}] * 40
+    runs = simulate_drives(np.random.default_rng(0), TWO_LEVEL, kind, faults, np.full(80, 2.0), 5, np.zeros(80, bool))
     spectrum = np.abs(np.fft.rfft(runs.channels[:40, 3])) ** 2
     assert np.median(spectrum[:, 5] / spectrum.sum(axis=1)) > 0.9
     assert runs.effect[:, :32].max() == runs.effect[:40].max() == 0

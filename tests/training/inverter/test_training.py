@@ -3,6 +3,7 @@ import pytest
 
 from app.errors import Invalid
 from app.inference.bundle import load_bundle
+from app.inverter.topologies import TWO_LEVEL
 from benchmarks.rig import SURGEWATCH
 from tests.support import RATE, bridge, command
 from training.export import run_onnx, sklearn_to_onnx, torch_to_onnx
@@ -16,8 +17,8 @@ TRAIN = SURGEWATCH + "-train"
 
 
 def test_onnx_equals_each_trained_model_at_several_batch_sizes():
-    features, classes = simulated_table(0, 1, 150)
-    network = fit_network(features, classes, 2, 0)
+    features, classes = simulated_table("two_level", 0, 1, 150)
+    network = fit_network(TWO_LEVEL, features, classes, 2, 0)
     few, few_classes = features[classes < 22][:300, :6], classes[classes < 22][:300]
     paper_network, paper_svm = fit_paper_network(few, few_classes, 0), fit_paper_svm(few, few_classes, 0)
     pairs = [
@@ -57,7 +58,7 @@ def test_a_bad_list_of_captures_names_its_rows(tmp_path):
     listing = write_captures(tmp_path, ["T1"])
     listing.write_text(listing.read_text() + "T1.csv;T9;CH1;CH2\nabsent.csv;T1;CH1;CH2\nT1.csv;T1;CH1;\n")
     with pytest.raises(Invalid, match=r"row 3: label.*\nrow 4: cannot read.*\nrow 5: rotation"):
-        read_examples(listing)
+        read_examples(listing, TWO_LEVEL)
 
 
 def test_reproduce_faults(tmp_path):
