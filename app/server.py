@@ -45,11 +45,10 @@ from app.api.shortcut import Shortcut
 from app.dashboard import device_pages, link_pages, pages, part_pages, sign_in, work_order_pages
 from app.dashboard.rendering import STATIC_FILES
 from app.dashboard.routing import refusal_page
-from app.inference.bundle import shipped_bundle
 from app.logs import configure_logging
 from app.services.background import schedule
 from app.services.background.runner import Runner
-from app.services.bundles.cache import KINDS
+from app.services.bundles.cache import ROLES
 from app.services.context import Context
 from app.services.fleet.planning import Plans
 from app.services.varistors.queue import IngestQueue
@@ -64,8 +63,8 @@ _DESK_AT_ONCE, _DESK_AT_ONCE_EACH, _DESK_WAITING = 12, 4, 250
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     context = app.state.context
-    for kind in KINDS:
-        shipped_bundle(kind)
+    for role in ROLES:
+        role.shipped()
     app.state.queue, background = IngestQueue(context), Runner(context, schedule.tasks(context))
     app.state.readiness = Readiness(context, app.state.queue)
     background.start()

@@ -7,6 +7,7 @@ import typer
 from app.cli.base import new_command, print_columns
 from app.cli.opening import open_context
 from app.folding import search_key
+from app.inverter.topologies import BridgeName
 from app.progress import progress
 from app.schemas.models import ModelKind
 from app.services.access.principals import COMMAND_LINE
@@ -29,9 +30,11 @@ def use(
     context = open_context()
     manifest = catalogue.use_bundle(context, dir_or_id, part_number, force).manifest
     scope = f"part number {part_number}" if part_number else "the fleet"
+    scope += f", on {manifest.topology} inverters" if manifest.topology else ""
     typer.echo(f"{manifest.id} (trained on: {manifest.trained_on}) is live for {scope}; {_refresh(context)}")
     for model in catalogue.list_models(context, COMMAND_LINE):
-        if model.kind == manifest.kind and model.live_for_part_numbers and model.id != manifest.id and not part_number:
+        is_rival = (model.kind, model.topology) == (manifest.kind, manifest.topology) and model.id != manifest.id
+        if is_rival and model.live_for_part_numbers and not part_number:
             typer.echo(f"{', '.join(model.live_for_part_numbers)} stay on {model.id}; see `surgewatch model reset`.")
     if part_number and search_key(part_number) not in map(
         search_key, worklist.list_part_numbers(context, COMMAND_LINE)
@@ -40,10 +43,14 @@ def use(
 
 
 @command.command()
-def reset(kind: ModelKind, part_number: PartNumber = None) -> None:
+def reset(
+    kind: ModelKind,
+    part_number: PartNumber = None,
+    topology: Annotated[BridgeName | None, typer.Option(help="Only this bridge's classifier, not all.")] = None,
+) -> None:
     """Put a part number back on the fleet's bundle, or the fleet back on the shipped one."""
     context = open_context()
-    catalogue.reset_bundle(context, kind, part_number)
+    catalogue.reset_bundle(context, kind, part_number, topology)
     typer.echo(f"Reset; {_refresh(context)}")
 
 
@@ -53,10 +60,9 @@ def list_models() -> None:
     rows: list[list[object]] = []
     for model in catalogue.list_models(open_context(), COMMAND_LINE):
         live = ", ".join(["fleet"] * model.live_for_fleet + model.live_for_part_numbers)
-        rows.append(
-            [model.id, model.trained_on, "shipped" if model.shipped else model.manifest.created_at.date(), live or None]
-        )
-    print_columns(["id", "trained on", "made", "live for"], rows)
+        made = "shipped" if model.shipped else model.manifest.created_at.date()
+        rows.append([model.id, model.trained_on, made, live or None, model.topology])
+    print_columns(["id", "trained on", "made", "live for", "topology"], rows)
 
 
 @command.command()

@@ -45,6 +45,7 @@ class Manifest(BaseModel):
 class ModelView(BaseModel):
     id: str
     kind: ModelKind
+    topology: BridgeName | None
     trained_on: TrainedOn
     shipped: bool
     live: bool

@@ -4,13 +4,13 @@ import math
 from typing import Annotated, Any, Literal, NotRequired
 
 import numpy as np
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field
 from typing_extensions import TypedDict
 
 from app.findings import Finding
 from app.inverter.capture import MAX_SAMPLES, Capture, Quantity, Rotation
 from app.inverter.indicators import Indicators
-from app.inverter.topologies import TWO_LEVEL, TopologyName
+from app.inverter.topologies import TopologyName
 from app.inverter.verdict import Diagnosis, DiagnosisOutcome
 from app.schemas.base import Strict, Text, Time, Voided
 
@@ -72,14 +72,10 @@ class IndicatorPoint(TypedDict):
 
 
 class LabelIn(Strict):
-    label: str = Field(examples=["T1"], description="`healthy`, a condition such as `T1T4`, or `other` for neither.")
-
-    @field_validator("label")
-    @classmethod
-    def _known(cls, label: str) -> str:
-        if label not in TWO_LEVEL.classes:
-            raise ValueError(f"must be one of {', '.join(TWO_LEVEL.classes)}")
-        return label
+    label: str = Field(
+        examples=["T1"],
+        description="`healthy`, a condition of the device's topology such as `T1T4` or `Sa2`, or `other` for neither.",
+    )
 
 
 class Confirmed(TypedDict):

@@ -27,15 +27,15 @@ def manifests(connection: sa.Connection) -> list[str]:
 
 
 def live(connection: sa.Connection) -> dict[tuple[str, str], str]:
-    """Return the ids of the live bundles by (kind, part number)."""
-    return {(kind, part_number): bundle_id for kind, part_number, bundle_id in connection.execute(_LIVE).all()}
+    """Return the ids of the live bundles by (role, part number)."""
+    return {(role, part_number): bundle_id for role, part_number, bundle_id in connection.execute(_LIVE).all()}
 
 
-def set_live(connection: sa.Connection, kind: str, part_number: str, bundle_id: str | None) -> None:
+def set_live(connection: sa.Connection, role: str, part_number: str, bundle_id: str | None) -> None:
     if bundle_id is None:
-        connection.execute(live_bundles.delete().filter_by(kind=kind, part_number=part_number))
+        connection.execute(live_bundles.delete().filter_by(kind=role, part_number=part_number))
         return
-    statement = upsertable(connection, live_bundles).values(kind=kind, part_number=part_number, bundle_id=bundle_id)
+    statement = upsertable(connection, live_bundles).values(kind=role, part_number=part_number, bundle_id=bundle_id)
     connection.execute(
         statement.on_conflict_do_update(index_elements=["kind", "part_number"], set_={"bundle_id": bundle_id})
     )

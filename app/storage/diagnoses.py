@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from functools import lru_cache
+from typing import Any, get_args
 
 import numpy as np
 import sqlalchemy as sa
 
 from app.findings import Status
-from app.inverter.capture import Capture
+from app.inverter.capture import Capture, Quantity
+from app.inverter.topologies import TopologyName
 from app.storage.database import upsert
-from app.storage.devices import known_to
-from app.storage.tables import captures, devices, diagnoses
+from app.storage.devices import Device, known_to
+from app.storage.tables import captures, devices, diagnoses, repairs
 from app.times import SECOND
 
 
@@ -26,20 +28,28 @@ class DiagnosisRow:
     event_id: str | None
     digest: str
     body: bytes
+    topology: TopologyName
+    set_aside: dict[str, Any] | None = None
+    zone_unknown: bool = False
     status: Status | None = None
     switches: str = ""
+    voltages_hz: float | None = None
+    currents_hz: float | None = None
     file_name: str | None = None
     file_digest: str | None = None
     mapping: dict[str, str] | None = None
     label: str | None = None
     labelled_at: int | None = None
     labelled_by: str | None = None
+    labelled_for: TopologyName | None = None
     voided_at: int | None = None
     voided_by: str | None = None
     void_reason: str | None = None
+    replaced_by: str | None = None
 
 
 _SELECT = sa.select(*(diagnoses.c[field.name] for field in fields(DiagnosisRow)))
+_TOPOLOGY = sa.func.coalesce(devices.c.stated_topology, "two_level")  # as `Device.topology`
 _ORDER = (diagnoses.c.placed_at, diagnoses.c.id)
 
 
@@ -64,13 +74,33 @@ def find(connection: sa.Connection, device_id: str, **equal: str | int | None) -
     return DiagnosisRow(*row) if row else None
 
 
-def _after(repaired_at: int) -> sa.ColumnElement[bool]:
+def _rows(connection: sa.Connection, query: sa.Executable) -> list[DiagnosisRow]:
+    return [DiagnosisRow(*row) for row in connection.execute(query)]
+
+
+def of_file(connection: sa.Connection, device_id: str, file_digest: str) -> list[DiagnosisRow]:
+    """Return the captures that were read from one file and are not voided."""
+    query = _SELECT.filter_by(device_id=device_id, file_digest=file_digest, voided_at=None)
+    return _rows(connection, query.order_by(diagnoses.c.id))
+
+
+def _after(repaired_at: int | None) -> sa.ColumnElement[bool]:
     """Match the captures that count as made after a repair.
 
-    A fault with a doubtful clock counts at its latest possible time. Forms give whole minutes, so a capture that is
-    dated in the repair's own minute counts if it was received after the repair.
+    A fault with a doubtful clock counts at its latest possible time. But if only its zone is in doubt, and it was on
+    record when somebody recorded the repair, its stated time counts: that person has said which came first.
+    Forms give whole minutes, so a capture that is dated in the repair's own minute counts if it was received after the
+    repair.
     """
-    time = sa.case((diagnoses.c.status == "failed", diagnoses.c.latest_at), else_=diagnoses.c.placed_at)
+    if repaired_at is None:
+        return sa.true()
+    was_seen = diagnoses.c.zone_unknown & sa.exists().where(
+        repairs.c.device_id == diagnoses.c.device_id,
+        repairs.c.done_at == repaired_at,
+        repairs.c.undone_at.is_(None),
+        repairs.c.recorded_at >= diagnoses.c.received_at,
+    )
+    time = sa.case(((diagnoses.c.status == "failed") & ~was_seen, diagnoses.c.latest_at), else_=diagnoses.c.placed_at)
     return (time >= repaired_at - repaired_at % (60 * SECOND)) & (diagnoses.c.received_at >= repaired_at) | (
         time >= repaired_at
     )
@@ -88,29 +118,86 @@ def newest(
     before: Sequence[Any] | None = None,
     since: int | None = None,
     statuses: Sequence[Status] | None = None,
-    voided_too: bool = False,
+    every: bool = False,
     span: tuple[int, int] | None = None,
 ) -> list[DiagnosisRow]:
-    query = _SELECT.where(diagnoses.c.device_id == device_id)
-    if not voided_too:
-        query = query.where(diagnoses.c.voided_at.is_(None))
+    """Return the newest diagnoses that count. With `every`, voided ones and those of another topology come too."""
+    query = _SELECT.where(diagnoses.c.device_id == device_id, _after(since))
+    if not every:
+        query = query.where(_counting(device_id), diagnoses.c.voided_at.is_(None))
     if span:
         query = query.where(diagnoses.c.placed_at.between(*span))
     if before:
         query = query.where(sa.tuple_(*_ORDER) < tuple(before))
-    if since is not None:
-        query = query.where(_after(since))
     if statuses:
         query = query.where(diagnoses.c.status.in_(statuses))
-    return [DiagnosisRow(*row) for row in connection.execute(query.order_by(*map(sa.desc, _ORDER)).limit(limit))]
+    return _rows(connection, query.order_by(*map(sa.desc, _ORDER)).limit(limit))
 
 
-def first_faults(connection: sa.Connection, device_id: str, since: int | None) -> list[DiagnosisRow]:
+@lru_cache(256)  # building it takes longer than running it
+def _counting(device_id: str) -> sa.ColumnElement[bool]:
+    """Match a device's diagnoses that were made for its topology."""
+    present = sa.select(_TOPOLOGY).where(devices.c.id == device_id).scalar_subquery()
+    # Nearly all rows match, so the empty text is added to keep the planner off the topology's index.
+    return (diagnoses.c.device_id == device_id) & (diagnoses.c.topology.concat("") == present)
+
+
+def _sound(device: Device, since: int | None) -> sa.ColumnElement[bool]:
+    in_reach = sa.true() if since is None else diagnoses.c.placed_at >= since - 60 * SECOND  # which the index answers
+    return _counting(device.id) & in_reach & _after(since)
+
+
+def latest_sound(connection: sa.Connection, device: Device, since: int | None, limit: int) -> list[DiagnosisRow]:
+    """Return the newest captures whose indicators can be a baseline."""
+    has_any = diagnoses.c.voltages_hz.is_not(None) | diagnoses.c.currents_hz.is_not(None)
+    query = _SELECT.where(_sound(device, since), has_any)
+    return _rows(connection, query.order_by(*map(sa.desc, _ORDER)).limit(limit))
+
+
+def first_sound(
+    connection: sa.Connection,
+    device: Device,
+    since: int | None,
+    before: DiagnosisRow,
+    quantity: Quantity,
+    hertz: tuple[float, float],
+    limit: int,
+) -> Sequence[bytes]:
+    """Return the oldest bodies in which a set's indicators can be a baseline, and its fundamental is within `hertz`."""
+    query = sa.select(diagnoses.c.body).where(_sound(device, since), diagnoses.c[f"{quantity}_hz"].between(*hertz))
+    query = query.where(sa.tuple_(*_ORDER) < (before.placed_at, before.id))
+    return connection.scalars(query.order_by(*_ORDER).limit(limit)).all()
+
+
+def _others(topology: TopologyName) -> sa.ColumnElement[bool]:
+    """Not `!=`, which no index answers."""
+    return diagnoses.c.topology.in_([each for each in get_args(TopologyName) if each != topology])
+
+
+def has_waiting() -> sa.ColumnElement[bool]:
+    """Match the devices that have a diagnosis which was made for another topology than theirs."""
+    own = diagnoses.c.device_id == devices.c.id
+    sides = (
+        sa.exists().where(own, each) for each in (diagnoses.c.topology < _TOPOLOGY, diagnoses.c.topology > _TOPOLOGY)
+    )
+    return known_to(None) & (devices.c.kind == "inverter") & sa.or_(*sides)
+
+
+def waiting(connection: sa.Connection, device: Device, limit: int) -> list[DiagnosisRow]:
+    """Return diagnoses that were made for another topology: those that were not healthy first, and then the newest."""
+    ids = sa.select(diagnoses.c.id).where(diagnoses.c.device_id == device.id, _others(device.topology))
+    order = (sa.case((diagnoses.c.status.in_(["failed", "watch"]), 0), else_=1), *map(sa.desc, _ORDER))
+    chosen = connection.scalars(ids.order_by(*order).limit(limit)).all()
+    query = _SELECT.where(diagnoses.c.device_id == device.id, diagnoses.c.id.in_(chosen)).order_by(*order)
+    return _rows(connection, query) if chosen else []
+
+
+def first_faults(connection: sa.Connection, device: Device, since: int | None) -> list[DiagnosisRow]:
     """Return the first capture that showed each set of open switches, in the order of their arrival."""
-    firsts = sa.select(sa.func.min(diagnoses.c.id)).filter_by(device_id=device_id, status="failed")
-    firsts = firsts.where(sa.true() if since is None else _after(since)).group_by(diagnoses.c.switches)
-    query = _SELECT.where(diagnoses.c.device_id == device_id, diagnoses.c.id.in_(connection.scalars(firsts).all()))
-    return [DiagnosisRow(*row) for row in connection.execute(query.order_by(diagnoses.c.id))]
+    firsts = sa.select(sa.func.min(diagnoses.c.id)).where(_counting(device.id), diagnoses.c.status == "failed")
+    firsts = firsts.where(_after(since)).group_by(diagnoses.c.switches)
+    query = _SELECT.where(diagnoses.c.device_id == device.id, diagnoses.c.id.in_(connection.scalars(firsts).all()))
+    return _rows(connection, query.order_by(diagnoses.c.id))
 
 
 def identities(connection: sa.Connection, device_id: str) -> Sequence[Any]:
@@ -121,7 +208,7 @@ def identities(connection: sa.Connection, device_id: str) -> Sequence[Any]:
 def labelled(connection: sa.Connection, prefix: str | None) -> list[DiagnosisRow]:
     query = _SELECT.where(diagnoses.c.label.is_not(None), diagnoses.c.voided_at.is_(None))
     query = query.join(devices, devices.c.id == diagnoses.c.device_id).where(known_to(prefix))
-    return [DiagnosisRow(*row) for row in connection.execute(query.order_by(diagnoses.c.id))]
+    return _rows(connection, query.order_by(diagnoses.c.id))
 
 
 def capture(connection: sa.Connection, device_id: str, capture_id: str) -> Capture | None:

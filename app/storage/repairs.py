@@ -30,6 +30,10 @@ def of_device(connection: sa.Connection, device_id: str) -> list[Repair]:
     return [Repair(*row) for row in connection.execute(query)]
 
 
+def last(connection: sa.Connection, device_id: str) -> Repair | None:
+    return next(reversed(of_device(connection, device_id)), None)
+
+
 def get(connection: sa.Connection, device_id: str, repair_id: str) -> Repair | None:
     row = connection.execute(_SELECT.filter_by(device_id=device_id, id=repair_id)).first()
     return Repair(*row) if row else None

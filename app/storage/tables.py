@@ -177,17 +177,24 @@ diagnoses = sa.Table(
     _required("placed_at", sa.BigInteger),
     _required("latest_at", sa.BigInteger),  # as late as a doubtful clock allows
     _required("received_at", sa.BigInteger),
+    _required("zone_unknown", sa.Boolean, server_default=sa.false()),  # and nothing else about its clock is in doubt
     sa.Column("captured_at", sa.BigInteger),
     sa.Column("event_id", sa.Text),
     _required("digest", sa.Text),
     _required("body", sa.LargeBinary),
+    _required("topology", sa.Text, server_default="two_level"),  # that the body was made for
+    sa.Column("set_aside", _JSON),  # the bodies that were made for other topologies, by their names
     *_optional(sa.Text, "file_name", "file_digest", "label", "labelled_by", "voided_by", "void_reason"),
+    sa.Column("labelled_for", sa.Text),  # the device's topology when the label was given
+    sa.Column("replaced_by", sa.Text),  # the later upload of its file that voided it
     sa.Column("mapping", _JSON),
     *_optional(sa.BigInteger, "labelled_at", "voided_at"),
     # These follow from the body, the label and the void.
     sa.Column("status", sa.Text),  # null where the diagnosis decides nothing
     _required("switches", sa.Text, server_default=""),
-    sa.Index(None, "device_id", "placed_at", "id"),
+    *_optional(sa.Double, "voltages_hz", "currents_hz"),  # null unless that set's indicators can be a baseline
+    sa.Index("ix_diagnoses_order", "device_id", "placed_at", "id", "topology", "voltages_hz", "currents_hz"),
+    sa.Index(None, "device_id", "topology"),
     sa.Index(None, "device_id", "digest"),
     sa.Index(None, "device_id", "status", "placed_at", "id"),
     sa.Index(None, "device_id", "event_id", unique=True),
@@ -399,6 +406,7 @@ bundles = sa.Table(
     _required("onnx", sa.LargeBinary),
 )
 
+# A classifier's kind names its topology too, as in faults/npc.
 # An empty part number stands for the fleet. Where there is no row, the shipped bundle is live.
 live_bundles = sa.Table("live_bundles", metadata, _key("kind"), _key("part_number"), _required("bundle_id", sa.Text))
 

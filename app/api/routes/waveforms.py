@@ -67,18 +67,24 @@ def post_waveform(call: Call, device_id: InverterId, waveform: Posted) -> Respon
 )
 @needs("post", RECORDING)
 def post_waveform_file(call: Call, device_id: InverterId, upload: Upload) -> Response:
-    """COMTRADE, or an oscilloscope's or a simulator's CSV. The same file twice is one capture."""
+    """COMTRADE, or an oscilloscope's or a simulator's CSV. The same file twice is one capture.
+
+    Uploaded again in another way, it voids its earlier diagnosis.
+    """
     files, mapping = upload.contents(), parse_mapping([pair for pair in upload.channel if pair])
-    submission = from_recording(read_recording(files, upload.sample_rate_hz), mapping, upload, files)
+    recording = read_recording(files, upload.sample_rate_hz)
+    topology = captures.inverter_for(call.context, call.who, device_id).topology
+    submission = from_recording(recording, mapping, upload, files, topology)
     return created_or_repeated(*captures.post_capture(call.context, call.who, device_id, submission))
 
 
 @router.post("/devices/{device_id}/waveforms/file/channels")
 @needs("post", RECORDING)
-def list_file_channels(device_id: InverterId, upload: Upload) -> MappedRecording:
+def list_file_channels(call: Call, device_id: InverterId, upload: Upload) -> MappedRecording:
     """What a file holds, and the mapping that its names make obvious. Nothing is stored."""
     recording = read_recording(upload.contents(), upload.sample_rate_hz)
-    return {**recording.view(), "mapping": obvious_mapping(recording)}
+    three_phase = captures.inverter_for(call.context, call.who, device_id).topology != "other"
+    return {**recording.view(), "mapping": obvious_mapping(recording, three_phase)}
 
 
 def _samples(call: Call, device_id: str, capture_id: str) -> tuple[Capture, str | None]:

@@ -10,6 +10,7 @@ from app.services.bundles import refreshing
 from app.services.context import Context
 from app.services.gateways.alerting import follow_quiet
 from app.services.imports.holding import clean_up_abandoned
+from app.services.inverters import rediagnosing
 from app.services.inverters.captures import prune_captures
 from app.services.notify.dispatch import Dispatcher
 from app.services.notify.notifications import plan_messages
@@ -51,6 +52,7 @@ def tasks(context: Context) -> dict[str, Task]:
         "refresh": BatchTask(context, refreshing.devices_under_other_policy, catch_up),
         "calendar": BatchTask(context, refreshing.outdated_devices, catch_up),
         "catching up": BatchTask(context, refreshing.stale_devices, catch_up),
+        "diagnosing again": BatchTask(context, rediagnosing.waiting_devices, rediagnosing.diagnose_again, at_once=1),
         "outcomes": _sparingly(partial(update_outcomes, context), least_s=600),
         "learning": partial(learn_if_due, context),
         "deliveries": Dispatcher(context),

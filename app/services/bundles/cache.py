@@ -1,25 +1,50 @@
 """Which bundle is live is read from the database each time; a loaded bundle never changes, so it is kept."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from pydantic import ValidationError
 
 from app.errors import AppError, NotFound, Unavailable
 from app.inference.bundle import Bundle, shipped_bundle
+from app.inverter.topologies import TOPOLOGIES, BridgeName
 from app.schemas.models import Manifest, ModelKind
 from app.storage import bundles
 
-KINDS: tuple[ModelKind, ...] = ("life", "faults", "field")
+
+class Role(NamedTuple):
+    """What a bundle is live as. Each topology has its own classifier, which never serves another."""
+
+    kind: ModelKind
+    topology: BridgeName | None = None
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "Role":
+        return cls(manifest.kind, manifest.topology)
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind}/{self.topology}" if self.topology else self.kind
+
+    def shipped(self) -> Bundle:
+        return shipped_bundle(self.kind, self.topology) if self.topology else shipped_bundle(self.kind)
+
+
+ROLES = (Role("life"), *(Role("faults", topology) for topology in TOPOLOGIES), Role("field"))
 
 
 class BundleCache:
     def __init__(self) -> None:
         self._loaded: dict[str, Bundle] = {}
 
-    def live_ids(self, connection: sa.Connection, kind: ModelKind) -> tuple[str, dict[str, str]]:
+    def live_ids(self, connection: sa.Connection, role: Role) -> tuple[str, dict[str, str]]:
         """The fleet's bundle, and those of single part numbers."""
-        return live_of_kind(bundles.live(connection), kind)
+        return live_in_role(bundles.live(connection), role)
+
+    def live_id(self, connection: sa.Connection, role: Role, part_number: str | None) -> str:
+        fleet, by_part_number = self.live_ids(connection, role)
+        return by_part_number.get(part_number or "", fleet)
 
     def load(self, connection: sa.Connection, bundle_id: str) -> Bundle:
         if bundle_id not in self._loaded:
@@ -30,13 +55,13 @@ class BundleCache:
         return self._loaded[bundle_id]
 
 
-def live_of_kind(live: Mapping[tuple[str, str], str], kind: ModelKind) -> tuple[str, dict[str, str]]:
-    chosen = {part: bundle_id for (of_kind, part), bundle_id in live.items() if of_kind == kind}
-    return chosen.pop(bundles.FLEET, None) or shipped_bundle(kind).manifest.id, chosen
+def live_in_role(live: Mapping[tuple[str, str], str], role: Role) -> tuple[str, dict[str, str]]:
+    chosen = {part: bundle_id for (key, part), bundle_id in live.items() if key == role.key}
+    return chosen.pop(bundles.FLEET, None) or role.shipped().manifest.id, chosen
 
 
 def shipped_with_id(bundle_id: str) -> Bundle | None:
-    return next((bundle for bundle in map(shipped_bundle, KINDS) if bundle.manifest.id == bundle_id), None)
+    return next((role.shipped() for role in ROLES if role.shipped().manifest.id == bundle_id), None)
 
 
 def stored_bundle(connection: sa.Connection, bundle_id: str) -> Bundle:

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from app.errors import Conflict
-from app.inference.bundle import Bundle, load_bundle, shipped_bundle
+from app.errors import Conflict, Invalid
+from app.inference.bundle import Bundle, load_bundle
+from app.inverter.topologies import BridgeName
 from app.schemas.models import Manifest, ModelKind, ModelView
 from app.services.access.principals import COMMAND_LINE, Principal
-from app.services.bundles.cache import KINDS, shipped_with_id, stored_bundle
+from app.services.bundles.cache import ROLES, Role, shipped_with_id, stored_bundle
 from app.services.context import Context
-from app.services.events import Journal
+from app.services.events import Journal, filled
 from app.storage import bundles, devices, names
 from app.storage.events import EVERYONE
 from app.times import now
@@ -33,28 +34,36 @@ def use_bundle(context: Context, folder_or_id: str, part_number: str | None, for
         follows_release = shipped_with_id(manifest.id) is not None and not part_number
         if not follows_release:
             bundles.add(connection, manifest.id, manifest.model_dump_json(), bundle.onnx, now())
-        _switch(connection, context, manifest.kind, part_number, None if follows_release else manifest.id)
+        _switch(connection, context, Role.of(manifest), part_number, None if follows_release else manifest.id)
     return bundle
 
 
-def reset_bundle(context: Context, kind: ModelKind, part_number: str | None) -> None:
-    """Put a part number back on the fleet's bundle or, without one, the fleet on the shipped bundle."""
+def reset_bundle(
+    context: Context, kind: ModelKind, part_number: str | None, topology: BridgeName | None = None
+) -> None:
+    """Put a part number back on the fleet's bundle or, without one, the fleet on the shipped bundle.
+
+    Without a `topology`, the classifiers of all are put back.
+    """
+    if topology and kind != "faults":
+        raise Invalid("only a faults model has one", "topology")
     with context.database.write() as connection:
         part_number = part_number and (names.look_up(connection, "part_number", part_number) or part_number)
-        _switch(connection, context, kind, part_number, None)
+        chosen = bundles.live(connection)
+        for role in ROLES:
+            is_named = role.kind == kind and topology in (None, role.topology)
+            if is_named and (role.key, part_number or bundles.FLEET) in chosen:
+                _switch(connection, context, role, part_number, None)
 
 
 def _switch(
-    connection: sa.Connection, context: Context, kind: ModelKind, part_number: str | None, bundle_id: str | None
+    connection: sa.Connection, context: Context, role: Role, part_number: str | None, bundle_id: str | None
 ) -> None:
-    def live() -> str:
-        fleet, by_part_number = context.bundles.live_ids(connection, kind)
-        return by_part_number.get(part_number or "", fleet)
-
-    before = live()
-    bundles.set_live(connection, kind, part_number or bundles.FLEET, bundle_id)
+    before = context.bundles.live_id(connection, role, part_number)
+    bundles.set_live(connection, role.key, part_number or bundles.FLEET, bundle_id)
     with Journal(connection, COMMAND_LINE) as journal:
-        after = {"bundle": live(), "for": part_number or "the fleet"}
+        live = context.bundles.live_id(connection, role, part_number)
+        after = filled({"bundle": live, "for": part_number or "the fleet", "topology": role.topology})
         journal.add_for_fleet("model.switched", None if part_number else EVERYONE, {"bundle": before}, after)
 
 
@@ -62,12 +71,12 @@ def list_models(context: Context, who: Principal) -> list[ModelView]:
     """List the bundles. A token with a prefix sees only its devices' part numbers and the bundles serving them."""
     with context.database.read() as connection:
         stored = [Manifest.model_validate_json(text) for text in bundles.manifests(connection)]
-        live = {kind: context.bundles.live_ids(connection, kind) for kind in KINDS}
+        live = {role: context.bundles.live_ids(connection, role) for role in ROLES}
         own = devices.part_numbers(connection, who.prefix) if who.prefix else None
-    shipped = [shipped_bundle(kind).manifest for kind in KINDS]
+    shipped = [role.shipped().manifest for role in ROLES]
     views: list[ModelView] = []
     for manifest in {manifest.id: manifest for manifest in shipped + stored}.values():
-        fleet, by_part_number = live[manifest.kind]
+        fleet, by_part_number = live[Role.of(manifest)]
         parts = sorted(
             part
             for part, bundle_id in by_part_number.items()
@@ -79,6 +88,7 @@ def list_models(context: Context, who: Principal) -> list[ModelView]:
             ModelView(
                 id=manifest.id,
                 kind=manifest.kind,
+                topology=manifest.topology,
                 trained_on=manifest.trained_on,
                 shipped=manifest in shipped,
                 live=fleet == manifest.id or bool(parts),

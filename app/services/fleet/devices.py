@@ -12,6 +12,8 @@ from app.schemas.devices import DeviceView
 from app.services.access.principals import Principal, read_device
 from app.services.alerts.silence import silent_condition, silent_hours
 from app.services.context import Context
+from app.services.inverters.rediagnosing import diagnose_again_now
+from app.services.inverters.views import view_in
 from app.services.state.updating import budget_for
 from app.services.varistors.policy import Policy, case_of, limits_in_force
 from app.services.varistors.summaries import current_summary
@@ -51,7 +53,6 @@ def latest_json(device: Device) -> bytes:
 
 
 def _view(context: Context, device: Device, silent: bool, in_force: Limits) -> DeviceView:
-    latest = orjson.loads(latest_json(device))
     is_varistor = device.kind == "varistor"
     limits = asdict(in_force) if is_varistor else {}
     last_sure_at = device.tested_at or device.module_installed_at or device.created_at
@@ -81,14 +82,20 @@ def _view(context: Context, device: Device, silent: bool, in_force: Limits) -> D
         "alpha_new": limits.pop("alpha_new", None),
         "u_1ma_new_v": limits.pop("u_1ma_new_v", None),
         "limits": limits or None,
-        "forecast": latest if is_varistor else None,
-        "diagnosis": None if is_varistor else latest,
+        "forecast": orjson.loads(latest_json(device)) if is_varistor else None,
+        "diagnosis": view_in(device.latest) if device.latest and not is_varistor else None,
     }
 
 
 def get_device(context: Context, who: Principal, device_id: str) -> DeviceView:
     with context.database.read() as connection:
         return device_views(connection, context, [read_device(connection, who, device_id)])[0]
+
+
+def once_diagnosed(context: Context, who: Principal, view: DeviceView) -> DeviceView:
+    """Return the device after a change that may have left it with captures of another topology."""
+    has_changed = view["kind"] == "inverter" and diagnose_again_now(context, [view["id"]])
+    return get_device(context, who, view["id"]) if has_changed else view
 
 
 def get_forecast(context: Context, who: Principal, device_id: str) -> Forecast:

@@ -16,7 +16,7 @@ from app.schemas.modules import INHERITED, PART_FIELDS
 from app.services.access.principals import Principal
 from app.services.context import Context
 from app.services.events import Journal, Values, difference, filled
-from app.services.fleet.devices import device_views
+from app.services.fleet.devices import device_views, once_diagnosed
 from app.services.fleet.saving import DeviceRecord, save_records
 from app.services.state.updating import update_and_save
 from app.services.varistors.modules import edit_module
@@ -47,7 +47,8 @@ def put_device(
         values = spelled(connection, given.model_dump(exclude_unset=True))
         edit_device(connection, context, journal, record, values, bool(created))
         save_edits(connection, context, [record])
-        return bool(created), device_views(connection, context, [record.device])[0]
+        (view,) = device_views(connection, context, [record.device])
+    return bool(created), once_diagnosed(context, who, view)
 
 
 def lock_or_create(connection: sa.Connection, kinds: Mapping[str, Kind | None]) -> tuple[dict[str, Device], set[str]]:

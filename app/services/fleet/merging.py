@@ -15,7 +15,7 @@ from app.services.access.principals import Principal, lock_device, read_device, 
 from app.services.alerts.repository import drop_other_devices_actions, keep_unhandled
 from app.services.context import Context
 from app.services.events import Journal, filled
-from app.services.fleet.devices import device_views
+from app.services.fleet.devices import device_views, once_diagnosed
 from app.services.fleet.editing import edit_device, own_values, records_of, save_edits, withdraw_edits
 from app.services.fleet.retiring import close_alerts
 from app.services.fleet.saving import DeviceRecord
@@ -69,7 +69,8 @@ def merge(context: Context, who: Principal, device_id: str, into: str) -> Merged
                 f"{into} is {'retired: restore it first' if target.retired_at else 'of another kind'}", "into"
             )
         done, target = _merge(connection, context, journal, source, target, compared)
-        return {**device_views(connection, context, [target])[0], "merge_id": done.id}
+        (view,) = device_views(connection, context, [target])
+    return {**once_diagnosed(context, who, view), "merge_id": done.id}
 
 
 def _lock_with_claim(connection: sa.Connection, held: str, wanted: str) -> tuple[dict[str, Device], bool]:
@@ -243,7 +244,9 @@ def undo_merge(context: Context, who: Principal, device_id: str, merge_id: str) 
         for other in (each for each in others if each.id > done.id):
             _fill_in(connection, context, journal, record, other, sources[other.hidden_id])
         _save(connection, context, record)
-        return device_views(connection, context, [_save(connection, context, back)])[0]
+        kept, returned = device_views(connection, context, [record.device, _save(connection, context, back)])
+    once_diagnosed(context, who, kept)
+    return once_diagnosed(context, who, returned)
 
 
 def fill_gaps(connection: sa.Connection, target: Device, merges: Sequence[Merge]) -> dict[str, Device]:

@@ -22,6 +22,7 @@ from app.services.ids import new_id
 from app.services.imports.checks import require_no_former_ids, require_no_look_alikes, require_valid_ids
 from app.services.imports.holding import holding
 from app.services.imports.staging import ImportPlan
+from app.services.inverters.rediagnosing import diagnose_again_now
 from app.services.state.updating import catch_up, mark_corrected
 from app.services.varistors.replacements import REPLACED
 from app.storage import devices, imports, modules
@@ -77,6 +78,7 @@ def update_stale_devices(context: Context, ids: Sequence[str], track: Track = la
     groups = list(chunks(stale, _UPDATED_AT_ONCE))
     for some in track(groups, len(groups), "Forecasting"):
         catch_up(context, some)
+    diagnose_again_now(context, stale)
 
 
 def _require_no_mistaken_ids(context: Context, who: Principal, file: FleetFile) -> None:

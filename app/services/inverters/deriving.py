@@ -1,24 +1,27 @@
 """Derive an inverter's state from its captures since the last repair."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import orjson
 import sqlalchemy as sa
 
 from app.findings import Finding, Status, finding
+from app.inverter.drift import FEWEST_EARLIER
 from app.schemas.waveforms import DiagnosisView
 from app.services.alerts.repository import REJUDGED
 from app.services.alerts.rules import FAILED, Observation
 from app.services.alerts.silence import silent_hours
 from app.services.context import Context
-from app.services.inverters.views import combined_view, effective_view, with_findings
+from app.services.inverters.trends import moved_indicators
+from app.services.inverters.views import as_for, combined_view, despite_repair, effective_view, with_findings
 from app.services.state.derivation import Derived, Replay, Sources
 from app.storage import diagnoses, repairs
 from app.storage.devices import Device, urgency_of
 from app.storage.diagnoses import DiagnosisRow
 from app.times import DAY, SECOND, iso
 
-_RULES_VERSION = 3
+_RULES_VERSION = 4
 _UNSEEN_AFTER = 7 * DAY  # if captures decide nothing for this long, `ok` becomes `unknown`
 
 
@@ -33,10 +36,19 @@ def derive(sources: Sources, inverters: Sequence[Device]) -> list[Derived]:
 
 def _derive(connection: sa.Connection, context: Context, device: Device) -> Derived:
     """Derive one inverter's state. Only a repair ends a fault, since a failing switch may work now and then."""
-    repaired_at = max((each.done_at for each in repairs.of_device(connection, device.id)), default=None)
+    repair = repairs.last(connection, device.id)
+    repaired_at = repair.done_at if repair else None
     shown, notes = _shown(connection, context, device, repaired_at)
     status = (shown.status if shown else None) or "unknown"
-    faults = diagnoses.first_faults(connection, device.id, repaired_at) if status == "failed" else []
+    faults = diagnoses.first_faults(connection, device, repaired_at) if status == "failed" else []
+    if shown and faults:
+        notes = despite_repair(shown, repair) + notes
+    elif shown:
+        status, notes = _with_indicators(connection, device, repaired_at, status, notes)
+    if waiting := diagnoses.waiting(connection, device, 1):
+        # Any of those captures may show a fault.
+        status, notes = "unknown" if status == "ok" else status, [*notes, finding("diagnosing_again")]
+        shown = shown or as_for(replace(waiting[0], set_aside=None, label=None), device.topology)
     views = list(map(effective_view, faults))
     latest = with_findings(combined_view(effective_view(shown), views), first=notes) if shown else None
     observations = [
@@ -66,6 +78,20 @@ def _shown(
     if last and deciding and deciding.status == "ok" and last.placed_at - deciding.placed_at > allowed:
         return last, [finding("not_watched", since=iso(deciding.placed_at))]
     return deciding or last, []
+
+
+def _with_indicators(
+    connection: sa.Connection, device: Device, repaired_at: int | None, status: Status, notes: list[Finding]
+) -> tuple[Status, list[Finding]]:
+    """Add what the indicators say. Without a classifier, only they can make a device `ok`."""
+    moves = moved_indicators(connection, device, repaired_at)
+    if moves:
+        return "watch", [*moves, finding("new_baseline"), *notes]
+    if status != "ok" or device.topology != "other":
+        return status, notes
+    if moves is None:
+        return "unknown", [finding("no_baseline", needed=FEWEST_EARLIER), *notes]
+    return status, [finding("indicators_steady"), *notes]
 
 
 def _observation(at: int, view: DiagnosisView) -> Observation:

@@ -11,7 +11,9 @@ from app.inference.bundle import shipped_bundle
 from app.inverter.labelled_captures import steady_end
 from app.services.access.principals import Principal
 from app.services.context import Context
-from app.storage import diagnoses
+from app.services.inverters.views import as_for, counting_label
+from app.storage import devices, diagnoses
+from app.storage.database import chunks
 from app.storage.diagnoses import DiagnosisRow
 
 
@@ -19,7 +21,12 @@ def export_labelled(context: Context, who: Principal) -> Iterator[bytes]:
     """Return a zip archive. Its captures.csv lists the files, and left_out.csv those unfit for training, and why."""
     with context.database.read() as connection:
         rows = diagnoses.labelled(connection, who.prefix)
-    return _archive(context, rows)
+        topologies = {
+            key: device.topology
+            for some in chunks(list({row.device_id for row in rows}))
+            for key, device in devices.get_many(connection, some).items()
+        }
+    return _archive(context, [as_for(row, topologies[row.device_id]) for row in rows])
 
 
 def _archive(context: Context, rows: list[DiagnosisRow]) -> Iterator[bytes]:
@@ -30,18 +37,22 @@ def _archive(context: Context, rows: list[DiagnosisRow]) -> Iterator[bytes]:
                 about = {"device_id": row.device_id, "capture": row.id, "label": row.label}
                 try:
                     archive.writestr(f"captures/{row.id}.csv", _lesson(context, row))
-                    listed.append(about | {"file": f"captures/{row.id}.csv"})
+                    listed.append(about | {"file": f"captures/{row.id}.csv", "topology": row.topology})
                 except Invalid as refusal:
                     left_out.append(about | {"why": str(refusal)})
-            archive.writestr("captures.csv", "".join(csv_chunks(["file", "label", "device_id"], [listed])))
+            archive.writestr("captures.csv", "".join(csv_chunks(["file", "label", "device_id", "topology"], [listed])))
             archive.writestr("left_out.csv", "".join(csv_chunks(["device_id", "capture", "label", "why"], [left_out])))
         file.seek(0)
         yield from iter(lambda: file.read(2**20), b"")
 
 
 def _lesson(context: Context, row: DiagnosisRow) -> str:
+    if row.topology == "other":
+        raise Invalid("its device's topology has no classifier")
+    if counting_label(row) is None:
+        raise Invalid(f"its label was given for the topology {row.labelled_for}, and its device is now {row.topology}")
     with context.database.read() as connection:
         capture = diagnoses.capture(connection, row.device_id, row.id)
     if capture is None:
         raise Invalid("its samples were pruned")
-    return "".join(write_csv(steady_end(capture, shipped_bundle("faults").classifier)))
+    return "".join(write_csv(steady_end(capture, shipped_bundle("faults", row.topology).classifier)))

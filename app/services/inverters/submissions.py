@@ -12,6 +12,7 @@ from app.formats.recordings.recording import Recording
 from app.inference.bundle import Bundle
 from app.inverter.capture import Capture
 from app.inverter.diagnosis import diagnose
+from app.inverter.drift import plainly_high
 from app.inverter.topologies import TopologyName
 from app.schemas.base import printable
 from app.schemas.waveforms import CaptureDetails, DiagnosisView, diagnosis_view
@@ -40,7 +41,7 @@ def from_recording(
     files: Mapping[str, bytes] | None = None,
     topology: TopologyName = "two_level",
 ) -> Submission:
-    mapped = map_channels(recording, mapping)
+    mapped = map_channels(recording, mapping, three_phase=topology != "other")
     captured_at = details.captured_at or recording.started_at
     if captured_at and not captured_at.tzinfo:
         mapped.notes.append(finding("no_time_zone", time=f"{captured_at:%Y-%m-%d %H:%M:%S}"))
@@ -58,7 +59,9 @@ def from_recording(
 
 def diagnose_with(bundle: Bundle | None, submission: Submission) -> DiagnosisView:
     """Diagnose a capture for the bundle's topology, or without one for the topology `other`."""
-    found = diagnose(submission.capture, bundle.classifier if bundle else None).noting(*submission.notes)
+    found = diagnose(submission.capture, bundle.classifier if bundle else None)
+    shows_no_trouble = found.outcome in ("healthy", "unclassified")
+    found = found.noting(*(plainly_high(found.indicators) if shows_no_trouble else ()), *submission.notes)
     if bundle is None:
         return diagnosis_view(found, "other", None)
     return diagnosis_view(found, bundle.classifier.topology.name, bundle.reference)

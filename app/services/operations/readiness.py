@@ -1,7 +1,7 @@
 """Whether this worker can do its job."""
 
 from app.services.background.runner import stuck_jobs
-from app.services.bundles.cache import KINDS
+from app.services.bundles.cache import ROLES
 from app.services.context import Context
 from app.storage import leases, schema
 from app.times import now
@@ -11,8 +11,8 @@ def check_ready(context: Context) -> list[str]:
     """Raises Unavailable, or returns the stuck jobs. It writes too, since a full disk still answers reads."""
     schema.require_current(context.database)
     with context.database.read() as connection:
-        for kind in KINDS:
-            fleet, by_part_number = context.bundles.live_ids(connection, kind)
+        for role in ROLES:
+            fleet, by_part_number = context.bundles.live_ids(connection, role)
             for bundle_id in {fleet, *by_part_number.values()}:
                 context.bundles.load(connection, bundle_id)
     context.database.require_recent_writes_succeeded()

@@ -10,7 +10,7 @@ import orjson
 import sqlalchemy as sa
 
 from app.errors import Invalid
-from app.services.bundles.cache import live_of_kind
+from app.services.bundles.cache import Role, live_in_role
 from app.services.context import Context
 from app.storage import bundles, forecasts, parts
 from app.storage.devices import Device
@@ -76,7 +76,7 @@ class Policy:
     def __init__(self, connection: sa.Connection, context: Context) -> None:
         self._connection, self._context, self.moment = connection, context, now()
         live = bundles.live(connection)
-        self._life, self._field = live_of_kind(live, "life"), live_of_kind(live, "field")
+        self._life, self._field = live_in_role(live, Role("life")), live_in_role(live, Role("field"))
         self.field_bundles = repr((CALIBRATION_VERSION, self._field[0], sorted(self._field[1].items())))
         self.stored_calibration = stored = forecasts.get_calibration(connection)
         # Factors on one model's hazards say nothing of another's.

@@ -227,7 +227,7 @@ def test_a_file_keeps_its_name_and_mapping_and_is_one_capture(api, client):
     assert [upload(name, "u_ab=CH1", "u_bc=CH2").status_code for name in ("bay 4.csv", "copy.csv")] == [201, 200]
     (stored,) = api.get("devices/i/diagnoses")["items"]
     assert (stored["file_name"], stored["mapping"]) == ("bay 4.csv", {"u_ab": "CH1", "u_bc": "CH2"})
-    assert upload("bay 4.csv", "u_ab=CH2", "u_bc=CH3").json()["diagnosis"]["findings"][-1]["code"] == "same_file_before"
+    assert upload("bay 4.csv", "u_ab=CH2", "u_bc=CH3").json()["diagnosis"]["findings"][-1]["code"] == "replaces_capture"
 
 
 def test_what_is_downloaded_can_be_diagnosed_again(api, client, tmp_path):

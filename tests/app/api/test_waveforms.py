@@ -105,6 +105,28 @@ def test_a_record_counts_by_its_start_time_unless_that_is_in_doubt(api, before_r
     assert (api.get("devices/i")["status"], len(api.alerts())) == (status, status == "failed")
 
 
+@pytest.mark.parametrize("hours_later", [0.1, 2, 11])
+def test_a_repair_ends_the_fault_without_a_zone_that_was_on_record(api, hours_later):
+    start = datetime.now(UTC) - timedelta(days=2)
+    upload_record(api, "T3", start)
+    api.post("devices/i/repairs", {"repaired_at": (start + timedelta(hours=hours_later)).isoformat()})
+    assert (api.get("devices/i")["status"], api.alerts()) == ("unknown", [])
+
+
+@pytest.mark.parametrize(
+    ("start", "way_out"),
+    [(timedelta(hours=3), "record it with a later time"), ("01/01/2000,00:10:00", "void the capture")],
+)
+def test_a_fault_that_outlasts_a_repair_says_what_ends_it(api, start, way_out):
+    repaired_at = datetime.now(UTC) - timedelta(days=2)
+    upload_record(api, "T3", start if isinstance(start, str) else repaired_at + start)
+    api.post("devices/i/repairs", {"repaired_at": repaired_at.isoformat()})
+    device = api.get("devices/i")
+    assert device["status"] == "failed" and way_out in device["diagnosis"]["reasons"][0]
+    api.post("devices/i/repairs", {"note": "now"})
+    assert api.get("devices/i")["status"] == "unknown"
+
+
 def test_an_old_healthy_record_shows_its_time_and_clears_nothing(api):
     post(api, waveform("T3"))
     assert upload_record(api, "healthy", "25/03/2020,10:00:00", "+8,+8")["captured_at"] == "2020-03-25T02:00:00Z"

@@ -29,7 +29,9 @@ def test_use_for_the_fleet_or_a_part_and_roll_back(api, url, tmp_path):
     assert (lives(api), [each["device_id"] for each in api.alerts()]) == ([777, 3], ["b"])
     assert api.feed("a", decline(21))["model"] == {"id": first, "trained_on": "user_data"}
     assert [(each["live_for_fleet"], each["live_for_part_numbers"]) for each in api.get("models")["items"]] == [
-        *((False, []), (True, []), (True, []), (True, []), (False, ["B"]))
+        (False, []),
+        *[(True, [])] * 5,
+        (False, ["B"]),
     ]
     command("model", "reset", "life", "--part-number", "B", url=url)
     command("model", "use", shipped_bundle("life").manifest.id, url=url)

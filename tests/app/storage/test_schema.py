@@ -5,14 +5,17 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from app.errors import Unavailable
-from app.storage import leases, schema, sqlite
+from app.services.bundles.cache import Role, live_in_role
+from app.storage import bundles, diagnoses, leases, schema, sqlite
 from app.storage.database import Database
 from app.storage.failures import DatabaseUnavailable
 from app.storage.tables import metadata
+from app.times import DAY
 
 
 def test_tables_and_migrations_have_not_drifted(context):
@@ -33,6 +36,28 @@ def test_a_missing_or_later_schema_is_refused(empty_url):
         connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(Unavailable, match="later release"):
         schema.migrate(database)
+
+
+def test_what_was_stored_before_there_were_topologies_is_of_two_levels(empty_url):
+    database, config = Database(empty_url), schema._config()
+    with database.migration() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0014")
+        old = sa.MetaData()
+        old.reflect(connection)
+        shared = {"device_id": "i", "placed_at": 0, "received_at": DAY, "digest": "", "body": b"{}"}
+        rows = [{"id": "a", "latest_at": DAY // 2, "label": "T1"}, {"id": "b", "latest_at": DAY, "label": None}]
+        connection.execute(old.tables["diagnoses"].insert(), [shared | row for row in rows])
+        connection.execute(old.tables["live_bundles"].insert().values(kind="faults", part_number="P", bundle_id="own"))
+    schema.migrate(database)
+    with database.read() as connection:
+        live, found = bundles.live(connection), diagnoses.newest(connection, "i", 2, every=True)
+    assert [live_in_role(live, Role("faults", each))[1] for each in ("two_level", "npc")] == [{"P": "own"}, {}]
+    assert [(row.topology, row.labelled_for, row.zone_unknown) for row in found] == [
+        ("two_level", None, False),
+        ("two_level", "two_level", True),
+    ]
+    database.close()
 
 
 def test_a_failed_transaction_leaves_nothing(context):
