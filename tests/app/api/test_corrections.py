@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+from app.inverter.topologies import TWO_LEVEL
 from app.services.access import tokens
 from app.services.bundles import refreshing
 from app.services.context import Context
@@ -261,7 +262,7 @@ def test_confirmed_labels_export_in_the_form_that_training_reads(api, client, tm
             api.call("PUT", f"devices/i/diagnoses/{capture}/label", {"label": label})
     assert client.put(f"/v1/devices/i/diagnoses/{capture}/label", json={"label": "T9"}).status_code == 422
     zipfile.ZipFile(io.BytesIO(client.get("/v1/exports/captures.zip").content)).extractall(tmp_path)
-    assert [each.label for each in read_examples(tmp_path / "captures.csv")] == ["T1", "other", "T5"]
+    assert [each.label for each in read_examples(tmp_path / "captures.csv", TWO_LEVEL)] == ["T1", "other", "T5"]
     assert "lone line voltage" in (tmp_path / "left_out.csv").read_text()
 
 
