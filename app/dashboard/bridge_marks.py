@@ -20,7 +20,7 @@ def marked_bridge(name: TopologyName, diagnosis: DiagnosisView | None) -> Marked
         return None
     topology = TOPOLOGIES[name]
     parts = [part for leg in topology.legs for part in leg]
-    named, suspects = (diagnosis["open_switches"], _suspects(diagnosis)) if diagnosis else ([], set())
+    named, suspects = (_named(diagnosis), _suspects(diagnosis)) if diagnosis else (set(), set())
     opened = [part for part in parts if part in named]
     doubted = [part for part in parts if part in suspects and part not in named]
     said = [f"Open: {', '.join(opened)}."] if opened else []
@@ -35,6 +35,12 @@ def marked_bridge(name: TopologyName, diagnosis: DiagnosisView | None) -> Marked
         {part: "open" if part in opened else "maybe" if part in doubted else rest for part in parts},
         " ".join(said) or ("No open switch was found." if is_healthy else "The state of its switches is not known."),
     )
+
+
+def _named(diagnosis: DiagnosisView) -> set[str]:
+    """Only a person's label names a clamp diode for certain."""
+    labels = (each["values"]["label"] for each in diagnosis["findings"] if each["code"] == "labelled")
+    return {*diagnosis["open_switches"], *labels}
 
 
 def _suspects(diagnosis: DiagnosisView) -> set[str]:

@@ -6,10 +6,9 @@ from fastapi import Query, Response
 
 from app.api.admission import Call, needs
 from app.api.routing import InverterId, VaristorId
-from app.dashboard.inverter_values import inverter_values
+from app.dashboard.inverter_values import inverter_values, report_values
 from app.dashboard.rendering import render
 from app.dashboard.routing import PAGE_SIZE, page_router
-from app.dashboard.shop_report import shop_report
 from app.dashboard.varistor_values import varistor_values
 from app.schemas.alerts import AlertQuery, AlertSelection
 from app.schemas.base import Cursor, ListQuery
@@ -64,4 +63,4 @@ def device_page(
 @needs("read")
 def shop_report_page(call: Call, device_id: InverterId, capture: CaptureId = None) -> Response:
     device = devices.get_device(call.context, call.who, device_id)
-    return render(call, "shop_report.html", device=device, **shop_report(call.context, call.who, device, capture))
+    return render(call, "shop_report.html", device=device, **report_values(call.context, call.who, device, capture))

@@ -154,8 +154,10 @@ async function showPage(address) {
 
 async function openResult(link) {
   await showPage(link.href);
-  document.getElementById("diagnosis").focus({ preventScroll: true });
-  document.getElementById("diagnosis").scrollIntoView();
+  const diagnosis = document.getElementById("diagnosis");
+  diagnosis.focus({ preventScroll: true });
+  scrollTo(0, 0); // so that as much shows of the status above it as fits
+  diagnosis.scrollIntoView({ block: "nearest" });
 }
 
 async function readAll() {

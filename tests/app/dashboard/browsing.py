@@ -1,5 +1,6 @@
 """Steps that the browser tests share."""
 
+import numpy as np
 from playwright.sync_api import expect
 
 from tests.support import RATE, bridge
@@ -24,3 +25,13 @@ def scope_file(label, names="u_ab,u_bc,u_ca", timed=True):
     rows = zip(*bridge(label).values(), strict=True)
     lines = (f"{k / RATE:.8f}," * timed + ",".join(f"{value:.2f}" for value in row) for k, row in enumerate(rows))
     return "\n".join(["time_s," * timed + names, *lines])
+
+
+def write_comtrade(cfg, dat, label):
+    """The line voltages of a bridge, from 10:00 on 1 February 2024 in no stated zone."""
+    channels = bridge(label)
+    rows = np.column_stack(list(channels.values())).round().astype(int)
+    analogs = [f"{k},{name},,,V,1,0,0,-32767,32767,1,1,P" for k, name in enumerate(channels, start=1)]
+    times = ["01/02/2024,10:00:00.000000"] * 2
+    cfg.write_text("\n".join(["x,y,1999", "3,3A,0D", *analogs, "50", "1", f"{RATE},{len(rows)}", *times, "ASCII", "1"]))
+    dat.write_text("\n".join(",".join(map(str, [k + 1, 0, *row])) for k, row in enumerate(rows)))

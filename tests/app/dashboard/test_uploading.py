@@ -2,12 +2,11 @@
 
 import os
 
-import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.app.dashboard.browsing import HOSTILE, press, scope_file, sign_in
-from tests.support import RATE, bridge
+from tests.app.dashboard.browsing import HOSTILE, press, scope_file, sign_in, write_comtrade
+from tests.support import RATE
 
 pytestmark = [pytest.mark.only("sqlite"), pytest.mark.slow]
 
@@ -34,15 +33,6 @@ def results(page):
 
 def stored(api):
     return {each["file_name"]: each for each in api.get("devices/i/diagnoses")["items"] if not each["voided"]}
-
-
-def write_comtrade(cfg, dat, label):
-    channels = bridge(label)
-    rows = np.column_stack(list(channels.values())).round().astype(int)
-    analogs = [f"{k},{name},,,V,1,0,0,-32767,32767,1,1,P" for k, name in enumerate(channels, start=1)]
-    times = ["01/02/2024,10:00:00.000000"] * 2
-    cfg.write_text("\n".join(["x,y,1999", "3,3A,0D", *analogs, "50", "1", f"{RATE},{len(rows)}", *times, "ASCII", "1"]))
-    dat.write_text("\n".join(",".join(map(str, [k + 1, 0, *row])) for k, row in enumerate(rows)))
 
 
 @pytest.fixture
