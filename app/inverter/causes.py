@@ -12,6 +12,7 @@ from app.inverter.features import BACKWARD, DC, FORWARD, SUSTAINED, Windows
 from app.inverter.topologies import FAULTS, HEALTHY, OTHER, Topology
 from app.inverter.trend_features import is_mains
 
+_SHORTED_DC = 0.35  # the least direct part, as a share of the signal, that is put down to a shorted switch
 _RECLOSING = 40  # windows within which a breaker's pole opens after a short circuit
 
 
@@ -92,7 +93,7 @@ def overruling_cause(
 
 
 def likely_cause(signal: Signal, windows: Windows, chosen: Array, residual: Array) -> Finding:
-    """Name the likely cause of a pattern that is none of the 22 conditions.
+    """Name the likely cause of a pattern that is none of the known conditions.
 
     After an earth fault and a short circuit, it goes by what dominates the distortion: the backward fundamental
     (unbalance) or DC.
@@ -109,6 +110,8 @@ def likely_cause(signal: Signal, windows: Windows, chosen: Array, residual: Arra
         # The backward phasor lies at twice the angle of the path's long axis, which a short puts along a phase.
         along_a_phase = (harmonics[:, BACKWARD] ** 3).real.mean() > 0
         return finding("short_between_phases" if along_a_phase else "unbalanced")
-    if direct > 0.7 and distortion > 0.15:
+    if direct > 0.7 and direct * distortion < _SHORTED_DC:
+        return finding("probe_offset" if direct > 0.85 else "fits_nothing")
+    if direct > 0.7:
         return finding("offset_or_short" if direct > 0.95 else "shorted_switch")
     return finding("fits_nothing")

@@ -8,13 +8,15 @@ import numpy as np
 from app.arrays import Array
 from app.errors import Invalid
 from app.findings import Finding, finding
-from app.inverter import causes, features, probes
+from app.inverter import causes, features, hum, probes
 from app.inverter.capture import LINE_VOLTAGES, Capture, Rotation, Signal, signals
 from app.inverter.features import SUSTAINED, Windows
 from app.inverter.fundamental import CELLS, HIGHEST_HZ, LOWEST_HZ, phase_grid
+from app.inverter.half_waves import all_conduct, half_wave_shares, why_named
 from app.inverter.indicators import indicators_of
+from app.inverter.levels import has_three_level_steps
 from app.inverter.reconciliation import reconcile
-from app.inverter.topologies import HEALTHY, OTHER, Topology
+from app.inverter.topologies import HEALTHY, OTHER, TWO_LEVEL, Topology
 from app.inverter.verdict import CONFIDENT, Diagnosis, candidates_of, verdict
 from app.inverter.window_selection import deciding_windows, onset_cell
 
@@ -36,21 +38,44 @@ def diagnose(capture: Capture, classifier: Classifier | None) -> Diagnosis:
     Voltages and currents are diagnosed apart, and then reconciled. Without a classifier, as for the topology `other`,
     the diagnosis has only indicators.
     """
+    sets = signals(capture, three_phase=classifier is not None)
     found, errors = [], []
-    for signal in signals(capture, three_phase=classifier is not None):
+    for signal in sets:
         try:
-            found.append(_diagnose_signal(signal, capture, classifier) if classifier else _measure(signal, capture))
+            each = _diagnose_signal(signal, capture, classifier) if classifier else _measure(signal, capture)
         except Invalid as error:  # one set may be mere drift while the other is sound
-            found.append(Diagnosis("no_signal", (finding("unusable", cause=error.message),)))
+            each = Diagnosis("no_signal", (finding("unusable", cause=error.message),))
             errors.append(error)
-    if errors and all(each.outcome == "no_signal" for each in found):
+        found.append(each)
+    if hum.is_small(sets[0]):
+        found = _without_hum(sets, found)
+    if errors and all(each.outcome == "no_signal" and "hum" not in each.codes for each in found):
         raise errors[0]
-    if len(found) == 1:
-        return found[0]
-    together = (
-        reconcile(classifier.topology, *found) if classifier else min(found, key=lambda each: not each.indicators)
-    )
-    return replace(together, indicators=found[0].indicators | found[1].indicators)
+    if len(found) == 1 or "three_level_steps" in found[0].codes:
+        together = found[0]
+    elif classifier:
+        together = reconcile(classifier.topology, found[0], found[1], sets[1])
+    else:
+        together = found[0] if found[0].indicators else found[1]
+    if classifier and together.outcome == "fault" and together.condition:
+        (quantity,) = together.indicators  # of the set whose windows decided
+        together = together.noting(*why_named(classifier.topology, together.condition, quantity, together.half_waves))
+    return replace(together, indicators=found[0].indicators | found[-1].indicators)
+
+
+def _without_hum(sets: list[Signal], found: list[Diagnosis]) -> list[Diagnosis]:
+    """Take the diagnoses back if small voltages are hum, and that of the currents too if they are the same."""
+    kept = list(found)
+    for k, (signal, each) in enumerate(zip(sets, found, strict=True)):
+        sign = hum.sign_of_hum(signal)
+        # Raw switching looks like noise, so noise counts only where the classifier has found nothing in it.
+        if not (
+            sign == "in_phase" or (sign == "noisy" and not each.condition and "three_level_steps" not in each.codes)
+        ):
+            break
+        if "no_signal" not in each.codes:
+            kept[k] = Diagnosis("no_signal", (finding("hum", channels=signal.names),))
+    return kept
 
 
 def _measure(signal: Signal, capture: Capture) -> Diagnosis:
@@ -93,7 +118,13 @@ def _diagnose_signal(signal: Signal, capture: Capture, classifier: Classifier) -
     if not doubt and not impossible[chosen].any():
         mean = _combined(chances[chosen], _classify(classifier, *windows.pooled(chosen), signal, capture.rotation)[0])
     distortion = windows.distortion(chosen)
-    if probe_error := probes.probe_error(signal, span, mismatch[chosen], distortion, mean[HEALTHY] >= CONFIDENT):
+    if (
+        topology is TWO_LEVEL
+        and signal.quantity == "voltages"
+        and has_three_level_steps(signal, edges[first : first + 2 * CELLS + 1])
+    ):
+        found = Diagnosis("unrecognised", (finding("three_level_steps"),))
+    elif probe_error := probes.probe_error(signal, span, mismatch[chosen], distortion, mean[HEALTHY] >= CONFIDENT):
         found = Diagnosis("unrecognised", (causes.short_circuit_or(probe_error, signal, windows, chosen),))
     elif mean[OTHER] > 0.5:
         found = Diagnosis(
@@ -107,7 +138,10 @@ def _diagnose_signal(signal: Signal, capture: Capture, classifier: Classifier) -
     else:
         found = verdict(topology, mean, signal, capture.rotation)
     times = edges / capture.sample_rate_hz
-    if found.shows_a_fault:
+    shares = None if signal.view == "lone" else half_wave_shares(windows.cells[first : first + turns * CELLS])
+    if found.shows_an_open_leg and signal.view == "current" and all_conduct(shares):
+        found = Diagnosis("unrecognised", (causes.likely_cause(signal, windows, chosen, mismatch[chosen]),))
+    elif found.shows_a_fault:
         if overruling_cause := causes.overruling_cause(
             topology, signal, windows, chances, chosen, mean, mismatch[chosen], hertz
         ):
@@ -120,6 +154,7 @@ def _diagnose_signal(signal: Signal, capture: Capture, classifier: Classifier) -
         found.noting(*notes),
         fundamental_hz=float(f"{hertz:.3g}") if hertz < 1 else round(hertz, 2),
         deciding_s=deciding_s,
+        half_waves=shares,
         indicators={signal.quantity: indicators_of(recorded, edges[first : last + CELLS + 1])},
     )
 

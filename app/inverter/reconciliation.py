@@ -2,23 +2,42 @@
 
 from dataclasses import replace
 
+from app.arrays import Array
 from app.findings import finding
+from app.inverter.capture import Signal
+from app.inverter.half_waves import all_conduct
 from app.inverter.topologies import FAULTS, HEALTHY, OTHER, Topology
 from app.inverter.trend_features import is_mains
-from app.inverter.verdict import Diagnosis, candidates_of
+from app.inverter.verdict import Diagnosis, candidates_of, likeliest_side, verdict
 
 _RULED_OUT = 0.02
 _SURE_TOGETHER = 0.97  # the two sets are not independent, so their product claims too much
+_JOINT_WEIGHT = 0.8  # of each set, for the same reason; fitted on simulated drives that training had not seen
+_DOUBTS = {"too_brief", "end_unknown"}
+_IN_THE_BRIDGE = {"clamp_diode", "leg_and_side", "no_clear_fit"}
 _NOT_THE_BRIDGE = {"short_circuit", "earth_fault", "pattern_ends"}
 
 
-def reconcile(topology: Topology, voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
+def reconcile(topology: Topology, voltage: Diagnosis, current: Diagnosis, currents: Signal) -> Diagnosis:
     """Combine the diagnoses of a capture's voltages and of its currents.
 
     The currents' label stands, unless the voltages name only other switches or show a load between two phases. Where
     the currents give no label, the voltages' stands if the currents do not rule it out. Where neither gives one, their
-    chances together may.
+    chances together may. Where both point to one side of a three-level leg, they choose among its parts together.
     """
+    if voltage.shows_a_fault and _conduction_rules_out(voltage, current):
+        voltage = voltage.unrecognised(finding("currents_conduct", label=voltage.candidates[0][0]))
+    if (both := _on_one_side(topology, voltage, current)) is not None:
+        found = verdict(topology, both, currents, None)
+        return replace(
+            current,
+            outcome=found.outcome,
+            findings=found.findings,
+            condition=found.condition,
+            candidates=found.candidates,
+            chances=both,
+            onset_s=current.onset_s or voltage.onset_s,
+        )
     if current.condition:
         if _is_a_load_between_phases(voltage, current):
             return current.unrecognised(finding("load_between_phases"))
@@ -34,6 +53,27 @@ def reconcile(topology: Topology, voltage: Diagnosis, current: Diagnosis) -> Dia
     if current.outcome == "no_signal":
         return _with_findings_of(voltage, current, "currents")
     return _joint_label(topology, voltage, current) or _with_findings_of(current, voltage, "voltages")
+
+
+def _conduction_rules_out(voltage: Diagnosis, current: Diagnosis) -> bool:
+    """Whether every half-wave of current conducts, and the voltages show an open leg or the currents another cause."""
+    return all_conduct(current.half_waves) and (
+        voltage.shows_an_open_leg or (current.outcome == "unrecognised" and not current.codes & _IN_THE_BRIDGE)
+    )
+
+
+def _on_one_side(topology: Topology, voltage: Diagnosis, current: Diagnosis) -> Array | None:
+    """Return both sets' chances together, if each points to the same side of a leg, and that has several parts."""
+    if len(topology.sides[0]) == 1 or voltage.chances is None or current.chances is None:
+        return None
+    side = likeliest_side(topology, current.chances)
+    if (voltage.codes | current.codes) & _DOUBTS or min(
+        each[side].sum() for each in (voltage.chances, current.chances)
+    ) < 0.3:
+        return None
+    both: Array = ((voltage.chances + 1e-4) * (current.chances + 1e-4)) ** _JOINT_WEIGHT
+    both /= both.sum()
+    return both
 
 
 def _with_findings_of(deciding: Diagnosis, other: Diagnosis, quantity: str) -> Diagnosis:
@@ -63,7 +103,7 @@ def _of_healthy_voltages(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
         )
     chances = current.chances
     is_no_sign = chances is None or chances[HEALTHY] > 0.5 or chances[FAULTS].sum() < _RULED_OUT
-    if is_no_sign and not current.codes & {"too_brief", "end_unknown", "open_pole", *_NOT_THE_BRIDGE}:
+    if is_no_sign and not current.codes & {*_DOUBTS, "open_pole", *_NOT_THE_BRIDGE}:
         return _with_findings_of(voltage, current, "currents")
     return current.noting(finding("one_set_shows", quantity="voltages", label="healthy"))
 

@@ -65,6 +65,12 @@ class Topology:
         """The classes in which a whole leg is open."""
         return [k for k, condition in enumerate(self.conditions) if condition.category == "same_leg"]
 
+    @cached_property
+    def sides(self) -> list[list[int]]:
+        """For each side of each leg, the classes in which one of its parts is open."""
+        halves = (half for leg in self.legs for half in (leg[: len(leg) // 2], leg[len(leg) // 2 :]))
+        return [[self.classes.index(part) for part in half] for half in halves]
+
     def place(self, part: str) -> tuple[str, Side]:
         """Return the leg (`a`, `b` or `c`) and the side of a switch or clamp diode."""
         name, leg = next(each for each in zip("abc", self.legs, strict=True) if part in each[1])

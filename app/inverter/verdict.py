@@ -9,7 +9,7 @@ from app.arrays import Array
 from app.findings import Finding, finding
 from app.inverter.capture import LINE_VOLTAGES, Quantity, Rotation, Signal
 from app.inverter.indicators import Indicators
-from app.inverter.topologies import FAULTS, HEALTHY, OTHER, Condition, Topology
+from app.inverter.topologies import CONDITION_OF, FAULTS, HEALTHY, OTHER, Condition, Topology
 from app.wording import reasons
 
 DiagnosisOutcome = Literal["healthy", "fault", "ambiguous", "unrecognised", "no_signal", "unclassified"]
@@ -17,6 +17,8 @@ DiagnosisOutcome = Literal["healthy", "fault", "ambiguous", "unrecognised", "no_
 CONFIDENT = 0.9
 _CANDIDATE_MASS = 0.995
 _MAX_CANDIDATES = 4
+_WORTH_NAMING = 0.02
+_MAY_BE_A_DIODE = 0.2
 _MAX_CONFIDENT = 0.99  # a classifier trained on simulation has no right to more
 
 
@@ -38,6 +40,8 @@ class Diagnosis:
     indicators: dict[Quantity, Indicators] = field(default_factory=dict)  # of each set that has a signal
     # Of all classes. None without a signal, or if a physical check overruled the classifier.
     chances: Array | None = field(default=None, compare=False, repr=False)
+    # The `half_wave_shares` of the deciding windows. None without a signal, or for a lone channel.
+    half_waves: Array | None = field(default=None, compare=False, repr=False)
 
     @property
     def reasons(self) -> list[str]:
@@ -49,7 +53,9 @@ class Diagnosis:
 
     def unrecognised(self, why: Finding) -> "Diagnosis":
         """Return an `unrecognised` diagnosis of the same windows, with `why` as its only finding."""
-        return Diagnosis("unrecognised", (why,), fundamental_hz=self.fundamental_hz, deciding_s=self.deciding_s)
+        return replace(
+            self, outcome="unrecognised", findings=(why,), condition=None, candidates=(), onset_s=None, chances=None
+        )
 
     @property
     def codes(self) -> set[str]:
@@ -59,6 +65,11 @@ class Diagnosis:
     def shows_a_fault(self) -> bool:
         """Whether it names a fault, or has candidates of which none is healthy."""
         return bool(self.candidates) and (self.outcome == "fault" or "healthy" not in dict(self.candidates))
+
+    @property
+    def shows_an_open_leg(self) -> bool:
+        """Whether it shows a fault, and the likeliest is a whole leg."""
+        return self.shows_a_fault and CONDITION_OF[self.candidates[0][0]].category == "same_leg"
 
     @property
     def confidence(self) -> float | None:
@@ -88,6 +99,29 @@ def _look_alikes(topology: Topology, signal: Signal) -> list[int]:
     return unseen + [k for k in topology.open_legs if k not in unseen]
 
 
+def likeliest_side(topology: Topology, chances: Array) -> list[int]:
+    """List the classes of single open parts on the likeliest side of a leg, the likeliest first."""
+    side = max(topology.sides, key=lambda classes: chances[classes].sum())
+    return sorted(side, key=lambda k: -chances[k])
+
+
+def _located(topology: Topology, chances: Array) -> Diagnosis | None:
+    """Name the leg and side, if those are sure though no switch is. A likely clamp diode makes it `unrecognised`."""
+    together = likeliest_side(topology, chances)
+    if chances[together].sum() < CONFIDENT or chances[HEALTHY] >= 0.03:
+        return None
+    parts = {topology.classes[k]: chances[k] for k in together if chances[k] >= _WORTH_NAMING}
+    first = next(iter(parts))
+    leg, side = topology.place(first)
+    if parts[first] >= CONFIDENT:
+        return Diagnosis("unrecognised", (finding("clamp_diode", diode=first, leg=leg, side=side),), chances=chances)
+    where = finding("leg_and_side", leg=leg, side=side, parts=list(parts))
+    if sum(parts.get(diode, 0) for diode in topology.clamp_diodes) >= _MAY_BE_A_DIODE:
+        return Diagnosis("unrecognised", (where,), chances=chances)
+    candidates = tuple(each for each in candidates_of(topology, chances) if each[0] in parts)
+    return Diagnosis("ambiguous", (where,), candidates=candidates, chances=chances)
+
+
 def verdict(topology: Topology, chances: Array, signal: Signal, rotation: Rotation | None) -> Diagnosis:
     """Turn one row of chances into a diagnosis.
 
@@ -102,12 +136,8 @@ def verdict(topology: Topology, chances: Array, signal: Signal, rotation: Rotati
         chances = chances - excess * (np.arange(len(chances)) == HEALTHY)
         chances[look_alikes] += excess / len(look_alikes)
     best = int(chances[: len(topology.labels)].argmax())
-    if (
-        chances[likeliest := int(chances.argmax())] >= CONFIDENT
-        and topology.classes[likeliest] in topology.clamp_diodes
-    ):
-        leg, side = topology.place(diode := topology.classes[likeliest])
-        return Diagnosis("unrecognised", (finding("clamp_diode", diode=diode, leg=leg, side=side),), chances=chances)
+    if chances[best] < CONFIDENT and (located := _located(topology, chances)):
+        return located
     has_twins = signal.view == "lone" and rotation is None
     candidates = candidates_of(topology, chances, 3 * _MAX_CANDIDATES if has_twins else _MAX_CANDIDATES)
     if chances[best] < CONFIDENT:
@@ -116,7 +146,8 @@ def verdict(topology: Topology, chances: Array, signal: Signal, rotation: Rotati
         # Candidates that are all faults mark the device as failed, so little chance may lie outside them.
         if not may_be_healthy and chances[OTHER] > 1 - CONFIDENT:
             return Diagnosis("unrecognised", (finding("may_be_supply"),), chances=chances)
-        if not may_be_healthy and unlisted > 0.25 and not look_alikes:
+        may_be_a_diode = chances[len(topology.labels) : OTHER].sum() >= _MAY_BE_A_DIODE
+        if not may_be_healthy and (may_be_a_diode or (unlisted > 0.25 and not look_alikes)):
             return Diagnosis("unrecognised", (finding("no_clear_fit"),), chances=chances)
         if signal.view == "lone":
             findings = [finding("lone_channel", channel=signal.names[0], has_rotation=rotation is not None)]

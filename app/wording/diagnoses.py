@@ -26,7 +26,24 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "no_clear_fit": "no single condition fits well enough: record a longer capture under load, of both sets",
     "may_be_unlisted": "the chance that it is none of the candidates is {chance:.0%}",
     "look_alikes": lambda labels, channel: f"{', '.join(labels)} can all look the same on {channel}",
-    "clamp_diode": "the pattern is that of an open clamp diode, and of no switch: check {diode}, the {side} one of leg {leg}",
+    "clamp_diode": "the pattern is an open clamp diode's, and no switch's: check {diode}, on leg {leg}'s {side} side",
+    "leg_and_side": lambda leg, side, parts: (
+        f"a part on leg {leg}'s {side} side is open, but it cannot be told which: check "
+        + ", then ".join(f"the clamp diode {part}" if part[0] == "D" else part for part in parts)
+    ),
+    "three_level_steps": (
+        "the voltages step through three levels, but the topology is two_level: set it to npc or t_type"
+    ),
+    "weak_half_wave": lambda quantity, leg, side, share, switch: (
+        f"the {'positive' if side == 'upper' else 'negative'} half-wave of phase {leg}'s {quantity[:-1]}, "
+        f"which needs {switch}, is {share:.0%} of an average half-wave"
+    ),
+    "pattern_fits": "no half-wave is plainly weak: the harmonics of the {quantity} are those of {label} in simulation",
+    "currents_conduct": "they look like {label}, but the currents flow both ways in every phase: look at the supply",
+    "hum": lambda channels: (
+        f"only hum on {', '.join(channels)}, as on a dead line; if these are kV or per unit, give them in volts"
+    ),
+    "probe_offset": "a small direct part on sound sines: zero the probes, and record again",
     "leg_or_probe": (
         "two currents cannot tell an open leg from a dead or misplaced probe: check it, or record the third"
     ),

@@ -1,0 +1,37 @@
+"""How much each of the six half-waves carries. An open switch takes its own away, or dents it."""
+
+import numpy as np
+
+from app.arrays import Array
+from app.findings import Finding, finding
+from app.inverter.capture import Quantity
+from app.inverter.topologies import Condition, Topology
+
+HALF_WAVES = [(leg, side) for leg in "abc" for side in ("upper", "lower")]
+_DIRECTIONS = np.outer(np.exp(-2j * np.pi / 3 * np.arange(3)), [1, -1]).reshape(6, 1)
+_CONDUCTS = 0.35  # noise, an offset and a braking motor's diode currents stay below this in an open leg
+_WEAK = 0.93
+
+
+def half_wave_shares(cells: Array) -> Array:
+    """Compute the mean of each of HALF_WAVES over whole periods of a space vector, relative to that of all six."""
+    means = np.maximum((cells * _DIRECTIONS).real, 0).sum(axis=1)
+    shares: Array = means * (6 / (means.sum() + 1e-20))
+    return shares
+
+
+def all_conduct(shares: Array | None) -> bool:
+    """Whether currents with these `half_wave_shares` flow both ways in every phase. None stands for no current."""
+    return shares is not None and bool(shares.min() > _CONDUCTS)
+
+
+def why_named(topology: Topology, condition: Condition, quantity: Quantity, shares: Array | None) -> list[Finding]:
+    """Say what an engineer can see of this fault in the waveforms, or that only the classifier sees it."""
+    places = [topology.place(switch) for switch in condition.open_switches]
+    own = [] if shares is None else [float(shares[HALF_WAVES.index(place)]) for place in places]
+    if not own or max(own) > _WEAK:
+        return [finding("pattern_fits", quantity=quantity, label=condition.label)]
+    return [
+        finding("weak_half_wave", quantity=quantity, leg=leg, side=side, share=round(share, 2), switch=switch)
+        for switch, (leg, side), share in zip(condition.open_switches, places, own, strict=True)
+    ]
