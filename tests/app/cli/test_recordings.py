@@ -1,11 +1,19 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
-from tests.support import ROOT, command
+from app.inference.bundle import SHIPPED
+from tests.support import ROOT, bridge, command
 
 CAPTURE = ROOT / "examples/capture.csv"
+
+
+def write(path, channels, rate=2400):
+    times = np.arange(len(next(iter(channels.values())))) / rate
+    np.savetxt(path, np.column_stack([times, *channels.values()]), delimiter=",", header=",".join(["t", *channels]))
+    return path
 
 
 @pytest.fixture
@@ -39,3 +47,23 @@ def test_json_is_an_object_for_one_file_and_else_a_list(folder):
 def test_a_folder_without_recordings_is_an_error(tmp_path):
     result = command("diagnose", tmp_path)
     assert result.returncode == 1 and "found no recordings" in result.stderr
+
+
+def test_another_converter_gets_the_indicators_of_its_single_phase(tmp_path):
+    angle = np.arange(480) * 2 * np.pi / 48
+    file = write(tmp_path / "x.csv", {"U": 325.3 * np.sin(angle), "I": 10 * np.sin(angle) + np.sin(3 * angle)})
+    lines = command("diagnose", file, "--topology", "other").stdout.splitlines()
+    assert lines[0] == "unclassified"
+    assert lines[-2].startswith("Voltages: 50 Hz, RMS 230, THD 0.")
+    assert lines[-1].startswith("Currents: 50 Hz, RMS 7.1") and "THD 10.0%" in lines[-1]
+    assert "a single phase needs the topology `other`" in command("diagnose", file).stderr
+
+
+def test_the_topology_chooses_the_model_and_a_given_model_must_fit(tmp_path):
+    file, npc = write(tmp_path / "x.csv", bridge("healthy", topology="npc")), SHIPPED / "faults/npc"
+    by_topology = json.loads(command("diagnose", file, "--topology", "npc", "--json").stdout)
+    assert by_topology["topology"] == "npc"
+    assert json.loads(command("diagnose", file, "--model", npc, "--json").stdout) == by_topology
+    for topology in ("two_level", "other"):
+        result = command("diagnose", file, "--model", npc, "--topology", topology)
+        assert result.returncode == 1 and f"topology npc, but --topology is {topology}" in result.stderr
