@@ -1,6 +1,7 @@
-"""The shipped classifier on outside captures, without `fundamental_hz`. An abstention counts as a miss."""
+"""The shipped classifiers on outside captures, without `fundamental_hz`. An abstention counts as a miss."""
 
 import json
+import operator
 import sys
 import timeit
 import tracemalloc
@@ -10,43 +11,20 @@ from itertools import pairwise
 
 import numpy as np
 
-from app.formats.recordings.channel_names import map_channels
-from app.formats.recordings.files import open_recording
 from app.inference.bundle import shipped_bundle
-from app.inverter.capture import CURRENTS, LINE_VOLTAGES, Capture, Rotation
+from app.inverter.capture import CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES, Capture, Rotation
 from app.inverter.diagnosis import diagnose
-from app.inverter.topologies import TWO_LEVEL
+from app.inverter.topologies import TOPOLOGIES, TWO_LEVEL, BridgeName
 from app.inverter.verdict import Diagnosis
-from benchmarks.outside_data import DATA
+from benchmarks.classical_methods import METHODS, Places, last_periods, places_of
+from benchmarks.outside_captures import BOTH, MEASURED, measured_capture, outside_captures
 from training.inverter.evaluation import diagnosis_of, score
 from training.inverter.examples import SOURCES, Example, batch_examples
 from training.inverter.simulator import STEPS, ideal_drives, simulate
 from training.tables import percent, print_table
 
-MEASURED = {
-    "inverter-bench/T3T4.csv": ("T3T4", {}),
-    "inverter-bench/T3T6.csv": ("T3T6", {}),
-    "inverter-bench/healthy_before_fault.csv": ("healthy", {}),
-    "inverter-bench/healthy_then_T3T4.csv": ("T3T4", {}),
-    "inverter-bench/healthy_torque_step.csv": ("healthy", {}),
-    "mains/keating_1999.CFG": ("healthy", {"u_a": "U1", "u_b": "U2", "u_c": "U3"}),
-    "mains/relay_1999_bin.cfg": ("no fault", {"u_a": "J2 -VA", "u_b": "J2 -VB", "u_c": "J2 -VC"}),
-    "mains/sepam_rundown_1997.CFG": ("no fault", {"u_ab": "-U21", "u_bc": "-U32"}),
-}
-
-
-def outside_captures(
-    folder: str, names: Sequence[str], reverse: bool, rotation: Rotation | None = None
-) -> Iterator[Example]:
-    arrays = np.load(DATA / folder / "captures.npz")
-    for entry in json.loads((DATA / folder / "captures.json").read_text()):
-        rows, label = arrays[entry["key"]].astype(float), entry["label"]
-        if reverse:  # b and c swapped
-            rows = np.array([-rows[2], -rows[1], -rows[0], rows[3], rows[5], rows[4]])
-            label = TWO_LEVEL.labels[TWO_LEVEL.swap_b_c[TWO_LEVEL.labels.index(label)]]
-        channels = dict(zip((*LINE_VOLTAGES, *CURRENTS), rows, strict=True))
-        capture = Capture(entry["sample_rate_hz"], {name: channels[name] for name in names}, rotation=rotation)
-        yield Example(capture, label, entry.get("onset_s") or -np.inf)
+_SETS = {"line voltages": LINE_VOLTAGES, "currents": CURRENTS, "both": BOTH}
+_THREE_LEVEL: tuple[BridgeName, ...] = ("npc", "t_type")
 
 
 def spice_score(names: Sequence[str], reverse: bool, rotation: Rotation | None = None) -> dict[str, float]:
@@ -58,9 +36,7 @@ def spice_score(names: Sequence[str], reverse: bool, rotation: Rotation | None =
 
 
 def measured_diagnosis(file: str) -> Diagnosis:
-    recording = open_recording(DATA / file)
-    channels = map_channels(recording, MEASURED[file][1]).channels
-    return diagnosis_of(Capture(recording.sample_rate_hz, channels), shipped_bundle("faults").classifier)
+    return diagnosis_of(measured_capture(file), shipped_bundle("faults").classifier)
 
 
 def _spice_rows() -> Iterator[list[str]]:
@@ -74,8 +50,8 @@ def _spice_rows() -> Iterator[list[str]]:
             yield [", ".join(names) + ", rotation given" * given, rotation, *shares, false_alarms]
 
 
-def _diagnosed(examples: Iterable[Example]) -> list[tuple[Example, Diagnosis]]:
-    return [(each, diagnosis_of(each.capture, shipped_bundle("faults").classifier)) for each in examples]
+def _diagnosed(examples: Iterable[Example], bridge: BridgeName = "two_level") -> list[tuple[Example, Diagnosis]]:
+    return [(each, diagnosis_of(each.capture, shipped_bundle("faults", bridge).classifier)) for each in examples]
 
 
 def _drive_row(results: list[tuple[Example, Diagnosis]]) -> list[object]:
@@ -101,10 +77,9 @@ def _drive_row(results: list[tuple[Example, Diagnosis]]) -> list[object]:
 def closed_loop() -> None:
     header = ["Channels", "Right", "Wrong, or healthy on a fault", "A choice among faults"]
     header += ["Healthy: called so, blamed", "Onset error in periods: median, p90 (of)"]
-    sets = {"line voltages": LINE_VOLTAGES, "currents": CURRENTS, "both": (*LINE_VOLTAGES, *CURRENTS)}
     rows = [
         [name + ", reverse" * reverse, *_drive_row(_diagnosed(outside_captures("inverter-drives", names, reverse)))]
-        for name, names in sets.items()
+        for name, names in _SETS.items()
         for reverse in (False, True)
     ]
     print_table("Drives simulated with motulator", header, rows)
@@ -137,6 +112,131 @@ def own_simulation() -> None:
         for name, some in foreign.items()
     ]
     print_table("Other causes", ["", "Captures", "Blamed on open switches"], rows)
+
+
+def no_open_switch(names: Sequence[str], label: str, bridge: BridgeName = "two_level") -> dict[str, int]:
+    """Count the answers for the measured records of a sound converter (`healthy`) or of short circuits (`other`)."""
+    found = [
+        each
+        for _, each in _diagnosed((e for e in outside_captures("no-open-switch", names) if e.label == label), bridge)
+    ]
+    healthy, blamed = sum(each.outcome == "healthy" for each in found), sum(each.shows_a_fault for each in found)
+    return {"records": len(found), "healthy": healthy, "blamed": blamed}
+
+
+def measured() -> None:
+    cases = [("Sound converter", "healthy", "currents", CURRENTS)]
+    sets = {"both": (*PHASE_VOLTAGES, *CURRENTS), "voltages": PHASE_VOLTAGES, "currents": CURRENTS}
+    cases += [("Generator short circuits", "other", name, names) for name, names in sets.items()]
+    rows = [
+        [bridge, title, name, *no_open_switch(names, label, bridge).values()]
+        for bridge in TOPOLOGIES
+        for title, label, name, names in cases
+    ]
+    print_table(
+        "Measured, with no open switch",
+        ["Taken as", "", "Channels", "Records", "Called healthy", "A switch blamed"],
+        rows,
+    )
+
+
+def three_level_counts(names: Sequence[str], bridges: Sequence[BridgeName] = _THREE_LEVEL) -> dict[str, int]:
+    """Count the answers for the three-level captures. A fault that is called healthy is wrong."""
+    counts = dict.fromkeys(("faults", "right", "wrong", "leg and side only", "sound", "called healthy", "blamed"), 0)
+    for bridge in bridges:
+        for each, found in _diagnosed(outside_captures("inverter-three-level", names, bridge=bridge), bridge):
+            label = found.condition and found.condition.label
+            if each.label == "healthy":
+                hits = {"sound": True, "called healthy": label == "healthy", "blamed": found.shows_a_fault}
+            else:
+                located = any(each.label in said["values"].get("parts", ()) for said in found.findings)
+                hits = {"faults": True, "right": label == each.label, "wrong": label not in (None, each.label)}
+                hits["leg and side only"] = located
+            counts |= {name: counts[name] + hit for name, hit in hits.items()}
+    return counts
+
+
+def three_level() -> None:
+    counts = {
+        (bridge, name): three_level_counts(names, [bridge]) for bridge in _THREE_LEVEL for name, names in _SETS.items()
+    }
+    header = ["Topology", "Channels", *map(str.capitalize, counts["npc", "both"])]
+    print_table(
+        "Three-level bridges simulated by ngspice", header, [[*key, *each.values()] for key, each in counts.items()]
+    )
+    rows = []
+    for bridge in _THREE_LEVEL:
+        examples = (each for k in (0, 1, 2, 4, 5, 7) for each in batch_examples(TOPOLOGIES[bridge], 2027, k, 300))
+        results = _diagnosed((each for each in examples if len(each.capture.channels) > 1), bridge)
+        for name, letter in (("voltages", "u"), ("currents", "i")):
+            seen = [each for each in results if min(each[0].capture.channels)[0] == letter]
+            diodes = [found for each, found in seen if each.label in TOPOLOGIES[bridge].clamp_diodes]
+            blamed = f"{sum(each.outcome == 'fault' for each in diodes)} of {len(diodes)}"
+            rows.append(
+                [
+                    bridge,
+                    name,
+                    *_drive_row([each for each in seen if each[0].label in TOPOLOGIES[bridge].labels])[:4],
+                    blamed,
+                ]
+            )
+    header = [
+        "Topology",
+        "Channels",
+        "Right",
+        "Wrong",
+        "A choice",
+        "Healthy: called so, blamed",
+        "A switch named for a diode",
+    ]
+    print_table("The project's own three-level drives, in open and closed loop", header, rows)
+
+
+def beside_classical_methods() -> dict[str, dict[str, tuple[int, int]]]:
+    """Count (right, wrong) for each set and method, from the currents. A method need only find the leg and side."""
+    sound = list(outside_captures("no-open-switch", CURRENTS))
+    bench = [Example(measured_capture(file), label) for file, (label, _) in MEASURED.items() if "bench" in file]
+    sets: dict[str, tuple[BridgeName, list[Example]]] = {
+        "ngspice": ("two_level", list(outside_captures("inverter-spice", CURRENTS))),
+        "closed-loop": ("two_level", list(outside_captures("inverter-drives", CURRENTS))),
+        "measured on a bench": ("two_level", bench),
+        "measured, sound": ("two_level", [each for each in sound if each.label == "healthy"]),
+        "measured short circuits": ("two_level", [each for each in sound if each.label == "other"]),
+    }
+    sets |= {
+        name: (name, list(outside_captures("inverter-three-level", CURRENTS, bridge=name))) for name in _THREE_LEVEL
+    }
+    return {f"{len(examples)} {name}": _of_each_method(bridge, examples) for name, (bridge, examples) in sets.items()}
+
+
+def _of_each_method(bridge: BridgeName, examples: list[Example]) -> dict[str, tuple[int, int]]:
+    topology, periods = TOPOLOGIES[bridge], [last_periods(each.capture) for each in examples]
+    answers = {name: [None if each is None else method(each) for each in periods] for name, method in METHODS.items()}
+    answers["Classifier"] = [_places_named(found, each.label, bridge) for each, found in _diagnosed(examples, bridge)]
+    truths = [places_of(each.label, topology) for each in examples]
+    return {
+        name: (
+            sum(map(operator.eq, said, truths)),
+            sum(each not in (None, truth) for each, truth in zip(said, truths, strict=True)),
+        )
+        for name, said in answers.items()
+    }
+
+
+def _places_named(found: Diagnosis, truth: str, bridge: BridgeName) -> Places | None:
+    """Return the legs and sides that a diagnosis names, or None for an abstention."""
+    if found.condition or (truth == "other" and found.shows_a_fault):
+        return places_of(found.candidates[0][0], TOPOLOGIES[bridge])
+    located = [(each["values"]["leg"], each["values"]["side"]) for each in found.findings if "side" in each["values"]]
+    return frozenset(located) if located or truth == "other" else None
+
+
+def classical() -> None:
+    rows = [
+        [name, *(f"{right}; {wrong}" for right, wrong in each.values())]
+        for name, each in beside_classical_methods().items()
+    ]
+    print_table("Right; wrong, from the currents", ["Captures", *METHODS, "Classifier"], rows)
 
 
 def _best_time(work: Callable[[], object], repeat: int) -> float:
@@ -179,6 +279,7 @@ def cost() -> None:
 
 
 if __name__ == "__main__":
-    steps = {"open": open_loop, "closed": closed_loop, "own": own_simulation, "cost": cost}
+    steps = {"open": open_loop, "closed": closed_loop, "own": own_simulation, "measured": measured}
+    steps |= {"three-level": three_level, "classical": classical, "cost": cost}
     for step in sys.argv[1:] or steps:
         steps[step]()

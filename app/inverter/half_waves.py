@@ -9,6 +9,7 @@ from app.inverter.topologies import Condition, Topology
 
 HALF_WAVES = [(leg, side) for leg in "abc" for side in ("upper", "lower")]
 _DIRECTIONS = np.outer(np.exp(-2j * np.pi / 3 * np.arange(3)), [1, -1]).reshape(6, 1)
+EVIDENCE = ("weak_half_wave", "pattern_fits")  # the codes of `why_named`
 _CONDUCTS = 0.35  # noise, an offset and a braking motor's diode currents stay below this in an open leg
 _WEAK = 0.93
 

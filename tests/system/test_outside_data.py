@@ -10,8 +10,9 @@ from app.formats.recordings.files import open_recording
 from app.inference.bundle import shipped_bundle
 from app.schemas.waveforms import CaptureDetails
 from app.services.inverters.submissions import diagnose_with, from_recording
-from benchmarks.faults import MEASURED, measured_diagnosis, outside_captures, spice_score
+from benchmarks.faults import measured_diagnosis, spice_score
 from benchmarks.life import outside_curve_scores
+from benchmarks.outside_captures import MEASURED, outside_captures
 from benchmarks.outside_data import DATA
 from tests.support import Api, command, needs_outside_data
 

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from app.findings import Finding, Status, finding
 from app.inverter.drift import FEWEST_EARLIER
+from app.inverter.half_waves import EVIDENCE
 from app.schemas.waveforms import DiagnosisView
 from app.services.alerts.repository import REJUDGED
 from app.services.alerts.rules import FAILED, Observation
@@ -96,5 +97,9 @@ def _with_indicators(
 
 def _observation(at: int, view: DiagnosisView) -> Observation:
     labels = [view["label"]] if view["label"] else [each["label"] for each in view["candidates"]]
-    told = finding("open_switch", labels=labels, caveat=next(iter(view["findings"]), None))
+    told = finding(
+        "open_switch",
+        labels=labels,
+        caveat=next((each for each in view["findings"] if each["code"] not in EVIDENCE), None),
+    )
     return Observation(at, FAILED, FAILED, told, dict.fromkeys(view["open_switches"], told), view["model"])
