@@ -4,7 +4,6 @@ from typing import Any
 
 from app.dashboard.bridge_marks import marked_bridge
 from app.dashboard.capture_charts import capture_charts, vector_paths
-from app.dashboard.inverter_record import counting_diagnosis, deciding_capture, past_events
 from app.dashboard.trend_charts import trend_charts
 from app.errors import NotFound
 from app.formats.recordings.folders import RECORDING_SUFFIXES
@@ -14,6 +13,7 @@ from app.schemas.devices import DeviceView
 from app.services.access.principals import Principal
 from app.services.context import Context
 from app.services.inverters import captures, repairs, trends
+from app.services.inverters.history import counting_diagnosis, deciding_capture, past_events
 
 
 def inverter_values(
