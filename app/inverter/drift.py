@@ -84,6 +84,8 @@ def _risen(present: Indicators, baseline: Sequence[Indicators]) -> dict[Share, f
         if len(known) < FEWEST_EARLIER:
             continue
         values, factors = zip(*known, strict=True)
+        if (present[name] or 0) <= min(values) + least_rise:  # as it nearly always is, which saves the medians
+            continue
         usual, factor = median(values), median(factors)
         rise = max(least_rise, _LEAST_GROWTH * usual, _DEVIATIONS * _deviation(values))
         if (present[name] or 0) > (usual + rise) * factor:

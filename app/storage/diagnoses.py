@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from functools import lru_cache
+from functools import cache
 from typing import Any, get_args
 
 import numpy as np
@@ -51,6 +51,15 @@ class DiagnosisRow:
 _SELECT = sa.select(*(diagnoses.c[field.name] for field in fields(DiagnosisRow)))
 _TOPOLOGY = sa.func.coalesce(devices.c.stated_topology, "two_level")  # as `Device.topology`
 _ORDER = (diagnoses.c.placed_at, diagnoses.c.id)
+_NEWEST_FIRST = tuple(map(sa.desc, _ORDER))
+# Each post runs several queries, and building one takes longer than running it. So they are built once, on parameters.
+_DEVICE, _LIMIT = sa.bindparam("device", type_=sa.Text), sa.bindparam("limit", type_=sa.Integer)
+_OWN = diagnoses.c.device_id == _DEVICE
+_PRESENT_TOPOLOGY = sa.select(_TOPOLOGY).where(devices.c.id == _DEVICE).scalar_subquery()
+# Nearly all rows match, so the empty text is added to keep the planner off the topology's index.
+_COUNTING = _OWN & (diagnoses.c.topology.concat("") == _PRESENT_TOPOLOGY)
+_BY_IDS = _SELECT.where(_OWN, diagnoses.c.id.in_(sa.bindparam("ids", expanding=True)))
+_BEFORE = sa.tuple_(*_ORDER) < sa.tuple_(*(sa.bindparam(f"before_{each.name}", type_=each.type) for each in _ORDER))
 
 
 def pack(capture: Capture) -> tuple[str, bytes]:
@@ -74,8 +83,8 @@ def find(connection: sa.Connection, device_id: str, **equal: str | int | None) -
     return DiagnosisRow(*row) if row else None
 
 
-def _rows(connection: sa.Connection, query: sa.Executable) -> list[DiagnosisRow]:
-    return [DiagnosisRow(*row) for row in connection.execute(query)]
+def _rows(connection: sa.Connection, query: sa.Executable, values: dict[str, Any] | None = None) -> list[DiagnosisRow]:
+    return [DiagnosisRow(*row) for row in connection.execute(query, values)]
 
 
 def of_file(connection: sa.Connection, device_id: str, file_digest: str) -> list[DiagnosisRow]:
@@ -84,16 +93,28 @@ def of_file(connection: sa.Connection, device_id: str, file_digest: str) -> list
     return _rows(connection, query.order_by(diagnoses.c.id))
 
 
-def _after(repaired_at: int | None) -> sa.ColumnElement[bool]:
-    """Match the captures that count as made after a repair.
+def _values(device_id: str, since: int | None, before: Sequence[Any] | None = None, **others: Any) -> dict[str, Any]:
+    """Return the values of a query's parameters. `since` is the time of a repair."""
+    values = {"device": device_id, **others}
+    if since is not None:
+        values |= {"since": since, "since_minute": since - since % (60 * SECOND)}
+    if before:
+        values["before_placed_at"], values["before_id"] = before
+    return values
+
+
+@cache
+def _after(is_repaired: bool) -> sa.ColumnElement[bool]:
+    """Match the captures that count as made after the repair, if there is one.
 
     A fault with a doubtful clock counts at its latest possible time. But if only its zone is in doubt, and it was on
     record when somebody recorded the repair, its stated time counts: that person has said which came first.
     Forms give whole minutes, so a capture that is dated in the repair's own minute counts if it was received after the
     repair.
     """
-    if repaired_at is None:
+    if not is_repaired:
         return sa.true()
+    repaired_at = sa.bindparam("since", type_=sa.BigInteger)
     was_seen = diagnoses.c.zone_unknown & sa.exists().where(
         repairs.c.device_id == diagnoses.c.device_id,
         repairs.c.done_at == repaired_at,
@@ -101,14 +122,12 @@ def _after(repaired_at: int | None) -> sa.ColumnElement[bool]:
         repairs.c.recorded_at >= diagnoses.c.received_at,
     )
     time = sa.case(((diagnoses.c.status == "failed") & ~was_seen, diagnoses.c.latest_at), else_=diagnoses.c.placed_at)
-    return (time >= repaired_at - repaired_at % (60 * SECOND)) & (diagnoses.c.received_at >= repaired_at) | (
-        time >= repaired_at
-    )
+    return (time >= sa.bindparam("since_minute")) & (diagnoses.c.received_at >= repaired_at) | (time >= repaired_at)
 
 
 def counts_after(connection: sa.Connection, row: DiagnosisRow, repaired_at: int) -> bool:
-    query = sa.select(_after(repaired_at)).where(diagnoses.c.device_id == row.device_id, diagnoses.c.id == row.id)
-    return bool(connection.scalar(query))
+    query = sa.select(_after(True)).where(_OWN, diagnoses.c.id == row.id)
+    return bool(connection.scalar(query, _values(row.device_id, repaired_at)))
 
 
 def newest(
@@ -117,41 +136,41 @@ def newest(
     limit: int,
     before: Sequence[Any] | None = None,
     since: int | None = None,
-    statuses: Sequence[Status] | None = None,
+    statuses: tuple[Status, ...] = (),
     every: bool = False,
     span: tuple[int, int] | None = None,
 ) -> list[DiagnosisRow]:
     """Return the newest diagnoses that count. With `every`, voided ones and those of another topology come too."""
-    query = _SELECT.where(diagnoses.c.device_id == device_id, _after(since))
-    if not every:
-        query = query.where(_counting(device_id), diagnoses.c.voided_at.is_(None))
+    query = _newest(since is not None, statuses, every)
     if span:
         query = query.where(diagnoses.c.placed_at.between(*span))
     if before:
-        query = query.where(sa.tuple_(*_ORDER) < tuple(before))
+        query = query.where(_BEFORE)
+    return _rows(connection, query, _values(device_id, since, before, limit=limit))
+
+
+@cache
+def _newest(is_repaired: bool, statuses: tuple[Status, ...], every: bool) -> sa.Select[Any]:
+    query = _SELECT.where(_OWN if every else _COUNTING & diagnoses.c.voided_at.is_(None), _after(is_repaired))
     if statuses:
         query = query.where(diagnoses.c.status.in_(statuses))
-    return _rows(connection, query.order_by(*map(sa.desc, _ORDER)).limit(limit))
+    return query.order_by(*_NEWEST_FIRST).limit(_LIMIT)
 
 
-@lru_cache(256)  # building it takes longer than running it
-def _counting(device_id: str) -> sa.ColumnElement[bool]:
-    """Match a device's diagnoses that were made for its topology."""
-    present = sa.select(_TOPOLOGY).where(devices.c.id == device_id).scalar_subquery()
-    # Nearly all rows match, so the empty text is added to keep the planner off the topology's index.
-    return (diagnoses.c.device_id == device_id) & (diagnoses.c.topology.concat("") == present)
-
-
-def _sound(device: Device, since: int | None) -> sa.ColumnElement[bool]:
-    in_reach = sa.true() if since is None else diagnoses.c.placed_at >= since - 60 * SECOND  # which the index answers
-    return _counting(device.id) & in_reach & _after(since)
+def _sound(is_repaired: bool) -> sa.ColumnElement[bool]:
+    in_reach = diagnoses.c.placed_at >= sa.bindparam("since_minute")  # which the index answers
+    return _COUNTING & in_reach & _after(True) if is_repaired else _COUNTING
 
 
 def latest_sound(connection: sa.Connection, device: Device, since: int | None, limit: int) -> list[DiagnosisRow]:
     """Return the newest captures whose indicators can be a baseline."""
+    return _rows(connection, _latest_sound(since is not None), _values(device.id, since, limit=limit))
+
+
+@cache
+def _latest_sound(is_repaired: bool) -> sa.Select[Any]:
     has_any = diagnoses.c.voltages_hz.is_not(None) | diagnoses.c.currents_hz.is_not(None)
-    query = _SELECT.where(_sound(device, since), has_any)
-    return _rows(connection, query.order_by(*map(sa.desc, _ORDER)).limit(limit))
+    return _SELECT.where(_sound(is_repaired), has_any).order_by(*_NEWEST_FIRST).limit(_LIMIT)
 
 
 def first_sound(
@@ -164,14 +183,14 @@ def first_sound(
     limit: int,
 ) -> Sequence[bytes]:
     """Return the oldest bodies in which a set's indicators can be a baseline, and its fundamental is within `hertz`."""
-    query = sa.select(diagnoses.c.body).where(_sound(device, since), diagnoses.c[f"{quantity}_hz"].between(*hertz))
-    query = query.where(sa.tuple_(*_ORDER) < (before.placed_at, before.id))
-    return connection.scalars(query.order_by(*_ORDER).limit(limit)).all()
+    values = _values(device.id, since, (before.placed_at, before.id), low=hertz[0], high=hertz[1], limit=limit)
+    return connection.scalars(_first_sound(since is not None, quantity), values).all()
 
 
-def _others(topology: TopologyName) -> sa.ColumnElement[bool]:
-    """Not `!=`, which no index answers."""
-    return diagnoses.c.topology.in_([each for each in get_args(TopologyName) if each != topology])
+@cache
+def _first_sound(is_repaired: bool, quantity: Quantity) -> sa.Select[Any]:
+    is_alike = diagnoses.c[f"{quantity}_hz"].between(sa.bindparam("low"), sa.bindparam("high"))
+    return sa.select(diagnoses.c.body).where(_sound(is_repaired), is_alike, _BEFORE).order_by(*_ORDER).limit(_LIMIT)
 
 
 def has_waiting() -> sa.ColumnElement[bool]:
@@ -185,19 +204,34 @@ def has_waiting() -> sa.ColumnElement[bool]:
 
 def waiting(connection: sa.Connection, device: Device, limit: int) -> list[DiagnosisRow]:
     """Return diagnoses that were made for another topology: those that were not healthy first, and then the newest."""
-    ids = sa.select(diagnoses.c.id).where(diagnoses.c.device_id == device.id, _others(device.topology))
-    order = (sa.case((diagnoses.c.status.in_(["failed", "watch"]), 0), else_=1), *map(sa.desc, _ORDER))
-    chosen = connection.scalars(ids.order_by(*order).limit(limit)).all()
-    query = _SELECT.where(diagnoses.c.device_id == device.id, diagnoses.c.id.in_(chosen)).order_by(*order)
-    return _rows(connection, query) if chosen else []
+    chosen = connection.scalars(_waiting(device.topology), {"device": device.id, "limit": limit}).all()
+    return _with_ids(connection, device.id, chosen)
+
+
+@cache
+def _waiting(topology: TopologyName) -> sa.Select[Any]:
+    others = [each for each in get_args(TopologyName) if each != topology]  # no index answers `!=`
+    query = sa.select(diagnoses.c.id).where(_OWN, diagnoses.c.topology.in_(others))
+    faults_first = sa.case((diagnoses.c.status.in_(["failed", "watch"]), 0), else_=1)
+    return query.order_by(faults_first, *_NEWEST_FIRST).limit(_LIMIT)
+
+
+def _with_ids(connection: sa.Connection, device_id: str, ids: Sequence[str]) -> list[DiagnosisRow]:
+    """Return these diagnoses, in the order given."""
+    found = {row.id: row for row in _rows(connection, _BY_IDS, {"device": device_id, "ids": ids})} if ids else {}
+    return [found[key] for key in ids if key in found]
 
 
 def first_faults(connection: sa.Connection, device: Device, since: int | None) -> list[DiagnosisRow]:
     """Return the first capture that showed each set of open switches, in the order of their arrival."""
-    firsts = sa.select(sa.func.min(diagnoses.c.id)).where(_counting(device.id), diagnoses.c.status == "failed")
-    firsts = firsts.where(_after(since)).group_by(diagnoses.c.switches)
-    query = _SELECT.where(diagnoses.c.device_id == device.id, diagnoses.c.id.in_(connection.scalars(firsts).all()))
-    return _rows(connection, query.order_by(diagnoses.c.id))
+    ids = connection.scalars(_first_faults(since is not None), _values(device.id, since))
+    return _with_ids(connection, device.id, sorted(ids))
+
+
+@cache
+def _first_faults(is_repaired: bool) -> sa.Select[Any]:
+    query = sa.select(sa.func.min(diagnoses.c.id)).where(_COUNTING, diagnoses.c.status == "failed", _after(is_repaired))
+    return query.group_by(diagnoses.c.switches)
 
 
 def identities(connection: sa.Connection, device_id: str) -> Sequence[Any]:

@@ -72,7 +72,8 @@ def _shown(
         rows = diagnoses.newest(connection, device.id, 1, since=repaired_at, statuses=statuses)
         return rows[0] if rows else None
 
-    last, deciding = newest(), newest("failed", "watch", "ok")
+    last = newest()
+    deciding = last if last is None or last.status else newest("failed", "watch", "ok")
     if fault := newest("failed"):
         return fault, [finding("fault_stands")] * (deciding != fault)
     allowed = min(_UNSEEN_AFTER, silent_hours(context, device) * 3600 * SECOND or _UNSEEN_AFTER)

@@ -36,7 +36,7 @@ def deciding_capture(context: Context, who: Principal, device: DeviceView) -> st
             return str(each["values"]["capture"])
     with context.database.read() as connection:
         since = read_device(connection, who, device["id"], "inverter").module_since
-        for statuses in (_DECIDING[:1], _DECIDING, None):
+        for statuses in (_DECIDING[:1], _DECIDING, ()):
             if rows := diagnoses.newest(connection, device["id"], 1, since=since, statuses=statuses):
                 return rows[0].id
     return None
@@ -53,7 +53,7 @@ def past_events(context: Context, who: Principal, device_id: str) -> list[PastEv
     """List faults and repairs, oldest first."""
     with context.database.read() as connection:
         read_device(connection, who, device_id, "inverter")
-        faults = diagnoses.newest(connection, device_id, _MOST_FAULTS, statuses=["failed"])
+        faults = diagnoses.newest(connection, device_id, _MOST_FAULTS, statuses=("failed",))
     repaired = list_repairs(context, who, device_id)
     events = [PastEvent(iso(row.placed_at), iso(row.placed_at), 1, effective_view(row)) for row in reversed(faults)]
     events += [PastEvent(each["repaired_at"], each["repaired_at"], repair=each) for each in repaired]
