@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from app.findings import Finding, finding
 from app.inverter.capture import CURRENTS
 from app.services.events import Journal, filled
-from app.services.inverters.views import counting_label, derive_status, label_or_outcome
+from app.services.inverters.views import derive_status, label_or_outcome
 from app.storage import diagnoses
 from app.storage.diagnoses import DiagnosisRow
 from app.times import now
@@ -39,7 +39,7 @@ def replace_earlier(connection: sa.Connection, journal: Journal, row: DiagnosisR
         if other.id == row.id or not _overlap(row, other):
             continue
         are_two_events = bool(row.event_id and other.event_id)
-        if may_void and not are_two_events and not counting_label(other):
+        if may_void and not are_two_events and other.label is None:
             change_void(journal, other, True, _REASON)
             other.replaced_by = row.id
             diagnoses.save(connection, other)

@@ -80,3 +80,12 @@ def test_a_terminal_voids_nothing(api, context, upload):
     upload(RIGHT)
     headers = {"Authorization": f"Bearer {tokens.create_token(context, 'terminal')}"}
     assert (last_code(upload(SECOND_FEEDER, headers=headers)), switches(api)) == ("same_file_before", ["T1"])
+
+
+def test_a_label_protects_its_capture_while_the_device_has_another_topology(api, upload):
+    right = upload(RIGHT)
+    api.call("PUT", f"devices/i/diagnoses/{right['id']}/label", {"label": "T1"})
+    api.device("i", "inverter", topology="npc")
+    upload(SECOND_FEEDER)
+    api.device("i", "inverter", topology="two_level")
+    assert (switches(api), voided(api)) == (["T1"], set())
