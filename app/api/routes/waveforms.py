@@ -73,7 +73,7 @@ def post_waveform_file(call: Call, device_id: InverterId, upload: Upload) -> Res
     """
     files, mapping = upload.contents(), parse_mapping([pair for pair in upload.channel if pair])
     recording = read_recording(files, upload.sample_rate_hz)
-    topology = captures.inverter_for(call.context, call.who, device_id).topology
+    topology = captures.topology_of(call.context, call.who, device_id)
     submission = from_recording(recording, mapping, upload, files, topology)
     return created_or_repeated(*captures.post_capture(call.context, call.who, device_id, submission))
 
@@ -83,7 +83,7 @@ def post_waveform_file(call: Call, device_id: InverterId, upload: Upload) -> Res
 def list_file_channels(call: Call, device_id: InverterId, upload: Upload) -> MappedRecording:
     """What a file holds, and the mapping that its names make obvious. Nothing is stored."""
     recording = read_recording(upload.contents(), upload.sample_rate_hz)
-    three_phase = captures.inverter_for(call.context, call.who, device_id).topology != "other"
+    three_phase = captures.topology_of(call.context, call.who, device_id) != "other"
     return {**recording.view(), "mapping": obvious_mapping(recording, three_phase)}
 
 

@@ -11,6 +11,7 @@ from app.errors import Conflict, NotFound
 from app.findings import Finding, finding
 from app.inverter.capture import Capture
 from app.inverter.clock import WIDEST_ZONE, is_behind
+from app.inverter.topologies import TopologyName
 from app.schemas.base import ListQuery, Page
 from app.schemas.waveforms import Diagnosed, DiagnosisView, StoredDiagnosis
 from app.services.access.principals import Principal, lock_device, read_device
@@ -33,7 +34,7 @@ from app.services.inverters.voiding import replace_earlier
 from app.services.offload import CAPTURES
 from app.services.paging import page_of, read_cursor
 from app.services.state.updating import record_correction
-from app.storage import diagnoses, repairs, unknown_devices
+from app.storage import devices, diagnoses, repairs, unknown_devices
 from app.storage.devices import Device
 from app.storage.diagnoses import DiagnosisRow
 from app.storage.unknown_devices import Sighting
@@ -46,7 +47,7 @@ _MANY_SAMPLES = 300_000
 
 def post_capture(context: Context, who: Principal, device_id: str, submission: Submission) -> tuple[bool, Diagnosed]:
     """Diagnose and store a capture, and also return whether it is new. The slow diagnosis runs before the lock."""
-    view = diagnose_for(context, inverter_for(context, who, device_id), submission)
+    view = diagnose_for(context, _inverter_for(context, who, device_id), submission)
     packed = diagnoses.pack(submission.capture)
     digest = hashlib.sha256(packed[1])
 
@@ -97,7 +98,15 @@ def _diagnose(context: Context, device: Device, submission: Submission) -> Diagn
     return diagnose_with(bundle, submission)
 
 
-def inverter_for(context: Context, who: Principal, device_id: str) -> Device:
+def topology_of(context: Context, who: Principal, device_id: str) -> TopologyName:
+    """Return the topology that a file for this device is read by, which for an unknown id is the default."""
+    who.require_device(device_id)
+    with context.database.read() as connection:
+        device = devices.get(connection, device_id)
+    return device.topology if device else "two_level"
+
+
+def _inverter_for(context: Context, who: Principal, device_id: str) -> Device:
     """Return the device that a capture is posted to. An unknown id is noted, so that it can be adopted."""
     try:
         with context.database.read() as connection:

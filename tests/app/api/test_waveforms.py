@@ -180,3 +180,9 @@ def test_pruning_is_off_by_default_and_keeps_diagnoses(api, client, context):
     assert client.get(path).status_code == 404
     assert api.get("devices/i/diagnoses")["items"][0]["label"] == "T1"
     assert "pruned" in client.get("/devices/i").text
+
+
+def test_listing_a_files_channels_needs_no_device_and_stores_nothing(api):
+    text = "time,Ia,Ib\n" + "".join(f"{k / 1000},{k % 3},{k % 2}\n" for k in range(9))
+    listed = api.call("POST", "devices/new/waveforms/file/channels", files={"file": ("r.csv", text)})
+    assert (listed["mapping"], api.get("unknown-devices")["items"]) == ({"i_a": "Ia", "i_b": "Ib"}, [])
