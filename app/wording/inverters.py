@@ -2,12 +2,17 @@
 
 from collections.abc import Callable
 
+from app.wording.lists import listed
+
 _INDICATORS = {"thd": "distortion (THD)", "unbalance": "unbalance", "dc_offset": "DC offset"}
 
 OF_THE_FILE: dict[str, str | Callable[..., str]] = {
     "channels_mapped": lambda mapping: (
         "channels were mapped as the file describes them: "
         + ", ".join(f"{channel}={source}" for channel, source in mapping.items())
+    ),
+    "set_left_out": lambda quantity, channels: (
+        f"no {quantity} were used, though the file has {listed(channels)}: give a mapping to use them"
     ),
     "gap_bridged": lambda channel, samples, first_at: (
         f"{channel} is missing or overloaded at {samples} sample{'s' * (samples > 1)}, first at {first_at}; "
@@ -66,7 +71,7 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "fault_stands": (
         "later captures do not show this fault, which may come and go: it stands until a repair is recorded"
     ),
-    "faults_add_up": lambda switches: f"the captures since the last repair have shown {' and '.join(switches)} open",
+    "faults_add_up": lambda switches: f"the captures since the last repair have shown {listed(switches)} open",
     "further_fault": lambda labels: f"a capture also shows one of {', '.join(labels)}, but cannot tell which",
     "not_watched": "not being watched: no capture has shown its condition since {since:.10}",
     "voided": "this capture was stored before, and {by} voided it: restore it to make it count",

@@ -10,10 +10,10 @@ from app.errors import Invalid
 from app.findings import Finding, finding
 from app.formats.recordings.gaps import whole_channels
 from app.formats.recordings.mapping_question import ask_for_mapping
-from app.formats.recordings.phase_sets import own_names, phase_sets
+from app.formats.recordings.phase_sets import PhaseSet, own_names, phase_sets
 from app.formats.recordings.quantities import QUANTITIES, channels_by_quantity, quantity_of_unit
 from app.formats.recordings.recording import Recording
-from app.inverter.capture import CHANNELS, CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES
+from app.inverter.capture import CHANNELS, CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES, Quantity
 
 _UNIT_SUFFIX = re.compile(
     r"(.+?)\s*(?:[(\[]\s*((?:[kmunpµμ]|milli|micro|nano)?(?:V|A|[sS]|sec\w*|[Vv]olts?|[Aa]mp\w*|min|h))\s*[)\]]"
@@ -103,6 +103,9 @@ def map_channels(recording: Recording, mapping: Mapping[str, str], three_phase: 
     used = {channel: "-" * (sign < 0) + name for channel, (name, sign) in found.items()}
     if not mapping and (renamed := {channel: source for channel, source in used.items() if channel != source}):
         notes.append(finding("channels_mapped", mapping=renamed))
+    for quantity, sets in () if mapping else _spare_sets(recording, chosen).items():
+        names = [name for each in sets for name in each.names]
+        notes.append(finding("set_left_out", quantity=quantity, channels=names))
     channels = {channel: row * sign for (channel, (_, sign)), row in zip(found.items(), rows, strict=True)}
     return Mapped(channels, used, [*recording.notes, *notes])
 
@@ -116,7 +119,7 @@ def _find(recording: Recording, source: str) -> tuple[str, int]:
 
 
 def obvious_mapping(recording: Recording, three_phase: bool = True) -> dict[str, str]:
-    """By names that tell by themselves, else the phases that the file states, else the `phase_sets`.
+    """By names that tell by themselves, else the phases that the file states; a quantity left out by `phase_sets`.
 
     Unless the converter is known to be `three_phase`, a file's only voltage and only current map too. Empty if there is
     any doubt.
@@ -131,22 +134,34 @@ def obvious_mapping(recording: Recording, three_phase: bool = True) -> dict[str,
     # A line voltage is often filed under its first phase, so u_ab and u_a agree.
     if any(not named.get(source, channel).startswith(channel) for channel, source in by_phase.items()):
         return {}
-    mapping = by_name or by_phase or _mapping_by_sets(recording)
+    mapping = _with_sets(recording, by_name or by_phase)
     return mapping if three_phase else _with_single_phases(recording, mapping)
 
 
-def _mapping_by_sets(recording: Recording) -> dict[str, str]:
-    sets = phase_sets(recording)
-    mapping: dict[str, str] = {}
-    for quantity in QUANTITIES:
-        usable = [each for each in sets if each.quantity == quantity and each.is_usable_as(quantity)]
-        if len(usable) > 1 or not all(each.is_sure for each in usable):
-            return {}
-        mapping |= usable[0].mapping(quantity) if usable else {}
+def _spare_sets(recording: Recording, mapping: Mapping[str, str]) -> dict[Quantity, list[PhaseSet]]:
+    """Find the usable sets of each quantity that the mapping lacks."""
+    lacking = set(QUANTITIES) - {"currents" if channel in CURRENTS else "voltages" for channel in mapping}
+    used = {source.removeprefix("-") for source in mapping.values()}
+    sets = [each for each in phase_sets(recording) if used.isdisjoint(each.names)] if lacking else []
+    return {
+        quantity: usable
+        for quantity in QUANTITIES
+        if quantity in lacking
+        and (usable := [each for each in sets if each.quantity == quantity and each.is_usable_as(quantity)])
+    }
+
+
+def _with_sets(recording: Recording, known: dict[str, str]) -> dict[str, str]:
+    """Add a set of each quantity that the mapping lacks, or nothing if there is any doubt."""
+    added: dict[str, str] = {}
+    for quantity, (only, *rivals) in _spare_sets(recording, known).items():
+        if rivals or not only.is_sure:
+            return known
+        added |= only.mapping(quantity)
     # A channel outside the sets may have as good a claim to a place.
-    used = {name for source in mapping.values() for name in (source, source.removeprefix("-"))}
+    used = {name for source in added.values() for name in (source, source.removeprefix("-"))}
     others = (obvious_channel(own) for name, own in own_names(recording).items() if name not in used)
-    return {} if any(meaning and meaning[0] in mapping for meaning in others) else mapping
+    return known if any(meaning and meaning[0] in added for meaning in others) else known | added
 
 
 def _with_single_phases(recording: Recording, mapping: dict[str, str]) -> dict[str, str]:

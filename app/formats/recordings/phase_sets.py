@@ -35,6 +35,10 @@ class PhaseSet(NamedTuple):
     quantity: Quantity | None
     is_sure: bool  # else the names may be alike by chance
 
+    @property
+    def names(self) -> list[str]:
+        return [source.removeprefix("-") for _, source in sorted(self.sources.items())]
+
     def is_usable_as(self, quantity: Quantity) -> bool:
         if quantity == "currents":
             return not self.between_lines

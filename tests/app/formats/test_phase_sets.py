@@ -9,6 +9,7 @@ from app.formats.recordings.channel_names import map_channels, obvious_mapping, 
 from app.formats.recordings.files import read_recording
 from app.formats.recordings.recording import Recording
 from app.inverter.capture import CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES, channel_sets
+from app.wording import reasons
 
 GENERATOR = "2-VGERA;3-VGERB;4-VGERC;5-VN;6-IGERAN;7-IGERBN;8-IGERCN;9-IGERAT;10-IGERBT;11-IGERCT;12-IN;13-IFD"
 
@@ -93,6 +94,19 @@ def test_doubt_is_a_question(header):
 def test_sets_of_other_things_do_not_stand_in_the_way():
     header = ";".join(named(style, "a b c") for style in ("Is{}_ref", "Is{}", "P{}", "Vs{}", "Vs{} RMS"))
     assert list(obvious_mapping(read(header)).values()) == ["Vsa", "Vsb", "Vsc", "Isa", "Isb", "Isc"]
+
+
+@pytest.mark.parametrize("header", ["Ua;Ub;Uc;Isa;Isb;Isc", "Vsa;Vsb;Vsc;Ia;Ib;Ic"])
+def test_a_set_joins_names_that_tell_by_themselves(header):
+    assert obvious_mapping(read(header)) == dict(zip((*PHASE_VOLTAGES, *CURRENTS), header.split(";"), strict=True))
+
+
+def test_sets_that_are_left_out_in_doubt_are_named():
+    recording = read("Ua;Ub;Uc;Isa;Isb;Isc;Ira;Irb;Irc")
+    mapped = map_channels(recording, {})
+    assert list(mapped.channels) == list(PHASE_VOLTAGES)
+    assert "no currents were used, though the file has Isa, Isb, Isc, Ira, Irb and Irc" in reasons(mapped.notes)[-1]
+    assert map_channels(recording, mapped.sources).notes == []
 
 
 def test_several_sets_are_offered_ready_to_paste():
