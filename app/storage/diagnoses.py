@@ -16,6 +16,8 @@ from app.storage.devices import Device, known_to
 from app.storage.tables import captures, devices, diagnoses, repairs
 from app.times import SECOND
 
+PART_OPEN: Status = "replace"  # a row's status if it shows an open part that may be no switch, such as a clamp diode
+
 
 @dataclass
 class DiagnosisRow:
@@ -212,7 +214,7 @@ def waiting(connection: sa.Connection, device: Device, limit: int) -> list[Diagn
 def _waiting(topology: TopologyName) -> sa.Select[Any]:
     others = [each for each in get_args(TopologyName) if each != topology]  # no index answers `!=`
     query = sa.select(diagnoses.c.id).where(_OWN, diagnoses.c.topology.in_(others))
-    faults_first = sa.case((diagnoses.c.status.in_(["failed", "watch"]), 0), else_=1)
+    faults_first = sa.case((diagnoses.c.status.in_(["failed", PART_OPEN, "watch"]), 0), else_=1)
     return query.order_by(faults_first, *_NEWEST_FIRST).limit(_LIMIT)
 
 

@@ -19,7 +19,7 @@ from app.services.inverters.views import as_for, combined_view, despite_repair, 
 from app.services.state.derivation import Derived, Replay, Sources
 from app.storage import diagnoses, repairs
 from app.storage.devices import Device, urgency_of
-from app.storage.diagnoses import DiagnosisRow
+from app.storage.diagnoses import PART_OPEN, DiagnosisRow
 from app.times import DAY, SECOND, iso
 
 _RULES_VERSION = 4
@@ -39,8 +39,8 @@ def _derive(connection: sa.Connection, context: Context, device: Device) -> Deri
     """Derive one inverter's state. Only a repair ends a fault, since a failing switch may work now and then."""
     repair = repairs.last(connection, device.id)
     repaired_at = repair.done_at if repair else None
-    shown, notes = _shown(connection, context, device, repaired_at)
-    status = (shown.status if shown else None) or "unknown"
+    shown, notes = shown_capture(connection, context, device, repaired_at)
+    status: Status = "unknown" if shown is None else "watch" if shown.status == PART_OPEN else shown.status or "unknown"
     faults = diagnoses.first_faults(connection, device, repaired_at) if status == "failed" else []
     if shown and faults:
         notes = despite_repair(shown, repair) + notes
@@ -65,16 +65,18 @@ def _derive(connection: sa.Connection, context: Context, device: Device) -> Deri
     return Derived(device.id, columns, "fault", Replay(observations, device.revision_reason or REJUDGED))
 
 
-def _shown(
+def shown_capture(
     connection: sa.Connection, context: Context, device: Device, repaired_at: int | None
 ) -> tuple[DiagnosisRow | None, list[Finding]]:
+    """Return the capture whose diagnosis is the device's, and what to say of it. An open part outlasts later ones."""
+
     def newest(*statuses: Status) -> DiagnosisRow | None:
         rows = diagnoses.newest(connection, device.id, 1, since=repaired_at, statuses=statuses)
         return rows[0] if rows else None
 
     last = newest()
-    deciding = last if last is None or last.status else newest("failed", "watch", "ok")
-    if fault := newest("failed"):
+    deciding = last if last is None or last.status else newest("failed", PART_OPEN, "watch", "ok")
+    if fault := newest("failed") or newest(PART_OPEN):
         return fault, [finding("fault_stands")] * (deciding != fault)
     allowed = min(_UNSEEN_AFTER, silent_hours(context, device) * 3600 * SECOND or _UNSEEN_AFTER)
     if last and deciding and deciding.status == "ok" and last.placed_at - deciding.placed_at > allowed:

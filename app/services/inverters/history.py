@@ -3,20 +3,19 @@
 from itertools import groupby
 from typing import NamedTuple
 
-from app.findings import Status
 from app.schemas.devices import DeviceView
 from app.schemas.modules import RepairView
 from app.schemas.waveforms import DiagnosisView
 from app.services.access.principals import Principal, read_device
 from app.services.context import Context
 from app.services.inverters.captures import require_diagnosis
+from app.services.inverters.deriving import shown_capture
 from app.services.inverters.repairs import list_repairs
-from app.services.inverters.views import as_for, effective_view
+from app.services.inverters.views import LOCATED, as_for, effective_view
 from app.storage import diagnoses
 from app.times import iso
 
 _MOST_FAULTS = 500
-_DECIDING: tuple[Status, ...] = ("failed", "watch", "ok")
 
 
 class PastEvent(NamedTuple):
@@ -35,11 +34,9 @@ def deciding_capture(context: Context, who: Principal, device: DeviceView) -> st
         if each["code"] == "indicator_moved":
             return str(each["values"]["capture"])
     with context.database.read() as connection:
-        since = read_device(connection, who, device["id"], "inverter").module_since
-        for statuses in (_DECIDING[:1], _DECIDING, ()):
-            if rows := diagnoses.newest(connection, device["id"], 1, since=since, statuses=statuses):
-                return rows[0].id
-    return None
+        stored = read_device(connection, who, device["id"], "inverter")
+        shown, _ = shown_capture(connection, context, stored, stored.module_since)
+    return shown.id if shown else None
 
 
 def counting_diagnosis(context: Context, who: Principal, device_id: str, capture_id: str) -> DiagnosisView:
@@ -53,7 +50,7 @@ def past_events(context: Context, who: Principal, device_id: str) -> list[PastEv
     """List faults and repairs, oldest first."""
     with context.database.read() as connection:
         read_device(connection, who, device_id, "inverter")
-        faults = diagnoses.newest(connection, device_id, _MOST_FAULTS, statuses=("failed",))
+        faults = diagnoses.newest(connection, device_id, _MOST_FAULTS, statuses=("failed", diagnoses.PART_OPEN))
     repaired = list_repairs(context, who, device_id)
     events = [PastEvent(iso(row.placed_at), iso(row.placed_at), 1, effective_view(row)) for row in reversed(faults)]
     events += [PastEvent(each["repaired_at"], each["repaired_at"], repair=each) for each in repaired]
@@ -65,4 +62,5 @@ def past_events(context: Context, who: Principal, device_id: str) -> list[PastEv
 def _subject(event: PastEvent) -> object:
     if event.fault is None:
         return event.repair
-    return event.fault["label"] or {each["label"] for each in event.fault["candidates"]}
+    parts = [each["values"] for each in event.fault["findings"] if each["code"] in (*LOCATED, "labelled")]
+    return event.fault["label"] or {each["label"] for each in event.fault["candidates"]} or parts

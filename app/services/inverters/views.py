@@ -7,17 +7,19 @@ from typing import cast
 import orjson
 
 from app.findings import Finding, Status, finding
-from app.inverter.topologies import CONDITION_OF, TOPOLOGIES, TopologyName
+from app.inverter.half_waves import EVIDENCE
+from app.inverter.topologies import CONDITION_OF, NPC, TOPOLOGIES, TopologyName
 from app.inverter.verdict import Diagnosis
 from app.schemas.base import voided_view
 from app.schemas.waveforms import Confirmed, DiagnosisView, StoredDiagnosis, diagnosis_view
-from app.storage.diagnoses import DiagnosisRow
+from app.storage.diagnoses import PART_OPEN, DiagnosisRow
 from app.storage.repairs import Repair
 from app.times import iso, iso_or_none
 from app.wording import reasons
 
 _STATUS_OF: dict[str, Status] = {"healthy": "ok", "unclassified": "ok", "fault": "failed", "unrecognised": "watch"}
-_UNDECIDED = ("to_be_diagnosed", "samples_pruned", "unfit_for_topology")
+_UNDECIDED = {"to_be_diagnosed", "samples_pruned", "unfit_for_topology"}
+LOCATED = {"clamp_diode", "leg_and_side"}  # the findings that place an open part without naming a switch
 
 
 def view_in(body: bytes) -> DiagnosisView:
@@ -125,7 +127,21 @@ def combined_view(latest: DiagnosisView, faults: Sequence[DiagnosisView]) -> Dia
         "confidence": None,
         "candidates": [],
     }
-    return with_findings(together, first=[*notes, finding("faults_add_up", switches=switches)])
+    evidence = {
+        subject: each
+        for view in faults
+        for each in view["findings"]
+        if each["code"] in EVIDENCE
+        and (subject := each["values"].get("switch") or view["label"])
+        not in (latest["label"], *latest["open_switches"])
+    }
+    return with_findings(together, [*notes, finding("faults_add_up", switches=switches)], list(evidence.values()))
+
+
+def labelled_diode(view: DiagnosisView) -> str | None:
+    """Return the clamp diode that a person has labelled open. Nothing else names one for certain."""
+    labels = (each["values"]["label"] for each in view["findings"] if each["code"] == "labelled")
+    return next((label for label in labels if label in NPC.clamp_diodes), None)
 
 
 def with_findings(
@@ -158,9 +174,11 @@ def derive_status(row: DiagnosisRow) -> None:
     row.status, row.switches = _STATUS_OF.get(view["outcome"]), " ".join(view["open_switches"])
     if view["outcome"] == "ambiguous" and "healthy" not in labels:
         row.status = "failed"
+    codes = {each["code"] for each in view["findings"]}
+    if row.status == "watch" and (codes & LOCATED or labelled_diode(view)):
+        row.status = PART_OPEN
     is_sound = row.status == "ok" or (view["outcome"] == "ambiguous" and labels[:1] == ["healthy"])
-    is_undecided = any(each["code"] in _UNDECIDED for each in view["findings"])
-    if row.voided_at is not None or counting_label(row) == "other" or is_undecided:
+    if row.voided_at is not None or counting_label(row) == "other" or codes & _UNDECIDED:
         row.status, is_sound = None, False
     hertz = {name: each["fundamental_hz"] for name, each in view.get("indicators", {}).items() if is_sound}
     row.voltages_hz, row.currents_hz = hertz.get("voltages"), hertz.get("currents")

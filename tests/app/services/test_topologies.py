@@ -9,9 +9,11 @@ import zipfile
 import onnx
 import pytest
 
+from app.findings import finding
 from app.inference.bundle import Bundle, shipped_bundle
+from app.inverter.verdict import Diagnosis
 from app.services.bundles import catalogue
-from app.services.inverters import captures, rediagnosing
+from app.services.inverters import captures, rediagnosing, submissions
 from tests.support import command, day, waveform
 
 ALL = ("u_ab", "u_bc", "u_ca", "i_a", "i_b", "i_c")
@@ -154,6 +156,25 @@ def test_labels_are_those_of_the_devices_topology_and_are_exported_with_it(api, 
     assert [(row["label"], row["topology"]) for row in exported("captures.csv")] == [("Sa2", "npc")]
     set_topology(api, "two_level")
     assert exported("captures.csv") == [] and "given for the topology npc" in exported("left_out.csv")[0]["why"]
+
+
+@pytest.mark.parametrize("by_a_person", [True, False])
+def test_an_open_clamp_diode_is_watched_until_a_repair(api, monkeypatch, by_a_person):
+    set_topology(api, "npc")
+    if by_a_person:
+        api.call("PUT", f"devices/i/diagnoses/{post(api, 'healthy', 'npc')['id']}/label", {"label": "Da1"})
+    else:
+        found = Diagnosis("unrecognised", (finding("clamp_diode", diode="Da1", leg="a", side="upper"),))
+        with monkeypatch.context() as patch:
+            patch.setattr(submissions, "diagnose", lambda *_: found)
+            post(api, "healthy", "npc")
+    post(api, "healthy", "npc")
+    device = api.get("devices/i")
+    assert shown(device) == ("npc", "watch", []) and "Da1" in device["diagnosis"]["reasons"][-1]
+    assert "Da1" in api.http.get("/devices/i/report").text.split("Faults and repairs on record")[1]
+    api.post("devices/i/repairs", {})
+    post(api, "healthy", "npc")
+    assert api.get("devices/i")["status"] == "ok"
 
 
 def own_classifier(folder, topology):
