@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from app.inverter.topologies import CONDITION_OF, TOPOLOGIES, Topology, TopologyName
 from app.schemas.waveforms import DiagnosisView
+from app.services.inverters.views import labelled_diode
 
 Mark = Literal["open", "maybe", "unknown", ""]
 
@@ -38,9 +39,7 @@ def marked_bridge(name: TopologyName, diagnosis: DiagnosisView | None) -> Marked
 
 
 def _named(diagnosis: DiagnosisView) -> set[str]:
-    """Only a person's label names a clamp diode for certain."""
-    labels = (each["values"]["label"] for each in diagnosis["findings"] if each["code"] == "labelled")
-    return {*diagnosis["open_switches"], *labels}
+    return {*diagnosis["open_switches"], *filter(None, [labelled_diode(diagnosis)])}
 
 
 def _suspects(diagnosis: DiagnosisView) -> set[str]:

@@ -14,7 +14,7 @@ from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
 from app.api.authentication import COOKIE
-from app.dashboard.verdicts import verdict
+from app.dashboard.verdicts import evidence, verdict
 from app.services.access.tokens import csrf_token
 from app.times import in_zone, iso, now, with_times_in
 from app.varistor.forecast import Forecast
@@ -81,6 +81,7 @@ def _why(forecast: Forecast) -> str:
 _templates.filters |= {
     "why": _why,
     "verdict": verdict,
+    "evidence": evidence,
     "number": _number,
     "chance": _chance,
     "moment": _moment,

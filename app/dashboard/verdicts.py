@@ -1,12 +1,17 @@
-"""A diagnosis in a few words, for a heading or a table's cell."""
+"""A diagnosis in words: a few for a heading or a table's cell, and its reasons by kind."""
 
+from app.inverter.half_waves import EVIDENCE
 from app.schemas.waveforms import DiagnosisView
+from app.services.inverters.views import LOCATED, labelled_diode
+from app.wording.lists import listed
 
 
 def verdict(diagnosis: DiagnosisView) -> str:
     """Say what is open, or as much of it as the diagnosis knows."""
     if diagnosis["open_switches"]:
-        return f"{' and '.join(diagnosis['open_switches'])} open"
+        return f"{listed(diagnosis['open_switches'])} open"
+    if diode := labelled_diode(diagnosis):
+        return f"clamp diode {diode} open"
     found = {each["code"]: each["values"] for each in diagnosis["findings"]}
     outcome = diagnosis["outcome"].replace("_", " ")
     if "clamp_diode" in found:
@@ -16,3 +21,9 @@ def verdict(diagnosis: DiagnosisView) -> str:
     if outcome == "ambiguous":
         return f"{outcome}: {' or '.join(each['label'] for each in diagnosis['candidates'])}"
     return outcome
+
+
+def evidence(diagnosis: DiagnosisView) -> list[str]:
+    """Return the reasons that say why a fault was named or placed."""
+    pairs = zip(diagnosis["findings"], diagnosis["reasons"], strict=False)
+    return [reason for each, reason in pairs if each["code"] in (*EVIDENCE, *LOCATED)]

@@ -125,7 +125,7 @@ function showReadiness(recording) {
 function showAnswer(recording) {
   const { id, diagnosis } = recording.sent.answer;
   const choice = diagnosis.outcome === "ambiguous" ? `: ${diagnosis.candidates.map((each) => each.label).join(" or ")}` : "";
-  const text = diagnosis.open_switches.length ? `${diagnosis.open_switches.join(" and ")} open` : diagnosis.outcome.replace("_", " ") + choice;
+  const text = diagnosis.open_switches.length ? `${new Intl.ListFormat("en-GB").format(diagnosis.open_switches)} open` : diagnosis.outcome.replace("_", " ") + choice;
   const link = Object.assign(document.createElement("a"), { href: `?capture=${id}`, textContent: text });
   showRow(recording, "diagnosed", link, diagnosis.reasons.map(plainly), diagnosis.confidence);
 }

@@ -21,7 +21,7 @@ def answer(outcome, *findings, opened=(), candidates=()):
         ("npc", answer("fault", opened=["Sa2"], candidates=["Sa2", "Sa1"]), "Sa2", "", "Sa2 open"),
         ("npc", answer("ambiguous", UPPER_B, candidates=["Sb1"]), "", "Sb1 Sb2 Db1", "ambiguous: leg b, upper side"),
         ("npc", answer("unrecognised", DIODE), "", "Dc2", "unrecognised: clamp diode Dc2 suspected"),
-        ("npc", answer("unrecognised", finding("labelled", by="x", label="Da1")), "Da1", "", "unrecognised"),
+        ("npc", answer("unrecognised", finding("labelled", by="x", label="Da1")), "Da1", "", "clamp diode Da1 open"),
         ("t_type", answer("ambiguous", candidates=["healthy", "Sc3"]), "", "Sc3", "ambiguous: healthy or Sc3"),
         ("two_level", answer("ambiguous", candidates=["T1T4", "T1"]), "", "T1 T4", "ambiguous: T1T4 or T1"),
         ("t_type", answer("healthy", candidates=["healthy", "Sa1"]), "", "", "healthy"),
