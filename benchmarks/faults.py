@@ -125,7 +125,7 @@ def no_open_switch(names: Sequence[str], label: str, bridge: BridgeName = "two_l
 
 
 def measured() -> None:
-    cases = [("Sound converter", "healthy", "currents", CURRENTS)]
+    cases: list[tuple[str, str, str, Sequence[str]]] = [("Sound converter", "healthy", "currents", CURRENTS)]
     sets = {"both": (*PHASE_VOLTAGES, *CURRENTS), "voltages": PHASE_VOLTAGES, "currents": CURRENTS}
     cases += [("Generator short circuits", "other", name, names) for name, names in sets.items()]
     rows = [

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from app.arrays import Array
 from app.errors import Invalid, Unavailable
 from app.inference.versions import FEATURE_SETS
-from app.inverter.diagnosis import Classifier
+from app.inverter.signal_diagnosis import Classifier
 from app.inverter.topologies import TOPOLOGIES, BridgeName
 from app.schemas.models import Manifest, ModelKind
 from app.varistor.field import FieldModel

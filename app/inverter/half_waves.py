@@ -1,13 +1,15 @@
 """How much each of the six half-waves carries. An open switch takes its own away, or dents it."""
 
+from typing import get_args
+
 import numpy as np
 
 from app.arrays import Array
 from app.findings import Finding, finding
 from app.inverter.capture import Quantity
-from app.inverter.topologies import Condition, Topology
+from app.inverter.topologies import Condition, Side, Topology
 
-HALF_WAVES = [(leg, side) for leg in "abc" for side in ("upper", "lower")]
+HALF_WAVES: list[tuple[str, Side]] = [(leg, side) for leg in "abc" for side in get_args(Side)]
 _DIRECTIONS = np.outer(np.exp(-2j * np.pi / 3 * np.arange(3)), [1, -1]).reshape(6, 1)
 EVIDENCE = ("weak_half_wave", "pattern_fits")  # the codes of `why_named`
 _CONDUCTS = 0.35  # noise, an offset and a braking motor's diode currents stay below this in an open leg

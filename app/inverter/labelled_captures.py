@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from app.errors import Invalid
 from app.inverter.capture import Capture, channel_sets
-from app.inverter.diagnosis import Classifier, diagnose
+from app.inverter.diagnosis import diagnose
+from app.inverter.signal_diagnosis import Classifier
 
 _MAX_CUTS = 3
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from app.errors import Invalid
 from app.findings import finding
 from app.inverter.capture import Capture, signals
-from app.inverter.diagnosis import Classifier, diagnose
+from app.inverter.diagnosis import diagnose
+from app.inverter.signal_diagnosis import Classifier
 from app.inverter.verdict import Diagnosis
 from training.inverter.examples import Example
 
