@@ -25,6 +25,7 @@ AXES = 3
 _COMPLEX_WIDTH = 2 * (len(DISTORTION_ORDERS) + AXES)
 FEATURE_COUNT = _COMPLEX_WIDTH + 5 + len(VIEWS)
 _DFT = (np.exp(-2j * np.pi * np.outer(np.arange(CELLS), ORDERS) / CELLS) / CELLS).astype(np.complex64)
+_PERIOD = np.arange(CELLS)
 _NOT_FORWARD = ORDERS != 1
 
 
@@ -50,25 +51,29 @@ class Windows:
 
     def pooled(self, chosen: Array) -> tuple[Array, Array]:
         """Average the chosen windows into one row of features with less noise. Also return whether it is mirrored."""
-        chosen, reverse = self.of_main_rotation(chosen)
-        mean, axes, ripple = (
-            each[chosen].mean(axis=0, keepdims=True) for each in (self.harmonics, self.axes, self.ripple)
-        )
-        scatter = _root_mean_square(self.harmonics[chosen] - mean)
-        return _encode(self.view, mean, axes, ripple, (len(chosen) + 3) / 4, scatter), reverse
+        mirrored = self.reverse[chosen]
+        reverse = np.array([2 * np.count_nonzero(mirrored) > len(chosen)])
+        return self._averaged(chosen[mirrored == reverse]), reverse
 
-    def of_main_rotation(self, chosen: Array) -> tuple[Array, Array]:
-        """Return the chosen windows that turn the way most of them do, and whether that is in reverse."""
-        reverse = self.reverse[chosen].mean(keepdims=True) > 0.5
-        return chosen[self.reverse[chosen] == reverse], reverse
+    def _averaged(self, alike: Array) -> Array:
+        """Compute the row of features for the mean of these windows, which all turn the same way."""
+        mean, axes, ripple = (mean_row(each[alike]) for each in (self.harmonics, self.axes, self.ripple))
+        scatter = _root_mean_square(self.harmonics[alike] - mean)
+        return _encode(self.view, mean, axes, ripple, (len(alike) + 3) / 4, scatter)
 
     def distortion(self, chosen: Array) -> float:
         """Compute the RMS of all harmonics but the forward fundamental, as a share of `size`, over `chosen`."""
         return _root_mean_square(self.harmonics[chosen])
 
 
+def mean_row(rows: Array) -> Array:
+    """Average rows into shape (1, columns), with less overhead than `mean` has on a few short ones."""
+    mean: Array = np.add.reduce(rows, keepdims=True) / len(rows)
+    return mean
+
+
 def _root_mean_square(rows: Array) -> float:
-    return float(np.linalg.norm(rows)) / math.sqrt(len(rows))
+    return math.sqrt(np.vdot(rows, rows).real / len(rows))
 
 
 def _encode(view: View, harmonics: Array, axes: Array, ripple: Array, periods: float, scatter: float) -> Array:
@@ -95,7 +100,7 @@ def window_starts(cell_count: int) -> Array:
 
 def frames(cells: Array, starts: Array) -> Array:
     """Cut out each window's cells, shape (windows, CELLS)."""
-    framed: Array = np.lib.stride_tricks.sliding_window_view(cells.astype(np.complex64), CELLS)[starts]
+    framed: Array = cells.astype(np.complex64).take(starts[:, None] + _PERIOD)
     return framed
 
 
@@ -111,12 +116,10 @@ def _fast_ripple(vector: Array, first: Array, last: Array) -> tuple[Array, Array
     The third difference leaves only what changes from sample to sample. Divided by sqrt(20), it keeps white noise at
     its power.
     """
-    fast = np.diff(vector, 3) / math.sqrt(20)
+    fast = (vector[3:] - vector[:-3] - 3 * (vector[2:-1] - vector[1:-2])) * (1 / math.sqrt(20))
     first, last = (np.minimum(places.astype(int), len(fast)) for places in (first, last))
-    power, square = (
-        (total[last] - total[first]) / (last - first).clip(1)
-        for total in map(running_sum, (np.abs(fast) ** 2, fast**2))
-    )
+    lengths, totals = np.maximum(last - first, 1), map(running_sum, (fast.real**2 + fast.imag**2, fast * fast))
+    power, square = ((total[last] - total[first]) / lengths for total in totals)
     return power, square
 
 

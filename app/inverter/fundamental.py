@@ -60,7 +60,9 @@ def phase_grid(vector: Array, sample_rate_hz: float, hint_hz: float | None = Non
 
 def running_sum(samples: Array) -> Array:
     """Compute the cumulative sum with a leading 0, so that samples[a:b] sum to result[b] - result[a]."""
-    return np.concatenate(([0], np.cumsum(samples)))
+    total = np.zeros(len(samples) + 1, samples.dtype)
+    samples.cumsum(out=total[1:])
+    return total
 
 
 def cell_means(integral: Array, edges: Array) -> Array:
@@ -124,7 +126,7 @@ def _strongest_lines(vector: Array, offset: int, highest: float, splits: int = 2
     """
     count = len(vector)
     size = 1 << (2 * count - 1).bit_length()
-    both = np.abs(np.fft.fft(vector - vector.mean(), size)) ** 2
+    both = np.abs(np.fft.fft((vector - vector.sum() / count).astype(np.complex64), size)) ** 2
     power = both[: size // 2] + np.concatenate((both[:1], both[: size // 2 : -1]))
     per_cycle = size / count
     band = power[: max(4, int(highest * size))]

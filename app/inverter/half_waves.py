@@ -6,11 +6,11 @@ import numpy as np
 
 from app.arrays import Array
 from app.findings import Finding, finding
-from app.inverter.capture import Quantity
+from app.inverter.capture import CLARKE, Quantity
 from app.inverter.topologies import Condition, Side, Topology
 
 HALF_WAVES: list[tuple[str, Side]] = [(leg, side) for leg in "abc" for side in get_args(Side)]
-_DIRECTIONS = np.outer(np.exp(-2j * np.pi / 3 * np.arange(3)), [1, -1]).reshape(6, 1)
+_DIRECTIONS = np.outer(CLARKE, [1, -1]).view(float).reshape(6, 2)
 EVIDENCE = ("weak_half_wave", "pattern_fits")  # the codes of `why_named`
 _CONDUCTS = 0.35  # noise, an offset and a braking motor's diode currents stay below this in an open leg
 _WEAK = 0.93
@@ -18,7 +18,7 @@ _WEAK = 0.93
 
 def half_wave_shares(cells: Array) -> Array:
     """Compute the mean of each of HALF_WAVES over whole periods of a space vector, relative to that of all six."""
-    means = np.maximum((cells * _DIRECTIONS).real, 0).sum(axis=1)
+    means = np.maximum(_DIRECTIONS @ cells.view(float).reshape(-1, 2).T, 0).sum(axis=1)
     shares: Array = means * (6 / (means.sum() + 1e-20))
     return shares
 

@@ -11,6 +11,7 @@ MAX_PERIODS = 10
 HIGHEST_ORDER = 40
 _STEPS = 192  # to a period; enough that what folds back on the first 40 harmonics is about a thousandth
 _ORDERS = np.arange(HIGHEST_ORDER + 1)
+_STEP_WEAKENING = np.sinc(_ORDERS / _STEPS)
 _PLACES = np.arange(MAX_PERIODS * _STEPS + 1) * (CELLS / _STEPS)
 
 
@@ -36,14 +37,14 @@ def indicators_of(signal: Signal, edges: Array) -> Indicators:
     samples = signal.samples[:, first : int(edges[-1]) + 1]
     steps = np.interp(_PLACES[: periods * _STEPS + 1], np.arange(len(edges)), edges) - first
     whole = np.minimum(steps.astype(int), samples.shape[1] - 1)
-    areas = samples.cumsum(axis=1)[:, whole] + samples[:, whole] * (steps - whole - 1)
+    areas = samples.cumsum(axis=1).take(whole, axis=1) + samples.take(whole, axis=1) * (steps - whole - 1)
     period = ((areas[:, 1:] - areas[:, :-1]) / (steps[1:] - steps[:-1])).reshape(-1, periods, _STEPS).sum(axis=1)
 
     per_period = (steps[-1] - steps[0]) / periods
-    orders = _ORDERS[: int(per_period / 2 - 0.01) + 1]
+    count = min(HIGHEST_ORDER, int(per_period / 2 - 0.01)) + 1
     # Holding each sample, and averaging over a step, each weaken a harmonic by a known factor.
-    weakening = np.sinc(orders / per_period) * np.sinc(orders / _STEPS) * (periods * _STEPS)
-    harmonics = np.fft.rfft(period)[:, : len(orders)] / weakening
+    weakening = np.sinc(_ORDERS[:count] / per_period) * _STEP_WEAKENING[:count] * (periods * _STEPS)
+    harmonics = np.fft.rfft(period)[:, :count] / weakening
     power = (np.abs(harmonics) ** 2).sum(axis=0)
     used = samples[:, round(steps[0]) : round(steps[-1])]
     rms = float(np.sqrt(np.einsum("cs,cs->", used, used) / used.size))

@@ -14,7 +14,6 @@ _RULED_OUT = 0.02
 _SURE_TOGETHER = 0.97  # the two sets are not independent, so their product claims too much
 _JOINT_WEIGHT = 0.8  # of each set, for the same reason; fitted on simulated drives that training had not seen
 _DOUBTS = {"too_brief", "end_unknown"}
-_IN_THE_BRIDGE = {"clamp_diode", "leg_and_side", "no_clear_fit"}
 _NOT_THE_BRIDGE = {"short_circuit", "earth_fault", "pattern_ends"}
 
 
@@ -57,9 +56,10 @@ def reconcile(topology: Topology, voltage: Diagnosis, current: Diagnosis, curren
 
 def _conduction_rules_out(voltage: Diagnosis, current: Diagnosis) -> bool:
     """Whether every half-wave of current conducts, and the voltages show an open leg or the currents another cause."""
-    return all_conduct(current.half_waves) and (
-        voltage.shows_an_open_leg or (current.outcome == "unrecognised" and not current.codes & _IN_THE_BRIDGE)
+    is_other_cause = current.outcome == "unrecognised" and not (
+        current.points_to_a_part or "no_clear_fit" in current.codes
     )
+    return all_conduct(current.half_waves) and (voltage.shows_an_open_leg or is_other_cause)
 
 
 def _on_one_side(topology: Topology, voltage: Diagnosis, current: Diagnosis) -> Array | None:

@@ -71,11 +71,7 @@ def diagnose_signal(signal: Signal, capture: Capture, classifier: Classifier) ->
     if not doubt and not impossible[chosen].any():
         mean = _combined(chances[chosen], _classify(classifier, *windows.pooled(chosen), signal, capture.rotation)[0])
     distortion = windows.distortion(chosen)
-    if (
-        topology is TWO_LEVEL
-        and signal.quantity == "voltages"
-        and has_three_level_steps(signal, edges[first : first + 2 * CELLS + 1])
-    ):
+    if topology is TWO_LEVEL and has_three_level_steps(signal, edges, windows, chosen[0]):
         found = Diagnosis("unrecognised", (finding("three_level_steps"),))
     elif probe_error := probes.probe_error(signal, span, mismatch[chosen], distortion, mean[HEALTHY] >= CONFIDENT):
         found = Diagnosis("unrecognised", (causes.short_circuit_or(probe_error, signal, windows, chosen),))
@@ -90,21 +86,24 @@ def diagnose_signal(signal: Signal, capture: Capture, classifier: Classifier) ->
         found = Diagnosis("ambiguous", (finding(doubt),), candidates=candidates_of(topology, mean), chances=mean)
     else:
         found = verdict(topology, mean, signal, capture.rotation)
-    times = edges / capture.sample_rate_hz
     shares = None if signal.view == "lone" else half_wave_shares(windows.cells[first : first + turns * CELLS])
     if found.shows_an_open_leg and signal.view == "current" and all_conduct(shares):
         found = Diagnosis("unrecognised", (causes.likely_cause(signal, windows, chosen, mismatch[chosen]),))
-    elif found.shows_a_fault:
+    elif found.points_to_a_part:
         if overruling_cause := causes.overruling_cause(
             topology, signal, windows, chances, chosen, mean, mismatch[chosen], hertz
         ):
             found = Diagnosis("unrecognised", (overruling_cause,))
         elif (cell := onset_cell(chances, chosen, windows)) is not None:
-            found = replace(found, onset_s=round(float(times[cell]), 5))
+            found = replace(found, onset_s=round(float(edges[cell] / capture.sample_rate_hz), 5))
     notes = (*filter(None, [offset]), *_frequency_notes(hertz, capture.fundamental_hz))
-    deciding_s = round(float(times[first]), 6), round(float(times[last + CELLS]), 6)
+    deciding_s = (
+        round(float(start / capture.sample_rate_hz), 6),
+        round(float(edges[last + CELLS] / capture.sample_rate_hz), 6),
+    )
     return replace(
-        found.noting(*notes),
+        found,
+        findings=(*found.findings, *notes),
         fundamental_hz=float(f"{hertz:.3g}") if hertz < 1 else round(hertz, 2),
         deciding_s=deciding_s,
         half_waves=shares,

@@ -12,7 +12,7 @@ import numpy as np
 from app.arrays import Array
 from app.inverter import features
 from app.inverter.capture import Signal
-from app.inverter.features import Windows, frames
+from app.inverter.features import Windows, frames, mean_row
 from app.inverter.fundamental import CELLS, running_sum
 
 MAINS_HZ = (50, 60)
@@ -35,11 +35,8 @@ class TrendWindows(Windows):
     def features(self) -> Array:
         return np.concatenate((super().features(), self.trend), axis=1)
 
-    def pooled(self, chosen: Array) -> tuple[Array, Array]:
-        row, reverse = super().pooled(chosen)
-        return np.concatenate(
-            (row, self.trend[self.of_main_rotation(chosen)[0]].mean(axis=0, keepdims=True)), axis=1
-        ), reverse
+    def _averaged(self, alike: Array) -> Array:
+        return np.concatenate((super()._averaged(alike), mean_row(self.trend[alike])), axis=1)
 
 
 def is_mains(hertz: Array | float) -> Array:

@@ -67,6 +67,11 @@ class Diagnosis:
         return bool(self.candidates) and (self.outcome == "fault" or "healthy" not in dict(self.candidates))
 
     @property
+    def points_to_a_part(self) -> bool:
+        """Whether it shows a fault, or an open part that may be a clamp diode."""
+        return self.shows_a_fault or bool(self.codes & {"clamp_diode", "leg_and_side"})
+
+    @property
     def shows_an_open_leg(self) -> bool:
         """Whether it shows a fault, and the likeliest is a whole leg."""
         return self.shows_a_fault and CONDITION_OF[self.candidates[0][0]].category == "same_leg"
