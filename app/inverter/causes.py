@@ -9,6 +9,8 @@ from app.arrays import Array
 from app.findings import Finding, finding
 from app.inverter.capture import PHASE_VOLTAGES, Signal
 from app.inverter.features import BACKWARD, DC, FORWARD, SUSTAINED, Windows
+from app.inverter.fundamental import CELLS
+from app.inverter.half_waves import comes_back
 from app.inverter.topologies import FAULTS, HEALTHY, OTHER, Topology
 from app.inverter.trend_features import is_mains
 
@@ -72,6 +74,7 @@ def overruling_cause(
     if _has_zero_sequence(signal, residual):
         return finding("earth_fault")
     after = np.arange(chosen[-1] + 1, len(chances))
+    ends = finding("pattern_ends", label=topology.classes[1 + int(mean[FAULTS].argmax())])
     is_leg, is_cut_off = mean[topology.open_legs].sum() > 0.5, len(after) > 3 and not windows.live[-1]
     if is_mains(hertz):
         # The current also rises when an inverter is switched on. So without a load before, only an open leg's pattern
@@ -81,6 +84,13 @@ def overruling_cause(
             return rise
         if is_leg and (chances[max(chosen[0] - _RECLOSING, 0) : chosen[0], OTHER] > 0.5).sum() >= SUSTAINED:
             return finding("open_pole")
+        # After a breaker recloses, the currents have an offset for a while, and so do not yet look healthy.
+        if signal.view == "current" and len(later := after[windows.live[after]]) > 2:
+            during, at_end = (
+                windows.cells[start : start + CELLS] for start in windows.starts[[chosen[len(chosen) // 2], later[-1]]]
+            )
+            if windows.amplitude[later[-1]] > 0.5 and comes_back(during, at_end):
+                return ends
     sound = after[windows.live[after]][-(SUSTAINED - 1) :]
     if len(sound) < SUSTAINED - 1 or chances[sound, HEALTHY].min() < 0.5:
         return None
@@ -88,7 +98,7 @@ def overruling_cause(
     normal = np.flatnonzero(chances[: chosen[0], HEALTHY] > 0.5)
     is_back = not len(normal) or windows.size[sound[-1]] > 0.93 * windows.size[normal[0]]
     if signal.view == "current" or is_back or is_leg:
-        return finding("pattern_ends", label=topology.classes[1 + int(mean[FAULTS].argmax())])
+        return ends
     return None
 
 

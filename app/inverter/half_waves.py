@@ -28,6 +28,11 @@ def all_conduct(shares: Array | None) -> bool:
     return shares is not None and bool(shares.min() > _CONDUCTS)
 
 
+def comes_back(during: Array, after: Array) -> bool:
+    """Whether a half-wave that was missing in one span of currents is whole again in a later one."""
+    return bool(((half_wave_shares(during) < _CONDUCTS) & (half_wave_shares(after) > 2 * _CONDUCTS)).any())
+
+
 def why_named(topology: Topology, condition: Condition, quantity: Quantity, shares: Array | None) -> list[Finding]:
     """Say what an engineer can see of this fault in the waveforms, or that only the classifier sees it."""
     places = [topology.place(switch) for switch in condition.open_switches]

@@ -6,14 +6,15 @@ import pytest
 import torch
 
 from app.inverter.capture import LINE_VOLTAGES, Capture
-from app.inverter.topologies import TWO_LEVEL
+from app.inverter.topologies import NPC, T_TYPE, TWO_LEVEL
 from tests.support import ROOT
 from training.inverter.dataset import window_table
 from training.inverter.drives import Kind, simulate_drives
 from training.inverter.examples import Example, batch_examples
 from training.inverter.networks import Symmetries
 from training.inverter.paper import paper_features
-from training.inverter.simulator import STEPS, ideal_drives, random_drives, simulate
+from training.inverter.simulator import STEPS, grid_converters, ideal_drives, random_drives, simulate
+from training.inverter.three_level_bridge import ideal_links, new_bridge
 
 ROWS = list(csv.DictReader((ROOT / "tests/data/published-features.csv").read_text().splitlines()))
 
@@ -83,3 +84,39 @@ def test_drives_hold_their_frequency_until_a_switch_opens(kind):
     assert runs.effect[:, :32].max() == runs.effect[:40].max() == 0
     after = runs.channels[40:, 3, -2 * runs.steps :]
     assert np.median(after.clip(min=0).mean(axis=1) / np.abs(after).mean(axis=1)) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("topology", "part", "levels"),
+    [
+        (NPC, "healthy", {0, 1, 2}),
+        (NPC, "Sa1", {0, 1}),
+        (NPC, "Sa2", {0}),
+        (NPC, "Da1", {0, 2}),
+        (T_TYPE, "Sa1", {0, 1}),
+        (T_TYPE, "Sa2", {0, 2}),
+        (T_TYPE, "Sa3", {0, 1, 2}),
+    ],
+)
+def test_the_levels_that_a_three_level_leg_can_drive_current_out_from(topology, part, levels):
+    duties = np.array([0, 0.5, 1], np.float32)
+    bridges = new_bridge(topology, [{part}] * 3, np.full(3, 0.01), np.zeros(3), ideal_links(3), STEPS)
+    outflow = np.full(3, -5, np.complex64)  # so far below the rails that a's current flows out, and b's and c's in
+    voltage = bridges.voltage(np.array([duties, 0 * duties, 0 * duties]), outflow, 0 * outflow, np.ones(3, bool))
+    assert set(np.rint(3 * voltage.real).tolist()) == levels
+
+
+@pytest.mark.parametrize("topology", [NPC, T_TYPE])
+def test_a_lower_part_mirrors_its_upper_one(topology):
+    leg = list(topology.legs[0])
+    direct = simulate(ideal_drives(len(leg), 0.6), leg, periods=1, topology=topology)[:, 3].mean(axis=1)
+    assert direct[: len(leg) // 2].max() < -0.01
+    np.testing.assert_allclose(direct, -direct[::-1], atol=0.003)
+
+
+def test_a_grid_converter_holds_its_current_feeding_and_rectifying():
+    runs = simulate(grid_converters(np.random.default_rng(0), 100), ["healthy"] * 100, periods=2)
+    spectrum = np.abs(np.fft.rfft(runs[:, 3])) ** 2
+    assert np.median(spectrum[:, 2] / spectrum.sum(axis=1)) > 0.95
+    power = (runs[:, 0] * runs[:, 3] - runs[:, 1] * runs[:, 5]).mean(axis=1)
+    assert 0.3 < (power < 0).mean() < 0.7

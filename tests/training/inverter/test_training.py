@@ -3,7 +3,7 @@ import pytest
 
 from app.errors import Invalid
 from app.inference.bundle import load_bundle
-from app.inverter.topologies import TWO_LEVEL
+from app.inverter.topologies import NPC, T_TYPE, TWO_LEVEL
 from benchmarks.rig import SURGEWATCH
 from tests.support import RATE, bridge, command
 from training.export import run_onnx, sklearn_to_onnx, torch_to_onnx
@@ -33,9 +33,9 @@ def test_onnx_equals_each_trained_model_at_several_batch_sizes():
             )
 
 
-def write_captures(folder, labels):
+def write_captures(folder, labels, topology="two_level"):
     for label in labels:
-        rows = np.column_stack([np.arange(192) / RATE, *bridge(label).values()])
+        rows = np.column_stack([np.arange(192) / RATE, *bridge(label, topology=topology).values()])
         np.savetxt(folder / f"{label}.csv", rows, delimiter=",", header="time,CH1,CH2,CH3")
     (folder / "list.csv").write_text(
         "File;Label;u_ab;u_bc\n" + "".join(f"{label}.csv;{label.lower()};CH1;CH2\n" for label in labels)
@@ -43,14 +43,27 @@ def write_captures(folder, labels):
     return folder / "list.csv"
 
 
-def test_training_with_own_captures(tmp_path):
-    listing = write_captures(tmp_path, ["healthy", "T1", "T2T3", "T5"])
+@pytest.mark.parametrize(("topology", "faults"), [("two_level", ["T1", "T2T3", "T5"]), ("npc", ["Sa1", "Sb3", "Da1"])])
+def test_training_with_own_captures(tmp_path, topology, faults):
+    listing = write_captures(tmp_path, ["healthy", *faults], topology)
     result = command(
-        "faults", "--out", tmp_path / "out", "--captures", listing, "--runs", 600, "--epochs", 15, program=TRAIN
+        "faults",
+        "--out",
+        tmp_path / "out",
+        "--captures",
+        listing,
+        "--topology",
+        topology,
+        "--runs",
+        600,
+        "--epochs",
+        15,
+        program=TRAIN,
     )
     assert result.returncode == 0, result.stderr
     manifest = load_bundle(tmp_path / "out").manifest
-    assert manifest.scores["validation_accuracy_per_window"] > 0.4  # chance is 1 in 23
+    assert manifest.scores["validation_accuracy_per_window"] > 0.4  # chance is about 1 in 20
+    assert manifest.topology == topology
     assert (manifest.trained_on, manifest.better_than_shipped) == ("simulated_and_user_data", False)
 
 
@@ -59,6 +72,14 @@ def test_a_bad_list_of_captures_names_its_rows(tmp_path):
     listing.write_text(listing.read_text() + "T1.csv;T9;CH1;CH2\nabsent.csv;T1;CH1;CH2\nT1.csv;T1;CH1;\n")
     with pytest.raises(Invalid, match=r"row 3: label.*\nrow 4: cannot read.*\nrow 5: rotation"):
         read_examples(listing, TWO_LEVEL)
+
+
+def test_captures_of_other_topologies_are_left_out(tmp_path):
+    listing = write_captures(tmp_path, ["Sa1"], "npc")
+    listing.write_text("file,label,topology,u_ab,u_bc\nSa1.csv,Sa1,NPC,CH1,CH2\nabsent.csv,T1,two_level,,\n")
+    assert [each.label for each in read_examples(listing, NPC)] == ["Sa1"]
+    with pytest.raises(Invalid, match="no capture of the topology t_type"):
+        read_examples(listing, T_TYPE)
 
 
 def test_reproduce_faults(tmp_path):
