@@ -44,14 +44,13 @@ def diagnose(capture: Capture, classifier: Classifier | None) -> Diagnosis:
 
 
 def _without_hum(sets: list[Signal], found: list[Diagnosis]) -> list[Diagnosis]:
-    """Take the diagnoses back if small voltages are hum, and that of the currents too if they are the same."""
+    """Take the diagnosis of small voltages back if they are hum, and then that of currents which are hum too."""
     kept = list(found)
     for k, (signal, each) in enumerate(zip(sets, found, strict=True)):
+        # Raw switching and light loads are noisy too, so noise counts only where nothing was found in it.
+        is_found = each.condition or "three_level_steps" in each.codes or (k > 0 and each.points_to_a_part)
         sign = hum.sign_of_hum(signal)
-        # Raw switching looks like noise, so noise counts only where the classifier has found nothing in it.
-        if not (
-            sign == "in_phase" or (sign == "noisy" and not each.condition and "three_level_steps" not in each.codes)
-        ):
+        if sign is None or (sign == "noisy" and is_found):
             break
         if "no_signal" not in each.codes:
             kept[k] = Diagnosis("no_signal", (finding("hum", channels=signal.names),))

@@ -35,11 +35,11 @@ def comes_back(during: Array, after: Array) -> bool:
 
 def why_named(topology: Topology, condition: Condition, quantity: Quantity, shares: Array | None) -> list[Finding]:
     """Say what an engineer can see of this fault in the waveforms, or that only the classifier sees it."""
-    places = [topology.place(switch) for switch in condition.open_switches]
-    own = [] if shares is None else [float(shares[HALF_WAVES.index(place)]) for place in places]
-    if not own or max(own) > _WEAK:
-        return [finding("pattern_fits", quantity=quantity, label=condition.label)]
-    return [
+    places = {switch: topology.place(switch) for switch in condition.open_switches}
+    weak = [
         finding("weak_half_wave", quantity=quantity, leg=leg, side=side, share=round(share, 2), switch=switch)
-        for switch, (leg, side), share in zip(condition.open_switches, places, own, strict=True)
+        for switch, (leg, side) in places.items()
+        if shares is not None and (share := float(shares[HALF_WAVES.index((leg, side))])) <= _WEAK
     ]
+    fits = finding("pattern_fits", quantity=quantity, label=condition.label)
+    return weak if len(weak) == len(places) else [*weak, fits]

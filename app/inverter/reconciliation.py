@@ -31,7 +31,7 @@ def reconcile(topology: Topology, voltage: Diagnosis, current: Diagnosis, curren
         return replace(
             current,
             outcome=found.outcome,
-            findings=found.findings,
+            findings=(*found.findings, *current.notes),
             condition=found.condition,
             candidates=found.candidates,
             chances=both,
@@ -130,7 +130,7 @@ def _joint_label(topology: Topology, voltage: Diagnosis, current: Diagnosis) -> 
     return replace(
         current,
         outcome="fault",
-        findings=(),
+        findings=current.notes,
         condition=topology.conditions[best],
         candidates=candidates_of(topology, both),
     )
@@ -150,7 +150,7 @@ def _of_two_labels(voltage: Diagnosis, current: Diagnosis) -> Diagnosis:
     return replace(
         current,
         outcome="ambiguous",
-        findings=(finding("sets_disagree", **labels),),
+        findings=(finding("sets_disagree", **labels), *current.notes),
         condition=None,
         candidates=candidates,
     )

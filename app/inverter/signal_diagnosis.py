@@ -36,7 +36,7 @@ def measure_signal(signal: Signal, capture: Capture) -> Diagnosis:
     windows = None if edges is None else features.windows(signal, edges)
     if edges is None or windows is None or windows.live.sum() < SUSTAINED - 1:
         return Diagnosis("no_signal", (finding("no_signal", channels=signal.names),))
-    running = windows.starts[windows.live & (windows.amplitude > 0.8)]
+    running = windows.starts[windows.live & (windows.amplitude > 0.8 * windows.amplitude[windows.live].max())]
     measured = indicators_of(signal, edges[running[0] : running[-1] + CELLS + 1])
     notes = (finding("no_classifier"), *_frequency_notes(measured["fundamental_hz"], capture.fundamental_hz))
     return Diagnosis(

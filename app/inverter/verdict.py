@@ -17,6 +17,7 @@ DiagnosisOutcome = Literal["healthy", "fault", "ambiguous", "unrecognised", "no_
 CONFIDENT = 0.9
 _CANDIDATE_MASS = 0.995
 _MAX_CANDIDATES = 4
+_NOTES = {"offset_removed", "other_fundamental", "untested_fundamental"}
 _WORTH_NAMING = 0.02
 _MAY_BE_A_DIODE = 0.2
 _MAX_CONFIDENT = 0.99  # a classifier trained on simulation has no right to more
@@ -54,8 +55,19 @@ class Diagnosis:
     def unrecognised(self, why: Finding) -> "Diagnosis":
         """Return an `unrecognised` diagnosis of the same windows, with `why` as its only finding."""
         return replace(
-            self, outcome="unrecognised", findings=(why,), condition=None, candidates=(), onset_s=None, chances=None
+            self,
+            outcome="unrecognised",
+            findings=(why, *self.notes),
+            condition=None,
+            candidates=(),
+            onset_s=None,
+            chances=None,
         )
+
+    @property
+    def notes(self) -> tuple[Finding, ...]:
+        """The findings about the recording, which hold whatever the outcome is."""
+        return tuple(each for each in self.findings if each["code"] in _NOTES)
 
     @property
     def codes(self) -> set[str]:

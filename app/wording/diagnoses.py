@@ -38,7 +38,7 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
         f"the {'positive' if side == 'upper' else 'negative'} half-wave of phase {leg}'s {quantity[:-1]}, "
         f"which needs {switch}, is {share:.0%} of an average half-wave"
     ),
-    "pattern_fits": "no half-wave is plainly weak: the harmonics of the {quantity} are those of {label} in simulation",
+    "pattern_fits": "the harmonics of the {quantity} are those that {label} gives in simulation",
     "currents_conduct": "they look like {label}, but the currents flow both ways in every phase: look at the supply",
     "hum": lambda channels: (
         f"only hum on {', '.join(channels)}, as on a dead line; if these are kV or per unit, give them in volts"
