@@ -12,7 +12,7 @@ from app.inverter.verdict import Diagnosis, candidates_of, likeliest_side, verdi
 
 _RULED_OUT = 0.02
 _SURE_TOGETHER = 0.97  # the two sets are not independent, so their product claims too much
-_JOINT_WEIGHT = 0.8  # of each set, for the same reason; fitted on simulated drives that training had not seen
+_JOINT_WEIGHT = 0.7  # of each set, for the same reason; fitted on simulated drives that training had not seen
 _DOUBTS = {"too_brief", "end_unknown"}
 _NOT_THE_BRIDGE = {"short_circuit", "earth_fault", "pattern_ends"}
 
