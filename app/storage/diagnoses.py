@@ -95,6 +95,12 @@ def of_file(connection: sa.Connection, device_id: str, file_digest: str) -> list
     return _rows(connection, query.order_by(diagnoses.c.id))
 
 
+def replaced_by(connection: sa.Connection, row: DiagnosisRow) -> list[DiagnosisRow]:
+    """Return the captures that are voided because this one took their place."""
+    query = _SELECT.filter_by(device_id=row.device_id, file_digest=row.file_digest, replaced_by=row.id)
+    return _rows(connection, query.order_by(diagnoses.c.id))
+
+
 def _values(device_id: str, since: int | None, before: Sequence[Any] | None = None, **others: Any) -> dict[str, Any]:
     """Return the values of a query's parameters. `since` is the time of a repair."""
     values = {"device": device_id, **others}

@@ -55,6 +55,7 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
         "this file was diagnosed before in another way, as capture {id}, which is now voided: "
         "restore it if both are right"
     ),
+    "restores_capture": "this capture had replaced capture {id}, which counts again: void that too if it is wrong",
     "same_file_before": "this file was diagnosed before in another way, as capture {id}: void whichever is wrong",
     "before_repair": (
         "this capture is dated before the repair of {repaired_at:.16}Z, so it changes no status: "

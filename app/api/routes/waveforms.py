@@ -120,7 +120,10 @@ def list_diagnoses(call: Call, device_id: InverterId, query: Annotated[ListQuery
 def void_diagnosis(
     call: Call, device_id: InverterId, capture_id: RecordId, given: VoidIn | None = None
 ) -> StoredDiagnosis:
-    """As for a capture of another inverter. It stays on record, and counts for nothing."""
+    """As for a capture of another inverter. It stays on record, and counts for nothing.
+
+    An earlier upload of its file that it had replaced counts again.
+    """
     return review.set_voided(call.context, call.who, device_id, capture_id, True, given.reason if given else None)
 
 

@@ -21,8 +21,10 @@ from app.storage import diagnoses, repairs
 from app.storage.devices import Device, urgency_of
 from app.storage.diagnoses import PART_OPEN, DiagnosisRow
 from app.times import DAY, SECOND, iso
+from app.wording.inverters import OF_THE_FILE
 
 _RULES_VERSION = 4
+_NO_CAVEATS = {*EVIDENCE, *OF_THE_FILE}
 _UNSEEN_AFTER = 7 * DAY  # if captures decide nothing for this long, `ok` becomes `unknown`
 
 
@@ -103,6 +105,6 @@ def _observation(at: int, view: DiagnosisView) -> Observation:
     told = finding(
         "open_switch",
         labels=labels,
-        caveat=next((each for each in view["findings"] if each["code"] not in EVIDENCE), None),
+        caveat=next((each for each in view["findings"] if each["code"] not in _NO_CAVEATS), None),
     )
     return Observation(at, FAILED, FAILED, told, dict.fromkeys(view["open_switches"], told), view["model"])

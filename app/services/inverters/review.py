@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
+
+import sqlalchemy as sa
 
 from app.errors import Invalid
 from app.inverter.topologies import TOPOLOGIES, TopologyName
@@ -16,8 +19,9 @@ from app.services.inverters.views import (
     derive_status,
     label_or_outcome,
     stored_view,
+    with_findings,
 )
-from app.services.inverters.voiding import change_void
+from app.services.inverters.voiding import change_void, restore_replaced
 from app.services.state.updating import record_correction
 from app.storage import diagnoses
 from app.storage.diagnoses import DiagnosisRow
@@ -27,15 +31,17 @@ from app.times import now
 def set_voided(
     context: Context, who: Principal, device_id: str, capture_id: str, void: bool, reason: str | None = None
 ) -> StoredDiagnosis:
-    with _correcting(context, who, device_id, capture_id) as (row, topology, journal):
+    """Void or restore a capture. Voiding it restores those that it replaced, whose fault would else vanish unseen."""
+    with _correcting(context, who, device_id, capture_id) as (connection, row, topology, journal):
         if void != (row.voided_at is not None):
             change_void(journal, row, void, reason)
-    return stored_view(as_for(row, topology))
+        notes = restore_replaced(connection, journal, row) if void else []
+    return cast(StoredDiagnosis, with_findings(stored_view(as_for(row, topology)), last=notes))
 
 
 def set_label(context: Context, who: Principal, device_id: str, capture_id: str, label: str | None) -> StoredDiagnosis:
     """Set a capture's true label. With None, the model's answer counts again."""
-    with _correcting(context, who, device_id, capture_id) as (row, topology, journal):
+    with _correcting(context, who, device_id, capture_id) as (_, row, topology, journal):
         known = ("healthy", "other") if topology == "other" else TOPOLOGIES[topology].classes
         if label is not None and label not in known:
             raise Invalid(
@@ -59,10 +65,10 @@ def set_label(context: Context, who: Principal, device_id: str, capture_id: str,
 @contextmanager
 def _correcting(
     context: Context, who: Principal, device_id: str, capture_id: str
-) -> Iterator[tuple[DiagnosisRow, TopologyName, Journal]]:
+) -> Iterator[tuple[sa.Connection, DiagnosisRow, TopologyName, Journal]]:
     with context.database.write() as connection, Journal(connection, who) as journal:
         device = lock_device(connection, who, device_id, "inverter")
         row = require_diagnosis(connection, device_id, capture_id)
-        yield row, device.topology, journal
+        yield connection, row, device.topology, journal
         diagnoses.save(connection, row)
         record_correction(connection, context, [device])

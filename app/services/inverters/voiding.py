@@ -11,6 +11,7 @@ from app.storage.diagnoses import DiagnosisRow
 from app.times import now
 
 _REASON = "its file was uploaded again in another way"
+_RESTORED = "the upload that replaced it was voided"
 
 
 def change_void(journal: Journal, row: DiagnosisRow, void: bool, reason: str | None = None) -> None:
@@ -45,6 +46,15 @@ def replace_earlier(connection: sa.Connection, journal: Journal, row: DiagnosisR
             diagnoses.save(connection, other)
         notes.append(finding("replaces_capture" if other.replaced_by else "same_file_before", id=other.id))
     return notes
+
+
+def restore_replaced(connection: sa.Connection, journal: Journal, row: DiagnosisRow) -> list[Finding]:
+    """Restore the captures that a voided one had replaced, and return what to tell the person who voided it."""
+    replaced = diagnoses.replaced_by(connection, row)
+    for other in replaced:
+        change_void(journal, other, False, _RESTORED)
+        diagnoses.save(connection, other)
+    return [finding("restores_capture", id=other.id) for other in replaced]
 
 
 def _overlap(one: DiagnosisRow, other: DiagnosisRow) -> bool:

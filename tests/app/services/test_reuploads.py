@@ -89,3 +89,31 @@ def test_a_label_protects_its_capture_while_the_device_has_another_topology(api,
     upload(SECOND_FEEDER)
     api.device("i", "inverter", topology="two_level")
     assert (switches(api), voided(api)) == (["T1"], set())
+
+
+def test_voiding_an_upload_brings_back_the_one_that_it_replaced(api, upload):
+    right, wrong, sound = upload(RIGHT), upload(WRONG), upload(SECOND_FEEDER)
+    assert api.alerts() == []
+    answer = api.post(f"devices/i/diagnoses/{sound['id']}/void")
+    assert answer["findings"][-1] == {"code": "restores_capture", "values": {"id": wrong["id"]}}
+    assert (switches(api), voided(api)) == (["T3"], {right["id"], sound["id"]})
+    api.post(f"devices/i/diagnoses/{wrong['id']}/void")
+    assert (switches(api), voided(api)) == (["T1"], {wrong["id"], sound["id"]})
+    assert [each["message"] for each in api.alerts()] == ["open switch: T1"]
+
+
+def test_two_uploads_that_replaced_each_other_can_both_be_voided(api, upload):
+    right, wrong, _ = upload(RIGHT), upload(WRONG), upload(RIGHT)
+    for each in (right, wrong):
+        api.post(f"devices/i/diagnoses/{each['id']}/void")
+    assert (voided(api), api.alerts()) == ({right["id"], wrong["id"]}, [])
+
+
+def test_an_alert_leaves_out_how_the_file_was_read(api):
+    api.device("i", "inverter")
+    text = "\n".join(["Uab,Ubc,Uca", *(",".join(map(str, row)) for row in zip(*bridge("T1").values(), strict=True))])
+    answer = api.call(
+        "POST", "devices/i/waveforms/file", files={"file": ("r.csv", text)}, data={"sample_rate_hz": RATE}
+    )
+    assert last_code(answer) == "channels_mapped"
+    assert [each["message"] for each in api.alerts()] == ["open switch: T1"]
