@@ -65,7 +65,7 @@ def diagnose(
         results = _diagnose_all(diagnose_file, paths)
         _print_all(results, as_json)
     if bundle and not as_json:
-        typer.echo(f"Model {bundle.manifest.id}, trained on: {bundle.manifest.trained_on}")
+        typer.echo(f"Model {bundle.manifest.id} for the topology {chosen}, trained on: {bundle.manifest.trained_on}")
     if any(isinstance(result, str) for result in results.values()):
         raise typer.Exit(1)
 
@@ -146,7 +146,11 @@ def _rows(file: Path, found: DiagnosisView | str) -> list[list[object]]:
 
 
 def _candidates(found: DiagnosisView) -> str:
-    return ", ".join(f"{each['label']} ({each['probability']:.0%})" for each in found["candidates"])
+    return ", ".join(f"{each['label']} ({_chance(each['probability'])})" for each in found["candidates"])
+
+
+def _chance(probability: float) -> str:
+    return "under 1%" if probability < 0.01 else f"{probability:.0%}"
 
 
 def _shares(indicators: Indicators) -> dict[str, str | None]:

@@ -40,7 +40,7 @@ def report_values(context: Context, who: Principal, device: DeviceView, capture_
     shown_id = capture_id or deciding_capture(context, who, device)
     answer = counting_diagnosis(context, who, device["id"], capture_id) if capture_id else device["diagnosis"]
     if shown_id is None or answer is None:
-        raise NotFound(f"{device['id']} has no capture to report on that counts now")
+        raise NotFound(f"the inverter {device['id']} has no capture to report on that counts now")
     return {
         "of_one_capture": capture_id is not None,
         "answer": answer,

@@ -18,6 +18,8 @@ def verdict(diagnosis: DiagnosisView) -> str:
         return "{}: clamp diode {diode} suspected".format(outcome, **found["clamp_diode"])
     if "leg_and_side" in found:
         return "{}: leg {leg}, {side} side".format(outcome, **found["leg_and_side"])
+    if "indicator_moved" in found and outcome in ("healthy", "unclassified"):
+        return "no open switch, but indicators have risen" if outcome == "healthy" else "indicators have risen"
     if outcome == "ambiguous":
         return f"{outcome}: {' or '.join(each['label'] for each in diagnosis['candidates'])}"
     return outcome

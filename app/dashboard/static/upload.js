@@ -189,7 +189,7 @@ function choose(found) {
     recording.row = results.tBodies[0].appendChild(fromTemplate("row"));
     recording.row.cells[0].textContent = recording.name;
   }
-  upload.querySelector("[data-skipped]").textContent = grouped.skipped.length ? `Skipped, as no recordings: ${grouped.skipped.join(", ")}` : "";
+  upload.querySelector("[data-skipped]").textContent = grouped.skipped.length ? `Skipped, since they are not recordings: ${grouped.skipped.join(", ")}` : "";
   nameMappings();
   inTurn(readAll);
 }

@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
+from app.cli.recordings import _chance
 from app.inference.bundle import SHIPPED
 from tests.support import ROOT, bridge, command
 
@@ -67,3 +68,12 @@ def test_the_topology_chooses_the_model_and_a_given_model_must_fit(tmp_path):
     for topology in ("two_level", "other"):
         result = command("diagnose", file, "--model", npc, "--topology", topology)
         assert result.returncode == 1 and f"topology npc, but --topology is {topology}" in result.stderr
+
+
+def test_the_answer_names_the_topology_that_was_assumed():
+    assert "for the topology two_level" in command("diagnose", CAPTURE).stdout
+    assert "for the topology npc" in command("diagnose", CAPTURE, "--topology", "npc").stdout
+
+
+def test_a_small_chance_is_not_given_as_none():
+    assert [_chance(each) for each in (0.004, 0.01, 0.924)] == ["under 1%", "1%", "92%"]

@@ -102,3 +102,10 @@ def test_a_converter_without_a_classifier_is_ok_only_once_it_has_a_baseline(api,
     assert seen == [*[("unknown", "no_baseline")] * 3, ("ok", "indicators_steady"), ("watch", "indicator_moved")]
     assert (answer["outcome"], answer["label"], answer["model"]) == ("unclassified", None, None)
     assert "the distortion (THD) of the currents is 40%, which is high" in " ".join(answer["reasons"])
+
+
+def test_an_inverter_that_is_watched_for_a_rise_is_not_headed_healthy(api, post):
+    for thd in (0.02, 0.02, 0.02, 0.09):
+        post(thd)
+    for page in ("/", "/devices/i/report"):
+        assert "no open switch, but indicators have risen" in api.http.get(page).text
