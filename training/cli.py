@@ -86,7 +86,7 @@ def faults(
     seed: Seed = 1,
     topology: Annotated[BridgeName, typer.Option(help="The kind of bridge.")] = "two_level",
     runs: Annotated[int | None, typer.Option(min=600, help="Drives to simulate; fewer for a quick try.")] = None,
-    epochs: Annotated[int, typer.Option(min=1)] = 20,
+    epochs: Annotated[int, typer.Option(min=1)] = 30,
     ignore_column: common.IgnoreOption = None,
 ) -> None:
     """Train the open-switch classifier."""

@@ -1,8 +1,9 @@
 """A diagnosis in words: a few for a heading or a table's cell, and its reasons by kind."""
 
 from app.inverter.half_waves import EVIDENCE
+from app.inverter.verdict import LOCATED
 from app.schemas.waveforms import DiagnosisView
-from app.services.inverters.views import LOCATED, labelled_diode
+from app.services.inverters.views import labelled_diode
 from app.wording.lists import listed
 
 

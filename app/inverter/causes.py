@@ -12,7 +12,6 @@ from app.inverter.features import BACKWARD, DC, FORWARD, SUSTAINED, Windows
 from app.inverter.fundamental import CELLS
 from app.inverter.half_waves import comes_back
 from app.inverter.topologies import FAULTS, HEALTHY, OTHER, Topology
-from app.inverter.trend_features import is_mains
 
 _SHORTED_DC = 0.35  # the least direct part, as a share of the signal, that is put down to a shorted switch
 _RECLOSING = 40  # windows within which a breaker's pole opens after a short circuit
@@ -64,19 +63,20 @@ def overruling_cause(
     chosen: Array,
     mean: Array,
     residual: Array,
-    hertz: float,
+    at_mains: bool,
 ) -> Finding | None:
     """Return why the chosen windows, which look like an open switch, are not one; or None.
 
     The causes are an earth fault, a short circuit, a breaker's open pole, and a pattern that ends while the bridge runs
-    on. `chances` has a row for every window, `mean` is the chosen ones' combined chances, and `hertz` the fundamental.
+    on. `chances` has a row for every window, `mean` is the chosen ones' combined chances, and `at_mains` says
+    whether it runs at 50 or 60 Hz.
     """
     if _has_zero_sequence(signal, residual):
         return finding("earth_fault")
     after = np.arange(chosen[-1] + 1, len(chances))
     ends = finding("pattern_ends", label=topology.classes[1 + int(mean[FAULTS].argmax())])
     is_leg, is_cut_off = mean[topology.open_legs].sum() > 0.5, len(after) > 3 and not windows.live[-1]
-    if is_mains(hertz):
+    if at_mains:
         # The current also rises when an inverter is switched on. So without a load before, only an open leg's pattern
         # may be a short circuit.
         may_be_short = is_leg or (is_cut_off and _ran_before(windows, chosen))

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from app.errors import Invalid
-from app.findings import finding
+from app.findings import Finding, finding
 from app.inverter import hum
-from app.inverter.capture import Capture, Signal, signals
+from app.inverter.capture import Capture, Quantity, Signal, signals
 from app.inverter.half_waves import why_named
+from app.inverter.indicators import Indicators
 from app.inverter.reconciliation import reconcile
 from app.inverter.signal_diagnosis import Classifier, diagnose_signal, measure_signal
 from app.inverter.verdict import Diagnosis
@@ -27,8 +28,7 @@ def diagnose(capture: Capture, classifier: Classifier | None) -> Diagnosis:
             each = Diagnosis("no_signal", (finding("unusable", cause=error.message),))
             errors.append(error)
         found.append(each)
-    if hum.is_small(sets[0]):
-        found = _without_hum(sets, found)
+    found = _without_hum(sets, found)
     if errors and all(each.outcome == "no_signal" and "hum" not in each.codes for each in found):
         raise errors[0]
     if len(found) == 1 or "three_level_steps" in found[0].codes:
@@ -36,22 +36,38 @@ def diagnose(capture: Capture, classifier: Classifier | None) -> Diagnosis:
     elif classifier:
         together = reconcile(classifier.topology, found[0], found[1], sets[1])
     else:
-        together = found[0] if found[0].indicators else found[1]
+        together, rest = found if found[0].indicators else found[::-1]
+        together = together if rest.indicators else together.noting(*rest.findings)
     if classifier and together.outcome == "fault" and together.condition:
         (quantity,) = together.indicators  # of the set whose windows decided
         together = together.noting(*why_named(classifier.topology, together.condition, quantity, together.half_waves))
-    return replace(together, indicators=found[0].indicators | found[-1].indicators)
+    indicators = found[0].indicators | found[-1].indicators
+    return replace(together.noting(*_frequencies_differ(indicators)), indicators=indicators)
+
+
+def _frequencies_differ(indicators: dict[Quantity, Indicators]) -> list[Finding]:
+    """Note voltages and currents whose fundamentals are too far apart for one output of a converter."""
+    hertz = {quantity: each["fundamental_hz"] for quantity, each in indicators.items()}
+    is_apart = len(hertz) == 2 and max(hertz.values()) > 1.4 * min(hertz.values())
+    return (
+        [finding("sets_differ_in_frequency", voltages=hertz["voltages"], currents=hertz["currents"])]
+        if is_apart
+        else []
+    )
 
 
 def _without_hum(sets: list[Signal], found: list[Diagnosis]) -> list[Diagnosis]:
-    """Take the diagnosis of small voltages back if they are hum, and then that of currents which are hum too."""
-    kept = list(found)
-    for k, (signal, each) in enumerate(zip(sets, found, strict=True)):
+    """Take back the diagnosis of each set that is hum. On a dead line, currents of any size may be."""
+    kept, is_dead = [], False
+    for signal, each in zip(sets, found, strict=True):
+        sign = hum.sign_of_hum(signal) if is_dead or hum.is_small(signal) else None
         # Raw switching and light loads are noisy too, so noise counts only where nothing was found in it.
-        is_found = each.condition or "three_level_steps" in each.codes or (k > 0 and each.points_to_a_part)
-        sign = hum.sign_of_hum(signal)
-        if sign is None or (sign == "noisy" and is_found):
-            break
-        if "no_signal" not in each.codes:
-            kept[k] = Diagnosis("no_signal", (finding("hum", channels=signal.names),))
+        if signal.quantity == "voltages":
+            is_found = each.condition is not None or "three_level_steps" in each.codes
+        else:
+            is_found = each.condition is not None or each.points_to_a_part or not is_dead
+        is_dead = sign == "in_phase" or (sign == "noisy" and not is_found)
+        is_said = "no_signal" in each.codes
+        said = finding("hum", channels=signal.names, quantity=signal.quantity)
+        kept.append(Diagnosis("no_signal", (said,)) if is_dead and not is_said else each)
     return kept

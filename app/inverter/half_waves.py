@@ -13,6 +13,7 @@ HALF_WAVES: list[tuple[str, Side]] = [(leg, side) for leg in "abc" for side in g
 _DIRECTIONS = np.outer(CLARKE, [1, -1]).view(float).reshape(6, 2)
 EVIDENCE = ("weak_half_wave", "pattern_fits")  # the codes of `why_named`
 _CONDUCTS = 0.35  # noise, an offset and a braking motor's diode currents stay below this in an open leg
+_WHOLE = 0.85
 _WEAK = 0.93
 
 
@@ -26,6 +27,11 @@ def half_wave_shares(cells: Array) -> Array:
 def all_conduct(shares: Array | None) -> bool:
     """Whether currents with these `half_wave_shares` flow both ways in every phase. None stands for no current."""
     return shares is not None and bool(shares.min() > _CONDUCTS)
+
+
+def all_whole(shares: Array | None) -> bool:
+    """Whether no half-wave is weaker than a sound converter's unbalance and probes can make it."""
+    return shares is not None and bool(shares.min() > _WHOLE)
 
 
 def comes_back(during: Array, after: Array) -> bool:

@@ -11,20 +11,22 @@ from app.arrays import Array
 from app.inverter.capture import CLARKE, Signal
 from app.inverter.trend_features import MAINS_HZ
 
-MAX_VOLTS = 3.0  # RMS
+_MAX_RMS = {"voltages": 3.0, "currents": 0.1}  # in volts and amperes
 _MAX_SAMPLES = 1 << 16
 _NOISY = 0.02  # as a share of the power; the classifier is trained up to half of this
 HumSign = Literal["in_phase", "noisy"]
 
 
 def is_small(signal: Signal) -> bool:
-    """Whether these are voltages of no more than hum, if their unit is the volt."""
-    is_in_reach = signal.quantity == "voltages" and signal.peak < 10 * MAX_VOLTS and signal.samples.size > 0
-    return is_in_reach and signal.samples.std(axis=1).max() * signal.peak < MAX_VOLTS
+    """Whether the signal is no larger than hum, if its unit is the volt or the ampere."""
+    most = _MAX_RMS[signal.quantity]
+    return 0 < signal.peak < 10 * most and bool(signal.samples.std(axis=1).max() * signal.peak < most)
 
 
 def sign_of_hum(signal: Signal) -> HumSign | None:
     """Return how the signal is like hum: its channels swing together at 50 or 60 Hz, or it is much noise."""
+    if not signal.peak:
+        return None
     step = -(-signal.samples.shape[1] // _MAX_SAMPLES)
     samples = signal.samples[:, ::step] - signal.samples.mean(axis=1, keepdims=True)
     count, rate = samples.shape[1], signal.sample_rate_hz / step

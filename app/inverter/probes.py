@@ -69,9 +69,10 @@ def probe_error(signal: Signal, span: slice, residual: Array, distortion: float,
     raw = signal.samples[:, span]
     centred = raw - raw.mean(axis=1, keepdims=True)
     sizes, total = centred.std(axis=1), centred.sum(axis=0)
-    for name, channel, size in zip(signal.names, centred, sizes, strict=True):
-        if size < 0.1 * sizes.max() and total.std() > _MISMATCH * sizes.max():
-            return finding("probe_flat", channel=name)
+    flat = [name for name, size in zip(signal.names, sizes, strict=True) if size < 0.1 * sizes.max()]
+    if flat and total.std() > _MISMATCH * sizes.max():
+        return finding("probe_flat", **dict(zip(("channel", "also"), flat, strict=False)))
+    for name, channel in zip(signal.names, centred, strict=True):
         if (total - 2 * channel).std() < 0.25 * total.std():
             return finding("probe_inverted", channel=name)
     ranked = np.sort(raw, axis=1)

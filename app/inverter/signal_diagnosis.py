@@ -11,10 +11,11 @@ from app.inverter import causes, features, probes
 from app.inverter.capture import LINE_VOLTAGES, Capture, Rotation, Signal
 from app.inverter.features import SUSTAINED, Windows
 from app.inverter.fundamental import CELLS, HIGHEST_HZ, LOWEST_HZ, phase_grid
-from app.inverter.half_waves import all_conduct, half_wave_shares
+from app.inverter.half_waves import all_conduct, all_whole, half_wave_shares
 from app.inverter.indicators import indicators_of
 from app.inverter.levels import has_three_level_steps
 from app.inverter.topologies import HEALTHY, OTHER, TWO_LEVEL, Topology
+from app.inverter.trend_features import is_mains
 from app.inverter.verdict import CONFIDENT, Diagnosis, candidates_of, verdict
 from app.inverter.window_selection import deciding_windows, onset_cell
 
@@ -47,7 +48,7 @@ def measure_signal(signal: Signal, capture: Capture) -> Diagnosis:
 def diagnose_signal(signal: Signal, capture: Capture, classifier: Classifier) -> Diagnosis:
     """Diagnose a capture's voltages or its currents. Raises Invalid if they are too short or too coarse."""
     edges = phase_grid(signal.vector, capture.sample_rate_hz, capture.fundamental_hz)
-    recorded, (signal, offset) = signal, probes.without_common_offset(signal)
+    signal, offset = probes.without_common_offset(signal)
     if offset and edges is not None and len(signal.names) < 3:
         return Diagnosis("unrecognised", (offset,))
     windows = None if edges is None else classifier.windows(signal, edges)
@@ -71,6 +72,10 @@ def diagnose_signal(signal: Signal, capture: Capture, classifier: Classifier) ->
     if not doubt and not impossible[chosen].any():
         mean = _combined(chances[chosen], _classify(classifier, *windows.pooled(chosen), signal, capture.rotation)[0])
     distortion = windows.distortion(chosen)
+    shares = None if signal.view == "lone" else half_wave_shares(windows.cells[first : first + turns * CELLS])
+    if signal.view == "current" and mean[HEALTHY] > 0.5 and all_whole(shares):
+        # What is left for other causes is then mere distortion, which the indicators report.
+        mean[HEALTHY], mean[OTHER] = mean[HEALTHY] + mean[OTHER], 0
     if topology is TWO_LEVEL and has_three_level_steps(signal, edges, windows, chosen[0]):
         found = Diagnosis("unrecognised", (finding("three_level_steps"),))
     elif probe_error := probes.probe_error(signal, span, mismatch[chosen], distortion, mean[HEALTHY] >= CONFIDENT):
@@ -86,12 +91,11 @@ def diagnose_signal(signal: Signal, capture: Capture, classifier: Classifier) ->
         found = Diagnosis("ambiguous", (finding(doubt),), candidates=candidates_of(topology, mean), chances=mean)
     else:
         found = verdict(topology, mean, signal, capture.rotation)
-    shares = None if signal.view == "lone" else half_wave_shares(windows.cells[first : first + turns * CELLS])
     if found.shows_an_open_leg and signal.view == "current" and all_conduct(shares):
         found = Diagnosis("unrecognised", (causes.likely_cause(signal, windows, chosen, mismatch[chosen]),))
     elif found.points_to_a_part:
         if overruling_cause := causes.overruling_cause(
-            topology, signal, windows, chances, chosen, mean, mismatch[chosen], hertz
+            topology, signal, windows, chances, chosen, mean, mismatch[chosen], _is_at_mains(signal, edges, hertz)
         ):
             found = Diagnosis("unrecognised", (overruling_cause,))
         elif (cell := onset_cell(chances, chosen, windows)) is not None:
@@ -107,8 +111,16 @@ def diagnose_signal(signal: Signal, capture: Capture, classifier: Classifier) ->
         fundamental_hz=float(f"{hertz:.3g}") if hertz < 1 else round(hertz, 2),
         deciding_s=deciding_s,
         half_waves=shares,
-        indicators={signal.quantity: indicators_of(recorded, edges[first : last + CELLS + 1])},
+        indicators={signal.quantity: indicators_of(signal, edges[first : last + CELLS + 1])},
     )
+
+
+def _is_at_mains(signal: Signal, edges: Array, hertz: float) -> bool:
+    """Whether the deciding windows, at `hertz`, or the capture's last period is at 50 or 60 Hz.
+
+    A breaker makes the phase jump, which spoils the estimate around it.
+    """
+    return bool(is_mains(hertz) or is_mains(signal.sample_rate_hz / (edges[-1] - edges[-1 - CELLS])))
 
 
 def _combined(per_window: Array, pooled: Array) -> Array:

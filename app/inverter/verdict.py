@@ -15,6 +15,7 @@ from app.wording import reasons
 DiagnosisOutcome = Literal["healthy", "fault", "ambiguous", "unrecognised", "no_signal", "unclassified"]
 
 CONFIDENT = 0.9
+LOCATED = {"clamp_diode", "leg_and_side"}  # the findings that place an open part without naming a switch
 _CANDIDATE_MASS = 0.995
 _MAX_CANDIDATES = 4
 _NOTES = {"offset_removed", "other_fundamental", "untested_fundamental"}
@@ -81,7 +82,7 @@ class Diagnosis:
     @property
     def points_to_a_part(self) -> bool:
         """Whether it shows a fault, or an open part that may be a clamp diode."""
-        return self.shows_a_fault or bool(self.codes & {"clamp_diode", "leg_and_side"})
+        return self.shows_a_fault or bool(self.codes & LOCATED)
 
     @property
     def shows_an_open_leg(self) -> bool:

@@ -5,10 +5,15 @@ from collections.abc import Callable
 SENTENCES: dict[str, str | Callable[..., str]] = {
     "unusable": "{cause}",
     "no_signal": lambda channels: (
-        f"no periodic signal on {', '.join(channels)}: check that the inverter runs and the probes are on"
+        f"no periodic signal {'between' if len(channels) > 2 else 'on'} {', '.join(channels)}: "
+        "check that the inverter runs and the probes are on"
     ),
     "no_classifier": "this topology has no classifier, so only its indicators are watched",
-    "probe_flat": "{channel} is flat while the other two do not cancel: check its probe, and that phase's supply",
+    "probe_flat": lambda channel, also=None: (
+        f"{channel} and {also} are flat: check their probes, and those phases' supply"
+        if also
+        else f"{channel} is flat while the other two do not cancel: check its probe, and that phase's supply"
+    ),
     "probe_inverted": "{channel} seems inverted: check its probe's polarity",
     "probe_clipped": "{channel} is clipped: check its probe and the recorder's range",
     "sum_not_zero": lambda channels: (
@@ -22,11 +27,11 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
         f"{channel} alone cannot tell these conditions apart: record a second line voltage"
         + ("" if has_rotation else ", or give rotation")
     ),
-    "may_be_supply": "the supply, a short or a probe could cause this too: check them, and record three currents",
+    "may_be_supply": "the supply, a short or a probe could cause this too: check them; three currents tell most",
     "no_clear_fit": "no single condition fits well enough: record a longer capture under load, of both sets",
     "may_be_unlisted": "the chance that it is none of the candidates is {chance:.0%}",
     "look_alikes": lambda labels, channel: f"{', '.join(labels)} can all look the same on {channel}",
-    "clamp_diode": "the pattern is an open clamp diode's, and no switch's: check {diode}, on leg {leg}'s {side} side",
+    "clamp_diode": "the pattern fits an open clamp diode, not a switch: check {diode}, on leg {leg}'s {side} side",
     "leg_and_side": lambda leg, side, parts: (
         f"a part on leg {leg}'s {side} side is open, but it cannot be told which: check "
         + ", then ".join(f"the clamp diode {part}" if part[0] == "D" else part for part in parts)
@@ -40,8 +45,13 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     ),
     "pattern_fits": "the harmonics of the {quantity} are those that {label} gives in simulation",
     "currents_conduct": "they look like {label}, but the currents flow both ways in every phase: look at the supply",
-    "hum": lambda channels: (
-        f"only hum on {', '.join(channels)}, as on a dead line; if these are kV or per unit, give them in volts"
+    "hum": lambda channels, quantity: (
+        f"only hum on {', '.join(channels)}, as on a dead line; if they are not in "
+        f"{'volts' if quantity == 'voltages' else 'amperes'}, scale them so"
+    ),
+    "sets_differ_in_frequency": (
+        "the voltages are at {voltages:.3g} Hz and the currents at {currents:.3g} Hz: unless the speed changed, "
+        "they are not of one output"
     ),
     "probe_offset": "a small direct part on sound sines: zero the probes, and record again",
     "leg_or_probe": (

@@ -132,6 +132,9 @@ def _record(
     end = len(times)
     if rng.random() < 0.08 and end > 4 * per_period:  # it trips, or is stopped
         end = int(rng.uniform(max(2.5 * per_period, min(onset_s * rate + per_period, end)), end))
+    before = after = 0  # idle samples
+    if is_steady and onset_s == -np.inf and rng.random() < 0.1:  # it is switched on within the record, and may trip
+        before, after = int(rng.uniform(0.5, 5) * per_period), max(int(rng.uniform(-4, 4) * per_period), 0)
     for names, channels in ((LINE_VOLTAGES, samples[:3]), (CURRENTS, samples[3:])):
         is_current = names is CURRENTS
         if kind in ("healthy", "spoiled") and is_steady:
@@ -139,13 +142,13 @@ def _record(
                 channels = supplies.distorted(rng, np.arange(channels.shape[1]) / per_period, is_current)
             change = supplies.disturbed if kind == "healthy" else supplies.spoiled
             channels = change(rng, channels, per_period, is_current)
-        channels = channels * (np.arange(len(times)) < end)
+        channels = np.pad(channels * (np.arange(len(times)) < end), ((0, 0), (before, after)))
         if rng.random() < (0.2 if is_current else 0.06):
             channels = recorder.with_offsets(rng, channels)
         measured = dict(zip(names, recorder.with_sensor_errors(rng, channels), strict=True))
         if rng.random() < 0.4:
             del measured[names[rng.integers(3)]]
-        yield Example(Capture(rate, measured), label, onset_s, end / rate)
+        yield Example(Capture(rate, measured), label, before / rate if before else onset_s, (before + end) / rate)
     # Healthy runs are several times as common as each fault; a lone channel's look-alikes must start from equal odds.
     if (
         (with_lone or rng.random() < 0.3)

@@ -15,7 +15,7 @@ from training.inverter.examples import BATCH, SOURCES, Example, batch_examples
 from training.inverter.networks import calibrate, fit_network
 from training.parallel import in_parallel
 
-RUNS = {"two_level": 247_000, "npc": 114_000, "t_type": 95_000}  # unless the user gives a number
+RUNS = {"two_level": 247_000, "npc": 171_000, "t_type": 95_000}  # unless the user gives a number
 _OWN_SHARE = 0.05  # of the training windows, so that a few own captures are not drowned
 _MAX_REPEATS = 200
 _MIN_BATCHES = 8  # the first eight of SOURCES hold one batch of each common kind

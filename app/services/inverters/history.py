@@ -3,6 +3,7 @@
 from itertools import groupby
 from typing import NamedTuple
 
+from app.inverter.verdict import LOCATED
 from app.schemas.devices import DeviceView
 from app.schemas.modules import RepairView
 from app.schemas.waveforms import DiagnosisView
@@ -11,7 +12,7 @@ from app.services.context import Context
 from app.services.inverters.captures import require_diagnosis
 from app.services.inverters.deriving import shown_capture
 from app.services.inverters.repairs import list_repairs
-from app.services.inverters.views import LOCATED, as_for, effective_view
+from app.services.inverters.views import as_for, effective_view
 from app.storage import diagnoses
 from app.times import iso
 

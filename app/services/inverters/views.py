@@ -9,7 +9,7 @@ import orjson
 from app.findings import Finding, Status, finding
 from app.inverter.half_waves import EVIDENCE
 from app.inverter.topologies import CONDITION_OF, NPC, TOPOLOGIES, TopologyName
-from app.inverter.verdict import Diagnosis
+from app.inverter.verdict import LOCATED, Diagnosis
 from app.schemas.base import voided_view
 from app.schemas.waveforms import Confirmed, DiagnosisView, StoredDiagnosis, diagnosis_view
 from app.storage.diagnoses import PART_OPEN, DiagnosisRow
@@ -19,7 +19,6 @@ from app.wording import reasons
 
 _STATUS_OF: dict[str, Status] = {"healthy": "ok", "unclassified": "ok", "fault": "failed", "unrecognised": "watch"}
 _UNDECIDED = {"to_be_diagnosed", "samples_pruned", "unfit_for_topology"}
-LOCATED = {"clamp_diode", "leg_and_side"}  # the findings that place an open part without naming a switch
 
 
 def view_in(body: bytes) -> DiagnosisView:

@@ -72,3 +72,8 @@ def test_they_describe_the_fault_and_not_the_time_before_it():
     channels = bridge("T1T2", (*LINE_VOLTAGES, *CURRENTS), periods=9, fault_at=4.1)
     found = diagnose(Capture(RATE, channels), shipped_bundle("faults").classifier).indicators
     assert min(found["voltages"]["unbalance"], found["currents"]["unbalance"]) > 0.8
+
+
+def test_a_set_without_a_signal_is_named():
+    found = diagnose(Capture(RATE, {"u_a": 300 * np.sin(angles(RATE, 50, 5)), "i_a": np.zeros(320)}), None)
+    assert list(found.indicators) == ["voltages"] and "no periodic signal on i_a" in found.reasons[-1]

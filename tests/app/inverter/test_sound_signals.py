@@ -112,3 +112,22 @@ def test_a_fault_says_why_it_was_named(names, word):
     assert found.reasons[0].startswith(f"the positive half-wave of phase a's {word}, which needs T1, is ")
     assert found.reasons[1].startswith(f"the negative half-wave of phase b's {word}")
     assert max(each["values"]["share"] for each in found.findings) < 0.2
+
+
+def test_hum_on_the_current_probes_is_no_signal():
+    rows = 0.05 * np.cos(ANGLE - 0.02 * SHIFTS) * [[1], [0.7], [0.9]]
+    assert run(noisy(np.random.default_rng(0), rows), CURRENTS).outcome == "no_signal"
+
+
+def test_two_flat_channels_are_both_named():
+    assert "i_b and i_c are flat" in run(100 * np.cos(ANGLE - SHIFTS) * [[1], [0], [0]], CURRENTS).reasons[0]
+
+
+def test_an_offset_that_was_taken_off_is_no_indicator():
+    found = run(100 * np.cos(ANGLE - SHIFTS) + 200, CURRENTS)
+    assert "offset_removed" in found.codes and found.indicators["currents"]["dc_offset"] < 0.01
+
+
+def test_voltages_and_currents_at_different_frequencies_are_pointed_out():
+    rows = 300 * np.cos(np.array([ANGLE - SHIFTS, 0.6 * ANGLE - SHIFTS])).reshape(6, -1)
+    assert "at 50 Hz and the currents at 30 Hz" in run(rows, (*PHASE_VOLTAGES, *CURRENTS)).reasons[-1]
