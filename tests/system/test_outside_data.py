@@ -8,15 +8,23 @@ import pytest
 from app.formats.recordings.channel_names import map_channels
 from app.formats.recordings.files import open_recording
 from app.inference.bundle import shipped_bundle
+from app.inverter.capture import CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES
 from app.schemas.waveforms import CaptureDetails
 from app.services.inverters.submissions import diagnose_with, from_recording
-from benchmarks.faults import measured_diagnosis, spice_score
+from benchmarks.faults import (
+    beside_classical_methods,
+    measured_diagnosis,
+    no_open_switch,
+    spice_score,
+    three_level_counts,
+)
 from benchmarks.life import outside_curve_scores
-from benchmarks.outside_captures import MEASURED, outside_captures
+from benchmarks.outside_captures import BOTH, MEASURED, outside_captures
 from benchmarks.outside_data import DATA
 from tests.support import Api, command, needs_outside_data
 
 pytestmark = needs_outside_data
+MISSED = pytest.mark.xfail(strict=True, reason="a missed target: see docs/benchmarks.md")
 
 
 @pytest.mark.only("sqlite")
@@ -60,11 +68,45 @@ def test_measured_records(file):
     assert found.outcome != "fault" if expected == "no fault" else found.condition.label == expected
 
 
+def test_a_measured_sound_converter_is_healthy():
+    found = no_open_switch(CURRENTS, "healthy")
+    assert (found["records"], found["blamed"]) == (78, 0)
+    assert found["healthy"] >= 72
+
+
+@pytest.mark.parametrize(("names", "allowed"), [((*PHASE_VOLTAGES, *CURRENTS), 0), (PHASE_VOLTAGES, 4), (CURRENTS, 0)])
+def test_measured_short_circuits_blame_no_transistor(names, allowed):
+    found = no_open_switch(names, "other")
+    assert found["records"] == 247
+    assert found["blamed"] <= allowed
+
+
+@pytest.mark.parametrize("names", [BOTH, LINE_VOLTAGES, CURRENTS])
+def test_three_level_faults_are_seldom_named_wrongly(names):
+    found = three_level_counts(names)
+    assert (found["faults"], found["blamed"]) == (144, 0)
+    assert found["wrong"] <= 3
+
+
+@pytest.mark.parametrize(
+    ("names", "target"),
+    [pytest.param(BOTH, 123, marks=MISSED), (LINE_VOLTAGES, 108), pytest.param(CURRENTS, 108, marks=MISSED)],
+)
+def test_three_level_switches_are_named(names, target):
+    assert three_level_counts(names)["right"] >= target
+
+
+def test_no_classical_method_beats_the_classifier():
+    for name, counts in beside_classical_methods().items():
+        right, _ = counts.pop("Classifier")
+        assert right >= max(right for right, _ in counts.values()), name
+
+
 def test_the_range_in_surges_holds_on_another_simulators_curves():
     assert 0.85 <= outside_curve_scores()["coverage"] <= 0.97
 
 
-@pytest.mark.xfail(strict=True, reason="a missed target: see docs/benchmarks.md")
+@MISSED
 def test_the_median_in_surges_is_near_on_another_simulators_curves():
     assert outside_curve_scores()["median_relative_error_second_half"] <= 0.35
 
