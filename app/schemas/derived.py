@@ -1,9 +1,36 @@
 """A posted reading as the science takes it."""
 
-from app.schemas.readings import ReadingIn
+import numpy as np
+from pydantic import ValidationError
+
+from app.errors import Invalid
+from app.schemas.base import describe_invalid
+from app.schemas.readings import Impulse, ReadingIn
 from app.times import to_micros
-from app.varistor.reading import Reading, is_trusted
+from app.varistor.impulse import ImpulseFit, fit_impulse
+from app.varistor.reading import SURGE_VALUES, Reading, is_trusted
 from app.varistor.sweep import SweepFit, fit_sweep, two_point_alpha
+
+
+def fit_of(impulse: Impulse) -> ImpulseFit:
+    voltage = None if impulse.voltage_v is None else np.array(impulse.voltage_v)
+    return fit_impulse(impulse.sample_rate_hz, np.array(impulse.current_a), voltage)
+
+
+def with_impulse_values(posted: ReadingIn) -> ReadingIn:
+    """Add the values that a reading's impulse record shows, to five digits, wherever none was sent.
+
+    Raise Invalid if the record holds no impulse, or an impossible one.
+    """
+    if posted.impulse is None:
+        return posted
+    fit = fit_of(posted.impulse)
+    shown = {name: getattr(fit, name) for name in ("peak_current_ka", *SURGE_VALUES) if getattr(posted, name) is None}
+    shown = {name: float(f"{value:.5g}") if isinstance(value, float) else value for name, value in shown.items()}
+    try:
+        return ReadingIn.model_validate({**dict(posted), **shown})
+    except ValidationError as error:
+        raise Invalid(f"check its units and sample rate: {describe_invalid(error)}", "impulse") from error
 
 
 def derive(posted: ReadingIn, received_at: int) -> tuple[Reading, SweepFit | None]:
@@ -32,5 +59,13 @@ def derive(posted: ReadingIn, received_at: int) -> tuple[Reading, SweepFit | Non
         posted.sparkover_v,
         posted.passed,
         fit.better_alpha if fit else None,
+        posted.polarity,
+        posted.front_time_us,
+        posted.half_time_us,
+        posted.charge_c,
+        posted.specific_energy_a2s,
+        posted.residual_voltage_v,
+        posted.energy_j,
+        posted.impulse_clipped or None,
     )
     return reading, fit

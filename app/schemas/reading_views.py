@@ -34,6 +34,14 @@ class ReadingView(TypedDict):
     disconnected: bool | None
     sparkover_v: float | None
     passed: bool | None
+    polarity: int | None
+    front_time_us: float | None
+    half_time_us: float | None
+    charge_c: float | None
+    specific_energy_a2s: float | None
+    residual_voltage_v: float | None
+    energy_j: float | None
+    impulse_clipped: bool | None
     sweep_state: SweepState | None
     sweep: SweepView | None
     voided: Voided | None

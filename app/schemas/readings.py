@@ -1,6 +1,6 @@
 """Readings, as they are posted. The gateway checks by these too, so they load no numpy."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, SkipValidation, model_validator
 
@@ -10,11 +10,16 @@ from app.varistor.reading import MAX_ALPHA, NO_COUNT, is_trusted
 
 MAX_BATCH = 1000
 MAX_SWEEP_POINTS = 2000
+MAX_IMPULSE_SAMPLES = 100_000
 _Counter = Annotated[int, Field(ge=0, lt=2**32)]
 Volts = Annotated[float, Field(ge=0.001, le=1e6)]
 _SweepValues = Annotated[
     list[Annotated[float, Field(ge=-1e6, le=1e6)]], Field(min_length=3, max_length=MAX_SWEEP_POINTS, fail_fast=True)
 ]
+_ImpulseValues = Annotated[
+    list[Annotated[float, Field(ge=-1e7, le=1e7)]], Field(min_length=16, max_length=MAX_IMPULSE_SAMPLES, fail_fast=True)
+]
+_Microseconds = Annotated[float, Field(ge=0, le=1e7)]
 
 
 def _magnitude(volts: float) -> float:
@@ -26,15 +31,32 @@ def _magnitude(volts: float) -> float:
 _VoltsOfEitherSign = Annotated[float, Field(ge=-1e6, le=1e6), AfterValidator(_magnitude)]
 
 
+def _require_same_length(voltage_v: list[float], current_a: list[float]) -> None:
+    if len(voltage_v) != len(current_a):
+        counts = f"{len(voltage_v)} and {len(current_a)}"
+        raise ValueError(f"voltage_v and current_a must have the same length, but have {counts} values")
+
+
 class Sweep(Strict):
     voltage_v: _SweepValues
     current_a: _SweepValues
 
     @model_validator(mode="after")
     def _same_length(self) -> Self:
-        if len(self.voltage_v) != len(self.current_a):
-            counts = f"{len(self.voltage_v)} and {len(self.current_a)}"
-            raise ValueError(f"voltage_v and current_a must have the same length, but have {counts} values")
+        _require_same_length(self.voltage_v, self.current_a)
+        return self
+
+
+class Impulse(Strict):
+    """A record of one surge, which begins before the current does."""
+
+    sample_rate_hz: float = Field(ge=1e3, le=1e12)
+    current_a: _ImpulseValues
+    voltage_v: _ImpulseValues | None = None
+
+    @model_validator(mode="after")
+    def _same_length(self) -> Self:
+        _require_same_length(self.voltage_v or self.current_a, self.current_a)
         return self
 
 
@@ -66,6 +88,15 @@ class ReadingIn(Strict):
     u_1ma_negative_v: _VoltsOfEitherSign | None = Field(None, description="Of the other polarity; any sign.")
     sparkover_v: Volts | None = Field(None, description="The DC sparkover voltage of a gas tube.")
     passed: bool | None = Field(None, description="A test's verdict. False stands until a later one is true.")
+    impulse: Impulse | None = Field(None, description="Gives the peak and the values below, unless they are sent too.")
+    polarity: Literal[1, -1] | None = None
+    front_time_us: _Microseconds | None = None
+    half_time_us: _Microseconds | None = Field(None, description="The time to half value.")
+    charge_c: float | None = Field(None, ge=0, le=1e4)
+    specific_energy_a2s: float | None = Field(None, ge=0, le=1e9, description="A²s, which equals J/Ω.")
+    residual_voltage_v: _VoltsOfEitherSign | None = Field(None, description="At the current's peak; any sign.")
+    energy_j: float | None = Field(None, ge=0, le=1e9, description="Absorbed by the module.")
+    impulse_clipped: bool | None = Field(None, description="The current went past the recorder's range.")
 
     @model_validator(mode="after")
     def _one_alpha(self) -> Self:
@@ -131,4 +162,12 @@ class CorrectionIn(Strict):
     u_1ma_negative_v: float | None = None
     sparkover_v: float | None = None
     passed: bool | None = None
+    polarity: int | None = None
+    front_time_us: float | None = None
+    half_time_us: float | None = None
+    charge_c: float | None = None
+    specific_energy_a2s: float | None = None
+    residual_voltage_v: float | None = None
+    energy_j: float | None = None
+    impulse_clipped: bool | None = None
     reason: Text | None = None

@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0015"  # of the latest migration
+REVISION = "0016"  # of the latest migration
 metadata = sa.MetaData(naming_convention={"ix": "ix_%(table_name)s_%(column_0_N_name)s", "pk": "pk_%(table_name)s"})
 _JSON = sa.JSON(none_as_null=True)
 
@@ -88,7 +88,10 @@ readings = sa.Table(
         sa.Double, "alpha", "u_1ma_v", "u_0_1ma_v", "constant_c", "leakage_ua", "peak_current_ka", "temperature_c"
     ),
     *_optional(sa.Double, "online_leakage_ua", "u_1ma_negative_v", "sparkover_v", "better_alpha"),
-    *_optional(sa.Boolean, "disconnected", "passed"),
+    *_optional(sa.Double, "front_time_us", "half_time_us", "charge_c", "specific_energy_a2s"),
+    *_optional(sa.Double, "residual_voltage_v", "energy_j"),
+    sa.Column("polarity", sa.SmallInteger),
+    *_optional(sa.Boolean, "disconnected", "passed", "impulse_clipped"),
     sa.Column("sweep_state", sa.Text),
     sa.Column("voided_at", sa.BigInteger),
     *_optional(sa.Text, "voided_by", "void_reason"),

@@ -9,7 +9,8 @@ Terms used throughout:
 
 - Health is (alpha - limit) / (alpha when new - limit): 1 when new and 0 at the limit.
 - A position is the surge count that a counter without wraps or resets would show.
-- Dose is the sum over surges of the peak current in kA to the power DOSE_EXPONENT.
+- A surge's size is its peak in kA, raised if it lasted longer than an 8/20 impulse: see `surges`.
+- Dose is the sum over surges of their size to the power DOSE_EXPONENT.
 - A wild reading is an outlier: one that lies far from its neighbours.
 - p05, p50 and p95 are the 5 %, 50 % and 95 % quantiles of the remaining life.
 - Times, such as `at` and `*_at`, are microseconds since 1970.

@@ -7,7 +7,8 @@ from app.times import DAY
 from app.varistor.baselines import lacks_alpha_limit
 from app.varistor.outcomes import Groups
 from app.varistor.reading import Limits
-from app.varistor.summary import DOSE_EXPONENT, INDICATORS, IndicatorName, Summary
+from app.varistor.summary import INDICATORS, IndicatorName, Summary
+from app.varistor.surges import DOSE_EXPONENT
 from app.varistor.technologies import WEAR_SHOWN_BY
 
 Evidence = Literal["age", "surge_count", "dose", "temperature_c", "alpha", "u_1ma_v", "leakage_ua", "online_leakage_ua"]

@@ -17,7 +17,8 @@ import numpy as np
 from app.arrays import Array
 from app.varistor.case import Case, Evidence
 from app.varistor.curves import YEAR
-from app.varistor.summary import DOSE_EXPONENT, ROOM_TEMPERATURE_C, Summary
+from app.varistor.summary import ROOM_TEMPERATURE_C, Summary
+from app.varistor.surges import DOSE_EXPONENT
 from app.varistor.technologies import WEARING
 from app.varistor.wear_course import FIRST_LEAKAGE, MEMORIES, Track, fit_courses, track_of
 
@@ -43,9 +44,9 @@ def _stress(case: Case, hidden: Collection[Evidence]) -> tuple[float, ...]:
     """Return counts of surges, the mean warmth above 25 °C, doses in impulses of In, and peaks as shares of Imax."""
     summary, counts, doses = case.summary, "surge_count" not in hidden, "dose" not in hidden
     highest_ka = case.limits.max_discharge_ka or 2 * case.nominal_ka
-    surges, dose, peak = summary.surges_at_test, summary.dose_at_test, summary.untested_peak_ka
+    surges, dose, peak = summary.surges_at_test, summary.dose_at_test, summary.untested_size_ka
     if _hides_tests(hidden):
-        surges, dose, peak = 0, 0, summary.highest_peak_ka
+        surges, dose, peak = 0, 0, summary.largest_size_ka
     has_temperature = "temperature_c" in summary.indicators and "temperature_c" not in hidden
     return (
         counts * case.surges_ever,
@@ -54,7 +55,7 @@ def _stress(case: Case, hidden: Collection[Evidence]) -> tuple[float, ...]:
         counts * (summary.surges_seen - surges),
         _mean_temperature(summary) - ROOM_TEMPERATURE_C if has_temperature else 0,
         doses * case.impulses,
-        doses * summary.highest_peak_ka / highest_ka,
+        doses * summary.largest_size_ka / highest_ka,
         doses * (summary.dose - dose) / case.nominal_ka**DOSE_EXPONENT,
         doses * peak / highest_ka,
     )

@@ -18,7 +18,8 @@ from app.varistor.curves import DAYS, YEAR
 from app.varistor.life_features_v1 import interpolate_rows
 from app.varistor.reading import Limits
 from app.varistor.series import OLDER, RECENT
-from app.varistor.summary import DOSE_EXPONENT, ROOM_TEMPERATURE_C, Indicator, IndicatorName, Summary
+from app.varistor.summary import ROOM_TEMPERATURE_C, Indicator, IndicatorName, Summary
+from app.varistor.surges import DOSE_EXPONENT
 from app.varistor.technologies import WEARING
 
 STEPS, _PER_STEP, _PER_INDICATOR, _PER_MODULE = 8, 2, 19, 19
@@ -123,7 +124,7 @@ def _dose(summary: Summary, limits: Limits, watched: int) -> list[float]:
         math.log(impulses + 1e-5) / 4,
         math.log(impulses * YEAR / (watched + 60) + 1e-5) / 4,
         math.log((summary.typical_current_ka or 0) / rating + 1e-3) / 2,
-        min(summary.highest_peak_ka / (limits.max_discharge_ka or 2 * rating), 3),
+        min(summary.largest_size_ka / (limits.max_discharge_ka or 2 * rating), 3),
     ]
 
 

@@ -17,7 +17,8 @@ from app.varistor.baselines import at_room_temperature, first_values, median_of_
 from app.varistor.life import Features
 from app.varistor.reading import Limits
 from app.varistor.series import OLDER, RECENT
-from app.varistor.summary import DOSE_EXPONENT, IndicatorName, Summary
+from app.varistor.summary import IndicatorName, Summary
+from app.varistor.surges import DOSE_EXPONENT
 
 STEPS, CHANNELS, STATICS = RECENT, 5, 29
 FEATURE_COUNT = STEPS * CHANNELS + STATICS

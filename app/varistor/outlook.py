@@ -95,7 +95,7 @@ def _add_days(forecasts: Sequence[Forecast], cases: Sequence[Case], models: Mode
 def _ruled_out_by_test(case: Case) -> float:
     """Return how far the last test rules out a failure unseen: 1 on its day, and 0 after some weeks or a surge."""
     summary = case.summary
-    is_hit = summary.surges_seen > summary.surges_at_test or summary.untested_peak_ka
+    is_hit = summary.surges_seen > summary.surges_at_test or summary.untested_surge
     return 0 if is_hit else max(1 - case.untested_days / _TEST_HOLDS_DAYS, 0)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from app.times import DAY, SECOND
@@ -33,6 +34,14 @@ class Reading(NamedTuple):
     sparkover_v: float | None = None
     passed: bool | None = None
     better_alpha: float | None = None  # of a sweep whose polarities differ; `alpha` is then the worse one's
+    polarity: int | None = None
+    front_time_us: float | None = None
+    half_time_us: float | None = None
+    charge_c: float | None = None
+    specific_energy_a2s: float | None = None
+    residual_voltage_v: float | None = None
+    energy_j: float | None = None
+    impulse_clipped: bool | None = None  # the peak and the sums are then lower bounds
 
     @property
     def known_at(self) -> int:
@@ -63,12 +72,17 @@ class Reading(NamedTuple):
             self.temperature_c,
             self.sparkover_v,
             self.passed,
+            *_surge_values(self),
         )
 
     @property
     def values(self) -> tuple[float | None, ...]:
         """What a resend must repeat. A file may leave out a closed contact, so that counts as the same."""
         return *self.measurements, bool(self.disconnected)
+
+
+SURGE_VALUES = Reading._fields[Reading._fields.index("polarity") :]  # what describes a surge, beside its peak
+_surge_values = attrgetter(*SURGE_VALUES)
 
 
 @dataclass(frozen=True)

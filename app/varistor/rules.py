@@ -13,6 +13,7 @@ from app.varistor.baselines import (
 )
 from app.varistor.leakage import rise_since_new, share_of_dc_limit
 from app.varistor.reading import Limits, SweepState
+from app.varistor.residual import RESIDUAL_DRIFT_LIMIT, ResidualHistory
 from app.varistor.summary import Indicator, IndicatorName, Sample, Summary
 from app.varistor.technologies import WITH_GAS_TUBE, Band, shows_wear, sparkover_band, u_1ma_band
 
@@ -24,7 +25,8 @@ _CODES: dict[Status, str] = {
     "watch": "alpha_fallen u_1ma_drifting leakage_doubled leakage_near_limit online_leakage_near_limit "
     "not_conducting odd_sweep "
     "sweep_in_wrong_unit capacitive_sweep failure_before_break failure_in_doubt alpha_limit_needed began_below_limit "
-    "fell_after_first surge_above_max was_too_hot online_leakage_risen surges_in_doubt may_have_failed likely_to_fail",
+    "fell_after_first surge_above_max residual_voltage_moved was_too_hot online_leakage_risen surges_in_doubt "
+    "may_have_failed likely_to_fail",
 }
 # The status that each finding calls for, most urgent first.
 CALLS_FOR: dict[str, Status] = {code: status for status, codes in _CODES.items() for code in codes.split()}
@@ -78,15 +80,27 @@ def assess(summary: Summary, limits: Limits) -> Assessment:
         _assess_leakage(summary, limits, found)
     if "online_leakage_ua" in indicators:
         _assess_leakage_in_service(indicators["online_leakage_ua"], limits, found)
+    if summary.residuals and shows_wear("u_1ma_v", limits):
+        _assess_residual(summary.residuals, found)
     _assess_stress(summary, limits, found)
     _assess_state(summary, limits, found)
     return found
 
 
+def _assess_residual(history: ResidualHistory, found: Assessment) -> None:
+    if (drift := history.drift) and abs(drift.change) >= RESIDUAL_DRIFT_LIMIT - _EPSILON:
+        first = history.references[drift.reference]
+        found.note("residual_voltage_moved", drift=round(drift.change, 4), peak_ka=first.peak_ka, new=first.voltage_v)
+
+
 def _assess_stress(summary: Summary, limits: Limits, found: Assessment) -> None:
     """Note present heat, and a surge or heat beyond the part's ratings that no test has followed."""
-    if limits.max_discharge_ka and summary.untested_peak_ka > limits.max_discharge_ka:
-        found.note("surge_above_max", peak_ka=summary.untested_peak_ka, limit=limits.max_discharge_ka)
+    surge, imax = summary.untested_surge, limits.max_discharge_ka
+    if surge and imax and surge.size_ka > imax:
+        longer = {"size_ka": round(surge.size_ka, 1)} if surge.size_ka > surge.peak_ka else {}
+        found.note("surge_above_max", peak_ka=surge.peak_ka, limit=imax, **longer)
+    if summary.clipped_peak_ka:
+        found.note("impulse_clipped", peak_ka=summary.clipped_peak_ka)
     degrees, hottest, limit = summary.latest("temperature_c"), summary.untested_heat_c, limits.temperature_limit_c
     if degrees is not None and degrees > limit:
         found.note("too_hot", temperature_c=degrees, limit=limit)

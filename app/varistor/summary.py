@@ -17,13 +17,14 @@ from app.varistor.identity import Counter
 from app.varistor.ordering import IMPOSSIBLE_PAUSE, Rank, order_readings, rank
 from app.varistor.outliers import SCATTER, first_is_wild
 from app.varistor.reading import NO_COUNT, Reading, SweepState
+from app.varistor.residual import ResidualHistory
 from app.varistor.series import Point, Series
+from app.varistor.surges import DOSE_EXPONENT, Surge, surge_of
 
-SUMMARY_VERSION = 7
+SUMMARY_VERSION = 8
 BASELINE = 3  # first values, which give the value when new
 MID_LIFE_COUNT = 5
 LONGEST_STEP = 200  # counts between two readings that are no cause for doubt
-DOSE_EXPONENT = 2.8  # rated pulse counts fall with peak current to this power
 ROOM_TEMPERATURE_C = 25.0
 
 IndicatorName = Literal["alpha", "u_1ma_v", "leakage_ua", "online_leakage_ua", "temperature_c"]
@@ -109,11 +110,13 @@ class Summary(Struct, omit_defaults=True, gc=False):
     dose: float = 0.0
     dosed_surges: int = 0
     dosed_position: int = -1
-    missed_surges: int = 0  # with a peak current, while the counter stood still
-    last_peak_ka: float = 0.0
-    highest_peak_ka: float = 0.0
-    untested_peak_ka: float = 0.0  # the highest since the last test
-    untested_peak_received_at: int = 0
+    missed_surges: int = 0  # of a known size, while the counter stood still
+    last_surge: Surge | None = None
+    largest_size_ka: float = 0.0
+    untested_surge: Surge | None = None  # the largest since the last test
+    untested_surge_received_at: int = 0
+    clipped_peak_ka: float = 0.0  # the highest lower bound since the last test, or of the last surge
+    residuals: ResidualHistory | None = None
     untested_heat_c: float | None = None  # the highest temperature at or since the last test
     dose_at_test: float = 0.0
     surges_at_test: int = 0
@@ -150,6 +153,10 @@ class Summary(Struct, omit_defaults=True, gc=False):
     @property
     def surges_seen(self) -> int:
         return self.position - self.first_position + self.missed_surges
+
+    @property
+    def untested_size_ka(self) -> float:
+        return self.untested_surge.size_ka if self.untested_surge else 0.0
 
     @property
     def mid_life(self) -> bool:
@@ -259,10 +266,12 @@ def _absorb(summary: Summary, reading: Reading, position: int) -> None:
     summary.last_reading_at = reading.measured_at or 0 if reading.time_trusted else reading.received_at
     if reading.time_trusted:
         summary.last_trusted_at = max(summary.last_trusted_at, summary.last_reading_at)
-    if reading.peak_current_ka:
-        _absorb_peak(summary, reading.peak_current_ka, reading.received_at)
+    if reading.is_test and position > summary.dosed_position:
+        summary.clipped_peak_ka = 0.0
+    if surge := surge_of(reading):
+        _absorb_surge(summary, surge, reading)
     if reading.is_test:
-        summary.untested_peak_ka, summary.dose_at_test, summary.surges_at_test = 0.0, summary.dose, summary.surges_seen
+        summary.untested_surge, summary.dose_at_test, summary.surges_at_test = None, summary.dose, summary.surges_seen
         summary.untested_heat_c = None
         _absorb_checks(summary, reading)
     degrees, hottest = reading.temperature_c, summary.untested_heat_c
@@ -308,21 +317,27 @@ def _absorb_count(summary: Summary, reading: Reading) -> None:
         _absorb_time(summary, own.measured_at, summary.position)
 
 
-def _absorb_peak(summary: Summary, peak_ka: float, received_at: int) -> None:
-    """A heartbeat may repeat the last peak. Another peak at the same position is a surge that the counter missed."""
-    if summary.position <= summary.dosed_position:
-        if peak_ka == summary.last_peak_ka:
-            return
-        summary.missed_surges += 1
-    summary.dose += peak_ka**DOSE_EXPONENT
-    summary.dosed_surges, summary.dosed_position, summary.last_peak_ka = (
-        summary.dosed_surges + 1,
-        summary.position,
-        peak_ka,
-    )
-    summary.highest_peak_ka = max(summary.highest_peak_ka, peak_ka)
-    if peak_ka > summary.untested_peak_ka:
-        summary.untested_peak_ka, summary.untested_peak_received_at = peak_ka, received_at
+def _absorb_surge(summary: Summary, surge: Surge, reading: Reading) -> None:
+    """A heartbeat may repeat the last surge's values, or add to them. Others are of a surge that the counter missed."""
+    last = summary.last_surge if summary.position <= summary.dosed_position else None
+    if last and (joined := last.joined_with(surge)):
+        summary.dose += max(joined.dose - last.dose, 0)
+        surge = joined
+    else:
+        summary.dose += surge.dose
+        summary.dosed_surges += 1
+        summary.missed_surges += last is not None
+    if reading.residual_voltage_v:
+        summary.residuals = summary.residuals or ResidualHistory()
+        summary.residuals.add(reading)
+    if surge == last:
+        return
+    summary.dosed_position, summary.last_surge = summary.position, surge
+    summary.largest_size_ka = max(summary.largest_size_ka, surge.size_ka)
+    if surge.size_ka > summary.untested_size_ka:
+        summary.untested_surge, summary.untested_surge_received_at = surge, reading.received_at
+    if reading.impulse_clipped:
+        summary.clipped_peak_ka = max(summary.clipped_peak_ka, surge.peak_ka)
 
 
 def _absorb_sample(summary: Summary, name: IndicatorName, sample: Sample, reading: Reading) -> None:

@@ -23,6 +23,12 @@ def _risen(rise: float, temperatures: str = "unknown") -> str:
     return f"the leakage in service is {rise:.1f} times what it was at first{ending[temperatures]}"
 
 
+def _above_max(peak_ka: float, limit: float, size_ka: float | None = None) -> str:
+    surge = f"a surge of {peak_ka:g} kA" if peak_ka else "a surge"
+    length = f", which by its length counts as {size_ka:g} kA of 8/20," if size_ka else ""
+    return f"{surge}{length} was above the part's Imax of {limit:g} kA: test the module"
+
+
 SENTENCES: dict[str, str | Callable[..., str]] = {
     "disconnected": "the disconnector has opened",
     "trip_around_replacement": lambda dated: (
@@ -49,7 +55,12 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "u_1ma_drifting": _drift,
     "leakage_doubled": "leakage has at least doubled, from {new:.3g} to {leakage_ua:.4g} uA",
     "online_leakage_risen": _risen,
-    "surge_above_max": "a surge of {peak_ka:g} kA was above the part's Imax of {limit:g} kA: test the module",
+    "surge_above_max": _above_max,
+    "impulse_clipped": "a surge's record is clipped: its peak was {peak_ka:.3g} kA or more, so its dose may be too low",
+    "residual_voltage_moved": lambda drift, peak_ka, new: (
+        f"the residual voltage at about {peak_ka:.3g} kA has {'risen' if drift > 0 else 'fallen'} by {abs(drift):.0%} "
+        f"from {new:.0f} V: test the module"
+    ),
     "surges_in_doubt": "it probably has about {p50} surges left, but the readings so far allow as few as {p05}",
     "likely_to_fail": "the chance that it fails within a year is about {chance:.0%}: test it on the next visit",
     "may_have_failed": "there is a chance of about {chance:.0%} that it has failed unseen already: test it",

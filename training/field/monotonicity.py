@@ -96,6 +96,21 @@ def _larger_surges(rng: Generator, history: History) -> History:
     return history._replace(readings=readings)
 
 
+def _longer_surges(rng: Generator, history: History) -> History:
+    """Give some surges the charge, specific energy or time to half value of a wave of any length."""
+
+    def longer(each: Reading) -> Reading:
+        peak, length_us = each.peak_current_ka or 0, log_uniform(rng, 10, 1000)
+        ways = (
+            each._replace(charge_c=peak * length_us / 1e3),
+            each._replace(specific_energy_a2s=peak**2 * length_us),
+            each._replace(half_time_us=length_us),
+        )
+        return ways[rng.integers(3)] if peak and rng.random() < 0.5 else each
+
+    return history._replace(readings=list(map(longer, history.readings)))
+
+
 def _more_surges(rng: Generator, history: History) -> History:
     """Add a report of further surges, with or without a peak."""
     count = max((each.surge_count for each in history.readings), default=0) + int(log_uniform(rng, 2, 40))
@@ -126,6 +141,7 @@ WORSENINGS: dict[str, Callable[[Generator, History], History]] = {
     "greater age": _older,
     "longer untested": _longer_untested,
     "larger surges": _larger_surges,
+    "longer surges": _longer_surges,
     "more surges": _more_surges,
     "more wear": _more_wear,
 }

@@ -27,9 +27,10 @@ from app.scratch import temporary_folder
 MAX_MODULES = 500_000  # and as many devices; unlike their rows, these are held in memory
 SMALL_FILE_BYTES = 2**19  # below this, a file needs no temporary folder
 _check_reading = ReadingIn.__pydantic_validator__.validate_python
-_READING_COLUMNS: dict[str, CellKind] = dict.fromkeys(ReadingIn.model_fields, "number")
+_READING_COLUMNS: dict[str, CellKind] = {name: "number" for name in ReadingIn.model_fields if name != "impulse"}
 _READING_COLUMNS |= {"surge_count": "integer", "counter_epoch": "integer", "measured_at": "time"}
 _READING_COLUMNS |= {"sweep": "json", "disconnected": "flag", "passed": "verdict"}
+_READING_COLUMNS |= {"polarity": "integer", "impulse_clipped": "flag"}
 LIMIT_COLUMNS: dict[str, CellKind] = dict.fromkeys(LIMITS, "number")
 LIMIT_COLUMNS |= {"technology": "word", "discs": "integer", "u_1ma_tolerance": "small_number"}
 _DEVICE_COLUMNS: dict[str, CellKind] = {"kind": "word", **dict.fromkeys(DETAILS, "text"), **LIMIT_COLUMNS}

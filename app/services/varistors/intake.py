@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from app import metrics
 from app.errors import AppError
 from app.schemas.base import as_app_error
+from app.schemas.derived import with_impulse_values
 from app.schemas.readings import BatchItem, ReadingIn
 from app.services.access.principals import Principal
 from app.services.varistors.device_batch import Incoming, IngestResult, ResultOrError
@@ -34,9 +35,11 @@ def _checked(who: Principal, raw: object, device_id: str | None, wants_forecast:
     try:
         if device_id is None:
             item = BatchItem.model_validate(raw)
-            incoming = Incoming(item.device_id, item, None, who, wants_forecast)
+            incoming = Incoming(item.device_id, with_impulse_values(item), None, who, wants_forecast)
         else:
-            incoming = Incoming(device_id, ReadingIn.model_validate(raw), None, who, wants_forecast)
+            incoming = Incoming(
+                device_id, with_impulse_values(ReadingIn.model_validate(raw)), None, who, wants_forecast
+            )
         who.require_device(incoming.device_id)
     except ValidationError as error:
         return as_app_error(error.errors(include_input=False))

@@ -18,5 +18,5 @@ def surge_alert(device: Device, summary: Summary, forecast: Forecast) -> Present
         return PresentAlert("surge", None, device.revision_reason or "the module was tested")
     if forecast["status"] == "failed":
         return PresentAlert("surge", None, "the module has failed")
-    since = summary.untested_peak_received_at
+    since = summary.untested_surge_received_at
     return PresentAlert("surge", AlertState(DUE, [], DUE, "test", told, None, since, since), "")

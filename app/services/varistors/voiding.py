@@ -96,7 +96,7 @@ def correct(context: Context, who: Principal, device_id: str, reading_id: int, g
 
 def _corrected(device: Device, wrong: StoredReading, given: dict[str, Any]) -> StoredReading:
     view: dict[str, Any] = dict(reading_view(wrong, 0))
-    values = {name: view[name] for name in ReadingIn.model_fields}
+    values = {name: view.get(name) for name in ReadingIn.model_fields}
     # Alpha comes in one way only: as now given, or else as it was first sent.
     ways = ("sweep", "u_0_1ma_v", "alpha")
     kept = next((way for way in ways if given.get(way)), None) or next((way for way in ways if values[way]), None)

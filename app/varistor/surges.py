@@ -1,0 +1,56 @@
+"""A surge's size: the peak of the 8/20 impulse that would wear a module as much.
+
+Size is the peak times the square root of how much longer the surge was than an 8/20 impulse. That makes a 10/350 wave
+about four times its peak, which is also how modules that are rated for both waves compare.
+"""
+
+import math
+from typing import NamedTuple
+
+from app.varistor.reading import Reading
+
+DOSE_EXPONENT = 2.8  # rated pulse counts fall with peak current to this power
+# Of the longest wave that passes for 8/20, with its swing under, so that every such wave counts by its peak.
+_CHARGE_US, _SPECIFIC_ENERGY_US, _HALF_TIME_US = 25.0, 15.0, 22.0
+
+
+class Surge(NamedTuple):
+    """What is known of one surge's current. A value is 0 if it is unknown."""
+
+    peak_ka: float = 0.0
+    charge_c: float = 0.0
+    specific_energy_a2s: float = 0.0
+    half_time_us: float = 0.0
+
+    @property
+    def size_ka(self) -> float:
+        """The largest size that any value gives, so it is at least the peak and never falls as a value rises."""
+        by_energy, by_charge = (
+            math.sqrt(self.specific_energy_a2s / _SPECIFIC_ENERGY_US),
+            1e3 * self.charge_c / _CHARGE_US,
+        )
+        if not self.peak_ka:
+            return by_energy or by_charge
+        stretch = max(1, by_charge / self.peak_ka, self.half_time_us / _HALF_TIME_US)
+        return max(self.peak_ka * math.sqrt(stretch), by_energy)
+
+    @property
+    def dose(self) -> float:
+        return float(self.size_ka**DOSE_EXPONENT)
+
+    def joined_with(self, other: "Surge") -> "Surge | None":
+        """Return what both know, or None if they differ in a value and so are two surges."""
+        pairs = list(zip(self, other, strict=True))
+        return None if any(0 != own != new != 0 for own, new in pairs) else Surge(*map(max, pairs))
+
+
+def surge_of(reading: Reading) -> Surge | None:
+    """Return what a reading says of its surge's current, or None if that gives no size."""
+    if not (reading.peak_current_ka or reading.charge_c or reading.specific_energy_a2s):
+        return None
+    return Surge(
+        reading.peak_current_ka or 0.0,
+        reading.charge_c or 0.0,
+        reading.specific_energy_a2s or 0.0,
+        reading.half_time_us or 0.0,
+    )
