@@ -3,6 +3,7 @@
 import csv
 import json
 
+import numpy as np
 import pytest
 
 from app.formats.recordings.channel_names import map_channels
@@ -11,6 +12,7 @@ from app.inference.bundle import shipped_bundle
 from app.inverter.capture import CURRENTS, LINE_VOLTAGES, PHASE_VOLTAGES
 from app.schemas.waveforms import CaptureDetails
 from app.services.inverters.submissions import diagnose_with, from_recording
+from benchmarks import impulses
 from benchmarks.faults import (
     beside_classical_methods,
     measured_diagnosis,
@@ -107,6 +109,15 @@ def test_a_classical_method_beats_the_classifier_only_on_the_sound_converter():
         assert wrong <= min(each for _, each in counts.values()), name
         beaten += [name] * (right < max(each for each, _ in counts.values()))
     assert beaten == ["78 measured, sound"]  # a missed target: see docs/benchmarks.md
+
+
+def test_impulse_records_from_another_simulator():
+    records = impulses.outside_records()
+    for name, target in impulses.TARGETS.items():
+        assert np.mean(np.array(impulses.errors(records, name)) <= target) >= 0.95, name
+    assert np.median(impulses.errors(records, "front_time_us")) <= 0.02
+    for truth, found in records:
+        assert (found.polarity, bool(found.impulse_clipped)) == (truth["polarity"], truth["clipped"]), truth["key"]
 
 
 def test_the_range_in_surges_holds_on_another_simulators_curves():
