@@ -9,6 +9,7 @@ from pydantic import Field, ValidationError, model_validator
 from app.schemas.base import Strict, field_errors
 from app.schemas.readings import ReadingIn
 from app.times import iso, now
+from app.varistor.reading import SURGE_VALUES
 
 ValueName = Literal[
     "surge_count",
@@ -24,12 +25,23 @@ ValueName = Literal[
     "u_1ma_negative_v",
     "sparkover_v",
     "passed",
+    "polarity",
+    "front_time_us",
+    "half_time_us",
+    "charge_c",
+    "specific_energy_a2s",
+    "residual_voltage_v",
+    "energy_j",
+    "impulse_clipped",
 ]
 VALUE_NAMES: tuple[ValueName, ...] = get_args(ValueName)
-FLAGS = ("disconnected", "passed")
+FLAGS = ("disconnected", "passed", "impulse_clipped")
+CURVES = ("sweep", "impulse")  # which only a message can hold, and are passed on as they are
+OF_LAST_SURGE = frozenset(("peak_current_ka", *SURGE_VALUES))  # a terminal shows these until its next surge
 Value = bool | int | float
 Values = dict[str, Value]
 _WORDS = {"true": 1, "false": 0, "on": 1, "off": 0}
+_POLARITIES = {"+": 1, "positive": 1, "-": -1, "negative": -1}
 _TINY = 1e-20  # nothing measures this little, but a float with its bytes in the wrong order often does
 
 
@@ -73,10 +85,12 @@ class Conversion(Strict):
         if name in FLAGS:
             is_set = self._is_set(given)
             return not is_set if name == "passed" and self.tripped else is_set
+        if name == "polarity" and str(given) in _POLARITIES:
+            return _POLARITIES[str(given)]
         if 0 < abs(number := _number(str(raw) if isinstance(raw, bool) else given)) < _TINY:
             raise ValueError(f"{number:g} is too small to be true")
         value = float(f"{number * self.scale + self.offset:.12g}")
-        return _whole(value) if name in ("surge_count", "counter_epoch") else value
+        return _whole(value) if name in ("surge_count", "counter_epoch", "polarity") else value
 
     def marks_as_missing(self, raw: object) -> bool:
         return _plain(raw) in map(_plain, self.missing)

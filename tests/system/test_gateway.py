@@ -11,6 +11,7 @@ from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import numpy as np
 import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
@@ -29,6 +30,7 @@ from benchmarks.rig import Server, free_port
 from benchmarks.station import MOSQUITTO, Broker, Gateway
 from tests.support import ROOT, Api, ago, command, eventually, require, waveform
 from training.units import SimulatedBus
+from training.varistor.impulses import simulate_impulse
 
 
 @pytest.fixture(scope="module")
@@ -233,6 +235,33 @@ def test_from_registers_to_a_forecast_and_one_alert_when_the_gateway_dies(api, l
     eventually(lambda: api.get(f"devices/{line}.u2")["silent"] and (".@north", "silent") in alerts(api, line))
     time.sleep(0.5)
     assert alerts(api, line) == [(".@north", "silent"), (".u1", "life")] and set(counts(api, f"{line}.u1")) == {4}
+
+
+def test_a_surges_values_come_from_registers_and_from_a_record_in_a_message(api, line, gateway, broker):
+    record = simulate_impulse(np.random.default_rng(0), -10, (10, 350))
+    impulse = {"sample_rate_hz": record.sample_rate_hz, "current_a": record.current_a.round().tolist()}
+    for name in ("registers", "record"):
+        api.device(f"{line}.{name}", max_discharge_ka=40)
+    with SimulatedBus() as bus:
+        bus.set(1, "input", 0, 1, 100, 1, 480)
+        modbus = f"""
+            [[modbus]]
+            url = "{bus.url}"
+            units = [{{ unit = 1, device_id = "{line}.registers", profile = "own" }}]
+            [profiles.own]
+            surge_count = {{ table = "input", address = 0 }}
+            peak_current_ka = {{ table = "input", address = 1, scale = 0.1 }}
+            polarity = {{ table = "input", address = 2, scale = -2, offset = 1 }}
+            charge_c = {{ table = "input", address = 3, scale = 0.01 }}
+        """
+        with gateway(table(broker.url, line) + modbus) as running:
+            running.wait_until_connected(broker.url)
+            broker.publish([("spd/record", {"surge_count": 1, "impulse": impulse})])
+            eventually(lambda: alerts(api, line) == [(".record", "surge"), (".registers", "surge")])
+    for name in ("registers", "record"):
+        (stored,) = api.history(f"{line}.{name}")
+        told = [stored[each] for each in ("peak_current_ka", "polarity", "charge_c")]
+        assert told == pytest.approx([10, -1, 4.8], rel=0.05)
 
 
 def test_only_the_services_own_answer_lets_a_reading_go(tmp_path):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from app.gateway.modbus.profiles import Decoded, Profile
-from app.gateway.values import Values
+from app.gateway.values import OF_LAST_SURGE, Values
 from app.times import SECOND
 
 # The least change that counts: an amount, and a share of the value, whichever is larger.
@@ -54,7 +54,7 @@ class Changes:
             return {}
         if all(map(_follows, odd, odd[1:])):
             return values
-        return {name: value for name, value in values.items() if name not in ("surge_count", "peak_current_ka")}
+        return {name: value for name, value in values.items() if name != "surge_count" and name not in OF_LAST_SURGE}
 
     def is_due(self, values: Values, now: int) -> bool:
         if not values:
@@ -71,7 +71,7 @@ class Changes:
                     agreed[name] = min(value, second[name], key=lambda each: abs(each - last))
             elif value == second.get(name):
                 agreed[name] = value
-            elif name == "surge_count" and "peak_current_ka" not in first and _follows(value, second.get(name, -1)):
+            elif name == "surge_count" and OF_LAST_SURGE.isdisjoint(first) and _follows(value, second.get(name, -1)):
                 agreed[name] = value  # it has counted on; with a peak, that might be the next surge's
             else:
                 return None
@@ -79,7 +79,7 @@ class Changes:
             return None
         if not (self._has_event(agreed) or self._is_heartbeat(now)):
             self._allowance -= 1
-        reading = {name: value for name, value in agreed.items() if name != "peak_current_ka" or self._is_surge(agreed)}
+        reading = {name: value for name, value in agreed.items() if name not in OF_LAST_SURGE or self._is_surge(agreed)}
         # A register keeps its last verdict. Sent again, that would count as a new test, and overrule a person's.
         if reading.get("passed") == self.sent.values.get("passed") and len(reading) > 1:
             reading.pop("passed", None)
@@ -91,10 +91,10 @@ class Changes:
         self.sent = Sent(self.sent.values, 0)
 
     def _is_surge(self, values: Values) -> bool:
-        """The peak is the last surge's. Sent with a heartbeat, it would count against a module fitted since."""
+        """Whether the last surge's values are news. Sent again, they would count against a module fitted since."""
         before = self.sent.values
         has_risen = values.get("surge_count", 0) > before.get("surge_count", 0)
-        return has_risen or values["peak_current_ka"] != before.get("peak_current_ka")
+        return has_risen or any(values[name] != before.get(name) for name in values.keys() & OF_LAST_SURGE)
 
     def _has_event(self, values: Values) -> bool:
         return any(value != self.sent.values.get(name) for name, value in values.items() if name not in _REAL_CHANGE)

@@ -11,9 +11,9 @@ from app.gateway.components import Link
 from app.gateway.entries import Entry, reading_entry
 from app.gateway.mqtt.messages import MOST_BYTES, Item, read_message
 from app.gateway.mqtt.settings import MqttSettings
-from app.gateway.mqtt.stamps import Arrival, is_news, is_redelivered, is_repeated_peak, time_for
+from app.gateway.mqtt.stamps import Arrival, is_news, is_redelivered, is_repeated_surge, time_for
 from app.gateway.spool import Session
-from app.gateway.values import VALUE_NAMES
+from app.gateway.values import OF_LAST_SURGE, VALUE_NAMES
 from app.times import DAY, SECOND, iso
 
 _WORTH_A_TROUBLE = 1800 * SECOND  # of a terminal's clock being ahead
@@ -72,8 +72,8 @@ class Arrivals:
             if is_fresh and not item.problem:
                 if arrival.is_retained and not is_news(session, item, arrival):
                     continue
-                if not item.is_capture and is_repeated_peak(session, item):
-                    del item.fields["peak_current_ka"]
+                if not item.is_capture and is_repeated_surge(session, item):
+                    item.fields = {name: value for name, value in item.fields.items() if name not in OF_LAST_SURGE}
             is_wanted = not item.is_empty
             if is_wanted and not item.problem and item.time_field not in item.fields:
                 if not arrival.is_retained:

@@ -13,13 +13,13 @@ from app.gateway.mqtt.clocks import read_time
 from app.gateway.mqtt.payloads import documents_in, text_of
 from app.gateway.mqtt.settings import FieldSource, MqttSettings
 from app.gateway.mqtt.shapes import RECORDS, Record, bare_record
-from app.gateway.values import VALUE_NAMES, leave_out_impossible
+from app.gateway.values import CURVES, VALUE_NAMES, leave_out_impossible
 from app.schemas.base import DEVICE_ID_RULE, is_device_id
 
 MOST_BYTES, MOST_CAPTURE_BYTES = 2**19, 4 * 2**20  # parsed, JSON takes thirty times its size; a capture is not parsed
 _MOST_RECORDS = 5000
 _CAPTURE = msgspec.json.Decoder(dict[str, msgspec.Raw])
-_BY_THEIR_OWN_NAMES = {str(name): FieldSource(path=name) for name in (*VALUE_NAMES, "sweep")}
+_BY_THEIR_OWN_NAMES = {str(name): FieldSource(path=name) for name in (*VALUE_NAMES, *CURVES)}
 _LOOKS_TRIPPED = re.compile(rb'"disconnected"\s*:\s*"?(true|1)', re.IGNORECASE)
 
 
@@ -180,7 +180,7 @@ def _add_values(item: Item, record: Record, sources: dict[str, FieldSource]) -> 
     for name, source in sources.items():
         raw = record.find(source.path)
         try:
-            if (value := raw if name == "sweep" else source.convert(name, raw)) is not None:
+            if (value := raw if name in CURVES else source.convert(name, raw)) is not None:
                 item.fields[name] = value
             elif isinstance(raw, str) and raw.lower() == "nan" and not source.marks_as_missing(raw):
                 raise ValueError("NaN is not a number; if it means no value, list it under missing")

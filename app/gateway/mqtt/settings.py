@@ -15,7 +15,7 @@ from app.schemas.base import PRINTABLE_PATTERN, DeviceId, Zone
 
 Shape = Literal["json", "thingsboard", "telegraf", "neuron", "usr", "things-stack", "kepware", "bare"]
 TimeUnit = Literal["s", "ms", "us", "ns"]
-FieldName = Literal[ValueName, "device_id", "measured_at", "sweep"]
+FieldName = Literal[ValueName, "device_id", "measured_at", "sweep", "impulse"]
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _DEVICE = "{device_id}"
 

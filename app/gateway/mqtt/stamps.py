@@ -1,13 +1,16 @@
 """The gateway's time for a message that has none. A resend gets the same again, by which the service knows it."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import NamedTuple
 
 from app.gateway.entries import PARTS_WITHIN_S
 from app.gateway.mqtt.messages import Item
 from app.gateway.spool import Session
+from app.gateway.values import OF_LAST_SURGE
 from app.times import DAY, SECOND
 
 _REPEAT = 600 * SECOND  # the same message again within this time is a resend, and after it a heartbeat
@@ -87,33 +90,44 @@ def time_for(session: Session, item: Item, arrival: Arrival, at: int) -> int:
     return at
 
 
-class _Surge(NamedTuple):
+class _Told(NamedTuple):
+    """One value of a surge."""
+
     surge_count: int | None
-    peak_ka: float
+    value: float
     measured_at: str | None  # of the message that first told of it
+    name: str = "peak_current_ka"
 
 
-def is_repeated_peak(session: Session, item: Item) -> bool:
-    """Whether its peak is that of a surge which another message has told of. It remembers the latest surges.
+def is_repeated_surge(session: Session, item: Item) -> bool:
+    """Whether all that it says of a surge was told by other messages. It remembers the latest surges.
 
-    A poller repeats the terminal's last peak, which would count against a module that was fitted since.
+    A poller repeats the terminal's last surge, which would count against a module that was fitted since.
     """
-    key, peak, time = f"surges {item.device_id}", item.fields.get("peak_current_ka"), item.fields.get("measured_at")
+    key, time = f"surges {item.device_id}", item.fields.get("measured_at")
     last_count, kept = session.recall(key) or (None, [])
-    count, surges = item.fields.get("surge_count", last_count), [_Surge(*each) for each in kept]
-    is_repeat = False
-    if peak is not None:
-        # A counter at 0 was reset. A terminal that replays its messages goes back to an earlier surge.
-        is_last = bool(surges) and surges[-1].peak_ka == peak and count in (None, 0, surges[-1].surge_count)
-        is_replay = time is not None and bool(surges) and time < (surges[-1].measured_at or "")
-        told = surges[-1:] if is_last else [each for each in surges if is_replay and each[:2] == (count, peak)]
-        is_repeat = bool(told) and not (time and any(each.measured_at == time for each in told))
-        surges += [] if told or is_replay else [_Surge(count, peak, time)]
-    elif surges and surges[-1].surge_count is None:  # its count has followed it
-        surges[-1] = surges[-1]._replace(surge_count=count)
-    if surges or item.lacks:  # what it lacks may be the peak, which then comes apart
-        session.remember(key, [count, [list(each) for each in surges[-_SURGES_KEPT:]]])
-    return is_repeat
+    count, by_name = item.fields.get("surge_count", last_count), defaultdict[str, list[_Told]](list)
+    for each in starmap(_Told, kept):
+        by_name[each.name].append(each)
+    for name, earlier in by_name.items():
+        if name not in item.fields and earlier[-1].surge_count is None:  # its count has followed it
+            earlier[-1] = earlier[-1]._replace(surge_count=count)
+    told = [_Told(count, item.fields[name], time, name) for name in item.fields.keys() & OF_LAST_SURGE]
+    repeats = [_add_unless_repeated(by_name[each.name], each) for each in told]
+    if by_name or item.lacks:  # what it lacks may be the peak, which then comes apart
+        session.remember(key, [count, [list(each) for some in by_name.values() for each in some[-_SURGES_KEPT:]]])
+    return bool(repeats) and all(repeats)
+
+
+def _add_unless_repeated(earlier: list[_Told], new: _Told) -> bool:
+    """Return whether a message of another time has told this value."""
+    # A counter at 0 was reset. A terminal that replays its messages goes back to an earlier surge.
+    last, time = earlier[-1] if earlier else None, new.measured_at
+    is_last = last is not None and last.value == new.value and new.surge_count in (None, 0, last.surge_count)
+    is_replay = time is not None and last is not None and time < (last.measured_at or "")
+    same = earlier[-1:] if is_last else [each for each in earlier if is_replay and each[:2] == new[:2]]
+    earlier += [] if same or is_replay else [new]
+    return bool(same) and not (time and any(each.measured_at == time for each in same))
 
 
 def _digest(topic: str, payload: bytes) -> str:

@@ -394,6 +394,20 @@ def test_a_pollers_repeat_of_the_last_peak_is_no_surge(inbox):
     assert peaks == [[60], [None], [None], [60], [8], [None], [8], []]
 
 
+@pytest.mark.parametrize("peak", [{"peak_current_ka": 9}, {}])
+def test_a_surges_other_values_are_left_out_with_it_or_sent_whole(inbox, peak):
+    first, second = ({**peak, "polarity": -1, "charge_c": charge} for charge in (0.2, 4.5))
+    polls = [(7, first), (7, first), (7, second), (0, second), (1, second)]
+    told = [sent(inbox.take({"surge_count": count, **values}, 3600))[0] for count, values in polls]
+    assert [{name: each[name] for name in first if name in each} for each in told] == [first, {}, second, {}, second]
+
+
+@pytest.mark.parametrize(("raw", "polarity"), [("+", 1), ("Negative", -1), ("-1", -1), (1.0, 1), (0, None), (2, None)])
+def test_polarity_as_terminals_write_it(load, raw, polarity):
+    (item,) = read_message(load(BY_TOPIC).mqtt, "spd/a", encoded({"surge_count": 1, "polarity": raw}))
+    assert (item.fields.get("polarity"), "polarity" in item.left_out) == (polarity, polarity is None)
+
+
 def test_a_peak_that_comes_apart_from_its_count_or_in_a_replay_is_no_second_surge(load, spool):
     names = 'fields = { surge_count = "n", peak_current_ka = "peak", measured_at = "ts" }'
     inbox = Inbox(load(BY_TOPIC + names), spool)

@@ -330,6 +330,14 @@ def test_a_heartbeat_does_not_repeat_a_verdict():
     assert sent == [polls[0], {"surge_count": 1}, polls[2]]
 
 
+def test_a_surges_values_go_together_and_only_when_they_are_news():
+    first, second = ({"polarity": 1, "specific_energy_a2s": each} for each in (900, 25_000))
+    changes = Changes(dict.fromkeys(("surge_count", *first), Point(table="input", address=0)), 3600, None)
+    polls = [{"surge_count": count, **values} for count, values in ((1, first), (1, first), (1, second), (2, second))]
+    told = [changes.confirm(each, each, (10**9 + 3600 * hour) * SECOND) for hour, each in enumerate(polls)]
+    assert told == [polls[0], {"surge_count": 1}, *polls[2:]]
+
+
 def test_a_peak_is_not_paired_with_the_count_before_it():
     changes = Changes({}, 3600, None)
     assert (
