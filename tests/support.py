@@ -16,6 +16,7 @@ from app.times import DAY, iso, now
 from benchmarks.outside_data import DATA
 from benchmarks.rig import SURGEWATCH
 from training.inverter.simulator import ideal_drives, simulate
+from training.varistor.impulses import Scope, simulate_impulse
 
 ROOT = Path(__file__).parents[1]
 PER_PERIOD, RATE = 64, 3200
@@ -64,6 +65,13 @@ def bridge(label, names=LINE_VOLTAGES, periods=3, fault_at=-np.inf, topology="tw
 def waveform(label, names=LINE_VOLTAGES, topology="two_level", **fields):
     channels = {name: row.round(2).tolist() for name, row in bridge(label, names, topology=topology).items()}
     return {"sample_rate_hz": RATE, "channels": channels, **fields}
+
+
+def impulse(peak_ka=10, residual_v=1200, **scope):
+    """A simulated record of an 8/20 wave, as it is posted."""
+    made = simulate_impulse(np.random.default_rng(0), peak_ka, residual_v=residual_v, scope=Scope(**scope))
+    channels = {"current_a": made.current_a.tolist(), "voltage_v": made.voltage_v.tolist()}
+    return {"sample_rate_hz": made.sample_rate_hz, **channels}
 
 
 def eventually(check, seconds=60):

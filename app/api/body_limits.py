@@ -8,6 +8,7 @@ import pydantic_core
 from app.errors import Invalid, TooLarge
 from app.formats.confined import RECORDINGS, TABLES
 from app.inverter.capture import MAX_SAMPLES
+from app.schemas.readings import MAX_IMPULSE_SAMPLES
 
 MIB = 2**20
 Load = Literal["large requests", "batches", "captures", "imports"]
@@ -28,6 +29,7 @@ class BodyLimit:
 JSON = BodyLimit()
 FORM = BodyLimit(8192, is_json=False, seconds=10)
 LIST = BodyLimit(2 * MIB, 20_000, 20_000)
+READING = BodyLimit(8 * MIB, 2 * MAX_IMPULSE_SAMPLES + JSON.most_values, load="batches")
 BATCH = BodyLimit(8 * MIB, 1_000_000, 50_000, load="batches")
 CAPTURE = BodyLimit(64 * MIB, 6 * MAX_SAMPLES + 100, load="captures", growth=RECORDINGS.growth, unparsed_from=MIB)
 RECORDING = BodyLimit(64 * MIB, is_json=False, load="captures", growth=RECORDINGS.growth)

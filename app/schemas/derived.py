@@ -11,6 +11,8 @@ from app.varistor.impulse import ImpulseFit, fit_impulse
 from app.varistor.reading import SURGE_VALUES, Reading, is_trusted
 from app.varistor.sweep import SweepFit, fit_sweep, two_point_alpha
 
+RECORDED_VALUES = ("peak_current_ka", *SURGE_VALUES)  # what an impulse record gives
+
 
 def fit_of(impulse: Impulse) -> ImpulseFit:
     voltage = None if impulse.voltage_v is None else np.array(impulse.voltage_v)
@@ -20,15 +22,23 @@ def fit_of(impulse: Impulse) -> ImpulseFit:
 def with_impulse_values(posted: ReadingIn) -> ReadingIn:
     """Add the values that a reading's impulse record shows, to five digits, wherever none was sent.
 
-    Raise Invalid if the record holds no impulse, or an impossible one.
+    The result's `model_fields_set` names only the values that were sent. Raise Invalid if the record holds no
+    impulse, or an impossible one, unless the reading is a trip: a module can trip from heat, with no surge to record.
     """
-    if posted.impulse is None:
-        return posted
-    fit = fit_of(posted.impulse)
-    shown = {name: getattr(fit, name) for name in ("peak_current_ka", *SURGE_VALUES) if getattr(posted, name) is None}
+    try:
+        return _with_values(posted, fit_of(posted.impulse)) if posted.impulse else posted
+    except Invalid:
+        if posted.disconnected:
+            return posted
+        raise
+
+
+def _with_values(posted: ReadingIn, fit: ImpulseFit) -> ReadingIn:
+    sent = {name: value for name, value in posted if value is not None and name in ReadingIn.model_fields}
+    shown = {name: getattr(fit, name) for name in RECORDED_VALUES if name not in sent}
     shown = {name: float(f"{value:.5g}") if isinstance(value, float) else value for name, value in shown.items()}
     try:
-        return ReadingIn.model_validate({**dict(posted), **shown})
+        return ReadingIn.model_construct(set(sent), **dict(ReadingIn.model_validate(sent | shown)))
     except ValidationError as error:
         raise Invalid(f"check its units and sample rate: {describe_invalid(error)}", "impulse") from error
 

@@ -1,17 +1,29 @@
 """Readings, as they are answered and listed."""
 
-from typing import NotRequired
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
 from app.schemas.base import FieldError, Voided
 from app.varistor.forecast import Forecast
+from app.varistor.impulse import ImpulseFit
 from app.varistor.reading import SweepState
 
 
 class SweepView(TypedDict):
     voltage_v: list[float]
     current_a: list[float]
+
+
+class ImpulseSamples(TypedDict):
+    sample_rate_hz: float
+    current_a: list[float]
+    voltage_v: list[float] | None
+
+
+class ImpulseView(TypedDict):
+    impulse: ImpulseSamples  # as it was sent
+    fit: ImpulseFit | None  # None for a trip's record that shows no impulse
 
 
 class ReadingView(TypedDict):
@@ -42,6 +54,7 @@ class ReadingView(TypedDict):
     residual_voltage_v: float | None
     energy_j: float | None
     impulse_clipped: bool | None
+    impulse_record: Literal["kept", "pruned"] | None
     sweep_state: SweepState | None
     sweep: SweepView | None
     voided: Voided | None

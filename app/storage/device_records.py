@@ -14,6 +14,7 @@ from app.storage.readings import StoredReading
 _OWNED = [table for table in tables.metadata.sorted_tables if "device_id" in table.c]
 _OWNED.remove(tables.events)  # a removed device's events stay
 _OWNED.remove(tables.holds)
+_READING_IDS = {tables.readings: "id", tables.sweeps: "reading_id", tables.impulses: "reading_id"}
 
 
 @dataclass
@@ -59,7 +60,7 @@ def with_history(connection: sa.Connection, ids: Sequence[str]) -> set[str]:
 def remove(connection: sa.Connection, ids: Sequence[str]) -> None:
     """For devices without a history. Any readings that they have are hidden, and go with their import."""
     for some in chunks(ids):
-        for table in (each for each in _OWNED if each not in (tables.readings, tables.sweeps)):
+        for table in (each for each in _OWNED if each not in _READING_IDS):
             connection.execute(table.delete().where(table.c.device_id.in_(some)))
         for table in (tables.unknown_devices, tables.devices):
             connection.execute(table.delete().where(table.c.id.in_(some)))
@@ -89,7 +90,7 @@ def move_by_ids(connection: sa.Connection, ids: dict[str, list[str]], source: st
 
 
 def move_readings(connection: sa.Connection, ids: Sequence[int], source: str, target: str, offset: int) -> None:
-    for table, key in ((tables.readings, "id"), (tables.sweeps, "reading_id")):
+    for table, key in _READING_IDS.items():
         for some in chunks(ids):
             _move(connection, table, source, target, table.c[key].in_(some), **{key: table.c[key] + offset})
 

@@ -1,4 +1,4 @@
-"""Queries on readings and their sweeps."""
+"""Queries on readings and on what is kept beside them."""
 
 import math
 from collections import defaultdict
@@ -11,8 +11,10 @@ import orjson
 import sqlalchemy as sa
 
 from app.schemas.reading_views import SweepView
+from app.storage import impulses
 from app.storage.database import chunks, execute_many, for_driver
 from app.storage.devices import Device
+from app.storage.impulses import StoredImpulse
 from app.storage.tables import AMONG_FIRST, AMONG_MANY, NOT_HIDDEN, devices, readings, sweeps
 from app.varistor.reading import Reading
 
@@ -31,6 +33,7 @@ class StoredReading:
     imported: bool = False
     import_id: str | None = None
     sweep: SweepView | None = None  # loaded only by `attach_sweeps`
+    impulse: StoredImpulse | None = None  # loaded only by `attach_impulses`
 
 
 _VOID = ("voided_at", "voided_by", "void_reason")
@@ -73,6 +76,11 @@ def insert(connection: sa.Connection, new: Sequence[StoredReading]) -> None:
     ]
     if curves:
         connection.execute(sweeps.insert(), curves)
+    save_impulses(connection, new)
+
+
+def save_impulses(connection: sa.Connection, stored: Sequence[StoredReading]) -> None:
+    impulses.save(connection, {(each.device_id, each.id): each.impulse for each in stored if each.impulse})
 
 
 def at_counts_and_times(
@@ -96,6 +104,7 @@ def at_counts_and_times(
         for count in untimed if latest else ():
             add(_LATEST_UNTIMED, [count], most=latest)
     attach_sweeps(connection, device_id, list(found.values()))
+    attach_impulses(connection, device_id, list(found.values()))
     return [found[key] for key in sorted(found)]
 
 
@@ -209,6 +218,16 @@ def attach_sweeps(connection: sa.Connection, device_id: str, stored: Sequence[St
             swept[reading_id].sweep = orjson.loads(points)
 
 
+def attach_impulses(
+    connection: sa.Connection, device_id: str, stored: Sequence[StoredReading], with_samples: bool = False
+) -> None:
+    """The samples are needed to draw a record, and to store a copy of its reading."""
+    found = impulses.around(connection, device_id, [each.id for each in stored])
+    for each in stored:
+        if each.id in found:
+            each.impulse = impulses.get(connection, device_id, each.id) if with_samples else found[each.id]
+
+
 def save_void(connection: sa.Connection, stored: StoredReading) -> None:
     this = (readings.c.device_id == stored.device_id) & (readings.c.id == stored.id)
     connection.execute(readings.update().where(this).values({name: getattr(stored, name) for name in _VOID}))
@@ -273,4 +292,5 @@ def remove_of_import(connection: sa.Connection, import_id: str, device_ids: Sequ
     gone = connection.execute(deleting.returning(readings.c.device_id, readings.c.id, readings.c.sweep_state)).all()
     swept = [(device_id, reading_id) for device_id, reading_id, state in gone if state]
     execute_many(connection, "DELETE FROM sweeps WHERE device_id = ? AND reading_id = ?", swept)
+    impulses.remove(connection, ((device_id, reading_id) for device_id, reading_id, _ in gone))
     return len(gone)

@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0016"  # of the latest migration
+REVISION = "0017"  # of the latest migration
 metadata = sa.MetaData(naming_convention={"ix": "ix_%(table_name)s_%(column_0_N_name)s", "pk": "pk_%(table_name)s"})
 _JSON = sa.JSON(none_as_null=True)
 
@@ -109,6 +109,17 @@ readings = sa.Table(
 
 sweeps = sa.Table(
     "sweeps", metadata, _key("device_id"), _key("reading_id", sa.BigInteger), _required("points", sa.LargeBinary)
+)
+
+impulses = sa.Table(
+    "impulses",
+    metadata,
+    _key("device_id"),
+    _key("reading_id", sa.BigInteger),
+    _required("digest", sa.Text),
+    # Pruning sets these two to null.
+    sa.Column("kept_since", sa.BigInteger, index=True),
+    sa.Column("samples", sa.LargeBinary),  # zlib of little-endian float64: the rate, the length, current and voltage
 )
 
 # Summaries as they stood after some reading, from which a late one can be built in.

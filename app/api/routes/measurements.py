@@ -8,16 +8,16 @@ from fastapi import Body, Path, Query, Response
 from pydantic import Field, WrapValidator
 
 from app.api.admission import Call, needs
-from app.api.body_limits import BATCH
+from app.api.body_limits import BATCH, READING
 from app.api.problems import error_problem
 from app.api.routing import VaristorId, created_or_repeated, json_response, repeated, v1_router
-from app.errors import AppError, TooLarge
+from app.errors import AppError, NotFound, TooLarge
 from app.schemas.base import Limit, ListQuery, Page, VoidIn
-from app.schemas.reading_views import Accepted, BatchResults, ReadingView, VoidedReadings
+from app.schemas.reading_views import Accepted, BatchResults, ImpulseView, ReadingView, VoidedReadings
 from app.schemas.readings import MAX_BATCH, Batch, CorrectionIn, ReadingIn
 from app.services.fleet import devices
 from app.services.offload import CHANGES, offload_if_large
-from app.services.varistors import readings, voiding
+from app.services.varistors import impulse_records, readings, voiding
 from app.services.varistors.device_batch import IngestResult
 from app.services.varistors.intake import take_in
 from app.varistor.forecast import Forecast
@@ -55,7 +55,7 @@ def _as_preferred(response: Response) -> Response:
 @router.post(
     "/devices/{device_id}/measurements", status_code=201, response_model=Accepted, responses=repeated(Accepted)
 )
-@needs("post")
+@needs("post", READING)
 async def post_measurement(call: Call, device_id: VaristorId, reading: RawReading) -> Response:
     """Store a reading, and answer with the forecast once it is safely on disk. A resend is stored once.
 
@@ -97,6 +97,16 @@ def list_measurements(call: Call, device_id: VaristorId, query: Annotated[Histor
     return json_response(
         offload_if_large(call.context, [device_id], readings.list_readings, call.who, device_id, query.module, query)
     )
+
+
+@router.get("/devices/{device_id}/measurements/{reading_id}/impulse", response_model=ImpulseView)
+@needs("read")
+def get_impulse(call: Call, device_id: VaristorId, reading_id: ReadingId) -> Response:
+    """A reading's impulse record as it was sent, and what it shows. `fit` is null if it shows no impulse."""
+    _, record = impulse_records.reading_with_impulse(call.context, call.who, device_id, reading_id)
+    if record is None:
+        raise NotFound("the samples were pruned; the reading keeps their values", "reading_id")
+    return json_response(record)
 
 
 @router.post("/devices/{device_id}/measurements/{reading_id}/void")

@@ -12,13 +12,17 @@ from typing import Any, Literal
 from app.formats.dates import DateOrder, parse_time
 
 # A small number is below 1000, so a mark in it can only be a decimal mark. A word is one of a fixed few, in any case.
-CellKind = Literal["text", "word", "integer", "number", "small_number", "flag", "verdict", "time", "json", "topology"]
+CellKind = Literal[
+    "text", "word", "integer", "number", "small_number", "flag", "verdict", "time", "json", "topology", "polarity"
+]
 
 _NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "wahr", "ja", "vrai", "oui", "是"), True)
 _FLAGS |= dict.fromkeys(("false", "no", "n", "0", "0.0", "falsch", "nein", "faux", "non", "否"), False)
 _VERDICTS = dict.fromkeys(("pass", "passed", "ok", "合格", "通过"), True)
 _VERDICTS |= dict.fromkeys(("fail", "failed", "ng", "不合格", "不通过"), False)
+_POLARITIES = dict.fromkeys(("+", "1", "+1", "1.0", "pos", "positive", "positiv", "正", "正极性"), 1)
+_POLARITIES |= dict.fromkeys(("-", "\N{EN DASH}", "-1", "-1.0", "neg", "negative", "negativ", "负", "负极性"), -1)
 # Without spaces and punctuation. "Three-level" alone is none of them, since it may be either bridge.
 _THREE_LEVELS = r"(3l|3levels?|threelevels?|三电平)?"
 _TOPOLOGIES = {
@@ -104,14 +108,16 @@ def cell_reader(kind: CellKind, conventions: Conventions) -> Callable[[Any], Any
         "time": partial(_time, conventions),
         "json": lambda cell: json.loads(str(cell)),
         "topology": _topology,
+        "polarity": _polarity,
     }
     parse = parsers[kind]
+    no_value = _NO_VALUE.difference(_POLARITIES) if kind == "polarity" else _NO_VALUE
 
     def read(cell: Any) -> Any:
         if isinstance(cell, str):
             if "#" in cell and _ERROR.fullmatch(cell.strip()):
                 raise ValueError(f"the cell {Unreadable.error(cell).cause}")
-            if kind != "text" and (cell := _tidy(cell)).lower() in _NO_VALUE:
+            if kind != "text" and (cell := _tidy(cell)).lower() in no_value:
                 return None
         elif isinstance(cell, Unreadable):
             raise ValueError(cell.cause)
@@ -124,6 +130,12 @@ def _flag(cell: Any) -> bool:
     if str(cell).lower() not in _FLAGS:
         raise ValueError(f"{cell!r} is neither true nor false")
     return _FLAGS[str(cell).lower()]
+
+
+def _polarity(cell: Any) -> int:
+    if (typed := str(cell).lower().replace(",", ".")) not in _POLARITIES:
+        raise ValueError(f"{cell!r} is neither + nor -")
+    return _POLARITIES[typed]
 
 
 def _topology(cell: Any) -> str:

@@ -15,6 +15,7 @@ from app.formats.text import MAX_FILE_BYTES, Source, detect_encoding, open_sourc
 MAX_CSV_BYTES = 512 * 2**20
 MAX_CSV_LINES = 2_000_000
 MAX_SHEET_ROWS = 500_000
+csv.field_size_limit(8 * 2**20)  # a cell may hold an impulse record
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from app.formats.tables.stored_rows import ModuleRows, RowStore
 from app.formats.tables.table import RowErrors, Table, TableOptions, stream_table
 from app.formats.text import Source, size_of
 from app.schemas.base import Kind, describe_invalid
+from app.schemas.derived import with_impulse_values
 from app.schemas.devices import DETAILS, LIMITS, DeviceIn
 from app.schemas.modules import PART_FIELDS, ModuleIn
 from app.schemas.parts import NameKind
@@ -27,10 +28,10 @@ from app.scratch import temporary_folder
 MAX_MODULES = 500_000  # and as many devices; unlike their rows, these are held in memory
 SMALL_FILE_BYTES = 2**19  # below this, a file needs no temporary folder
 _check_reading = ReadingIn.__pydantic_validator__.validate_python
-_READING_COLUMNS: dict[str, CellKind] = {name: "number" for name in ReadingIn.model_fields if name != "impulse"}
+_READING_COLUMNS: dict[str, CellKind] = dict.fromkeys(ReadingIn.model_fields, "number")
 _READING_COLUMNS |= {"surge_count": "integer", "counter_epoch": "integer", "measured_at": "time"}
 _READING_COLUMNS |= {"sweep": "json", "disconnected": "flag", "passed": "verdict"}
-_READING_COLUMNS |= {"polarity": "integer", "impulse_clipped": "flag"}
+_READING_COLUMNS |= {"impulse": "json", "polarity": "polarity", "impulse_clipped": "flag"}
 LIMIT_COLUMNS: dict[str, CellKind] = dict.fromkeys(LIMITS, "number")
 LIMIT_COLUMNS |= {"technology": "word", "discs": "integer", "u_1ma_tolerance": "small_number"}
 _DEVICE_COLUMNS: dict[str, CellKind] = {"kind": "word", **dict.fromkeys(DETAILS, "text"), **LIMIT_COLUMNS}
@@ -64,6 +65,16 @@ _OTHER_WORDS = {
     "peak_current_ka": r"\bpeak|\bka\b|峰值",
     "temperature_c": r"\btemp(\b|er)|温度",
     "disconnected": r"disconnect|\btrip|脱扣",
+}
+# These go first, and settle what a title means: a clamping voltage is not U_1mA, nor a rise time a date.
+_SURGE_WORDS = {
+    "residual_voltage_v": r"residual.?volt|clamping|peak.?volt|restspannung|\b[uv].?res\b|残压",
+    "front_time_us": r"(front|rise).?time|stirnzeit|波前|波头",
+    "half_time_us": r"half.?(value|time)|time.to.half|tail.?time|halbwert|半峰",
+    "specific_energy_a2s": r"specific.?energy|action.?integral|\bi[2²]t\b|比能量",
+    "energy_j": r"(surge|absorbed).?energy|能量",
+    "charge_c": r"(surge|impulse).?charge|ladung\b|电荷",
+    "polarity": r"surge.?polarity|polarität|极性",
 }
 
 
@@ -146,7 +157,7 @@ def _read(source: Source, options: TableOptions, rows_path: Path | None) -> tupl
                 module = _describe(file, store, number, dict(values), is_history)
                 last_described = values
             if module and (measured or not module.label):  # a row with a module alone says that there was one
-                module.rows.add(number, _check_reading(measured))
+                module.rows.add(number, with_impulse_values(_check_reading(measured)))
         except ValidationError as error:
             hint = ", or name one as a column to leave out" * ("only one" in str(error))
             errors.add(number, describe_invalid(error) + hint)
@@ -201,8 +212,12 @@ def _is_history(table: Table) -> bool:
         raise Invalid(
             f"none of {', '.join(table.left_out)} is a known column; they may be {', '.join(_COLUMNS)}", "file"
         )
-    for name, words in _OTHER_WORDS.items() if reading_columns else ():
-        for title in table.left_out if name not in table.columns else ():
-            if re.search(words, title.lower().replace("_", " ")):
+    for title in table.left_out if reading_columns else ():
+        for name in _meant_by(title, _SURGE_WORDS)[:1] or _meant_by(title, _OTHER_WORDS):
+            if name not in table.columns:
                 raise near_miss(title, name)
     return bool(reading_columns)
+
+
+def _meant_by(title: str, words: dict[str, str]) -> list[str]:
+    return [name for name, pattern in words.items() if re.search(pattern, title.lower().replace("_", " "))]

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, overload
 
 import msgspec
+from pydantic import BaseModel
 
-from app.schemas.readings import ReadingIn, Sweep
+from app.schemas.readings import Impulse, ReadingIn, Sweep
 from app.scratch import naming_the_folder
 
 _MOST_HELD_BYTES = 4 * 2**20
@@ -23,7 +24,7 @@ else:
     CheckedReading = msgspec.defstruct(
         "CheckedReading",
         [
-            (name, {"measured_at": datetime | None, "sweep": Sweep | None}.get(name, Any))
+            (name, {"measured_at": datetime | None, "sweep": Sweep | None, "impulse": Impulse | None}.get(name, Any))
             for name in ReadingIn.model_fields
         ],
         namespace={"count": ReadingIn.count},
@@ -37,13 +38,13 @@ class HistoryRow(msgspec.Struct, array_like=True, frozen=True, gc=False):
     reading: CheckedReading
 
 
-def _load_sweep(_: type, fields: dict[str, Any] | None) -> Sweep | None:
-    return Sweep.model_construct(**fields) if fields else None
+def _load_samples(kind: type[BaseModel], fields: dict[str, Any] | None) -> BaseModel | None:
+    return kind.model_construct(**fields) if fields else None
 
 
 _FIELDS = itemgetter(*ReadingIn.model_fields)
-_ENCODER = msgspec.json.Encoder(enc_hook=Sweep.model_dump)
-_DECODER = msgspec.json.Decoder(HistoryRow, dec_hook=_load_sweep)
+_ENCODER = msgspec.json.Encoder(enc_hook=BaseModel.model_dump)
+_DECODER = msgspec.json.Decoder(HistoryRow, dec_hook=_load_samples)
 
 
 class RowStore:

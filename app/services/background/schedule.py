@@ -5,13 +5,13 @@ from functools import partial
 
 from app.services.alerts import silence
 from app.services.background.batch_tasks import REST_PER_WORK, BatchTask
+from app.services.background.pruning import prune_waveforms
 from app.services.background.runner import Task
 from app.services.bundles import refreshing
 from app.services.context import Context
 from app.services.gateways.alerting import follow_quiet
 from app.services.imports.holding import clean_up_abandoned
 from app.services.inverters import rediagnosing
-from app.services.inverters.captures import prune_captures
 from app.services.notify.dispatch import Dispatcher
 from app.services.notify.notifications import plan_messages
 from app.services.notify.outbox import prune_deliveries
@@ -60,5 +60,5 @@ def tasks(context: Context) -> dict[str, Task]:
         "old deliveries": _sparingly(partial(prune_deliveries, context), least_s=3600),
         "settings": _once(partial(refreshing.record_fleet_limits, context)),
         "abandoned imports": partial(clean_up_abandoned, context),
-        "pruning": partial(prune_captures, context),
+        "pruning": partial(prune_waveforms, context),
     }

@@ -22,7 +22,7 @@ from app.services.fleet.saving import DeviceRecord
 from app.services.ids import new_id
 from app.services.state.updating import mark_corrected
 from app.services.varistors.modules import edit_module
-from app.storage import alerts, device_records, devices, diagnoses, edits, imports, modules, readings, repairs
+from app.storage import alerts, device_records, devices, diagnoses, edits, imports, impulses, modules, readings, repairs
 from app.storage.device_records import Merge
 from app.storage.devices import Device
 from app.storage.modules import Module
@@ -41,6 +41,7 @@ class _Comparison(NamedTuple):
 
     histories: tuple[object, object]
     to_move: list[int]
+    twins: dict[int, int]  # for each surge that both have, the ids of its readings in the source and in the target
     conflict: str | None
 
 
@@ -107,7 +108,7 @@ def _merge(
     done.was_retired = source.retired_at is not None
     device_records.move_by_ids(connection, ids, source.id, target.id)
     device_records.keep_alerts_behind(connection, source.id, target.id, *_GATEWAYS_OWN)
-    _move_in(connection, done, source, target, compared.to_move)
+    _move_in(connection, done, source, target, compared)
     target.last_reading_id += source.last_reading_id
     target.highest_count = max(target.highest_count, source.highest_count)
     journal.add("device.merged", target.id, {"id": source.id}, {"id": target.id, "merge": done.id})
@@ -120,12 +121,13 @@ def _merge(
     return done, target
 
 
-def _move_in(connection: sa.Connection, done: Merge, source: Device, target: Device, reading_ids: list[int]) -> None:
+def _move_in(connection: sa.Connection, done: Merge, source: Device, target: Device, compared: _Comparison) -> None:
     """Move what the target lacks, and note it in the merge. What it has already stays with the source."""
     ids = _work_to_move(connection, source, target)
     ids["diagnoses"] = ids["captures"] = _captures_to_move(connection, source, target)
     device_records.move_by_ids(connection, ids, source.id, target.id)
-    device_records.move_readings(connection, reading_ids, source.id, target.id, done.reading_offset)
+    device_records.move_readings(connection, compared.to_move, source.id, target.id, done.reading_offset)
+    impulses.copy_missing(connection, source.id, target.id, compared.twins)
     done.ids |= {table: done.ids.get(table, []) + keys for table, keys in ids.items()}
     device_records.save_merge(connection, target.id, done)
 
@@ -188,13 +190,15 @@ def _compare(connection: sa.Connection, source: Device, target: Device) -> _Comp
     ledger: Ledger[StoredReading] = Ledger()
     for each in readings.of_device(connection, target.id):
         ledger.recall(each, each.reading, modules.number_at(times, each.placed_at))
-    to_move, conflict = [], None
+    to_move, twins, conflict = [], {}, None
     for each in readings.of_device(connection, source.id):
         module = modules.number_at(times, each.placed_at)
         same = [twin for twin in ledger.alike(each.reading, module) if repeats(each.reading, twin.reading)]
         rivals = (twin for twin in ledger.twins(each.reading, module) if contradicts(each.reading, twin.reading))
         if not same:
             to_move.append(each.id)
+        elif each.reading.peak_current_ka:
+            twins[each.id] = same[0].id
         if same and all(bool(twin.voided_at) != bool(each.voided_at) for twin in same):
             trouble = "but it is voided on one of them only: void it or restore it on the other first"
         elif not same and each.reading.time_trusted and not each.voided_at and any(not one.voided_at for one in rivals):
@@ -202,7 +206,7 @@ def _compare(connection: sa.Connection, source: Device, target: Device) -> _Comp
         else:
             continue
         conflict = conflict or f"both devices have a reading of {iso(each.reading.known_at)} {trouble}"
-    return _Comparison((_HISTORY(source), _HISTORY(target)), to_move, conflict)
+    return _Comparison((_HISTORY(source), _HISTORY(target)), to_move, twins, conflict)
 
 
 def list_merges(context: Context, who: Principal, device_id: str) -> list[MergeView]:
@@ -254,7 +258,7 @@ def fill_gaps(connection: sa.Connection, target: Device, merges: Sequence[Merge]
     sources = devices.get_many(connection, [each.hidden_id for each in merges])
     for done in merges:
         hidden = sources[done.hidden_id]
-        _move_in(connection, done, hidden, target, _compare(connection, hidden, target).to_move)
+        _move_in(connection, done, hidden, target, _compare(connection, hidden, target))
     return sources
 
 
@@ -282,6 +286,7 @@ def _copies_to_leave(
     wanted = posted | brought.intersection(done.reading_ids) | brought.intersection(corrections)
     found = [each for each in readings.of_device(connection, target.id) if each.id in wanted] if wanted else []
     readings.attach_sweeps(connection, target.id, found)
+    readings.attach_impulses(connection, target.id, found, with_samples=True)
     # A copy that only imports have brought must go with the last of them, however the source came by the reading.
     return [replace(each, imported=each.imported or each.id not in posted, import_id=None) for each in found]
 

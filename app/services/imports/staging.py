@@ -189,6 +189,7 @@ class ImportPlan:
             )
             new = [stored for each in compared.values() for stored in each.batch.new]
             readings.insert(connection, new[:_WRITTEN_AT_ONCE])
+            readings.save_impulses(connection, [one for each in compared.values() for one in each.batch.given_records])
         overtaken: dict[str, _Overtaken] = defaultdict(dict)
         for some in chunks(new[_WRITTEN_AT_ONCE:], _WRITTEN_AT_ONCE):
             with hold.write() as connection:

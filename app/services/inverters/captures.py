@@ -38,10 +38,9 @@ from app.storage import devices, diagnoses, repairs, unknown_devices
 from app.storage.devices import Device
 from app.storage.diagnoses import DiagnosisRow
 from app.storage.unknown_devices import Sighting
-from app.times import DAY, iso, iso_or_none, now, to_micros
+from app.times import iso, iso_or_none, now, to_micros
 
 _CLOCKS_COMPARED = 20
-_PRUNE_CHUNK = 50
 _MANY_SAMPLES = 300_000
 
 
@@ -198,11 +197,3 @@ def get_capture(
         topology = read_device(connection, who, device_id, "inverter").topology
         row = as_for(require_diagnosis(connection, device_id, capture_id), topology)
         return stored_view(row), diagnoses.capture(connection, device_id, capture_id)
-
-
-def prune_captures(context: Context) -> None:
-    days = context.settings.keep_waveforms_days
-    while days:
-        with context.database.write() as connection:
-            if diagnoses.prune_captures(connection, now() - int(days * DAY), _PRUNE_CHUNK) < _PRUNE_CHUNK:
-                return

@@ -3,19 +3,19 @@
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from app.errors import AppError, Conflict, Unavailable
-from app.schemas.derived import derive
+from app.schemas.derived import RECORDED_VALUES, derive
 from app.schemas.readings import ReadingIn
 from app.services.access.principals import Principal
 from app.services.alerts.rules import Observation
 from app.services.state.derivation import Budget
 from app.services.varistors.summaries import current_summary
 from app.services.varistors.trips import trips_among, trips_around_replacement
-from app.storage import modules, readings
+from app.storage import impulses, modules, readings
 from app.storage.devices import Device
 from app.storage.readings import StoredReading
 from app.times import CLOCK_SLACK, DAY, SECOND, to_micros
@@ -25,6 +25,7 @@ from app.varistor.reading import NO_COUNT, Reading
 from app.varistor.summary import Summary, unpack
 
 _FEW_SURGES = 5
+_LIKE_PEAKS = 1.25  # the ratio within which a terminal's peak and a record's may be of one surge
 _UNTIMED_RESENDS = 500  # how far back at one count a post without a time is known for a resend
 
 
@@ -65,6 +66,8 @@ def as_stored(posted: ReadingIn, device: Device, received_at: int) -> StoredRead
     if fit and posted.sweep:
         stored.constant_c = fit.constant_c
         stored.sweep = {"voltage_v": posted.sweep.voltage_v, "current_a": posted.sweep.current_a}
+    if posted.impulse:
+        stored.impulse = impulses.pack(posted.impulse, received_at)
     return stored
 
 
@@ -93,6 +96,8 @@ class DeviceBatch:
         self.received_at = device.present(moment)
         self.new: list[StoredReading] = []
         self.repeated: list[StoredReading] = []
+        self.given_records: list[StoredReading] = []  # repeated readings that have an impulse record only now
+        self.completed: list[tuple[StoredReading, StoredReading]] = []  # voided readings, each with its fuller version
 
     def recall(self, posted: list[ReadingIn], hidden_imports: Collection[str] = ()) -> None:
         """Load the stored readings that the incoming ones could repeat."""
@@ -122,8 +127,14 @@ class DeviceBatch:
             return Conflict(
                 f"by its time the reading belongs to module {module}, not {item.module}: is the time zone right?"
             )
-        if same := self._repeated(stored, module, is_module_named=item.module is not None):
+        same = self._repeated(stored, module, is_module_named=item.module is not None)
+        if not same and (same := self._of_same_surge(stored, item.posted, module)) and not same.impulse:
+            return self._complete(same, stored, item)
+        if same:
             self.repeated.append(same)
+            if stored.impulse and not (same.impulse and same.impulse.kept_since):
+                same.impulse = stored.impulse
+                self.given_records.append(same)
             return IngestResult(False, same, self._module_at(same.placed_at), device)
         if self._live and self._is_misdated(stored):
             stored.reading = reading = reading._replace(time_trusted=False)
@@ -137,10 +148,47 @@ class DeviceBatch:
             counter = None if reading.time_trusted else self._stored_counter(module)
             if not self._ledger.is_remeasurement(reading, module, counter):
                 return _conflict(rival)
+        return self._add(stored, module)
+
+    def _add(self, stored: StoredReading, module: int) -> IngestResult:
+        device, reading = self.device, stored.reading
         self._ledger.add(stored, reading, module)
         self.new.append(stored)
         device.last_reading_id, device.highest_count = stored.id, max(device.highest_count, reading.surge_count)
         return IngestResult(True, stored, module, device)
+
+    def _of_same_surge(self, stored: StoredReading, posted: ReadingIn, module: int) -> StoredReading | None:
+        """Find the reading that has reported a posted record's surge: ready made, or with this same record."""
+        reading = stored.reading
+        if not (self._live and stored.impulse and reading.peak_current_ka) or is_undated_trip(reading):
+            return None
+        unsent: dict[str, Any] = dict.fromkeys(set(RECORDED_VALUES) - posted.model_fields_set)
+        for twin in self._ledger.twins(reading, module):
+            ratio = (twin.reading.peak_current_ka or 0) / reading.peak_current_ka
+            is_like = ratio >= 1 / _LIKE_PEAKS and (ratio <= _LIKE_PEAKS or reading.impulse_clipped)
+            is_open = twin.impulse.digest == stored.impulse.digest if twin.impulse else twin.voided_at is None
+            has_all = is_part_of(reading._replace(**unsent), twin.reading) and stored.sweep in (None, twin.sweep)
+            if is_like and is_open and has_all:
+                return twin
+        return None
+
+    def _complete(self, old: StoredReading, recorded: StoredReading, item: Incoming) -> IngestResult:
+        """Correct a reading by the record that follows it. Its own values stay, as if both had come together."""
+        lacking = {
+            name: getattr(recorded.reading, name) for name in RECORDED_VALUES if getattr(old.reading, name) is None
+        }
+        fuller = replace(
+            old,
+            reading=old.reading._replace(**lacking),
+            id=recorded.id,
+            impulse=recorded.impulse,
+            imported=False,
+            import_id=None,
+        )
+        old.voided_at, old.voided_by = self._moment, item.poster.name if item.poster else None
+        old.void_reason = f"completed by its impulse record, as reading {fuller.id}"
+        self.completed.append((old, fuller))
+        return self._add(fuller, self._module_at(fuller.placed_at))
 
     def _received(self, posted: ReadingIn) -> StoredReading:
         is_live_trip = self._live and bool(posted.disconnected)

@@ -24,6 +24,7 @@ from app.storage import devices, modules, readings
 from app.storage.devices import Device
 from app.storage.modules import Module
 from app.storage.readings import StoredReading
+from app.varistor.reading import SURGE_VALUES
 from app.varistor.summary import extend, summarise
 
 _PLACE = ("site", "cabinet", "slot")
@@ -47,7 +48,9 @@ def export_history(
         flags = ["bench"] if devices.has_any(connection, condition & ~devices.NOT_BENCH) else []
         portions = devices.portions(connection, condition, MANY_READINGS)
     columns = list(
-        dict.fromkeys((*EXPORTED, *MODULE_COLUMNS, "online_leakage_ua", *_PLACE, *_TEST_RESULTS, *flags, *limits))
+        dict.fromkeys(
+            (*EXPORTED, *MODULE_COLUMNS, "online_leakage_ua", *_PLACE, *_TEST_RESULTS, *SURGE_VALUES, *flags, *limits)
+        )
     )
     return chain(csv_chunks(columns, []), *(_portion(context, some, period, columns) for some in portions))
 

@@ -1,5 +1,6 @@
 """The one way in for posted readings, whatever carries them: each is validated, authorised, stored and counted."""
 
+import asyncio
 from collections.abc import Sequence
 
 from pydantic import ValidationError
@@ -24,7 +25,13 @@ async def take_in(
     wants_forecast: bool = True,
 ) -> list[ResultOrError]:
     """An outcome for each raw item, in order. Without `device_id`, each names its own."""
-    checked = [_checked(who, raw, device_id, wants_forecast) for raw in items]
+
+    def check_all() -> list[Incoming | AppError]:
+        return [_checked(who, raw, device_id, wants_forecast) for raw in items]
+
+    # Measuring records takes long enough to hold up other requests.
+    has_records = any(isinstance(raw, dict) and raw.get("impulse") for raw in items)
+    checked = await asyncio.to_thread(check_all) if has_records else check_all()
     stored = iter(await queue.submit([each for each in checked if isinstance(each, Incoming)]))
     results = [next(stored) if isinstance(each, Incoming) else each for each in checked]
     _count(results, wants_forecast)

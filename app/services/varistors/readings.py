@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+import sqlalchemy as sa
+
 from app.errors import Invalid, NotFound
 from app.schemas.base import ListQuery, Page, voided_view
 from app.schemas.reading_views import ReadingView
@@ -54,10 +56,26 @@ def reading_view(stored: StoredReading, module: int) -> ReadingView:
         "residual_voltage_v": reading.residual_voltage_v,
         "energy_j": reading.energy_j,
         "impulse_clipped": reading.impulse_clipped,
+        "impulse_record": ("kept" if stored.impulse.kept_since else "pruned") if stored.impulse else None,
         "sweep_state": reading.sweep_state,
         "sweep": stored.sweep,
         "voided": voided_view(stored.voided_at, stored.voided_by, stored.void_reason),
     }
+
+
+def view_in_its_module(connection: sa.Connection, stored: StoredReading) -> ReadingView:
+    replacements = modules.replacement_times(modules.of_device(connection, stored.device_id))
+    return reading_view(stored, modules.number_at(replacements, stored.placed_at))
+
+
+def require_reading(connection: sa.Connection, device_id: str, reading_id: int) -> StoredReading:
+    """Load a reading, with its sweep and its impulse record."""
+    stored = readings.get(connection, device_id, reading_id)
+    if stored is None:
+        raise NotFound(f"{device_id} has no reading {reading_id}", "reading_id")
+    readings.attach_sweeps(connection, device_id, [stored])
+    readings.attach_impulses(connection, device_id, [stored], with_samples=True)
+    return stored
 
 
 def in_surge_order(stored: Sequence[StoredReading], replacements: Sequence[int]) -> list[Listed]:
@@ -125,8 +143,11 @@ def listed_readings(
 
 
 def with_sweeps(context: Context, device_id: str, listed: Sequence[Listed]) -> None:
+    """Load these readings' sweeps, and whether they have impulse records."""
+    stored = [each.stored for each in listed]
     with context.database.read() as connection:
-        readings.attach_sweeps(connection, device_id, [stored for _, _, stored in listed])
+        readings.attach_sweeps(connection, device_id, stored)
+        readings.attach_impulses(connection, device_id, stored)
 
 
 def list_readings(

@@ -9,9 +9,10 @@ from app.errors import AppError
 from app.services.access.principals import require_kind
 from app.services.alerts.repository import CALM, AlertRepository
 from app.services.context import Context
+from app.services.ids import new_id
 from app.services.notify.outbox import announce_unknown_trips
 from app.services.state.derivation import Budget, Sources
-from app.services.state.updating import update_devices
+from app.services.state.updating import mark_corrected, update_devices
 from app.services.varistors.device_batch import DeviceBatch, DeviceBusy, Incoming, ResultOrError
 from app.storage import device_records, devices, holds, imports, readings, unknown_devices
 from app.storage.devices import Device
@@ -68,6 +69,13 @@ def _store(
         batches.append(batch)
 
     readings.insert(connection, [stored for batch in batches for stored in batch.new])
+    readings.save_impulses(connection, [stored for batch in batches for stored in batch.given_records])
+    for batch in batches:
+        for old, fuller in batch.completed:
+            readings.save_void(connection, old)
+            readings.link_correction(connection, old, fuller, new_id())
+    completed = [batch.device for batch in batches if batch.completed]
+    mark_corrected(connection, completed, history_changed=True)
     readings.mark_posted(connection, [stored for batch in batches for stored in batch.repeated if stored.imported])
     resent = {batch.device.id: batch.repeated for batch in batches if batch.repeated}
     device_records.note_sent_again(connection, resent)
@@ -76,9 +84,10 @@ def _store(
         if batch.is_from_terminal:
             batch.device.last_seen_at = batch.received_at
             alerts.close(batch.device, "silent", "the device is heard again")
-        if batch.new and (batch.has_trip or any(items[place].wants_forecast for place in places[batch.device.id])):
+        wants_forecast = any(items[place].wants_forecast for place in places[batch.device.id])
+        if batch.new and (batch.has_trip or batch.completed or wants_forecast):
             to_derive.append(batch)
-    new_readings = {batch.device.id: batch.added for batch in to_derive if batch.was_current}
+    new_readings = {batch.device.id: batch.added for batch in to_derive if batch.was_current and not batch.completed}
     update_devices(Sources(connection, context, alerts, budget, new_readings), [batch.device for batch in to_derive])
     for batch in to_derive:
         _alert_of_trips(batch, alerts)

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import ValidationError
 
-from app.errors import Conflict, NotFound
+from app.errors import Conflict
 from app.schemas.base import as_app_error
 from app.schemas.reading_views import ReadingView
 from app.schemas.readings import CorrectionIn, ReadingIn
@@ -16,8 +16,8 @@ from app.services.events import Journal, difference, filled
 from app.services.ids import new_id
 from app.services.state.updating import record_correction
 from app.services.varistors.device_batch import as_stored
-from app.services.varistors.readings import reading_view
-from app.storage import modules, readings
+from app.services.varistors.readings import reading_view, require_reading, view_in_its_module
+from app.storage import readings
 from app.storage.devices import Device
 from app.storage.readings import StoredReading
 from app.times import now
@@ -32,14 +32,14 @@ def set_voided(
 ) -> ReadingView:
     with context.database.write() as connection, Journal(connection, who) as journal:
         device = lock_device(connection, who, device_id, "varistor")
-        stored = _require_reading(connection, device_id, reading_id)
+        stored = require_reading(connection, device_id, reading_id)
         if void != (stored.voided_at is not None):
             if not void:
                 _require_no_other_version(connection, stored)
                 _require_place_free(connection, stored)
             _save_void(connection, journal, stored, void, reason)
             record_correction(connection, context, [device], history_changed=True)
-        return _view(connection, stored)
+        return view_in_its_module(connection, stored)
 
 
 def void_trip(context: Context, who: Principal, device_id: str, reason: str | None) -> list[ReadingView]:
@@ -53,6 +53,7 @@ def void_trip(context: Context, who: Principal, device_id: str, reason: str | No
         for stored in trips:
             _save_void(connection, journal, stored, True, reason)
         record_correction(connection, context, [device], history_changed=True)
+        readings.attach_impulses(connection, device_id, trips)
         return [reading_view(each, device.module) for each in trips]
 
 
@@ -69,7 +70,7 @@ def correct(context: Context, who: Principal, device_id: str, reading_id: int, g
     """The new reading counts as received when the wrong one was, so it takes that one's place in every order."""
     with context.database.write() as connection, Journal(connection, who) as journal:
         device = lock_device(connection, who, device_id, "varistor")
-        wrong = _require_reading(connection, device_id, reading_id)
+        wrong = require_reading(connection, device_id, reading_id)
         right = _corrected(device, wrong, given.model_dump(exclude_unset=True, exclude={"reason"}))
         change = difference(_told(wrong), _told(right))
         if change is None:
@@ -80,7 +81,7 @@ def correct(context: Context, who: Principal, device_id: str, reading_id: int, g
             wrong.void_reason = given.reason or f"corrected by reading {right.id}"
             readings.save_void(connection, wrong)
         _require_place_free(connection, right)
-        right.imported = wrong.imported
+        right.imported, right.impulse = wrong.imported, wrong.impulse
         readings.insert(connection, [right])
         readings.link_correction(connection, wrong, right, new_id())
         device.last_reading_id, device.highest_count = right.id, max(device.highest_count, right.reading.surge_count)
@@ -91,7 +92,7 @@ def correct(context: Context, who: Principal, device_id: str, reading_id: int, g
             filled({"reading": wrong.id, "at_surge": _told(wrong)["surge_count"], "reason": given.reason}) | change[1],
         )
         record_correction(connection, context, [device], history_changed=True)
-        return _view(connection, right)
+        return view_in_its_module(connection, right)
 
 
 def _corrected(device: Device, wrong: StoredReading, given: dict[str, Any]) -> StoredReading:
@@ -108,14 +109,6 @@ def _corrected(device: Device, wrong: StoredReading, given: dict[str, Any]) -> S
     if right.reading.measured_at == wrong.reading.measured_at or not right.reading.time_trusted:
         return replace(right, placed_at=wrong.placed_at)
     return replace(right, placed_at=right.reading.known_at)
-
-
-def _require_reading(connection: sa.Connection, device_id: str, reading_id: int) -> StoredReading:
-    stored = readings.get(connection, device_id, reading_id)
-    if stored is None:
-        raise NotFound(f"{device_id} has no reading {reading_id}", "reading_id")
-    readings.attach_sweeps(connection, device_id, [stored])
-    return stored
 
 
 def _require_no_other_version(connection: sa.Connection, stored: StoredReading) -> None:
@@ -136,8 +129,3 @@ def _require_place_free(connection: sa.Connection, stored: StoredReading) -> Non
 def _told(stored: StoredReading) -> dict[str, Any]:
     view = reading_view(stored, 0)
     return {name: view.get(name) for name in _TOLD}
-
-
-def _view(connection: sa.Connection, stored: StoredReading) -> ReadingView:
-    replacements = modules.replacement_times(modules.of_device(connection, stored.device_id))
-    return reading_view(stored, modules.number_at(replacements, stored.placed_at))

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from app import times
-from app.services.inverters import captures
+from app.services.background.pruning import prune_waveforms
 from tests.support import RATE, ROOT, bridge, day, waveform
 
 POST = "/v1/devices/i/waveforms"
@@ -173,10 +173,10 @@ def test_upload_with_and_without_a_mapping(client):
 
 def test_pruning_is_off_by_default_and_keeps_diagnoses(api, client, context):
     path = f"{POST}/{api.post('devices/i/waveforms', waveform('T1'))['id']}"
-    captures.prune_captures(context)
+    prune_waveforms(context)
     assert client.get(path).status_code == 200
     context.settings.keep_waveforms_days = 1e-9
-    captures.prune_captures(context)
+    prune_waveforms(context)
     assert client.get(path).status_code == 404
     assert api.get("devices/i/diagnoses")["items"][0]["label"] == "T1"
     assert "pruned" in client.get("/devices/i").text

@@ -16,7 +16,7 @@ from app.services.state.derivation import Budget
 from app.settings import Settings
 from benchmarks.rig import scratch_database
 from tests.bundles import fixed_life
-from tests.support import Api, ago
+from tests.support import Api, ago, impulse
 
 NAMES, COUNTS, STEPS = "abc", 48, 40
 SHARED = len(NAMES)  # of every four surges each device alone has one, and any of them may have the fourth
@@ -25,6 +25,7 @@ SHARED = len(NAMES)  # of every four surges each device alone has one, and any o
 def reading(count):
     values = {"alpha": 12 if count % 17 == 5 else round(50 - 29 * (count / COUNTS) ** 1.5, 2)}
     values |= {"u_1ma_v": 620, "u_1ma_negative_v": 620 - count, "sparkover_v": 600 + count, "passed": count != 22}
+    values |= {"peak_current_ka": 5, "polarity": (-1) ** count, "charge_c": 0.1, "residual_voltage_v": 1200 + 4 * count}
     return {"surge_count": count, "measured_at": ago(5 * (COUNTS - count)), **values}
 
 
@@ -90,11 +91,12 @@ class Depot:
             self.take(Step("POST", "measurements", {"items": items}, headers=prefer))
 
     def surge(self, name):
-        """A surge after all the tests, at a count that this device alone has."""
+        """A surge after all the tests, at a count that this device alone has. It may come with its record."""
         body = {
             "surge_count": COUNTS + NAMES.index(name),
             "measured_at": ago(3 - NAMES.index(name)),
             "peak_current_ka": 60,
+            "impulse": self.random.choice([None, impulse(60, samples=200)]),
         }
         if not self.api.get(f"devices/{name}")["retired_at"]:
             self.take(Step("POST", f"devices/{name}/measurements", body))
@@ -179,7 +181,7 @@ def void_paths(api):
         each["surge_count"]: f"/v1/devices/{device['id']}/measurements/{each['id']}/void"
         for device in devices(api)
         for each in api.history(device["id"], module="all")
-        if each["surge_count"] % 4 != SHARED
+        if each["surge_count"] % 4 != SHARED and "completed" not in str(each["voided"])
     }
 
 
@@ -194,7 +196,14 @@ def state(api, context):
         found |= {(name, key): value for key, value in (device | forecast | {"as_of": None}).items()}
         history = api.history(name, module="all")
         found[name, "readings"] = sorted(
-            (each["surge_count"], each["module"], bool(each["voided"])) for each in history
+            (
+                each["surge_count"],
+                each["module"],
+                bool(each["voided"]),
+                each["residual_voltage_v"] or 0,
+                each["impulse_record"] or "",
+            )
+            for each in history
         )
     return found
 

@@ -12,8 +12,9 @@ import pytest
 from app.findings import finding
 from app.inference.bundle import Bundle, shipped_bundle
 from app.inverter.verdict import Diagnosis
+from app.services.background.pruning import prune_waveforms
 from app.services.bundles import catalogue
-from app.services.inverters import captures, rediagnosing, submissions
+from app.services.inverters import rediagnosing, submissions
 from tests.support import command, day, waveform
 
 ALL = ("u_ab", "u_bc", "u_ca", "i_a", "i_b", "i_c")
@@ -93,7 +94,7 @@ def test_an_undo_brings_back_the_diagnosis_its_label_and_the_alert_even_without_
     done = api.upload("device_id,topology\ni,other\n").json()
     assert (shown(api.get("devices/i")), api.alerts()) == (("other", "unknown", []), [])
     context.settings.keep_waveforms_days = 1e-9
-    captures.prune_captures(context)
+    prune_waveforms(context)
     set_topology(api, "npc")
     assert (listed(api)[0]["label"], listed(api)[0]["findings"][0]["code"]) == (None, "samples_pruned")
     assert not any(each["confirmed"] for each in listed(api))
