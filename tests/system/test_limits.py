@@ -27,7 +27,7 @@ def test_token_and_size_are_checked_before_the_body_is_read(start, token):
         path = "/v1/devices/a/measurements"
         assert "401" in first_line(server, "wrong", path, "Content-Length: 100")
         assert "413" in first_line(server, token, path, f"Content-Length: {10**10}")
-        assert "413" in first_line(server, token, path, "Transfer-Encoding: chunked", b"50000\r\n" + b" " * 0x50000)
+        assert "413" in first_line(server, token, path, "Transfer-Encoding: chunked", b"800001\r\n" + b" " * 0x800001)
         assert "413" in first_line(server, "", "/sign-in", f"Content-Length: {MIB}")
         assert "400" in first_line(server, "", "http://[", "X: y") and "AttributeError" not in server.log.read_text()
         assert server.client(token).request("GET", "/healthz", content=b" " * 200_000).status_code == 413
