@@ -25,12 +25,16 @@ def read_file(path: Path) -> bytes:
 
 
 def open_recording(path: Path, sample_rate_hz: float | None = None) -> Recording:
-    """Either half of a COMTRADE pair finds the other beside it."""
+    return read_recording(record_files(path), sample_rate_hz)
+
+
+def record_files(path: Path) -> dict[str, bytes]:
+    """Read a file's bytes, under its name. Either half of a COMTRADE pair finds the other beside it."""
     files = {path.name: read_file(path)}
     if path.suffix.lower() in _PAIR:
         wanted = {path.stem.lower() + suffix for suffix in _PAIR} - {path.name.lower()}
         files |= {other.name: read_file(other) for other in path.parent.iterdir() if other.name.lower() in wanted}
-    return read_recording(files, sample_rate_hz)
+    return files
 
 
 def read_recording(files: dict[str, bytes], sample_rate_hz: float | None = None) -> Recording:
@@ -39,6 +43,16 @@ def read_recording(files: dict[str, bytes], sample_rate_hz: float | None = None)
 
 
 def _read(files: dict[str, bytes], sample_rate_hz: float | None) -> Recording:
+    if recording := comtrade_among(files):
+        return require_agreement(recording, sample_rate_hz)
+    ((name, data),) = files.items()
+    if PurePath(name).suffix.lower() == ".json":
+        return require_agreement(read_json(data), sample_rate_hz)
+    return read_scope_csv(data, sample_rate_hz)
+
+
+def comtrade_among(files: dict[str, bytes]) -> Recording | None:
+    """Read the COMTRADE record that the files are. Return None for a single file of another format."""
     by_suffix = {PurePath(name).suffix.lower(): data for name, data in files.items()}
     if ".cfg" in by_suffix:
         if ".dat" not in by_suffix:
@@ -46,16 +60,14 @@ def _read(files: dict[str, bytes], sample_rate_hz: float | None) -> Recording:
             raise Invalid(f"{name.name} holds no samples: its data file {name.stem}.dat is missing", "file")
         if len({PurePath(name).stem.lower() for name in files}) > 1:
             raise Invalid(f"{' and '.join(files)} are not one record: a cfg and its dat have the same name", "file")
-        return require_agreement(read_comtrade(by_suffix[".cfg"], by_suffix[".dat"]), sample_rate_hz)
+        return read_comtrade(by_suffix[".cfg"], by_suffix[".dat"])
     if len(files) != 1:
         raise Invalid("give one CSV file, one cff, or one cfg with its dat", "file")
     ((suffix, data),) = by_suffix.items()
-    if suffix == ".json":
-        return require_agreement(read_json(data), sample_rate_hz)
     if suffix == ".cff" or is_cff(data):
-        return require_agreement(read_cff(data), sample_rate_hz)
+        return read_cff(data)
     if suffix == ".dat" and re.match(
         rb"[\x00\x01]\x00\x00\x00|\s*0*[01]\s*,\s*\d*\s*,", data
     ):  # sample number, time stamp
         raise Invalid("this is COMTRADE data, and its cfg file is missing", "file")
-    return read_scope_csv(data, sample_rate_hz)
+    return None

@@ -7,7 +7,7 @@ from app.formats.recordings.recording import Recording
 from app.inverter.capture import Quantity
 
 QUANTITIES: tuple[Quantity, ...] = ("voltages", "currents")
-_UNITS: dict[Quantity, str] = {"currents": r"[kmuµμ]?(a|amps?|amperes?)", "voltages": r"[kmuµμ]?(v|volts?)"}
+_UNITS: dict[Quantity, str] = {"currents": r"[kmunpµμ]?(a|amps?|amperes?)", "voltages": r"[kmuµμ]?(v|volts?)"}
 _WORDS: dict[Quantity, str] = {
     "currents": r"\b(curr?|amp(ere)?s?|ток)\b|current|strom|courant|corri?ente|[电電]流",
     "voltages": r"volt|spannung|tensi[oó]n|tens[aã]o|напряж|[电電][压壓圧]",

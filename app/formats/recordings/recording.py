@@ -44,9 +44,9 @@ class Recording:
         return replace(self, notes=(*self.notes, *notes))
 
 
-def require_size(samples: int, channels: int) -> None:
-    if samples > MAX_SAMPLES or samples * channels > MAX_VALUES:
-        raise TooLarge(f"the limit is {MAX_SAMPLES:,} samples a channel, and {MAX_VALUES:,} values in all", "file")
+def require_size(samples: int, channels: int, most_samples: int = MAX_SAMPLES) -> None:
+    if samples > most_samples or samples * channels > MAX_VALUES:
+        raise TooLarge(f"the limit is {most_samples:,} samples a channel, and {MAX_VALUES:,} values in all", "file")
 
 
 def prefix_scale(unit: str, bases: str) -> float:

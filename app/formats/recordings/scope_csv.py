@@ -1,7 +1,9 @@
 """Oscilloscope and simulator CSV: make sense of the block of numbers from the rows above it."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import ValidationError
@@ -10,9 +12,10 @@ from app.arrays import Array
 from app.errors import Invalid
 from app.findings import finding
 from app.formats.recordings.channel_names import obvious_channel, split_unit
+from app.formats.recordings.quantities import quantity_of
 from app.formats.recordings.recording import Recording, named, prefix_scale
 from app.formats.recordings.sampling import from_times, require_agreement, same_rate
-from app.formats.recordings.scope_layout import Block, find_block, is_clock, number
+from app.formats.recordings.scope_layout import Block, find_block, is_clock, number, unit_of_value
 from app.formats.recordings.scope_time import elapsed, epoch_unit, start_time
 from app.formats.text import decode
 from app.schemas.waveforms import CaptureDetails
@@ -20,7 +23,7 @@ from app.schemas.waveforms import CaptureDetails
 _SECONDS = re.compile(r"(milli|micro|nano|[munpµμ])?(s|se[ck]s?|seconds?|sekunden?|秒)", re.IGNORECASE)
 _TIME_WITH_UNIT = re.compile(rf"[-+.,\de]*\d ?{_SECONDS.pattern}", re.IGNORECASE)
 _LONG_UNIT = re.compile(r"min(utes?)?|h|hours?", re.IGNORECASE)
-_UNIT = re.compile(r"[(\[]?([kmuµμ]?(v|volts?|a|amps?|amperes?)|sequence|index)[)\]]?", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[]?([kmunpµμ]?(v|volts?|a|amps?|amperes?)|sequence|index)[)\]]?", re.IGNORECASE)
 _TIME_NAME = re.compile(
     r"(rel\w*|elapsed)?[ _.]*(t|time|time.?stamp|epoch|unix.?time|x|x.axis|zeit|temps|tiempo|时间)", re.IGNORECASE
 )
@@ -32,31 +35,49 @@ _RATE_KEY = r"sampl\w*.?(rate|frequency)|fs"
 _TIME_UNIT_KEY = r"(h|horizontal|x|time).?units?"
 
 
+class Timing(NamedTuple):
+    column: int | None  # of the times
+    unit: str | None  # if the file names it
+    columns: set[int]  # all that hold times or sample numbers
+
+
 def read_scope_csv(data: bytes, sample_rate_hz: float | None = None) -> Recording:
     block = find_block(decode(data))
-    names, units = _headings(block)
-    counting = [k for k in range(min(2, len(names))) if _is_index(names[k], units[k], block.values[k])]
-    timing = _time_column(block, names, units, counting)
-    kept = [k for k in range(len(names)) if k not in counting and k != timing and not _is_clock_column(block, k)]
+    names, units = headings(block)
+    timing = find_timing(block, names, units)
+    kept = [k for k in range(len(names)) if k not in timing.columns]
     channels = named([names[k] for k in kept], [block.values[k] * prefix_scale(units[k], "VA") for k in kept])
-    if timing is not None:
-        unit = units[timing] or _unit_in_name(names[timing]) or _setting(block, _TIME_UNIT_KEY)
-        recording = _by_time_column(block, timing, unit, channels, sample_rate_hz)
-    elif rate := _stated_rate(block) or sample_rate_hz:
-        recording = require_agreement(Recording(rate, channels), sample_rate_hz)
-    elif cell := next(filter(_TIME_WITH_UNIT.fullmatch, map(str.strip, block.first_row)), None):
+    recording = with_rate(block, timing, channels, sample_rate_hz)
+    odd_cells = {name: block.odd_cells[k] for name, k in zip(channels, kept, strict=True) if k in block.odd_cells}
+    stated_units = {name: units[k] for name, k in zip(channels, kept, strict=True)}
+    return _with_own_settings(replace(recording, odd_cells=odd_cells, units=stated_units), block)
+
+
+def find_timing(block: Block, names: list[str], units: list[str], signals: Collection[int] = ()) -> Timing:
+    """Find the columns that count or time the samples. Those known to be `signals` are neither."""
+    first_two = (k for k in range(min(2, len(names))) if k not in signals)
+    counting = [k for k in first_two if _is_index(names[k], units[k], block.values[k])]
+    column = _time_column(block, names, units, counting, signals)
+    others = {*counting, *(k for k in range(len(names)) if _is_clock_column(block, k))}
+    if column is None:
+        return Timing(None, None, others)
+    unit = units[column] or _unit_in_name(names[column]) or _setting(block, _TIME_UNIT_KEY)
+    return Timing(column, unit, {*others, column})
+
+
+def with_rate(block: Block, timing: Timing, channels: dict[str, Array], sample_rate_hz: float | None) -> Recording:
+    """Make a recording of the channels, by the time column, else a setting above the samples, else the given rate."""
+    if timing.column is not None:
+        return _by_time_column(block, timing.column, timing.unit, channels, sample_rate_hz)
+    if rate := _stated_rate(block) or sample_rate_hz:
+        return require_agreement(Recording(rate, channels), sample_rate_hz)
+    if cell := next(filter(_TIME_WITH_UNIT.fullmatch, map(str.strip, block.first_row)), None):
         raise Invalid(
             f"times such as {cell[:40]!r} have their unit in each cell: keep it in the heading alone, "
             "or give the sample rate",
             "sample_rate_hz",
         )
-    else:
-        raise Invalid(
-            "the file has no time column and no clear sample interval: give the sample rate", "sample_rate_hz"
-        )
-    odd_cells = {name: block.odd_cells[k] for name, k in zip(channels, kept, strict=True) if k in block.odd_cells}
-    stated_units = {name: units[k] for name, k in zip(channels, kept, strict=True)}
-    return _with_own_settings(replace(recording, odd_cells=odd_cells, units=stated_units), block)
+    raise Invalid("the file has no time column and no clear sample interval: give the sample rate", "sample_rate_hz")
 
 
 def _with_own_settings(recording: Recording, block: Block) -> Recording:
@@ -111,7 +132,7 @@ def _is_time_unit(cell: str) -> bool:
     return any(pattern.fullmatch(cell.strip("()[]")) for pattern in (_SECONDS, _LONG_UNIT))
 
 
-def _headings(block: Block) -> tuple[list[str], list[str]]:
+def headings(block: Block) -> tuple[list[str], list[str]]:
     """Each column's name and unit, from the nearest rows above that look like names and like units."""
     count = len(block.columns)
     names, units = [""] * count, [""] * count
@@ -120,6 +141,8 @@ def _headings(block: Block) -> tuple[list[str], list[str]]:
         cells = [row[place].lstrip("#%").strip() if place < len(row) else "" for place in block.columns]
         rest = cells[1:] or cells
         only_units = all(_is_unit(cell) or not cell for cell in rest) and (any(rest) or _is_time_unit(cells[0]))
+        # In `I (mA),V` the V is a name.
+        only_units &= _is_unit(cells[0]) or not quantity_of(cells[0], "", [])
         if only_units or (_is_time_unit(cells[0]) and any(map(_is_unit, rest))):
             if not any(units) and not all(_SECONDS.fullmatch(cell) for cell in rest):
                 units = [cell.strip("()[]") if _is_unit(cell) else "" for cell in cells]
@@ -134,7 +157,10 @@ def _headings(block: Block) -> tuple[list[str], list[str]]:
             is_setting = re.fullmatch(r"(trace|channel|signal).?names?|source|label", cells[0], re.IGNORECASE)
             names = ["", *cells[1:]] if is_setting else cells
             break
-    return names, [_unit_after(name, names) or unit for name, unit in zip(names, units, strict=True)]
+    in_cells = [unit_of_value(block.first_row[place]) for place in block.columns]
+    return names, [
+        own or _unit_after(name, names) or unit for own, name, unit in zip(in_cells, names, units, strict=True)
+    ]
 
 
 def _unit_after(name: str, names: list[str]) -> str:
@@ -150,6 +176,11 @@ def _is_time(name: str, unit: str) -> bool:
     )
 
 
+def is_time_title(name: str, unit: str = "") -> bool:
+    """In `Time (us)` the end is a unit, and in `Motor Us` the voltage of phase S."""
+    return bool(_TIME_NAME.fullmatch(split_unit(name)[0])) or (_is_time(name, unit) and not obvious_channel(name))
+
+
 def _is_index(name: str, unit: str, column: Array) -> bool:
     is_time = _is_time_unit(unit) or (_is_time(name, unit) and name.lower() != "x")
     counts = len(column) > 1 and column[0] == round(column[0], 0) and bool((np.diff(column) == 1).all())
@@ -160,13 +191,16 @@ def _is_clock_column(block: Block, column: int) -> bool:
     return is_clock(block.first_row[block.columns[column]])
 
 
-def _time_column(block: Block, names: list[str], units: list[str], counting: list[int]) -> int | None:
+def _time_column(
+    block: Block, names: list[str], units: list[str], counting: list[int], signals: Collection[int]
+) -> int | None:
     others = [k for k in range(len(names)) if k not in counting]
     clocks = [k for k in others if _is_clock_column(block, k)]
-    titled = [k for k in others if _is_time(names[k], units[k]) and not obvious_channel(names[k])]
+    titled = [k for k in others if is_time_title(names[k], units[k]) and k not in signals]
     if found := [k for k in titled if k not in clocks] + clocks:  # a clock beside a time in seconds is the coarser
         return found[0]
-    if len(others) > 1 and not obvious_channel(names[others[0]]) and not _INDEX_NAME.fullmatch(names[others[0]]):
+    is_free = len(others) > 1 and others[0] not in signals
+    if is_free and not obvious_channel(names[others[0]]) and not _INDEX_NAME.fullmatch(names[others[0]]):
         steps = np.diff(elapsed(block.values[others[0]], ""))
         if (steps >= 0).all() and (steps > 0).mean() > 0.5:
             return others[0]

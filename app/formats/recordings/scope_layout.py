@@ -7,17 +7,22 @@ import unicodedata
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
 from app.arrays import Array
 from app.errors import Invalid, TooLarge
-from app.formats.recordings.recording import require_size
+from app.formats.recordings.recording import prefix_scale, require_size
+from app.inverter.capture import MAX_SAMPLES
 
 _DELIMITERS = (";", "\t", ",", "|", " ")
 _MOST_PREAMBLE_ROWS, _LONGEST_LINE = 500, 100_000
 _MISSING = {"", "nan", "n/a", "na", "#n/a", "null", "-", "--"}
 _OVERLOAD = 9e37  # instruments write 9.9e37 for a sample beyond their range
+_UNIT = r"([kmunpμ]?(?:v|volts?|a|amps?))(?: ?dc)?"
+_WITH_UNIT = re.compile(rf"([-+]?[.\d]+(?:e[-+]?\d+)?) ?{_UNIT}", re.IGNORECASE)
+_BEGINS_WITH_NUMBER = re.compile(r"\W*\d")
 _DATE = r"\d{1,4}(?P<mark>[-/.])(?:\d\d?|[A-Za-z]{3})(?P=mark)\d{1,4}"
 _CLOCK = re.compile(
     rf"(?:(?P<date>{_DATE})(?:T| +|_))?(?:(?P<h>\d\d?):)?(?P<m>\d\d?):(?P<s>\d\d(?:[.:]\d{{3,}}|\.\d+)?)"
@@ -36,7 +41,10 @@ class Block:
 
 
 def number(cell: str) -> float | None:
-    """A cell's value, with a decimal point or comma. A clock time counts in seconds from midnight."""
+    """A cell's value, with a decimal point or comma.
+
+    A clock time counts in seconds from midnight, and a value with a unit, such as 1.2 mA, in volts or amperes.
+    """
     try:
         return float(cell)
     except ValueError:
@@ -46,9 +54,17 @@ def number(cell: str) -> float | None:
         hour = hour % 12 + 12 * (clock["half"].lower() == "pm") if clock["half"] else hour
         return 3600 * hour + 60 * int(clock["m"]) + float(clock["s"].replace(":", "."))
     try:
+        if with_unit := _WITH_UNIT.fullmatch(cell):
+            return float(with_unit[1]) * prefix_scale(with_unit[2], "VA")
         return float(cell)
     except ValueError:
         return None
+
+
+def unit_of_value(cell: str) -> str:
+    """The unit of what `number` makes of a cell: V, A, or nothing if the cell names none."""
+    with_unit = _WITH_UNIT.fullmatch(_tidy(cell))
+    return "" if not with_unit else "V" if "v" in with_unit[2].lower() else "A"
 
 
 def _tidy(cell: str) -> str:
@@ -63,19 +79,54 @@ def is_date(cell: str) -> bool:
     return re.fullmatch(_DATE, cell.strip()) is not None
 
 
-def find_block(text: str) -> Block:
-    require_size(text.count("\n") - 2 * _MOST_PREAMBLE_ROWS, 1)
+def find_block(text: str, most_samples: int = MAX_SAMPLES) -> Block:
+    require_size(text.count("\n") - 2 * _MOST_PREAMBLE_ROWS, 1, most_samples)
     lines = text.split("\n")
     if max(map(len, lines)) > _LONGEST_LINE:
         raise TooLarge(f"the limit is {_LONGEST_LINE:,} characters a line: give each sample a line of its own", "file")
     filled = [line for line in lines[-_MOST_PREAMBLE_ROWS:] if line.strip()]
+    # A short table may have more lines of settings above it, and of statistics below, than it has rows.
+    first_lines = _longest_run(lines[: 2 * _MOST_PREAMBLE_ROWS])
+    is_short = len(lines) < _MOST_PREAMBLE_ROWS and len(first_lines) > 2
+    last_lines = first_lines[len(first_lines) // 2 :] if is_short else filled[len(filled) // 2 :]
     try:
-        delimiter, columns = _layout(filled[len(filled) // 2 :])
-        require_size(len(lines) - 2 * _MOST_PREAMBLE_ROWS, len(columns))
-        (sample,) = _rows([filled[len(filled) * 3 // 4]], delimiter)
-        return _read(_rows(lines, delimiter), columns, first_is_blank=not sample[0].strip())
+        delimiter, columns = _layout(last_lines)
+        columns = sorted({*columns, *_columns_that_end_early(list(_rows(first_lines[:3], delimiter)))})
+        require_size(len(lines) - 2 * _MOST_PREAMBLE_ROWS, len(columns), most_samples)
+        (sample,) = _rows([last_lines[len(last_lines) // 2]], delimiter)
+        rows = _with_units_joined(_rows(lines, delimiter), sample, columns)
+        block = _read(rows, columns, first_is_blank=not sample[0].strip())
     except csv.Error as error:
         raise Invalid(f"not a readable CSV file: {error}", "file") from error
+    require_size(block.values.shape[1], len(columns), most_samples)
+    return block
+
+
+def _longest_run(lines: list[str]) -> list[str]:
+    """Find the most lines in a row that begin with a number. Lines without a letter or digit are passed over."""
+    filled = (line for line in lines if re.search(r"\w", line))
+    runs = groupby(filled, lambda line: bool(_BEGINS_WITH_NUMBER.match(line)))
+    return max((list(run) for has_number, run in runs if has_number), key=len, default=[])
+
+
+def _columns_that_end_early(first_rows: list[list[str]]) -> list[int]:
+    """Find the columns that begin with three numbers. Of two curves side by side, one may be much shorter."""
+    columns = zip(*first_rows, strict=False) if len(first_rows) == 3 else ()
+    return [place for place, cells in enumerate(columns) if None not in map(number, cells)]
+
+
+def _with_units_joined(rows: Iterator[list[str]], sample: list[str], columns: list[int]) -> Iterator[list[str]]:
+    """Add to each number the unit that stands in the next cell, as in a Keithley's `1.2e-6,Amp DC`."""
+    places = [place for place in columns if unit_of_value(" ".join(sample[place : place + 2]))]
+    places = [place for place in places if not unit_of_value(sample[place])]
+
+    def joined(row: list[str]) -> list[str]:
+        for place in places:
+            if unit_of_value(both := " ".join(cell.strip() for cell in row[place : place + 2])):
+                row[place] = both
+        return row
+
+    return map(joined, rows) if places else rows
 
 
 def _rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
@@ -152,7 +203,6 @@ def _read(rows: Iterator[list[str]], columns: list[int], first_is_blank: bool) -
                 whole = len(values)
     if not values:
         raise Invalid(f"found no rows of numbers in the first {_MOST_PREAMBLE_ROWS} lines", "file")
-    require_size(len(values) // len(columns), len(columns))
     block.values = np.frombuffer(values)[:whole].reshape(-1, len(columns)).T
     block.values[np.abs(block.values) >= _OVERLOAD] = np.nan
     return block
