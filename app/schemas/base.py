@@ -1,7 +1,7 @@
 """Field types shared by everything that comes in."""
 
 from datetime import UTC, date, datetime, time
-from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, Generic, Literal, NotRequired, Self, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -139,6 +139,7 @@ class ListQuery(PageQuery, Period):
 class FieldError(TypedDict):
     field: str
     message: str
+    choices: NotRequired[list[str]]  # the values that would do, where a file leaves the field open
 
 
 def field_errors(errors: Any) -> list[FieldError]:

@@ -4,6 +4,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from app.errors import Invalid
+from app.findings import Finding, finding
 from app.schemas.base import describe_invalid
 from app.schemas.readings import Impulse, ReadingIn
 from app.times import to_micros
@@ -17,6 +18,18 @@ RECORDED_VALUES = ("peak_current_ka", *SURGE_VALUES)  # what an impulse record g
 def fit_of(impulse: Impulse) -> ImpulseFit:
     voltage = None if impulse.voltage_v is None else np.array(impulse.voltage_v)
     return fit_impulse(impulse.sample_rate_hz, np.array(impulse.current_a), voltage)
+
+
+def impulse_findings(fit: ImpulseFit) -> list[Finding]:
+    """List what a person should know of a record before relying on its values."""
+    noticed = (
+        (fit.impulse_clipped, finding("impulse_clipped", peak_ka=fit.peak_current_ka)),
+        (fit.strokes > 1, finding("several_strokes", strokes=fit.strokes)),
+        (fit.is_cut_short, finding("impulse_cut_short")),
+        (fit.is_voltage_clipped, finding("voltage_clipped")),
+        (fit.is_probe_inverted, finding("probe_inverted")),
+    )
+    return [each for applies, each in noticed if applies]
 
 
 def with_impulse_values(posted: ReadingIn) -> ReadingIn:

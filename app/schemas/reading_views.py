@@ -65,6 +65,10 @@ class Accepted(TypedDict):
     forecast: Forecast
 
 
+class AcceptedFile(Accepted):
+    notes: list[str]  # what was noticed in the file, or left out of it
+
+
 class ItemResult(TypedDict):
     status: int
     measurement: NotRequired[ReadingView]

@@ -30,9 +30,12 @@ def contradicts(new: Reading, old: Reading) -> bool:
     """Whether two readings of one identity cannot both be stored.
 
     They can if only one shows a trip, or if they complete each other, like a temperature and a peak sent apart.
+    A sweep and the values of the surge before it complete each other even if both state the temperature.
     """
     if bool(new.disconnected) != bool(old.disconnected):
         return False
+    if any(one.sweep_state and other.peak_current_ka is not None for one, other in ((new, old), (old, new))):
+        new = new._replace(temperature_c=None)
     is_same = new.measurements == old.measurements and new.disconnected == old.disconnected
     share_a_value = any(None not in pair for pair in zip(new.measurements, old.measurements, strict=True))
     return is_same or share_a_value or bool(new.sweep_state and old.sweep_state)

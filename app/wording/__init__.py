@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from app.findings import Finding
-from app.wording import diagnoses, gateways, inverters, varistors
+from app.wording import diagnoses, gateways, inverters, measurement_files, varistors
 
 SENTENCES: dict[str, str | Callable[..., str]] = {
     "text": "{text}",  # a sentence that was stored before findings had codes
@@ -12,6 +12,7 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "silent": lambda since: f"nothing heard since {since[:16] + 'Z' if since else 'it was added'}",
     **gateways.SENTENCES,
     **varistors.SENTENCES,
+    **measurement_files.SENTENCES,
     **diagnoses.SENTENCES,
     **inverters.SENTENCES,
 }

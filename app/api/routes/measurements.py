@@ -5,15 +5,17 @@ from typing import Annotated, Any, Literal
 
 import orjson
 from fastapi import Body, Path, Query, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, WrapValidator
 
 from app.api.admission import Call, needs
-from app.api.body_limits import BATCH, READING
+from app.api.body_limits import BATCH, READING, RECORDING
+from app.api.measurement_upload import Upload
 from app.api.problems import error_problem
 from app.api.routing import VaristorId, created_or_repeated, json_response, repeated, v1_router
 from app.errors import AppError, NotFound, TooLarge
 from app.schemas.base import Limit, ListQuery, Page, VoidIn
-from app.schemas.reading_views import Accepted, BatchResults, ImpulseView, ReadingView, VoidedReadings
+from app.schemas.reading_views import Accepted, AcceptedFile, BatchResults, ImpulseView, ReadingView, VoidedReadings
 from app.schemas.readings import MAX_BATCH, Batch, CorrectionIn, ReadingIn
 from app.services.fleet import devices
 from app.services.offload import CHANGES, offload_if_large
@@ -21,6 +23,7 @@ from app.services.varistors import impulse_records, readings, voiding
 from app.services.varistors.device_batch import IngestResult
 from app.services.varistors.intake import take_in
 from app.varistor.forecast import Forecast
+from app.wording import reasons
 
 router = v1_router("Varistors")
 ReadingId = Annotated[int, Path(ge=1, le=2**62, examples=[1])]
@@ -61,13 +64,34 @@ async def post_measurement(call: Call, device_id: VaristorId, reading: RawReadin
 
     With `Prefer: return=minimal` the answer is only `{"status": ...}`, and the forecast follows a moment later.
     """
+    return await _post(call, device_id, reading)
+
+
+@router.post(
+    "/devices/{device_id}/measurements/file",
+    status_code=201,
+    response_model=AcceptedFile,
+    responses=repeated(AcceptedFile),
+)
+@needs("post", RECORDING)
+async def post_measurement_file(call: Call, device_id: VaristorId, upload: Upload) -> Response:
+    """Store a V-I curve or an impulse record, as its instrument saved it. The same file twice is one reading.
+
+    If the file leaves a column or a unit open, the 422's `errors` name the fields to send, with their `choices`.
+    """
+    call.who.require_device(device_id)
+    measured = await run_in_threadpool(upload.read)
+    return await _post(call, device_id, upload.reading_fields | measured.fields, notes=reasons(measured.notes))
+
+
+async def _post(call: Call, device_id: str, reading: object, **more: object) -> Response:
     is_minimal = _is_minimal(call)
     (outcome,) = await take_in(call.app.state.queue, call.who, [reading], device_id, not is_minimal)
     if isinstance(outcome, AppError):
         raise outcome
     if is_minimal:
         return _as_preferred(created_or_repeated(outcome.is_new, {"status": 201 if outcome.is_new else 200}))
-    return created_or_repeated(outcome.is_new, _accepted(outcome))
+    return created_or_repeated(outcome.is_new, _accepted(outcome) | more)
 
 
 @router.post("/measurements", response_model=BatchResults)

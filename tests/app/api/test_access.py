@@ -12,6 +12,7 @@ from app.storage.tables import tokens as token_table
 ALLOWED = {
     "POST /v1/gateway-reports": {"terminal", "maintainer"},
     "POST /v1/devices/{device_id}/measurements": {"terminal", "maintainer"},
+    "POST /v1/devices/{device_id}/measurements/file": {"terminal", "maintainer"},
     "POST /v1/measurements": {"terminal", "maintainer"},
     "POST /v1/devices/{device_id}/waveforms": {"terminal", "maintainer"},
     "POST /v1/devices/{device_id}/waveforms/file": {"terminal", "maintainer"},

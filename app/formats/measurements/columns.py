@@ -1,0 +1,169 @@
+"""Which of a file's columns hold the voltage and the current, and in what unit. What stays open is asked."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from app.arrays import Array
+from app.errors import InvalidFields
+from app.formats.recordings.quantities import quantity_of, quantity_of_unit
+from app.formats.recordings.recording import prefix_scale
+from app.formats.recordings.scope_csv import is_time_title
+from app.inverter.capture import Quantity
+from app.schemas.base import FieldError, describe
+from app.schemas.measurement_files import NO_COLUMN, CurrentUnit, FileOptions, VoltageUnit
+
+_CHINESE_UNITS = str.maketrans({"千": "k", "毫": "m", "微": "u", "纳": "n", "安": "A", "伏": "V", "培": "", "特": ""})
+_UNIT = r"[kmunpμ]?(?:v|volts?|a|amps?|amperes?)"
+# As in `I (mA)`, `I[mA] pos`, `U/V`, `current_ua`, `Voltage in kV` and `电流mA`.
+_UNIT_IN_TITLE = re.compile(
+    rf"[(\[]\s*(?:in )?({_UNIT})(?: ?dc)?\s*[)\]]|(?:^|[/_,\s\u4e00-\u9fff])({_UNIT})(?: ?dc)?$", re.IGNORECASE
+)
+_SETTING = re.compile(r"set|sour|src|program|forc|limit|range|compl|dens|设定|设置|量程", re.IGNORECASE)
+_NEGATIVE = re.compile(r"neg|rev|minus|[负反]|^-|[-\u2212]\s*($|[(\[/_])|\(-\)", re.IGNORECASE)
+
+
+class Column(NamedTuple):
+    title: str
+    unit: str  # as the file writes it, or empty
+    values: Array  # without the unit's prefix
+    odd_cell: str | None = None  # where it first has text in place of a number
+
+    @property
+    def quantity(self) -> Quantity | None:
+        """What it measures. The title goes first, since a scope saves a monitor's current in volts."""
+        if is_time_title(self.title):
+            return None
+        untitled = _UNIT_IN_TITLE.sub("", self.title.partition(" #")[0])
+        return quantity_of(untitled, "", []) or quantity_of(self.title, "", []) or quantity_of_unit(self.unit)
+
+    @property
+    def peak(self) -> float:
+        return float(np.abs(self.values[np.isfinite(self.values)]).max(initial=0))
+
+    @property
+    def is_titled_negative(self) -> bool:
+        return bool(_NEGATIVE.search(self.title))
+
+    @property
+    def is_negative(self) -> bool:
+        return self.is_titled_negative or float(np.nansum(np.sign(self.values))) < 0
+
+
+class Pair(NamedTuple):
+    current: Column
+    voltage: Column | None
+
+
+def unit_in_title(title: str) -> str:
+    found = _UNIT_IN_TITLE.search(title.translate(_CHINESE_UNITS))
+    return found[1] or found[2] if found else ""
+
+
+def question(field: str, message: str, choices: Sequence[str] = ()) -> FieldError:
+    if not choices:
+        return {"field": field, "message": message}
+    return {"field": field, "message": f"{message}: give one of {', '.join(choices)}", "choices": list(choices)}
+
+
+def ask(*questions: FieldError) -> InvalidFields:
+    return InvalidFields(describe(list(questions)), list(questions))
+
+
+def find_pairs(columns: list[Column], options: FileOptions, is_counter: Callable[[Column], bool]) -> list[Pair]:
+    """Find the current and its voltage, or two such pairs if the polarities stand side by side.
+
+    `is_counter` tells a column that only counts or times the rows.
+    """
+    given = [_titled(columns, getattr(options, field), field) for field in ("current_column", "voltage_column")]
+    free = [column for column in columns if all(column is not each for each in given)]
+    if given[0] is given[1] is not None:
+        raise ask(question("voltage_column", "is the same column as the current"))
+    currents = [given[0]] if given[0] else _best_of(free, "currents")
+    voltages = [given[1]] if given[1] else [] if options.voltage_column == NO_COLUMN else _best_of(free, "voltages")
+    if len(currents) == len(voltages) == 2 and _are_two_polarities(voltages, currents):
+        return [Pair(*pair) for pair in zip(currents, voltages, strict=True)]
+    others = [each for each in free if not is_counter(each) and all(each is not other for other in currents)]
+    # Beside a monitor's channel in volts, another channel in volts may be anything, such as the trigger.
+    is_sure = len(voltages) == 1 and (
+        quantity_of(voltages[0].title, "", []) or any(quantity_of_unit(each.unit) == "currents" for each in currents)
+    )
+    is_voltage_known = given[1] or options.voltage_column == NO_COLUMN or is_sure or not (others or voltages)
+    titles, questions = [each.title for each in columns if not is_counter(each) or each.title.isdigit()], []
+    if len(currents) != 1:
+        questions.append(question("current_column", "cannot tell which column is the current", titles))
+    if not is_voltage_known and len(titles) > 1:
+        questions.append(question("voltage_column", "cannot tell which column is the voltage", [*titles, NO_COLUMN]))
+    if questions:
+        raise ask(*questions)
+    return [Pair(currents[0], voltages[0] if voltages else None)]
+
+
+def find_column(columns: list[Column], title: str) -> Column | None:
+    """By its whole title, else by the title without its unit, in any case."""
+    exact = [each for each in columns if each.title == title]
+    alike = [
+        each
+        for each in columns
+        if title.lower() in (each.title.lower(), _UNIT_IN_TITLE.sub("", each.title).strip().lower())
+    ]
+    return (exact or alike)[0] if len(exact or alike) == 1 else None
+
+
+def _titled(columns: list[Column], title: str | None, field: str) -> Column | None:
+    if not title or (title, field) == (NO_COLUMN, "voltage_column"):
+        return None
+    if column := find_column(columns, title):
+        return column
+    raise ask(question(field, f"the file has no column {title!r}", [each.title for each in columns]))
+
+
+def _best_of(columns: list[Column], quantity: Quantity) -> list[Column]:
+    """Find the columns of a quantity. What was measured goes before what was set, and a stated unit before none."""
+    found = [each for each in columns if each.quantity == quantity]
+    found = [each for each in found if not _SETTING.search(each.title)] or found
+    return [each for each in found if each.unit] or found
+
+
+def _are_two_polarities(voltages: list[Column], currents: list[Column]) -> bool:
+    first, second = (any(each.is_negative for each in pair) for pair in zip(voltages, currents, strict=True))
+    return first != second
+
+
+def in_volts_and_amperes(pair: Pair, options: FileOptions) -> Pair:
+    """Apply the units and scales that were given. A unit that neither they nor the file tell is asked for."""
+    questions: list[FieldError] = []
+    current = _converted(pair.current, "current", options.current_unit, options.current_scale, questions)
+    voltage = pair.voltage and _converted(
+        pair.voltage, "voltage", options.voltage_unit, options.voltage_scale, questions
+    )
+    if quantity_of_unit(current.unit) == "voltages" and not options.current_scale:
+        message = f"{current.title} is in volts: give the amperes for each volt of its shunt or current monitor"
+        questions.append(question("current_scale", message))
+    if voltage and quantity_of_unit(voltage.unit) == "currents":
+        questions.append(question("voltage_column", f"{voltage.title} is in {voltage.unit}, so it is no voltage"))
+    if questions:
+        raise ask(*questions)
+    return Pair(current, voltage)
+
+
+def _converted(column: Column, name: str, unit: str | None, scale: float | None, questions: list[FieldError]) -> Column:
+    if column.unit and unit and _meaning(unit) != _meaning(column.unit):
+        message = f"is {unit}, but the file has {column.title} in {column.unit}: leave it out, or give {name}_scale"
+        questions.append(question(f"{name}_unit", message))
+    # A factor says what one of the file's numbers is worth. A bare minus does not.
+    if not column.unit and not unit and abs(scale or 1) == 1:
+        choices = get_args(CurrentUnit if name == "current" else VoltageUnit)
+        questions.append(question(f"{name}_unit", f"the file does not show the unit of {_named(column)}", choices))
+    factor = (scale or 1) * (1 if column.unit else prefix_scale(unit or "", "VA"))
+    return column._replace(unit=column.unit or unit or "", values=column.values * factor)
+
+
+def _named(column: Column) -> str:
+    return f"column {column.title}" if column.title.isdigit() else column.title
+
+
+def _meaning(unit: str) -> tuple[Quantity | None, float]:
+    return quantity_of_unit(unit), prefix_scale(unit, "VA")

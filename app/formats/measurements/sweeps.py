@@ -1,0 +1,55 @@
+"""A V-I curve from a file's columns."""
+
+import numpy as np
+
+from app.arrays import Array
+from app.errors import Invalid
+from app.findings import Finding, finding
+from app.formats.measurements.columns import Pair, ask, question
+from app.schemas.readings import MAX_SWEEP_POINTS, Sweep
+
+_LEAST_POINTS = 3
+_NOISE_A = 1e-9
+
+
+def sweep_of(pairs: list[Pair]) -> tuple[Sweep, list[Finding]]:
+    """Join the pairs, which are in volts and amperes, into one curve. Return it with what was left out."""
+    points, notes = np.hstack([_points(pair) for pair in pairs]), []
+    is_whole = np.isfinite(points).all(axis=0)
+    if not is_whole.all():
+        odd_cells = (column.odd_cell for pair in pairs for column in pair if column and column.odd_cell)
+        first_at = next(odd_cells, f"point {is_whole.argmin() + 1}")
+        if 2 * is_whole.sum() < len(is_whole):
+            raise Invalid(
+                f"most points lack a number or are beyond the instrument's range, first at {first_at}", "file"
+            )
+        notes.append(finding("points_left_out", points=int((~is_whole).sum()), first_at=first_at))
+    points = points[:, is_whole]
+    if (count := points.shape[1]) < _LEAST_POINTS:
+        raise Invalid(f"a V-I curve needs {_LEAST_POINTS} points, and the file has {count}", "file")
+    if count > MAX_SWEEP_POINTS:
+        points = points[:, _spread_along(*points)]
+        notes.append(finding("sweep_thinned", points=count, kept=points.shape[1]))
+    # Rounding undoes the error of a unit's factor, so that 0.3 mA is the same point as a posted 0.0003 A.
+    voltage_v, current_a = ([float(f"{value:.12g}") for value in row] for row in points.tolist())
+    return Sweep(voltage_v=voltage_v, current_a=current_a), notes
+
+
+def _points(pair: Pair) -> Array:
+    """Return the voltages above the currents, without the empty rows below a curve that is shorter than its twin."""
+    if pair.voltage is None:
+        raise ask(question("voltage_column", "a V-I curve needs a column of voltages"))
+    points = np.array([pair.voltage.values, pair.current.values])
+    points = points[:, : np.flatnonzero(np.isfinite(points).any(axis=0)).max(initial=-1) + 1]
+    # Under a title such as `U- (V)`, testers leave out the sign.
+    is_unsigned = not (points[0] < 0).any()
+    return -np.abs(points) if is_unsigned and any(each and each.is_titled_negative for each in pair) else points
+
+
+def _spread_along(voltage: Array, current: Array) -> Array:
+    """Choose points from every decade of the current, however few of a linear sweep's lie where alpha is read."""
+    decades = np.copysign(np.log10(np.abs(current) / _NOISE_A + 1), voltage)
+    order = decades.argsort(kind="stable")
+    way = decades[order] + np.linspace(0, 1, len(order))  # so that it also advances where the current is constant
+    chosen: Array = np.unique(order[way.searchsorted(np.linspace(way[0], way[-1], MAX_SWEEP_POINTS))])
+    return chosen
