@@ -21,7 +21,7 @@ READING = {"surge_count": 5, "alpha": 50}
 
 
 @contextmanager
-def storm(server, token):
+def flood(server, token):
     """Eight terminals post until the server goes away. Yields what it acknowledged."""
     acknowledged, stop = set(), threading.Event()
 
@@ -58,7 +58,7 @@ def stored(server, token):
 
 
 def test_kill_9_loses_no_acknowledged_reading(start, token):
-    with start() as server, storm(server, token) as acknowledged:
+    with start() as server, flood(server, token) as acknowledged:
         server.kill()
     with start() as server:
         assert acknowledged <= stored(server, token)
@@ -80,7 +80,7 @@ def test_sigterm_finishes_what_is_in_flight(start, token):
 
 @pytest.mark.only("sqlite")
 def test_a_backup_under_load_restores(start, token, url, tmp_path):
-    with start() as server, storm(server, token) as acknowledged:
+    with start() as server, flood(server, token) as acknowledged:
         before = acknowledged.copy()
         assert command("backup", tmp_path / "copy.db", url=url).returncode == 0
     assert "overwrites nothing" in command("backup", tmp_path / "copy.db", url=url).stderr

@@ -66,7 +66,7 @@ def test_a_trip_is_mailed_by_a_running_server_and_the_address_is_never_shown(sta
     assert "hunter2" not in shown + refused.text + server.log.read_text()
 
 
-def test_a_storm_becomes_a_few_messages_by_site_and_severity(api, relay, turn):
+def test_a_flood_becomes_a_few_messages_by_site_and_severity(api, relay, turn):
     relay.start()
     api.post("subscriptions", {"url": relay.address("all")})
     api.post("subscriptions", {"url": relay.address("south"), "site": "south ", "min_severity": "failed"})
@@ -165,7 +165,7 @@ def test_a_chat_gets_what_fits_and_its_refusal_in_a_200_is_no_success(api, recei
 
 
 @pytest.mark.only("sqlite")
-def test_a_storm_with_chinese_places_fits_dingtalks_limit_as_it_is_encoded(api, receiver, turn, monkeypatch):
+def test_a_flood_with_chinese_places_fits_dingtalks_limit_as_it_is_encoded(api, receiver, turn, monkeypatch):
     from apprise.plugins.dingtalk import NotifyDingTalk
 
     monkeypatch.setattr(NotifyDingTalk, "notify_url", receiver.url + "/?access_token={token}")

@@ -1,4 +1,4 @@
-"""When a subscription gets a message: soon after the first news, and ever more seldom while a storm lasts."""
+"""When a subscription gets a message: soon after the first news, and ever more seldom while a flood of alerts lasts."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -24,7 +24,7 @@ from app.storage.subscriptions import Subscription
 from app.times import CLOCK_SLACK, DAY, SECOND, now, to_micros
 
 _FIRST_PAUSE, _GROWTH, _LONGEST_PAUSE = 20 * SECOND, 3, 600 * SECOND
-_CALM = 120 * SECOND  # after a pause has ended, by which a storm counts as over
+_CALM = 120 * SECOND  # after a pause has ended, by which a flood counts as over
 _LONGEST_RETRY_S, _GIVE_UP_AFTER = 600, 4 * DAY
 _SORTS = ("alert", "unknown", "reminder", "digest")
 _PER_MESSAGE = 20_000
@@ -127,8 +127,8 @@ def digest_for(context: Context, subscription: Subscription) -> Message:
 
 
 def _pacing(subscription: Subscription) -> dict[str, int]:
-    is_storm = subscription.pause and abs(now() - subscription.paused_until) < _CALM
-    pause = min(_GROWTH * subscription.pause, _LONGEST_PAUSE) if is_storm else _FIRST_PAUSE
+    is_flood = subscription.pause and abs(now() - subscription.paused_until) < _CALM
+    pause = min(_GROWTH * subscription.pause, _LONGEST_PAUSE) if is_flood else _FIRST_PAUSE
     return {"pause": pause, "paused_until": now() + pause}
 
 
