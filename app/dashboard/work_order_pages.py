@@ -102,5 +102,6 @@ def report_page(call: Call) -> Response:
         "report.html",
         report=offload_if_large(call.context, None, reporting.report, call.who, query),
         filters=filters,
+        exported=query.model_dump(mode="json", exclude_none=True),
         sites=sites,
     )

@@ -23,8 +23,22 @@ class Happening(TypedDict):
     reason: str | None
 
 
+class SurgeSizes(TypedDict):
+    """Of the surges whose size is known. A size is the peak of the 8/20 wave that would wear a module as much."""
+
+    surges: int
+    clipped: int  # whose sizes are lower bounds
+    median_ka: float | None
+    p90_ka: float | None
+    largest_ka: float | None
+
+
 class SiteFigures(TypedDict):
-    """`surges` adds up the modules' counters, so one stroke that reaches three modules is three."""
+    """`surges` adds up the modules' counters, so one stroke that reaches three modules is three.
+
+    Compare sites by `surges_per_module_year`, which is null if too little was observed. `module_years` is the time that
+    counters observed in the period.
+    """
 
     site: str | None
     devices: int
@@ -32,6 +46,9 @@ class SiteFigures(TypedDict):
     replacements: int
     repairs: int
     surges: int
+    module_years: float
+    surges_per_module_year: float | None
+    sizes: SurgeSizes
 
 
 class Waiting(TypedDict):

@@ -10,10 +10,12 @@ from app.schemas.alerts import AlertFilter, AlertSelection
 from app.schemas.base import DeviceId, Period
 from app.schemas.devices import DeviceFilter
 from app.schemas.events import EventFilter
+from app.schemas.reports import ReportQuery
 from app.services import events
 from app.services.alerts import operator_actions
-from app.services.fleet import worklist
+from app.services.fleet import reporting, worklist
 from app.services.inverters.exporting import export_labelled
+from app.services.offload import offload_if_large
 from app.services.varistors import exporting
 
 router = v1_router("Exports")
@@ -51,6 +53,14 @@ def export_history(call: Call, wanted: Annotated[HistoryFilter, Query()]) -> Res
 def export_captures(call: Call) -> Response:
     """The captures with a confirmed label. Unpacked, its captures.csv is for `surgewatch-train faults --captures`."""
     return download("captures.zip", "application/zip", export_labelled(call.context, call.who))
+
+
+@router.get("/exports/report.csv", response_class=Response, responses=CSV)
+@needs("read")
+def export_report(call: Call, query: Annotated[ReportQuery, Query()]) -> Response:
+    """The report's figures, with a row for each site."""
+    report = offload_if_large(call.context, None, reporting.report, call.who, query)
+    return csv_response("report", reporting.SITE_COLUMNS, [reporting.site_rows(report)])
 
 
 @router.get("/exports/alerts.csv", response_class=Response, responses=CSV)

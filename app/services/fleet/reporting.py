@@ -17,10 +17,19 @@ from app.services.context import Context
 from app.services.fleet.worklist import condition_for
 from app.services.outcomes.histories import histories
 from app.storage import alerts, devices, periods
-from app.times import SECOND, iso
+from app.times import SECOND, iso, now
 from app.varistor.outcomes import failure_found_at
+from app.varistor.surge_rates import SurgeTally, tally
 
 _HOUR = 3600 * SECOND
+_SIZE_COLUMNS = {
+    "surges_of_known_size": "surges",
+    "surges_clipped": "clipped",
+    "median_size_ka": "median_ka",
+    "p90_size_ka": "p90_ka",
+    "largest_size_ka": "largest_ka",
+}
+SITE_COLUMNS = [*(name for name in SiteFigures.__annotations__ if name != "sizes"), *_SIZE_COLUMNS]
 
 
 def report(context: Context, who: Principal, query: ReportQuery) -> Report:
@@ -38,10 +47,12 @@ def report(context: Context, who: Principal, query: ReportQuery) -> Report:
         if first <= time <= last and (place := places.get(key)):
             found[what].append(_happening(time, place, part_number, reason))
 
-    surges = {}
+    surges, total, moment = defaultdict[str | None, SurgeTally](SurgeTally), SurgeTally(), now()
     for history in histories(context, condition):
         key = history.device.id
-        surges[key] = sum(count for time, count in history.outcome.surges if first <= time <= last)
+        own = tally(history.outcome.surges, first, last, min(history.device.retired_at or moment, moment))
+        surges[history.device.site].add(own)
+        total.add(own)
         for each in history.records if key in troubled else ():
             if found_at := failure_found_at(each):
                 note("failures", found_at, key, each.groups.part_number)
@@ -51,11 +62,13 @@ def report(context: Context, who: Principal, query: ReportQuery) -> Report:
         note("repairs", time, key)
     for key, time in _first_faults(faults, repaired):
         note("failures", time, key)
-    counts = _by_site(places, found, surges)
+    counts = _by_site(places, found)
     return {
-        "total": _figures(None, sum(counts.values(), Counter())),
+        "total": _figures(None, sum(counts.values(), Counter()), total),
         "sites": [
-            _figures(site, counts[site]) for site in sorted(counts, key=lambda site: site or "") if +counts[site]
+            _figures(site, counts[site], surges[site])
+            for site in sorted(counts, key=lambda site: site or "")
+            if +counts[site] or surges[site].counted
         ],
         "failures": sorted(found["failures"], key=lambda each: each["at"]),
         "replacements": sorted(found["replacements"], key=lambda each: each["at"]),
@@ -87,28 +100,43 @@ def _first_faults(faults: Sequence[Any], repaired: Sequence[Any]) -> list[tuple[
     return [(key, time) for (key, _), time in firsts.items()]
 
 
-def _by_site(
-    places: Mapping[str, Any], found: Mapping[str, list[Happening]], surges: Mapping[str, int]
-) -> dict[str | None, Counter[str]]:
+def _by_site(places: Mapping[str, Any], found: Mapping[str, list[Happening]]) -> dict[str | None, Counter[str]]:
     counts = defaultdict[str | None, Counter[str]](Counter)
     for place in places.values():
         counts[place.site]["devices"] += place.retired_at is None
-        counts[place.site]["surges"] += surges.get(place.id, 0)
     for what, some in found.items():
         for each in some:
             counts[each["site"]][what] += 1
     return counts
 
 
-def _figures(site: str | None, counts: Counter[str]) -> SiteFigures:
+def _figures(site: str | None, counts: Counter[str], surges: SurgeTally) -> SiteFigures:
+    rate = surges.per_module_year
     return {
         "site": site,
         "devices": counts["devices"],
         "failures": counts["failures"],
         "replacements": counts["replacements"],
         "repairs": counts["repairs"],
-        "surges": counts["surges"],
+        "surges": surges.counted,
+        "module_years": round(surges.module_years, 3),
+        "surges_per_module_year": None if rate is None else round(rate, 2),
+        "sizes": {
+            "surges": len(surges.sizes_ka),
+            "clipped": surges.clipped,
+            "median_ka": surges.size_quantile(0.5),
+            "p90_ka": surges.size_quantile(0.9),
+            "largest_ka": surges.size_quantile(1),
+        },
     }
+
+
+def site_rows(found: Report) -> list[dict[str, Any]]:
+    """Flatten the sites' figures into SITE_COLUMNS."""
+    return [
+        {**line, **{column: dict(line["sizes"])[name] for column, name in _SIZE_COLUMNS.items()}}
+        for line in found["sites"]
+    ]
 
 
 def _waiting(context: Context, who: Principal, query: ReportQuery) -> list[Waiting]:

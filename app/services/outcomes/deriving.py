@@ -2,24 +2,24 @@
 
 import sys
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 
+import msgspec
 from msgspec import Struct
 
-from app.services.varistors.readings import in_surge_order
 from app.storage import modules
 from app.storage.modules import Module
 from app.storage.outcomes import Varistor
 from app.storage.readings import StoredReading
 from app.varistor.failures import is_decades_old
-from app.varistor.ordering import Rank, rank
+from app.varistor.hits import HitLog
+from app.varistor.ordering import Rank, order_readings, rank
 from app.varistor.outcomes import Groups, ModuleRecord, Observed, observe, observe_next, summaries_at
 from app.varistor.reading import NO_COUNT, Limits, Reading
-from app.varistor.summary import LONGEST_STEP, Summary, pack, summarise, unpack
+from app.varistor.summary import Summary, pack, replay, summarise, unpack
 
 
 class Snapshot(Struct, array_like=True, gc=False):
@@ -37,7 +37,7 @@ class DeviceOutcome(Struct, array_like=True, gc=False):
 
     observed: list[Observed] = []
     summaries: list[bytes] = []
-    surges: list[tuple[int, int]] = []  # the time of each reading that shows surges, and how many
+    surges: HitLog = msgspec.field(default_factory=HitLog)
     first_posted_at: int | None = None  # the earliest `known_at` of a reading that was not only imported
     last_snapshot_at: int = 0
 
@@ -91,8 +91,7 @@ class History:
             observed, summary, _ = self._replay(number, by_module[number], ())
             outcome.observed.append(observed)
             outcome.summaries.append(summary)
-        for reading, step in _counter_steps(valid, modules.replacement_times(self.modules)):
-            _note_surges(outcome, reading, step)
+        outcome.surges = self._hit_log(valid)
         return replace(self, outcome=outcome, snapshots={}, is_changed=True)
 
     def extended(self, added: Sequence[StoredReading]) -> "History | None":
@@ -100,7 +99,7 @@ class History:
         number, outcome = len(self.modules), self.outcome
         record, summary = self._record(number, (), outcome.observed[-1]), self.summary(number)
         for each in sorted(added, key=lambda each: _by_time(each.reading)):
-            reading, position = each.reading, summary.position
+            reading = each.reading
             is_late = reading.known_at <= outcome.last_snapshot_at or (
                 number > 1 and each.placed_at < self.modules[-1].done_at
             )
@@ -108,7 +107,7 @@ class History:
             is_first_count = reading.surge_count != NO_COUNT and not summary.counted
             if is_late or is_first_count or not observe_next(record, summary, reading):
                 return None
-            _note_surges(outcome, each, summary.position - position)
+            outcome.surges.add(number, summary, reading, each.imported)
         _note_posts(outcome, added)
         outcome.summaries[-1] = pack(summary)
         return replace(self, is_changed=True)
@@ -189,11 +188,24 @@ class History:
         valid = [each for each in stored if each.voided_at is None and each.id <= last_id]
         return valid if self.until is None else [each for each in valid if each.reading.known_at <= self.until]
 
-    def _by_module(self, valid: Sequence[StoredReading]) -> dict[int, list[Reading]]:
+    def _hit_log(self, valid: Sequence[StoredReading]) -> HitLog:
+        log = HitLog()
+        for number, stored in sorted(self._stored_by_module(valid).items()):
+            readings = [each.reading for each in stored]
+            states = zip(order_readings(readings).indices, replay(readings, number > 1), strict=True)
+            for index, (summary, reading) in states:
+                log.add(number, summary, reading, stored[index].imported)
+        return log
+
+    def _stored_by_module(self, valid: Sequence[StoredReading]) -> dict[int, list[StoredReading]]:
         times, found = modules.replacement_times(self.modules), defaultdict(list)
         for each in valid:
-            found[modules.number_at(times, each.placed_at)].append(each.reading)
+            found[modules.number_at(times, each.placed_at)].append(each)
         return found
+
+    def _by_module(self, valid: Sequence[StoredReading]) -> dict[int, list[Reading]]:
+        found = self._stored_by_module(valid).items()
+        return defaultdict(list, {number: [each.reading for each in stored] for number, stored in found})
 
     def _record(self, number: int, readings: Sequence[Reading], stored: Observed | None = None) -> ModuleRecord:
         device, row = self.device, self.modules[number - 1]
@@ -222,23 +234,6 @@ def _unpacked(data: bytes) -> Summary:
     summary = unpack(data)
     assert summary  # the stored row's checksum and policy have been checked
     return summary
-
-
-def _counter_steps(valid: Sequence[StoredReading], replacements: Sequence[int]) -> Iterator[tuple[StoredReading, int]]:
-    """Yield each reading with the counter's rise since the one before, through wraps, resets and new modules."""
-    counted = (each for each in in_surge_order(valid, replacements) if each.stored.reading.surge_count != NO_COUNT)
-    for before, after in pairwise(counted):
-        old, new = before.stored.reading.surge_count, after.stored.reading.surge_count
-        if after.module == before.module:
-            yield after.stored, after.position - before.position
-        else:
-            yield after.stored, new - old if new >= old else new
-
-
-def _note_surges(outcome: DeviceOutcome, stored: StoredReading, step: int) -> None:
-    """Count surges at the time of the reading that shows them. A leap is more likely a slip than surges."""
-    if 0 < step <= LONGEST_STEP and (stored.reading.time_trusted or not stored.imported):
-        outcome.surges.append((stored.placed_at, step))
 
 
 def _note_posts(outcome: DeviceOutcome, stored: Sequence[StoredReading]) -> None:

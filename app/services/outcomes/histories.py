@@ -25,7 +25,7 @@ from app.varistor.curves import YEAR
 from app.varistor.reading import Limits
 from app.varistor.summary import SUMMARY_VERSION
 
-OUTCOME_VERSION = 2  # raise it with any change to what is stored, or to the rules for a failure
+OUTCOME_VERSION = 3  # raise it with any change to what is stored, or to the rules for a failure
 _READINGS_AT_ONCE = 50_000
 _SAVED_AT_ONCE = 100  # devices in one transaction, for which posts may have to wait
 _Read = Callable[[sa.Connection, Sequence[str]], dict[str, list[StoredReading]]]

@@ -103,7 +103,7 @@ def test_the_report_counts_what_the_record_now_says(api, later):
     api.post(f"alerts/{api.alerts(device_id='tripped')[0]['id']}/acknowledge")
     api.post("devices/tripped/replacements", {"replaced_at": day(14), "reason": "failed", "part_number": "Q"})
     report = api.get("report", since=day(5)[:10], until=day(20)[:10])
-    assert [list(each.values()) for each in report["sites"]] == [
+    assert [list(each.values())[:6] for each in report["sites"]] == [
         ["North", 3, 0, 0, 0, 6 + 8 + 1],
         ["South", 3, 2, 1, 0, 1],
     ]
