@@ -37,12 +37,13 @@ from app.api.routes import (
     notify,
     operations,
     parts,
+    storms,
     tokens,
     waveforms,
     work,
 )
 from app.api.shortcut import Shortcut
-from app.dashboard import device_pages, link_pages, pages, part_pages, sign_in, work_order_pages
+from app.dashboard import device_pages, link_pages, pages, part_pages, sign_in, storm_pages, work_order_pages
 from app.dashboard.rendering import STATIC_FILES
 from app.dashboard.routing import refusal_page
 from app.logs import configure_logging
@@ -51,6 +52,8 @@ from app.services.background.runner import Runner
 from app.services.bundles.cache import ROLES
 from app.services.context import Context
 from app.services.fleet.planning import Plans
+from app.services.storms.index import StormIndex
+from app.services.storms.listing import RecentStorms
 from app.services.varistors.queue import IngestQueue
 from app.settings import Settings
 
@@ -87,6 +90,7 @@ def create_app(context: Context) -> FastAPI:
     context, most = replace(context, is_serving=True), context.settings.max_requests
     app.state.context, app.state.authenticator = context, Authenticator(context)
     app.state.plans = Plans(context)
+    app.state.storms, app.state.recent_storms = StormIndex(context), RecentStorms(context)
     app.state.gauges, app.state.refusal_page = Gauges(context), refusal_page
     app.state.bodies = BodyReader(context.settings.body_timeout_s, most)
     app.state.seats, app.state.sign_in_seats = Quota("requests", most, most), Quota("sign-ins", _SIGN_INS, _SIGN_INS)
@@ -100,6 +104,7 @@ def create_app(context: Context) -> FastAPI:
         alerts,
         notify,
         jobs,
+        storms,
         exports,
         imports,
         desk,
@@ -107,7 +112,17 @@ def create_app(context: Context) -> FastAPI:
         gateways,
         tokens,
     )
-    for module in (*routes, operations, pages, part_pages, work_order_pages, link_pages, device_pages, sign_in):
+    for module in (
+        *routes,
+        operations,
+        pages,
+        part_pages,
+        work_order_pages,
+        storm_pages,
+        link_pages,
+        device_pages,
+        sign_in,
+    ):
         app.include_router(module.router)
     app.mount("/static", STATIC_FILES)
     install_handlers(app)

@@ -33,6 +33,7 @@ from app.services.varistors.device_batch import Incoming
 from app.services.varistors.storing import ingest
 from app.settings import Settings
 from app.times import now
+from training.demo_storm import STORM_MODULES, storm_readings
 from training.field.fleet import PARTS, SITES, simulate_fleet
 from training.inverter.recorder import with_sensor_errors
 from training.inverter.simulator import ideal_drives, simulate
@@ -48,6 +49,7 @@ def build_demo(context: Context, modules: int = 400, seed: int = 7) -> None:
         file = read_fleet_file(data, TableOptions())
         importing.import_file(context, COMMAND_LINE, file, f"simulated-{name}.csv", track=progress)
     _add_sweep(context)
+    _add_storm(context, rng)
     learning.learn_now(context)
     refreshing.refresh_all(context, progress)
     for number, condition in enumerate(_INVERTERS):
@@ -74,6 +76,13 @@ def _add_sweep(context: Context) -> None:
         sweep = Sweep(voltage_v=voltage.tolist(), current_a=current.tolist())
         items.append(Incoming(device_id, ReadingIn(surge_count=count, measured_at=time, sweep=sweep)))
     ingest(context, items)
+
+
+def _add_storm(context: Context, rng: np.random.Generator) -> None:
+    for number, name in enumerate(STORM_MODULES):
+        place = {"cabinet": f"S{number % 2 + 1}", "slot": f"{number // 2 + 1:02}"}
+        device_id = _add_device(context, 1, name, kind="varistor", part_number=next(iter(PARTS)), **place)
+        ingest(context, [Incoming(device_id, each) for each in storm_readings(rng, name)])
 
 
 def _add_inverter(context: Context, rng: np.random.Generator, number: int, condition: str) -> None:

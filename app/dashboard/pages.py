@@ -8,6 +8,7 @@ from app.api.admission import Call, needs
 from app.dashboard import charts
 from app.dashboard.rendering import render
 from app.dashboard.routing import PAGE_SIZE, PageNumber, Paging, filters_of, page_router
+from app.folding import search_key
 from app.schemas.alerts import AlertFilter, AlertQuery
 from app.schemas.base import Cursor, ListQuery
 from app.schemas.devices import DeviceFilter
@@ -55,6 +56,11 @@ def fleet_page(
         setting_aside=count_with_entries_aside(context, who),
         failing=count_failing(context) if who.may("administer") else 0,
         uncovered=uncovered_sites(context) if who.may("administer") else [],
+        storms=[
+            each
+            for each in call.app.state.recent_storms.get(who)
+            if not wanted.site or search_key(each["site"] or "") == search_key(wanted.site)
+        ],
         stuck=stuck_jobs(context),
         filters=filters,
     )

@@ -1,4 +1,4 @@
-"""A job: modules to replace on one round."""
+"""A job: modules to replace or to inspect on one round."""
 
 from typing import Literal
 
@@ -9,6 +9,7 @@ from app.findings import Status
 from app.schemas.base import DeviceId, Strict, Text
 
 MOST_ITEMS = 1000
+Purpose = Literal["replace", "inspect"]
 
 
 class JobIn(Strict):
@@ -17,11 +18,13 @@ class JobIn(Strict):
     reference: Text = Field(description="That of an open job adds to it.")
     device_ids: list[DeviceId] = Field(min_length=1, max_length=MOST_ITEMS)
     note: Text | None = Field(None, description="Of a new job.")
+    purpose: Purpose = Field("replace", description="Of a new job.")
 
 
 class JobItem(TypedDict):
     """It is `done` once a replacement is recorded, here or anywhere; and `gone` if its device has left the fleet.
 
+    In a job to inspect, a test makes it `done` too, and then `replacement_id` and `done_by` are null.
     The part and the serial number are of the module that is in it now.
     """
 
@@ -46,6 +49,7 @@ class PartToBring(TypedDict):
 class JobSummary(TypedDict):
     id: str
     reference: str
+    purpose: Purpose
     note: str | None
     created_at: str
     created_by: str
@@ -55,7 +59,7 @@ class JobSummary(TypedDict):
 
 
 class JobView(JobSummary):
-    """Items are by site, cabinet and slot. The parts are for those still open."""
+    """Items are by site, cabinet and slot. The parts are for those still open; in a job to inspect, only if due."""
 
     parts: list[PartToBring]
     items: list[JobItem]

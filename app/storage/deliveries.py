@@ -53,6 +53,12 @@ def newest(
     return connection.execute(query.order_by(*map(sa.desc, order)).limit(limit)).all()
 
 
+def payloads_of_type(connection: sa.Connection, receiver_id: str, kind: str) -> Sequence[str]:
+    """Of those that are kept, whether sent or not."""
+    query = sa.select(deliveries.c.payload).filter_by(receiver_id=receiver_id)
+    return connection.scalars(query.where(deliveries.c.payload.startswith(f'{{"type":"{kind}"'))).all()
+
+
 def oldest_waiting(connection: sa.Connection) -> int | None:
     query = sa.select(sa.func.min(deliveries.c.created_at)).where(deliveries.c.next_attempt_at.is_not(None))
     oldest: int | None = connection.scalar(query)

@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from app.schemas.jobs import Purpose
 from app.storage.database import chunks, upsert
 from app.storage.devices import IN_FLEET, within
 from app.storage.modules import FIRST
@@ -19,6 +20,8 @@ class Job:
     created_by: str
     created_at: int
     note: str | None
+    purpose: Purpose
+    storm_id: str | None
 
 
 _ITEMS = job_items.join(devices, devices.c.id == job_items.c.device_id)
@@ -36,7 +39,15 @@ _REPLACEMENT_ID = (
     .correlate(job_items)
     .scalar_subquery()
 )
-_IS_OPEN = IN_FLEET & _REPLACEMENT_ID.is_(None)
+_INSPECTIONS = jobs.alias()
+_TESTED_AT = sa.case(
+    (
+        (devices.c.tested_at > job_items.c.after)
+        & job_items.c.job_id.in_(sa.select(_INSPECTIONS.c.id).where(_INSPECTIONS.c.purpose == "inspect")),
+        devices.c.tested_at,
+    )
+)
+_IS_OPEN = IN_FLEET & _REPLACEMENT_ID.is_(None) & _TESTED_AT.is_(None)
 
 
 def save(connection: sa.Connection, job: Job) -> None:
@@ -69,11 +80,18 @@ def newest(
     return [Job(*row) for row in connection.execute(query.order_by(jobs.c.id.desc()).limit(limit))]
 
 
+def for_storms(connection: sa.Connection, prefix: str | None) -> list[Job]:
+    """Those that were made for a storm, the newest first."""
+    query = sa.select(jobs).where(jobs.c.storm_id.is_not(None), _has_item(prefix))
+    return [Job(*row) for row in connection.execute(query.order_by(jobs.c.id.desc()))]
+
+
 def items(connection: sa.Connection, job_id: str, prefix: str | None) -> Sequence[Any]:
     names = ("id", "site", "cabinet", "slot", "part_number", "serial_number", "status")
     query = sa.select(
         _SHOWN_ID.label("shown_id"),
         _REPLACEMENT_ID.label("replacement_id"),
+        _TESTED_AT.label("tested_at"),
         IN_FLEET.label("is_in_fleet"),
         job_items.c.after,
         *(devices.c[name] for name in names),

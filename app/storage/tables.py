@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0017"  # of the latest migration
+REVISION = "0018"  # of the latest migration
 metadata = sa.MetaData(naming_convention={"ix": "ix_%(table_name)s_%(column_0_N_name)s", "pk": "pk_%(table_name)s"})
 _JSON = sa.JSON(none_as_null=True)
 
@@ -301,9 +301,12 @@ jobs = sa.Table(
     *(_required(name, sa.Text) for name in ("reference", "created_by")),
     _required("created_at", sa.BigInteger),
     sa.Column("note", sa.Text),
+    _required("purpose", sa.Text, server_default="replace"),
+    sa.Column("storm_id", sa.Text),  # that it was made for
 )
 
 # An item is done while its device has another module than this, put in later than `after`, wherever that was recorded.
+# In a job to inspect, so it is while the device has a test from later than `after`.
 job_items = sa.Table(
     "job_items",
     metadata,

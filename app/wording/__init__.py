@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from app.findings import Finding
-from app.wording import diagnoses, gateways, inverters, measurement_files, varistors
+from app.wording import diagnoses, gateways, inverters, measurement_files, storms, varistors
 
 SENTENCES: dict[str, str | Callable[..., str]] = {
     "text": "{text}",  # a sentence that was stored before findings had codes
@@ -13,6 +13,7 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     **gateways.SENTENCES,
     **varistors.SENTENCES,
     **measurement_files.SENTENCES,
+    **storms.SENTENCES,
     **diagnoses.SENTENCES,
     **inverters.SENTENCES,
 }

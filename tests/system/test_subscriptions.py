@@ -4,13 +4,15 @@ import json
 import re
 import ssl
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from app.services.notify import apprise_process, notifications, sender
 from app.services.notify.dispatch import Dispatcher
 from app.services.notify.route import Route
-from tests.support import Api, eventually
+from app.services.notify.storm_summaries import StormPlanner
+from tests.support import Api, ago, eventually
 
 TRIP = {"surge_count": 0, "disconnected": True}
 
@@ -269,3 +271,45 @@ def test_admins_see_the_devices_that_no_subscription_covers(api, relay):
 )  # fmt: skip
 def test_addresses_that_are_refused(url):
     assert apprise_process.answer({"url": url})["problem"]
+
+
+def strike(api, name, days_ago, site="North", peak=35, count=1):
+    api.device(name, site=site, cabinet="C2", nominal_discharge_ka=20)
+    api.feed(name, [{"surge_count": count, "measured_at": ago(days_ago), "peak_current_ka": peak}])
+
+
+def test_a_storm_that_needs_checks_is_told_once_after_it_has_calmed(api, context, relay, turn):
+    def rounds(seconds):
+        turn(seconds)
+        with ThreadPoolExecutor(3) as workers:  # each is new, as after a restart
+            list(workers.map(lambda _: StormPlanner(context)(), range(3)))
+        turn(6)
+
+    relay.start()
+    for name, fields in {"all": {}, "south": {"site": "South"}, "grave": {"min_severity": "replace"}}.items():
+        api.post("subscriptions", {"url": relay.address(name), "digest": False, **fields})
+    strike(api, "n.worst", 0, peak=38)
+    strike(api, "n.other", 0)
+    strike(api, "s.mild", 0.5, "South", peak=3)
+    strike(api, "s.history", 30, "South")
+    rounds(60)
+    assert relay.mails == []
+    rounds(3600)
+    (mail,) = relay.mails
+    assert (mail["To"], mail["Subject"]) == ("all@example.org", "Surgewatch: 2 to check after a storm at North")
+    assert re.findall(r"CHECK: North, cabinet C2, (.*)", text_of(mail)) == ["n.worst", "n.other"]
+    strike(api, "n.late", 0.1)
+    rounds(3600)
+    link = re.search(r"/storms/\w+", text_of(mail))[0]
+    assert len(relay.mails) == 1 and "n.late" in api.http.get(link).text
+
+
+@pytest.mark.only("sqlite")
+def test_a_running_server_tells_of_a_storm(start, token, relay):
+    relay.start()
+    with start(background_interval_s=0.1) as server:
+        api = Api(server.client(token))
+        api.post("subscriptions", {"url": relay.address("desk")})
+        strike(api, "a", 0.5)
+        strike(api, "b", 0.5, "South")
+        eventually(lambda: "".join(map(text_of, relay.mails)).count("CHECK:") == 2)

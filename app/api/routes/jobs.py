@@ -22,7 +22,7 @@ class JobQuery(ListQuery):
 @router.post("/jobs", status_code=201, response_model=JobView, responses=repeated(JobView))
 @needs("maintain", LIST)
 def add_to_job(call: Call, given: JobIn) -> Response:
-    """Makes a job of modules to replace, or adds them to the open one with this reference."""
+    """Makes a job of modules to replace or inspect, or adds them to the open one with this reference."""
     return created_or_repeated(*work_orders.add_to_job(call.context, call.who, given))
 
 

@@ -15,6 +15,7 @@ from app.services.inverters import rediagnosing
 from app.services.notify.dispatch import Dispatcher
 from app.services.notify.notifications import plan_messages
 from app.services.notify.outbox import prune_deliveries
+from app.services.notify.storm_summaries import StormPlanner
 from app.services.outcomes.histories import update_outcomes
 from app.services.outcomes.learning import learn_if_due
 from app.services.state.updating import catch_up
@@ -57,6 +58,7 @@ def tasks(context: Context) -> dict[str, Task]:
         "learning": partial(learn_if_due, context),
         "deliveries": Dispatcher(context),
         "reminders": _sparingly(partial(plan_messages, context)),
+        "storms": _sparingly(StormPlanner(context)),
         "old deliveries": _sparingly(partial(prune_deliveries, context), least_s=3600),
         "settings": _once(partial(refreshing.record_fleet_limits, context)),
         "abandoned imports": partial(clean_up_abandoned, context),

@@ -1,7 +1,7 @@
-"""Jobs: modules chosen for one round, and ticked off as they are replaced."""
+"""Jobs: modules chosen for one round, and ticked off as they are replaced or tested."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -23,7 +23,7 @@ from app.storage import devices, jobs, leases, modules
 from app.storage.devices import Device
 from app.storage.jobs import Job
 from app.storage.modules import Module
-from app.times import DAY, iso, now, to_micros
+from app.times import DAY, iso, iso_or_none, now, to_micros
 from app.varistor.summary import unpack
 
 # Work that is recorded late may be dated this long before the job. Anything older is history, and ticks nothing.
@@ -36,26 +36,37 @@ def add_to_job(context: Context, who: Principal, given: JobIn) -> tuple[bool, Jo
         raise Invalid("must not be empty", "reference")
     for key in given.device_ids:
         who.require_device(key)
-    with context.database.write() as connection, Journal(connection, who) as journal:
-        leases.acquire(connection, "adding to a job", "", now(), now())  # one at a time, or a reference gets two jobs
-        locked = devices.lock(connection, given.device_ids)
-        fitted = modules.of_devices(connection, list(locked))
+    with context.database.write() as connection:
+        take_turn(connection)
         same = [each for each in jobs.newest(connection, who.prefix, True) if fold(each.reference) == fold(reference)]
-        job = same[0] if same else Job(new_id(), reference, who.name, now(), tidy(given.note))
+        job = same[0] if same else Job(new_id(), reference, who.name, now(), tidy(given.note), given.purpose, None)
+        return not same, add_modules(connection, who, job, dict.fromkeys(given.device_ids, 0))
+
+
+def take_turn(connection: sa.Connection) -> None:
+    """Wait for other transactions that add to jobs, or one reference or storm could get two jobs."""
+    leases.acquire(connection, "adding to a job", "", now(), now())
+
+
+def add_modules(connection: sa.Connection, who: Principal, job: Job, not_before: Mapping[str, int]) -> JobView:
+    """Save a job with these devices, each with a time until which no work counts. The caller has taken its turn."""
+    with Journal(connection, who) as journal:
+        locked = devices.lock(connection, not_before)
+        fitted = modules.of_devices(connection, list(locked))
         taken, after = jobs.open_jobs_of(connection, list(locked)), {}
-        for key in given.device_ids:
+        for key, time in not_before.items():
             device = require_kind(locked.get(key), key, "varistor")
             _require_in_fleet(device)
             if taken.get(key, job).id != job.id:
                 raise Conflict(f"{key} is in the job {taken[key].reference} already")
-            if key not in taken and key not in after:
-                after[key] = fitted[key][-1].id, _counts_after(device)
+            if key not in taken:
+                after[key] = fitted[key][-1].id, max(time, _counts_after(device, job))
                 journal.add("job.module_added", key, after={"reference": job.reference})
         if len({*after, *(each.id for each in jobs.items(connection, job.id, None))}) > MOST_ITEMS:
             raise Conflict(f"a job holds {MOST_ITEMS:,} modules at most")
         jobs.save(connection, job)
         jobs.add_items(connection, job.id, after)
-        return not same, _view(connection, who, job)
+    return _view(connection, who, job)
 
 
 def _require_in_fleet(device: Device) -> None:
@@ -63,10 +74,11 @@ def _require_in_fleet(device: Device) -> None:
         raise Conflict(f"{device.id} is {'retired' if device.retired_at else 'a bench specimen'}")
 
 
-def _counts_after(device: Device) -> int:
-    """A replacement from before the reading that makes a module due has not mended it."""
+def _counts_after(device: Device, job: Job) -> int:
+    """A replacement from before the reading that makes a module due has not mended it. A past test is no check."""
     summary = unpack(device.summary) if device.status in ("failed", "replace") else None
-    return max(device.module_since or 0, now() - _BACKDATED, summary.newest_at if summary else 0)
+    tested_at = device.tested_at if job.purpose == "inspect" else None
+    return max(device.module_since or 0, tested_at or 0, now() - _BACKDATED, summary.newest_at if summary else 0)
 
 
 def list_jobs(context: Context, who: Principal, query: ListQuery, is_open: bool | None) -> Page[JobSummary]:
@@ -94,7 +106,7 @@ def complete_item(
         job = _require(connection, who, job_id)
         row = _row_of(connection, who, job, device_id)
         before = _item(row, modules.of_device(connection, device_id))
-        if before["state"] == "done":
+        if before["replacement_id"]:
             _require_nothing_new(before, given, modules.get(connection, device_id, before["replacement_id"] or ""))
             return False, before
         _require_in_fleet(device)
@@ -125,7 +137,7 @@ def take_out(context: Context, who: Principal, job_id: str, device_id: str | Non
     with context.database.write() as connection, Journal(connection, who) as journal:
         job = _require(connection, who, job_id)
         rows = [_row_of(connection, who, job, device_id)] if device_id else jobs.items(connection, job_id, who.prefix)
-        rows = [row for row in rows if device_id or not row.replacement_id]
+        rows = [row for row in rows if device_id or not (row.replacement_id or row.tested_at)]
         devices.lock(connection, [row.id for row in rows])
         jobs.remove_items(connection, job_id, [row.id for row in rows])
         for row in rows:
@@ -155,9 +167,9 @@ def _item(row: Any, of_device: Sequence[Module]) -> JobItem:
         "part_number": row.part_number,
         "serial_number": row.serial_number,
         "status": row.status,
-        "state": "done" if new else "open" if row.is_in_fleet else "gone",
+        "state": "done" if new or row.tested_at else "open" if row.is_in_fleet else "gone",
         "replacement_id": new.id if new else None,
-        "done_at": iso(new.done_at) if new else None,
+        "done_at": iso_or_none(new.done_at if new else row.tested_at),
         "done_by": new.recorded_by if new else None,
     }
 
@@ -173,6 +185,7 @@ def _summary(job: Job, items: Sequence[JobItem]) -> JobSummary:
     return {
         "id": job.id,
         "reference": job.reference,
+        "purpose": job.purpose,
         "note": job.note,
         "created_at": iso(job.created_at),
         "created_by": job.created_by,
@@ -184,7 +197,8 @@ def _summary(job: Job, items: Sequence[JobItem]) -> JobSummary:
 
 def _view(connection: sa.Connection, who: Principal, job: Job) -> JobView:
     items = _items(connection, who, job)
-    parts = Counter(each["part_number"] for each in items if each["state"] == "open")
+    due = (each for each in items if job.purpose == "replace" or each["status"] in ("failed", "replace"))
+    parts = Counter(each["part_number"] for each in due if each["state"] == "open")
     return {
         **_summary(job, items),
         "parts": [{"part_number": name, "count": parts[name]} for name in sorted(parts, key=lambda name: name or "")],

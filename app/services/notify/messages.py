@@ -1,7 +1,7 @@
-"""What people are sent: alerts, reminders and the digest, as plain text that fits the service."""
+"""What people are sent: alerts, storms, reminders and the digest, as plain text that fits the service."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote, urlencode
@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode
 from app.schemas.alerts import AlertView
 from app.schemas.devices import DeviceFilter
 from app.schemas.reports import ReportQuery
+from app.schemas.storms import StormDevice, StormView
 from app.services.access.principals import SERVICE
 from app.services.context import Context
 from app.services.fleet import planning, reporting, worklist
@@ -36,7 +37,7 @@ class Writer:
     def alerts(self, alerts: Sequence[AlertView], is_reminder: bool = False) -> Message:
         counts, sites = Counter(each["severity"] for each in alerts), {each["site"] for each in alerts}
         summary = ", ".join(f"{counts[name]} {_COUNTED[name]}" for name in reversed(SEVERITIES) if counts[name])
-        where = f" at {len(sites)} sites" if len(sites) > 1 else f" at {site[:60]}" if (site := sites.pop()) else ""
+        where = _at(sites)
         title = f"Surgewatch: {summary}{where}" + ", not yet acknowledged" * is_reminder
         return Message(title, self._listed(alerts, title, ""), "failure" if counts["failed"] else "warning")
 
@@ -48,6 +49,18 @@ class Writer:
             f"the trip is not stored. Check the module, and adopt the id.\n{self._base}/gateways#unknown",
             "failure",
         )
+
+    def storms(self, storms: Sequence[StormView]) -> Message:
+        """One summary of storms that have calmed together, as when a front has passed several sites."""
+        sites, link = {each["site"] for each in storms}, self._link("/storms", needs_checks="true")
+        where = _at(sites)
+        found = [(storm["site"], each) for storm in storms for each in storm["devices"] if each["needs_check"]]
+        if storms[1:]:
+            found.sort(key=lambda pair: -(pair[1]["dose"] or 0))
+        title = f"Surgewatch: {len(found)} to check after {f'{len(storms)} storms' if storms[1:] else 'a storm'}{where}"
+        opening = link if storms[1:] else self._storm_overview(storms[0])
+        entries = (_to_check(*each) for each in found[:_IN_A_DIGEST])
+        return Message(title, self._fitted(title, opening, entries, len(found), link), "warning")
 
     def digest(self, unacknowledged: Sequence[AlertView]) -> Message:
         context, site, until = self.context, self.subscription.site, datetime.now(UTC)
@@ -74,31 +87,38 @@ class Writer:
         return Message(title, self._listed(unacknowledged, title, "\n".join(lines), _IN_A_DIGEST))
 
     def _listed(self, alerts: Sequence[AlertView], title: str, opening: str, most: int | None = None) -> str:
-        """The worst first, as many as there is room for, and then how many more there are."""
+        """The worst first."""
         alerts = sorted(alerts, key=lambda each: (-SEVERITIES.index(each["severity"]), worklist.in_walking_order(each)))
-        paragraphs, link = [opening] * bool(opening), self._link("/alerts")
+        return self._fitted(title, opening, map(self._paragraph, alerts[:most]), len(alerts), self._link("/alerts"))
+
+    def _fitted(self, title: str, opening: str, entries: Iterable[str], total: int, link: str) -> str:
+        """As many entries as there is room for, and then how many more of the total there are."""
+        paragraphs = [opening] * bool(opening)
         # Some services put the title into the body, and some count what surrounds the text in the request.
         room = 0.95 * self.subscription.room - encoded_size(f"{title}{opening}And 99999 more: {link}")
-        for alert in alerts[:most]:
-            paragraph = self._paragraph(alert)
+        for paragraph in entries:
             if (room := room - encoded_size(f"{paragraph}\n\n")) < 0 and paragraphs:
                 break
             paragraphs.append(paragraph)
-        if more := len(alerts) - len(paragraphs) + bool(opening):
+        if more := total - len(paragraphs) + bool(opening):
             paragraphs.append(f"And {more} more: {link}")
         return "\n\n".join(paragraphs)
 
+    def _storm_overview(self, storm: StormView) -> str:
+        zone = self.subscription.timezone
+        start, end = in_zone(storm["started_at"], zone), in_zone(storm["ended_at"], zone)
+        when = "Some time between {} and {}" if storm["timing"] == "between_readings" else "From {} to {}"
+        return (
+            f"{when.format(start, end)} {zone}. Surges: {storm['surges']}. Modules hit: {storm['modules_hit']}.\n"
+            f"{self._base}/storms/{storm['id']}"
+        )
+
     def _paragraph(self, alert: AlertView) -> str:
         zone, key = self.subscription.timezone, quote(alert["device_id"], safe="")
-        place = [
-            alert["site"],
-            alert["cabinet"] and f"cabinet {alert['cabinet']}",
-            alert["slot"] and f"slot {alert['slot']}",
-        ]
         is_simulated = "simulated" in (alert["model"] or {}).get("trained_on", "")
         return "\n".join(
             [
-                f"{_HEADINGS[alert['severity']]}: {', '.join(filter(None, [*place, alert['device_id']]))}",
+                f"{_HEADINGS[alert['severity']]}: {_place(alert['site'], alert)}",
                 with_times_in(zone, alert["message"])
                 + " (by a model trained on simulation)" * is_simulated
                 + f". Raised {in_zone(alert['raised_at'], zone)} {zone}.",
@@ -113,3 +133,17 @@ class Writer:
     def _link(self, path: str, **query: str) -> str:
         query |= {"site": self.subscription.site} if self.subscription.site else {}
         return f"{self._base}{path}?{urlencode(query)}".rstrip("?")
+
+
+def _at(sites: set[str | None]) -> str:
+    return f" at {len(sites)} sites" if len(sites) > 1 else f" at {site[:60]}" if (site := next(iter(sites))) else ""
+
+
+def _place(site: str | None, item: AlertView | StormDevice) -> str:
+    cabinet, slot = item["cabinet"], item["slot"]
+    return ", ".join(filter(None, [site, cabinet and f"cabinet {cabinet}", slot and f"slot {slot}", item["device_id"]]))
+
+
+def _to_check(site: str | None, module: StormDevice) -> str:
+    dose = f" Its dose is that of {module['dose']:.3g} surges at In, or more." if (module["dose"] or 0) >= 1 else ""
+    return f"CHECK: {_place(site, module)}\n{'; '.join(module['reasons'])}.{dose}"

@@ -19,6 +19,7 @@ from app.services.notify.messages import Writer
 from app.services.notify.outbox import GATHER, RETRY_AFTER_S, concerns, delivery, with_jitter
 from app.services.notify.route import Route
 from app.services.notify.sender import Message, Sent
+from app.services.notify.storm_summaries import still_to_tell
 from app.storage import alerts, deliveries, subscriptions, unknown_devices
 from app.storage.subscriptions import Subscription
 from app.times import CLOCK_SLACK, DAY, SECOND, now, to_micros
@@ -26,7 +27,7 @@ from app.times import CLOCK_SLACK, DAY, SECOND, now, to_micros
 _FIRST_PAUSE, _GROWTH, _LONGEST_PAUSE = 20 * SECOND, 3, 600 * SECOND
 _CALM = 120 * SECOND  # after a pause has ended, by which a flood counts as over
 _LONGEST_RETRY_S, _GIVE_UP_AFTER = 600, 4 * DAY
-_SORTS = ("alert", "unknown", "reminder", "digest")
+_SORTS = ("alert", "unknown", "storm", "reminder", "digest")
 _PER_MESSAGE = 20_000
 _HOUR, _DIGEST_HOUR = 3600 * SECOND, 7
 _log = structlog.get_logger()
@@ -40,7 +41,7 @@ def is_paused(subscription: Subscription, moment: int) -> bool:
 def send_to(context: Context, subscription: Subscription) -> None:
     """Send one message, with all the waiting news of one sort.
 
-    News goes before retries for single recipients, alerts before a reminder, and that before a digest.
+    News goes before retries for single recipients, and otherwise in the order of _SORTS.
     """
     with context.database.write() as connection:
         if not subscriptions.claim(connection, subscription, "paused_until", now() + 2 * sender.DEADLINE_S * SECOND):
@@ -48,7 +49,7 @@ def send_to(context: Context, subscription: Subscription) -> None:
         waiting = deliveries.due(connection, subscription.id, now() + GATHER, _PER_MESSAGE)
     group = min(map(_group_of, waiting), default=_Group((), 0))
     rows, sort = [each for each in waiting if _group_of(each) == group], _SORTS[group.sort]
-    message = _message(context, subscription, sort, [orjson.loads(each.payload).get("alert") for each in rows])
+    message = _message(context, subscription, sort, [orjson.loads(each.payload) for each in rows])
     sent = sender.send(subscription.url, message, Route.of(context.settings), group.taken_by) if message else None
     with context.database.write() as connection:
         changes = _record(connection, rows, sent)
@@ -96,13 +97,16 @@ def _retry_at(rows: Sequence[Any]) -> int:
     return now() + with_jitter(min((*RETRY_AFTER_S[max(each.attempts for each in rows) :], _LONGEST_RETRY_S)))
 
 
-def _message(context: Context, subscription: Subscription, sort: str, alert_ids: list[str]) -> Message | None:
+def _message(context: Context, subscription: Subscription, sort: str, payloads: list[Any]) -> Message | None:
     """Of alerts as they stand now. One that a person has closed or shelved meanwhile is no news.
 
     A failure that later readings have cleared is still told, since nobody has looked at it.
     """
     if sort == "digest":
         return digest_for(context, subscription)
+    if sort == "storm":
+        storms = still_to_tell(context, subscription, payloads)
+        return Writer(context, subscription).storms(storms) if storms else None
     with context.database.read() as connection:
         if sort == "unknown":
             ids = [each.id for each in unknown_devices.showing_trips(connection)]
@@ -112,7 +116,7 @@ def _message(context: Context, subscription: Subscription, sort: str, alert_ids:
         else:
             is_news = alerts.matching("open", None, None, now()) | alerts.failures_closed_because(CALM)
             told = []
-            for alert, place, _ in alerts.among(connection, alert_ids, is_news):
+            for alert, place, _ in alerts.among(connection, [each["alert"] for each in payloads], is_news):
                 view = alert_view(alert, place)
                 at_its_worst = view | {"severity": "failed"} if alert.standing.peak == FAILED else view
                 if concerns(connection, subscription, at_its_worst):

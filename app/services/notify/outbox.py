@@ -1,7 +1,7 @@
 """News is stored for each receiver in the transaction that made it, and sent later."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import orjson
@@ -58,7 +58,7 @@ def announce_unknown_trips(connection: sa.Connection) -> None:
     deliveries.enqueue(connection, rows)
 
 
-def concerns(connection: sa.Connection, subscription: Subscription, alert: AlertView) -> bool:
+def concerns(connection: sa.Connection, subscription: Subscription, alert: Mapping[str, Any]) -> bool:
     """A gateway concerns the site of each device behind it, and all if no site is known."""
     if SEVERITIES.index(alert["severity"]) < SEVERITIES.index(subscription.min_severity):
         return False

@@ -94,6 +94,8 @@ def test_every_page_fits_a_phone_and_a_small_desk_and_a_viewer_has_no_buttons(pa
     api.device(long, site=long, cabinet=long, slot=long, part_number=long)
     api.feed(long, [{"surge_count": 1, "disconnected": True}])
     job = api.post("jobs", {"reference": long, "device_ids": [long, "simulated.north.c1-01-alpha"]})
+    storm = api.get("storms", needs_checks=True, site="Ridge Tunnel (simulated)")["items"][0]
+    assert storm["devices"][0]["device_id"] == "simulated.ridge.records" and storm["modules_to_check"] >= 5
     simulated = (
         "/",
         "/alerts",
@@ -108,6 +110,8 @@ def test_every_page_fits_a_phone_and_a_small_desk_and_a_viewer_has_no_buttons(pa
         "/parts/SPD-275-40",
         "/track-record",
         "/report",
+        "/storms",
+        f"/storms/{storm['id']}",
         "/jobs",
         f"/jobs/{job['id']}",
         "/gateways",

@@ -1,0 +1,1 @@
+"""Storms, derived from the devices' hits, and the checks that follow them."""
