@@ -12,6 +12,7 @@ from app.varistor.reading import Reading
 DOSE_EXPONENT = 2.8  # rated pulse counts fall with peak current to this power
 # Of the longest wave that passes for 8/20, with its swing under, so that every such wave counts by its peak.
 _CHARGE_US, _SPECIFIC_ENERGY_US, _HALF_TIME_US = 25.0, 15.0, 22.0
+_HIGHEST_ASSUMED_KA = 20.0  # of a surge known only by its charge; a larger charge rather means a longer wave
 
 
 class Surge(NamedTuple):
@@ -29,10 +30,8 @@ class Surge(NamedTuple):
             math.sqrt(self.specific_energy_a2s / _SPECIFIC_ENERGY_US),
             1e3 * self.charge_c / _CHARGE_US,
         )
-        if not self.peak_ka:
-            return by_energy or by_charge
-        stretch = max(1, by_charge / self.peak_ka, self.half_time_us / _HALF_TIME_US)
-        return max(self.peak_ka * math.sqrt(stretch), by_energy)
+        peak = self.peak_ka or min(by_charge, _HIGHEST_ASSUMED_KA)
+        return max(peak * math.sqrt(max(1, self.half_time_us / _HALF_TIME_US)), math.sqrt(peak * by_charge), by_energy)
 
     @property
     def dose(self) -> float:

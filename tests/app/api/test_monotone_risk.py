@@ -7,7 +7,7 @@ from app.inference.bundle import load_bundle, shipped_bundle
 from app.services.bundles import refreshing
 from app.services.outcomes import learning
 from app.times import DAY, iso, now
-from app.varistor.reading import NO_COUNT
+from app.varistor.reading import NO_COUNT, SURGE_VALUES
 from app.varistor.summary import INDICATORS
 from tests.support import ROOT
 from training.field.fleet import simulate_fleet
@@ -30,7 +30,7 @@ def post(api, name, history, groups):
             "measured_at": iso(today + each.measured_at),
             "surge_count": None if each.surge_count == NO_COUNT else each.surge_count,
         }
-        | {field: getattr(each, field) for field in (*INDICATORS, "peak_current_ka")}
+        | {field: getattr(each, field) for field in (*INDICATORS, "peak_current_ka", *SURGE_VALUES)}
         for each in history.readings
     ]
     if readings:

@@ -28,6 +28,11 @@ def test_any_one_value_makes_a_long_wave_count_for_far_more(name):
     assert 40 < long / plain < 80
 
 
+def test_a_charge_or_a_specific_energy_alone_gives_a_size():
+    assert [Surge(charge_c=each).size_ka for each in (0.25, 5)] == pytest.approx([10, 63.2], rel=1e-3)
+    assert Surge(specific_energy_a2s=1500).size_ka == 10
+
+
 def test_size_never_falls_as_a_value_rises():
     rng = np.random.default_rng(0)
     for _ in range(2000):
