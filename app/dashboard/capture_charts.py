@@ -1,46 +1,29 @@
 """A capture as its page draws it: each set of channels over time, and the path of its space vector."""
 
-from typing import Any
-
 import numpy as np
 
 from app.arrays import Array
 from app.dashboard.charts import Chart
+from app.dashboard.samples import drawn_times, drawn_values
 from app.inverter.capture import Capture, signals
 from app.inverter.fundamental import cell_means, running_sum
 from app.schemas.waveforms import DiagnosisView
 
-_MOST_POINTS = 4000
 _PATH_PERIODS, _PATH_POINTS = 3, 64  # and points to a period
 
 
 def capture_charts(capture: Capture, found: DiagnosisView) -> list[Chart]:
-    """One for the voltages and one for the currents. A long capture keeps each stretch's lowest and highest sample."""
-    count = len(next(iter(capture.channels.values())))
-    starts = np.arange(0, count, max(1, 2 * count // _MOST_POINTS))
-    thinned = len(starts) < count
-    times = (np.linspace(0, count - 1, 2 * len(starts)) if thinned else starts) * 1000 / capture.sample_rate_hz
+    """One for the voltages and one for the currents."""
+    times = drawn_times(len(next(iter(capture.channels.values()))), 1000 / capture.sample_rate_hz)
     deciding, onset, charts = found.get("deciding_s"), found["onset_s"], []
     marks = {"shade": deciding and [1000 * each for each in deciding], "onset": None if onset is None else 1000 * onset}
     for letter, label in (("u", "voltage"), ("i", "current")):
-        series: list[dict[str, Any]] = []
-        for name, samples in capture.channels.items():
-            if name.startswith(letter):
-                if thinned:
-                    samples = np.column_stack(
-                        (np.minimum.reduceat(samples, starts), np.maximum.reduceat(samples, starts))
-                    ).ravel()
-                series.append(
-                    {
-                        "label": name,
-                        "style": f"phase{len(series)}",
-                        "values": [float(f"{value:.5g}") for value in samples],
-                    }
-                )
+        series = [
+            {"label": name, "style": f"phase{place}", "values": drawn_values(capture.channels[name])}
+            for place, name in enumerate(name for name in capture.channels if name.startswith(letter))
+        ]
         if series:
-            charts.append(
-                {"x": times.round(5).tolist(), "xLabel": "time, ms", "yLabel": label, "series": series, **marks}
-            )
+            charts.append({"x": times, "xLabel": "time, ms", "yLabel": label, "series": series, **marks})
     return charts
 
 

@@ -1,22 +1,24 @@
 """The data behind each chart. `static/charts.js` draws it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 from app.dashboard.limit_lines import limit_lines
 from app.schemas.parts import SurvivalPoint, SurvivalView
 from app.schemas.planning import Plan
-from app.schemas.reading_views import SweepView
 from app.services.varistors.readings import Listed
 from app.times import SECOND
 from app.varistor.forecast import Forecast
 from app.varistor.reading import NO_COUNT, Limits
+from app.varistor.residual import RESIDUAL_DRIFT_LIMIT, ResidualHistory
 from app.varistor.summary import summarise
+from app.varistor.technologies import shows_wear
 
 Chart = dict[str, Any]
 _BESIDE = 1e-4
 _MOST_POINTS = 4000
+_MOST_CURRENTS = 4  # at which the residual voltage is charted
 _INDICATORS = {
     "alpha": "alpha",
     "u_1ma_v": "U_1mA, V",
@@ -30,14 +32,15 @@ _INDICATORS = {
 
 
 def _points(listed: Sequence[Listed], name: str, by_time: bool) -> dict[float, float]:
+    values = ((each, getattr(each.stored.reading, name)) for each in listed if each.stored.voided_at is None)
+    return _placed([(each, value) for each, value in values if value is not None], by_time)
+
+
+def _placed(values: Sequence[tuple[Listed, float]], by_time: bool) -> dict[float, float]:
     """A re-measurement stands just beside the reading before it, since a chart has one value for each place."""
     points: dict[float, float] = {}
     taken: Counter[float] = Counter()
-    measured = [
-        (stored.reading.known_at // SECOND if by_time else position, value)
-        for _, position, stored in listed
-        if stored.voided_at is None and (value := getattr(stored.reading, name)) is not None
-    ]
+    measured = [(each.stored.reading.known_at // SECOND if by_time else each.position, value) for each, value in values]
     for place, value in _thinned(measured):
         points[place + _BESIDE * taken[place]] = value
         taken[place] += 1
@@ -62,6 +65,10 @@ def _chart(x_label: str, y_label: str, series: list[tuple[str, str, dict[float, 
         for label, style, points in series
     ]
     return {"x": places, "xLabel": x_label, "yLabel": y_label, "series": lines, **more}
+
+
+def _history_chart(label: str, series: list[tuple[str, str, dict[float, float]]], by_time: bool) -> Chart:
+    return _chart("time" if by_time else "surges", label, series, time=by_time, wholeX=not by_time)
 
 
 def _banded(
@@ -92,11 +99,38 @@ def indicator_charts(
             end = places[-1]
         ends = (min(measured), max(end, min(measured) + 1))
         series += [("limit", "limit", dict.fromkeys(ends, bound)) for bound in bounds.get(name, ())]
-        charts[name] = _chart("time" if by_time else "surges", label, series, time=by_time, wholeX=not by_time)
+        charts[name] = _history_chart(label, series, by_time)
     if by_time and (
         counts := {k: count for k, count in _points(listed, "surge_count", True).items() if count != NO_COUNT}
     ):
         charts["surge_count"] = _chart("time", "surge counter", [("counted", "points", counts)], time=True, wholeY=True)
+    return charts
+
+
+def residual_charts(listed: Sequence[Listed], limits: Limits, by_time: bool) -> list[Chart]:
+    """Chart the residual voltage as the rule sees it: for each kind of surge, scaled to the first one's current.
+
+    Of many kinds it takes the one whose drift stands and the commonest. A kind seen once shows nothing of a drift.
+    """
+    history = ResidualHistory()
+    alike: dict[int, list[tuple[Listed, float]]] = defaultdict(list)
+    for each in listed:
+        if each.stored.voided_at is None and (drift := history.add(each.stored.reading)):
+            alike[drift.reference].append((each, history.references[drift.reference].voltage_v * (1 + drift.change)))
+    standing = history.drift.reference if history.drift else 0
+    kinds = [kind for kind in alike if kind == standing or len(alike[kind]) > 1]
+    charts = []
+    for kind in sorted(kinds, key=lambda kind: (kind != standing, -len(alike[kind])))[:_MOST_CURRENTS]:
+        first, measured = history.references[kind], _placed(alike[kind], by_time)
+        ends, shares = (min(measured), max(*measured, min(measured) + 1)), (-RESIDUAL_DRIFT_LIMIT, RESIDUAL_DRIFT_LIMIT)
+        series = [("measured", "points", measured)]
+        if shows_wear("u_1ma_v", limits):
+            series += [
+                (f"{100 * share:+.0f} %", "limit", dict.fromkeys(ends, first.voltage_v * (1 + share)))
+                for share in shares
+            ]
+        title = f"Residual voltage at {first.peak_ka:.3g} kA"
+        charts.append(_history_chart("voltage, V", series, by_time) | {"title": title})
     return charts
 
 
@@ -121,14 +155,3 @@ def survival_charts(lasted: SurvivalView) -> dict[str, Chart]:
         if lasted["fitted"]:
             charts["Weibull fit"] = _chart("years", "%", [observed[0], *lines("fitted", "dashed", lasted["fitted"])])
     return charts
-
-
-def sweep_chart(sweep: SweepView | None) -> Chart | None:
-    """Chart a V-I curve by magnitudes, with a series for each polarity that it has."""
-    pairs = list(zip(sweep["current_a"], sweep["voltage_v"], strict=True)) if sweep else []
-    series = []
-    for label, style, sign in (("voltage", "points", 1), ("negative voltage", "phase1", -1)):
-        points = {abs(amperes): abs(volts) for amperes, volts in pairs if abs(amperes) > 1e-12 and sign * volts >= 0}
-        if any(points.values()):
-            series.append((label, style, points))
-    return _chart("current, A", "voltage, V", series, logX=True) if series else None

@@ -1,23 +1,28 @@
-"""A device's own page, and an inverter's report for the repair shop."""
+"""A device's own page, a varistor's impulse record, and an inverter's report for the repair shop."""
 
 from typing import Annotated, Literal
 
 from fastapi import Query, Response
 
 from app.api.admission import Call, needs
+from app.api.routes.measurements import ReadingId
 from app.api.routing import InverterId, VaristorId
+from app.dashboard.impulse_charts import impulse_charts
 from app.dashboard.inverter_values import inverter_values, report_values
 from app.dashboard.rendering import render
 from app.dashboard.routing import PAGE_SIZE, page_router
 from app.dashboard.varistor_values import varistor_values
 from app.schemas.alerts import AlertQuery, AlertSelection
 from app.schemas.base import Cursor, ListQuery
+from app.schemas.derived import impulse_findings
 from app.schemas.events import EventQuery
 from app.services import events
 from app.services.alerts import operator_actions
 from app.services.fleet import devices, merging, work_orders
 from app.services.ids import new_id
 from app.services.offload import offload_if_large
+from app.services.varistors.impulse_records import reading_with_impulse
+from app.wording import reasons
 
 router = page_router()
 _TIMELINE = 15
@@ -56,6 +61,21 @@ def device_page(
         event_id=new_id(),  # a second press of a button is a retry, and a second visit is not
         job=work_orders.open_jobs_of(context, [device_id]).get(device_id),
         **values,
+    )
+
+
+@router.get("/devices/{device_id}/impulses/{reading_id}")
+@needs("read")
+def impulse_page(call: Call, device_id: VaristorId, reading_id: ReadingId) -> Response:
+    reading, record = reading_with_impulse(call.context, call.who, device_id, reading_id)
+    return render(
+        call,
+        "impulse.html",
+        device_id=device_id,
+        reading=reading,
+        record=record,
+        charts=impulse_charts(record) if record else {},
+        notes=reasons(impulse_findings(record["fit"])) if record and record["fit"] else [],
     )
 
 

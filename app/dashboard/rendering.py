@@ -18,6 +18,7 @@ from app.dashboard.verdicts import evidence, verdict
 from app.services.access.tokens import csrf_token
 from app.times import in_zone, iso, now, with_times_in
 from app.varistor.forecast import Forecast
+from app.varistor.reading import SURGE_VALUES
 from app.varistor.rules import CALLS_FOR
 from app.wording import events, scores
 
@@ -92,6 +93,7 @@ _templates.filters |= {
     "event_details": lambda event: events.details(event["before"], event["after"], _zone.get()),
     "segment": lambda text: quote(text, safe=""),
 }
+_templates.tests["surge"] = lambda reading: any(reading[name] for name in (*SURGE_VALUES, "impulse_record"))
 _templates.globals |= {"zone": _zone.get, "now": lambda: iso(now())}
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from app.dashboard import charts
+from app.dashboard import charts, sweep_charts
 from app.schemas.devices import DeviceView
 from app.schemas.reading_views import ReadingView
 from app.services.access.principals import Principal
@@ -11,6 +11,8 @@ from app.services.fleet import devices
 from app.services.outcomes.tables import EVIDENCE
 from app.services.varistors import modules, readings, replacements
 from app.varistor.reading import NO_COUNT, Limits
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".cfg", ".dat", ".cff")
 
 
 def varistor_values(
@@ -23,8 +25,12 @@ def varistor_values(
     page_size: int,
 ) -> dict[str, Any]:
     listed = readings.listed_readings(context, who, device["id"], module)
-    swept = [each for each in listed if each.stored.reading.sweep_state and each.stored.voided_at is None][-1:]
-    readings.with_sweeps(context, device["id"], swept)
+    swept = [each for each in listed if each.stored.reading.sweep_state and each.stored.voided_at is None]
+    overlaid, tabled = sweep_charts.spread_sweeps(swept), listed[::-1][skip : skip + page_size]
+    for some in (overlaid, tabled):
+        readings.attach_records(context, device["id"], some)
+    counted = (each.stored for each in reversed(listed) if each.stored.reading.surge_count != NO_COUNT)
+    latest = next((each.reading for each in counted if each.voided_at is None), None)
     installed = module in (None, device["module"])
     forecast = device["forecast"] if installed else None
     is_tripped = forecast and any(each["code"] == "disconnected" for each in forecast["findings"])
@@ -39,8 +45,13 @@ def varistor_values(
         "has_counts": any(each.stored.reading.surge_count != NO_COUNT for each in listed),
         "drivers": devices.forecast_drivers(context, who, device["id"]),
         "evidence": EVIDENCE,
-        "sweep_chart": charts.sweep_chart(swept[0].stored.sweep if swept else None),
-        "readings": [readings.reading_view(each.stored, each.module) for each in listed[::-1][skip : skip + page_size]],
+        "residual_charts": charts.residual_charts(listed, Limits(**limits), by_time),
+        "curves": sweep_charts.overlay(overlaid),
+        "curve_count": len(swept),
+        "next_count": latest.surge_count + 1 if latest else 0,
+        "epoch": latest.counter_epoch if latest else None,
+        "suffixes": SUFFIXES,
+        "readings": [readings.reading_view(each.stored, each.module) for each in tabled],
         "trip": _last_trip(listed) if is_tripped else None,
         "newer": max(0, skip - page_size) if skip else None,
         "count": len(listed),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,23 @@ _LARGEST_DC_A = 0.2  # at hundreds of volts, more would burn a disc within secon
 _LEAST_REACTANCE_OHMS = 250e3  # of a large disc: 13 nF at 50 Hz
 
 
+class Stretch(NamedTuple):
+    """The part of one polarity's curve that the power law was fitted to, by the magnitudes at the line's two ends."""
+
+    alpha: float
+    current_a: tuple[float, float]
+    voltage_v: tuple[float, float]
+
+
+class _Line(NamedTuple):
+    """lg U over lg I, with the current in mA."""
+
+    slope: float
+    at_1ma: float
+    start: float  # lg I of the first point that it rests on
+    end: float
+
+
 @dataclass(frozen=True)
 class SweepFit:
     """What a sweep shows. A value that it does not determine is None."""
@@ -29,6 +47,7 @@ class SweepFit:
     # With both polarities, `alpha` and `constant_c` are of the one with the lower alpha, and `u_1ma_v` is the positive.
     u_1ma_negative_v: float | None = None
     better_alpha: float | None = None  # if it is clearly higher
+    stretches: tuple[Stretch, ...] = ()  # of each polarity that gave a varistor's alpha, the positive first
 
 
 def two_point_alpha(u_1ma_v: float, u_0_1ma_v: float) -> float:
@@ -111,6 +130,7 @@ def _fit_polarities(voltage: Array, current: Array) -> SweepFit:
         u_1ma_v=positive.u_1ma_v,
         u_1ma_negative_v=negative.u_1ma_v,
         better_alpha=better if better > _ASYMMETRY * (worse.alpha or 0) else None,
+        stretches=positive.stretches + negative.stretches,
     )
 
 
@@ -120,18 +140,21 @@ def _fit_curve(voltage: Array, current: Array) -> SweepFit:
     log_u, log_i = np.log10(voltage[order]), np.log10(current[order])
     if (line := _power_law(log_i, log_u)) is None:
         return SweepFit("out_of_range")
-    slope, at_1ma = line
+    slope, at_1ma, start, end = line
     if slope > 1 / _OHMIC_ALPHA:
         # Ohmic up to a milliamp is a short; ohmic at microamps may be leakage below the knee.
         return SweepFit("shorted", 1 / slope) if current.max() >= 1e-4 else SweepFit("not_conducting")
     if slope < 1 / MAX_ALPHA:
         return SweepFit("out_of_range")
     reaches_1ma = log_i[0] < -1.5 and log_i[-1] > -4.5  # from further off, U_1mA would be a guess
-    return SweepFit("varistor", 1 / slope, 10**at_1ma if reaches_1ma else None, 10 ** (at_1ma + 3 * slope))
+    volts = 10 ** (at_1ma + slope * start), 10 ** (at_1ma + slope * end)
+    stretch = Stretch(1 / slope, (10 ** (start - 3), 10 ** (end - 3)), volts)
+    u_1ma_v = 10**at_1ma if reaches_1ma else None
+    return SweepFit("varistor", 1 / slope, u_1ma_v, 10 ** (at_1ma + 3 * slope), stretches=(stretch,))
 
 
-def _power_law(log_i: Array, log_u: Array) -> tuple[float, float] | None:
-    """Slope of lg U over lg I, and lg U at 1 mA. Points come sorted by current."""
+def _power_law(log_i: Array, log_u: Array) -> _Line | None:
+    """Fit the straight stretch around the test currents. Points come sorted by current."""
     free = ~(_at_source_limit(log_i, log_u, 0.005, 0.002) | _at_source_limit(log_u, log_i, 0.0002, 0.2))
     log_i, log_u = log_i[free], log_u[free]
     distance = np.abs(log_i + 3.5)
@@ -150,8 +173,9 @@ def _power_law(log_i: Array, log_u: Array) -> tuple[float, float] | None:
     scatter = max(1.5 * float(np.median(np.abs(y - level - slope * x))), 1e-9)
     wider = (distance <= 1.51) & (np.abs(log_u - level - slope * (log_i + 3)) <= 2.5 * scatter + 0.03 * slope)
     if wider.sum() > len(x) and np.ptp(log_i[wider]) > np.ptp(x):
-        slope, level = np.polyfit(log_i[wider] + 3, log_u[wider], 1).tolist()
-    return slope, level
+        x = log_i[wider] + 3
+        slope, level = np.polyfit(x, log_u[wider], 1).tolist()
+    return _Line(slope, level, float(x[0]), float(x[-1]))
 
 
 def _at_source_limit(held: Array, moving: Array, within: float, min_travel: float) -> Array:

@@ -20,6 +20,15 @@ _TITLES = {
     "part.merged": "Two entries of one part joined, with the stricter limits",
 }
 _UNSHOWN = ("alert", "capture", "merge")  # ids, which mean nothing to a reader
+_NAMES = {
+    "peak_current_ka": "peak current, kA",
+    "front_time_us": "front time, µs",
+    "half_time_us": "time to half value, µs",
+    "charge_c": "charge, C",
+    "specific_energy_a2s": "specific energy, A²s",
+    "residual_voltage_v": "residual voltage, V",
+    "energy_j": "absorbed energy, J",
+}
 
 
 def title(kind: str) -> str:
@@ -29,7 +38,9 @@ def title(kind: str) -> str:
 def details(before: Mapping[str, Any] | None, after: Mapping[str, Any] | None, zone: str = "UTC") -> list[str]:
     sides = [side for side in (before, after) if side]
     return [
-        f"{name.replace('_', ' ')}: " + " → ".join(_value(side[name], zone) for side in sides if name in side)
+        _NAMES.get(name, name.replace("_", " "))
+        + ": "
+        + " → ".join(_value(side[name], zone) for side in sides if name in side)
         for name in dict.fromkeys(name for side in reversed(sides) for name in side)
         if name not in _UNSHOWN
     ]

@@ -9,6 +9,9 @@ const STYLES = {
   phase0: { stroke: "#15263c", width: 1.5 },
   phase1: { stroke: "#b45309", width: 1.5, dash: [8, 3] },
   phase2: { stroke: "#1660a8", width: 1.5, dash: [2, 3] },
+  curve: { width: 1.5, points: { show: true, size: 3 } },
+  negativeCurve: { width: 1.5, dash: [5, 4], points: { show: true, size: 3 } },
+  stretch: { width: 7, alpha: 0.4 },
   right: { stroke: "#6b7788", scale: "right", paths: () => null, points: { show: true, size: 9, width: 1.5, fill: "#ffffff00" } },
 };
 
@@ -21,7 +24,17 @@ const short = (_plot, value) => (value == null ? "–" : String(Number(value.toP
 // Or the noise of a steady value would fill the chart.
 const fromZero = (_plot, _lowest, highest) => [0, 1.15 * highest || 1];
 
-// Behind the lines: the periods that decided a diagnosis and its onset, or the capture that the page shows.
+// A varistor's voltage moves by a few per cent, so its axis does not reach out to whole decades.
+const NARROW_LOG = { distr: 3, range: (_plot, lowest, highest) => (lowest == null ? [1, 10] : [lowest / 1.02, highest * 1.02]) };
+
+function narrowLogTicks(_plot, _axis, lowest, highest) {
+  const round = [...Array(13).keys()].flatMap((power) => [1, 2, 5].map((step) => step * 10 ** (power - 6)));
+  if (highest > 10 * lowest) return round.filter((tick) => tick >= lowest && tick <= highest);
+  const step = round.find((each) => each >= (highest - lowest) / 7);
+  return [...Array(8).keys()].map((count) => (Math.ceil(lowest / step) + count) * step).filter((tick) => tick <= highest);
+}
+
+// Behind the lines: the periods that decided a diagnosis and its onset, the capture that the page shows, or a surge's peak.
 function drawMarks(plot, { shade, onset }) {
   const fill = (colour, from, to) => {
     plot.ctx.fillStyle = colour;
@@ -37,7 +50,9 @@ function drawMarks(plot, { shade, onset }) {
 function drawChart(element) {
   const chart = JSON.parse(element.dataset.chart);
   const edges = chart.series.flatMap((line, index) => (line.style === "edge" ? [index + 1] : []));
-  const size = () => ({ width: element.clientWidth, height: element.clientWidth > 700 ? 300 : 220 });
+  const overlay = element.closest("[data-overlay]"); // whose lines each have their own x, and a key beside them
+  const data = overlay ? uPlot.join(chart.series.map((line) => [line.x, line.values])) : [chart.x, ...chart.series.map((line) => line.values)];
+  const size = () => ({ width: element.clientWidth, height: (element.clientWidth > 700 ? 300 : 220) + (overlay ? 100 : 0) });
   const decades = (_plot, ticks) => ticks.map((tick) => (tick == null ? "" : tick.toExponential(0)));
   const numbers = (plot, ticks) => ticks.map((tick) => short(plot, tick));
   // With `moments`, x counts captures, and these are their times.
@@ -46,6 +61,7 @@ function drawChart(element) {
     ...size(),
     scales: {
       x: { time: Boolean(chart.time), distr: chart.logX ? 3 : 1, ...(chart.moments && { range: (_plot, first, last) => [first - 0.5, last + 0.5] }) },
+      ...(chart.logY && { y: NARROW_LOG }),
       ...(chart.moments && { y: { range: fromZero }, right: { range: fromZero } }),
     },
     axes: [
@@ -57,18 +73,21 @@ function drawChart(element) {
         ...(chart.wholeX && WHOLE),
         ...(chart.moments && { ...WHOLE, values: (_plot, ticks) => ticks.map((tick) => moment(tick, 10)), space: 90 }),
       },
-      { label: chart.yLabel, size: 60, ...(chart.wholeY ? WHOLE : { values: numbers }) },
+      { label: chart.yLabel, size: 60, ...(chart.wholeY ? WHOLE : { values: numbers }), ...(chart.logY && { splits: narrowLogTicks, filter: (_plot, ticks) => ticks }) },
       ...(chart.rightLabel ? [{ label: chart.rightLabel, scale: "right", side: 1, size: 44, stroke: STYLES.right.stroke, grid: { show: false }, values: numbers }] : []),
     ],
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), ZONE),
-    legend: { markers: { dash: (_plot, index) => MARKERS[chart.series[index - 1].style] ?? "solid" } },
+    legend: { show: !overlay, markers: { dash: (_plot, index) => MARKERS[chart.series[index - 1].style] ?? "solid" } },
     hooks: { drawAxes: [(plot) => drawMarks(plot, chart)] },
     bands: edges.length ? [{ series: edges, fill: "#1660a822" }] : [],
     series: [
       { label: chart.xLabel, value: chart.time ? "{YYYY}-{MM}-{DD}" : chart.moments ? (_plot, place) => moment(place, 16) || "–" : short },
-      ...chart.series.map((line) => ({ label: line.label, value: short, spanGaps: true, points: chart.moments ? { size: 4 } : { show: false }, ...STYLES[line.style] })),
+      ...chart.series.map((line) => ({ label: line.label, value: short, spanGaps: true, points: chart.moments ? { size: 4 } : { show: false }, stroke: line.colour, ...STYLES[line.style] })),
     ],
-  }, [chart.x, ...chart.series.map((line) => line.values)], element);
+  }, data, element);
+  overlay?.addEventListener("change", ({ target }) => {
+    chart.series.forEach((line, index) => line.group === Number(target.dataset.group) && plot.setSeries(index + 1, { show: target.checked }));
+  });
   new ResizeObserver(() => plot.setSize(size())).observe(element);
 }
 

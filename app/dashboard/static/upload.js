@@ -1,61 +1,8 @@
 // Reads the chosen recordings, offers one mapping for each set of channel names, and has them diagnosed one by one.
 "use strict";
 
-const upload = document.getElementById("upload");
-const uploadButton = upload.querySelector("button");
-const results = upload.querySelector("table");
-const progress = upload.querySelector("progress");
+const STATES = { diagnosed: "diagnosed", ready: "ready to upload", unmapped: "without a mapping", refused: "refused" };
 const mappings = new Map(); // by the channels that files have, the fieldset that maps them
-let recordings = [];
-let lastStep = Promise.resolve();
-
-// What is pressed while files are being read waits for them.
-function inTurn(step) {
-  lastStep = lastStep.then(step).catch((error) => say(upload, error.message, true));
-}
-
-function fromTemplate(name) {
-  return upload.querySelector(`template[data-${name}]`).content.firstElementChild.cloneNode(true);
-}
-
-function counted(count, what) {
-  return `${count} ${what}${count === 1 ? "" : "s"}`;
-}
-
-function showRow(recording, state, result, remarks = [], confidence = null) {
-  recording.state = recording.row.dataset.state = state;
-  recording.row.querySelector("[data-result]").replaceChildren(result);
-  recording.row.querySelector("[data-confidence]").textContent = confidence === null ? "" : `${Math.round(100 * confidence)} %`;
-  recording.row.querySelector("[data-remarks]").textContent = remarks.join("; ");
-}
-
-async function eachWithProgress(some, doing, step) {
-  const chosen = recordings;
-  Object.assign(progress, { max: some.length, hidden: false });
-  for (const [place, recording] of some.entries()) {
-    if (chosen !== recordings) break; // other files were chosen meanwhile
-    progress.value = place;
-    say(upload, `${doing} ${place + 1} of ${some.length}`);
-    try {
-      await step(recording);
-    } catch (error) {
-      showRow(recording, "refused", "refused", [inWords(upload, error)]);
-    }
-  }
-  progress.hidden = true;
-}
-
-function sayCounts() {
-  const words = { diagnosed: "diagnosed", ready: "ready to upload", unmapped: "without a mapping", refused: "refused" };
-  const counts = Object.keys(words).map((state) => [state, recordings.filter((each) => each.state === state).length]).filter(([, count]) => count);
-  const told = counts.map(([state, count]) => `${count} ${words[state]}`).join(", ");
-  say(upload, told ? `${counted(recordings.length, "recording")}: ${told}.` : "There is no recording among these files.", !told || counts.some(([state]) => state === "refused"));
-}
-
-async function send(recording, address, fields) {
-  await requireUnchanged(recording.files);
-  return call("POST", address, asFormData([...recording.files.map((file) => ["file", file]), ...fields]));
-}
 
 function mappingFor({ channels, mapping }) {
   const key = JSON.stringify([upload.dataset.uploadsTo, [...channels].sort(), mapping]);
@@ -85,9 +32,9 @@ function pairsIn(fieldset) {
 
 function nameMappings() {
   for (const fieldset of mappings.values()) {
-    const [first, ...others] = recordings.filter((each) => each.mapping === fieldset);
-    fieldset.hidden = !first;
-    fieldset.querySelector("legend").textContent = `Channels of ${first?.name}${others.length ? ` and ${others.length} more` : ""}`;
+    const mapped = recordings.filter((each) => each.mapping === fieldset);
+    fieldset.hidden = !mapped.length;
+    fieldset.querySelector("legend").textContent = `Channels of ${firstAndMore(mapped)}`;
   }
 }
 
@@ -139,19 +86,6 @@ async function diagnose(recording) {
   showAnswer(recording);
 }
 
-// Loads the page anew around the form, which could not keep its files through a reload.
-async function showPage(address) {
-  const response = await fetch(address);
-  const place = new DOMParser().parseFromString(await response.text(), "text/html").getElementById(upload.id);
-  if (!place) return location.assign(address);
-  const parts = [...place.parentElement.children];
-  for (const old of [...upload.parentElement.children]) if (old !== upload) old.remove();
-  upload.before(...parts.slice(0, parts.indexOf(place)));
-  upload.after(...parts.slice(parts.indexOf(place) + 1));
-  history.replaceState(null, "", address);
-  drawCharts();
-}
-
 async function openResult(link) {
   await showPage(link.href);
   const diagnosis = document.getElementById("diagnosis");
@@ -162,16 +96,13 @@ async function openResult(link) {
 
 async function readAll() {
   await eachWithProgress(recordings, "Reading", read);
-  sayCounts();
+  sayCounts(STATES);
 }
 
 async function diagnoseAll() {
   if (!recordings.length) return say(upload, "Choose files or a folder first.", true);
-  const warn = (event) => event.preventDefault();
-  addEventListener("beforeunload", warn);
-  await eachWithProgress(recordings, "Diagnosing", diagnose);
-  removeEventListener("beforeunload", warn);
-  sayCounts();
+  await whileSending(() => eachWithProgress(recordings, "Diagnosing", diagnose));
+  sayCounts(STATES);
   const link = results.querySelector("a");
   if (link && recordings.length === 1) return openResult(link);
   if (link) await showPage(location.pathname);
@@ -181,50 +112,27 @@ async function diagnoseAll() {
 function choose(found) {
   // A time that went with the last files does not hold for these.
   if (recordings.some((each) => each.sent)) upload.elements.captured_at.value = "";
-  const grouped = groupRecordings(found, upload.dataset.suffixes.split(" "));
-  recordings = grouped.recordings;
-  results.hidden = !recordings.length;
-  results.tBodies[0].replaceChildren();
-  for (const recording of recordings) {
-    recording.row = results.tBodies[0].appendChild(fromTemplate("row"));
-    recording.row.cells[0].textContent = recording.name;
-  }
-  upload.querySelector("[data-skipped]").textContent = grouped.skipped.length ? `Skipped, since they are not recordings: ${grouped.skipped.join(", ")}` : "";
+  listRecordings(found);
   nameMappings();
   inTurn(readAll);
 }
 
 upload.addEventListener("change", ({ target }) => {
-  if (target.type === "file") {
-    choose(chosenFiles(target));
-    target.value = ""; // the table names them, and the same file can be chosen again
-  } else if (recordings.length && target.name === "sample_rate_hz") {
+  if (target.type === "file" || !recordings.length) return;
+  if (target.name === "sample_rate_hz") {
     inTurn(readAll);
-  } else if (recordings.length) {
+  } else {
     inTurn(() => {
       recordings.filter((each) => each.content).forEach(showReadiness);
-      sayCounts();
+      sayCounts(STATES);
     });
   }
 });
 
-upload.addEventListener("submit", (event) => {
-  event.preventDefault();
-  uploadButton.disabled = true;
-  inTurn(() => diagnoseAll().finally(() => (uploadButton.disabled = false)));
-});
+onUpload(diagnoseAll);
 
 results.addEventListener("click", (event) => {
   if (!event.target.href || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   openResult(event.target).catch(() => location.assign(event.target.href));
-});
-
-// Anywhere on the page, since a browser would open a file that just misses the form.
-document.addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
-document.addEventListener("drop", (event) => {
-  if (!event.dataTransfer.types.includes("Files")) return;
-  event.preventDefault();
-  upload.scrollIntoView();
-  droppedFiles(event.dataTransfer).then(choose, () => say(upload, "What was dropped could not be read. Choose it instead.", true));
 });

@@ -142,7 +142,7 @@ def listed_readings(
     return [each for each in listed if wanted in ("all", each.module)]
 
 
-def with_sweeps(context: Context, device_id: str, listed: Sequence[Listed]) -> None:
+def attach_records(context: Context, device_id: str, listed: Sequence[Listed]) -> None:
     """Load these readings' sweeps, and whether they have impulse records."""
     stored = [each.stored for each in listed]
     with context.database.read() as connection:
@@ -166,7 +166,7 @@ def list_readings(
         if after[0] not in ids:
             raise Invalid("the reading it points at is not in this module; start again", "cursor")
         listed = listed[ids.index(after[0]) + 1 :]
-    with_sweeps(context, device_id, listed[:limit])
+    attach_records(context, device_id, listed[:limit])
     return page_of(
         listed[: limit + 1],
         limit,

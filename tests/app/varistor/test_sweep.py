@@ -111,3 +111,12 @@ def test_an_ac_curve_of_a_sound_disc_gives_no_values(farads, peak_v):
     assert fit_sweep(voltage, current) == SweepFit("capacitive")
     rms = np.linspace(20, peak_v / np.sqrt(2), 15)
     assert fit_sweep(rms, np.hypot(admittance * rms, 3e-4 * (rms / 438) ** 40)) == SweepFit("capacitive")
+
+
+def test_the_fitted_stretch_lies_on_the_curve_around_the_test_currents():
+    voltage, current = curve(40, np.logspace(-10, 2, 49))
+    (stretch,) = fit_sweep(voltage, current).stretches
+    assert 1e-6 < stretch.current_a[0] <= 1.01e-4 and 0.99e-3 <= stretch.current_a[1] < 0.1
+    assert stretch.voltage_v == pytest.approx(np.interp(stretch.current_a, current, voltage), rel=0.005)
+    stretches = fit_sweep(*both_polarities((50, 632), (18, 546))).stretches
+    assert [each.alpha for each in stretches] == pytest.approx([50, 18], rel=0.03)
