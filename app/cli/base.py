@@ -1,8 +1,10 @@
 """How any command starts, fails and prints. It loads nothing of the service."""
 
 import io
+import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -36,3 +38,12 @@ def print_columns(header: list[str], rows: list[list[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         typer.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def as_text(text: object) -> str:
+    """Spell out what a terminal would obey, since the names of files and channels can hold anything."""
+    return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in str(text))
+
+
+def is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 (pathlib's raises if access is denied)

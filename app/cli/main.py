@@ -15,6 +15,7 @@ COMMANDS = {
     "migrate": ("operate:migrate", "Create or upgrade the database's schema."),
     "backup": ("operate:backup", "Copy a SQLite database consistently, while the service runs."),
     "forecast": ("forecast:forecast", "Forecast each device of a history file."),
+    "measure": ("measuring:measure", "Measure V-I curves and impulse records, and write them as a history."),
     "channels": ("recordings:channels", "Show what a COMTRADE or CSV recording holds."),
     "diagnose": ("recordings:diagnose", "Name the open transistors in COMTRADE or CSV recordings."),
     "backtest": (
@@ -23,7 +24,7 @@ COMMANDS = {
     ),
     "import": (
         "importing:import_table",
-        "Import a device list or a history from CSV, Excel or ODS: all of it, or none.",
+        "Import a device list, a history or a bench's folder: all of it, or none.",
     ),
     "gateway": ("gateway:command", "Bring Modbus and MQTT terminals to the service."),
     "token": ("tokens:command", "Create, list and revoke tokens."),

@@ -1,7 +1,6 @@
 """Commands that answer from recordings of waveforms, with no server and no database."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -34,7 +33,9 @@ def channels(file: Path, as_json: base.Json = False, sample_rate_hz: RateOption 
     else:
         start = f", from {recording.started_at}" if recording.started_at else ""
         typer.echo(f"{recording.samples} samples at {recording.sample_rate_hz:g} S/s{start}")
-        typer.echo("\n".join(map(_as_text, [*recording.channels, *(f"- {note}" for note in view.get("notes", []))])))
+        typer.echo(
+            "\n".join(map(base.as_text, [*recording.channels, *(f"- {note}" for note in view.get("notes", []))]))
+        )
 
 
 def diagnose(
@@ -58,7 +59,7 @@ def diagnose(
         )
 
     # The form of the answer follows what was typed, so that a script gets a list from a folder of one file too.
-    if len(paths) == 1 and not os.path.isdir(paths[0]):  # noqa: PTH112 (pathlib's raises if access is denied)
+    if len(paths) == 1 and not base.is_folder(paths[0]):
         results = {paths[0]: _attempt(diagnose_file, paths[0])}
         _print_one(results[paths[0]], as_json)
     else:
@@ -92,22 +93,22 @@ def _diagnose_all(diagnose_file: Callable[[Path], DiagnosisView], paths: list[Pa
 
     files, skipped = find_files(paths)
     for path in skipped:
-        console.print(f"Skipped: {_as_text(path)}", emoji=False)
+        console.print(f"Skipped: {base.as_text(path)}", emoji=False)
     if not files:
-        raise Invalid(f"found no recordings ({', '.join(RECORDING_SUFFIXES)}) in {', '.join(map(_as_text, paths))}")
+        raise Invalid(f"found no recordings ({', '.join(RECORDING_SUFFIXES)}) in {', '.join(map(base.as_text, paths))}")
     return {file: _attempt(diagnose_file, file) for file in progress(files, len(files), "Diagnosing")}
 
 
 def _print_one(found: DiagnosisView | str, as_json: bool) -> None:
     if isinstance(found, str):
-        raise Invalid(_as_text(found))
+        raise Invalid(base.as_text(found))
     if as_json:
         typer.echo(json.dumps(found, indent=2))
         return
     onset = f", from {found['onset_s']:g} s" if found["onset_s"] is not None else ""
     typer.echo(f"{found['outcome']}{': ' * bool(found['candidates'])}{_candidates(found)}{onset}")
     for reason in found["reasons"]:
-        typer.echo(f"- {_as_text(reason)}")
+        typer.echo(f"- {base.as_text(reason)}")
     for quantity, each in found["indicators"].items():
         shares = "".join(f", {title} {share}" for title, share in _shares(each).items() if share)
         typer.echo(f"{quantity.capitalize()}: {each['fundamental_hz']:g} Hz, RMS {each['rms']:g}{shares}")
@@ -132,15 +133,15 @@ def _rows(file: Path, found: DiagnosisView | str) -> list[list[object]]:
     """A file's row, and another below it for the indicators of a second set of channels."""
     no_indicators: list[object] = [None] * (3 + len(_SHARES))
     if isinstance(found, str):
-        return [[_as_text(file), "error", None, None, *no_indicators, _as_text(found)]]
+        return [[base.as_text(file), "error", None, None, *no_indicators, base.as_text(found)]]
     sets: list[list[object]] = [
         [quantity, f"{each['fundamental_hz']:g}", f"{each['rms']:g}", *_shares(each).values()]
         for quantity, each in found["indicators"].items()
     ]
     first, *others = sets or [no_indicators]
-    verdict = [_as_text(file), found["outcome"], _candidates(found) or None, found["onset_s"]]
+    verdict = [base.as_text(file), found["outcome"], _candidates(found) or None, found["onset_s"]]
     return [
-        [*verdict, *first, _as_text("; ".join(found["reasons"]))],
+        [*verdict, *first, base.as_text("; ".join(found["reasons"]))],
         *([*[""] * len(verdict), *cells, ""] for cells in others),
     ]
 
@@ -156,8 +157,3 @@ def _chance(probability: float) -> str:
 def _shares(indicators: Indicators) -> dict[str, str | None]:
     shares = {title: indicators.get(key) for key, title in _SHARES.items()}
     return {title: None if share is None else f"{share:.1%}" for title, share in shares.items()}
-
-
-def _as_text(text: object) -> str:
-    """Spell out what a terminal would obey, since the names of files and channels can hold anything."""
-    return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in str(text))

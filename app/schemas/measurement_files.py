@@ -30,15 +30,17 @@ _Scale = Annotated[float, Field(ge=-1e9, le=1e9), AfterValidator(_not_zero)]
 class FileOptions(Strict):
     model_config = ConfigDict(strict=False)  # form fields are text
 
-    holds: Holds | None = Field(None, description="Else told from the size of the current and the sample rate.")
+    holds: Holds | None = Field(None, description="sweep or impulse. Else told by the current and the sample rate.")
     current_column: Text | None = Field(None, description="Its title; or its number, if it has no title.")
-    voltage_column: Text | None = Field(None, description=f"Likewise; `{NO_COLUMN}` for a record of the current alone.")
-    current_unit: Annotated[CurrentUnit, BeforeValidator(_micro_as_u)] | None = Field(
-        None, description="If the file names none. V or mV for a shunt or a current monitor."
+    voltage_column: Text | None = Field(
+        None, description=f"Its title or number; {NO_COLUMN} to read the current alone."
     )
-    voltage_unit: VoltageUnit | None = Field(None, description="If the file names none.")
+    current_unit: Annotated[CurrentUnit, BeforeValidator(_micro_as_u)] | None = Field(
+        None, description="If the file names none: A, kA, mA, uA or nA; V or mV for a shunt or a current monitor."
+    )
+    voltage_unit: VoltageUnit | None = Field(None, description="If the file names none: V, kV or mV.")
     time_unit: Annotated[TimeUnit, BeforeValidator(_micro_as_u)] | None = Field(
-        None, description="If the file names none."
+        None, description="If the file names none: s, ms, us or ns."
     )
     current_scale: _Scale | None = Field(
         None, description="A factor: A per V for a shunt or a current monitor. Negative for an inverted probe."

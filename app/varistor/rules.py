@@ -35,7 +35,7 @@ WATCH_DRIFT, REPLACE_DRIFT = 0.5, 0.8  # shares of the limit on U_1mA
 _WATCH_LEAKAGE = 0.8  # share of the limit on either leakage
 # Without a limit that suits its part, alpha fails at this share of its first value, or where no varistor is that flat.
 _FALLBACK_ALPHA_SHARE, _LOWEST_ALPHA = 0.5, 5.0
-_ODD_SWEEPS: dict[SweepState | None, str] = {
+ODD_SWEEPS: dict[SweepState | None, str] = {
     "not_conducting": "not_conducting",
     "out_of_range": "odd_sweep",
     "wrong_unit": "sweep_in_wrong_unit",
@@ -118,8 +118,8 @@ def _assess_state(summary: Summary, limits: Limits, found: Assessment) -> None:
     if summary.sweep_state == "shorted":
         found.note("shorted")
         found.health = 0.0
-    elif has_alpha and summary.sweep_state in _ODD_SWEEPS:  # no other technology has a varistor's curve
-        found.note(_ODD_SWEEPS[summary.sweep_state])
+    elif has_alpha and summary.sweep_state in ODD_SWEEPS:  # no other technology has a varistor's curve
+        found.note(ODD_SWEEPS[summary.sweep_state])
     if summary.before_break and summary.before_break.alpha <= (_alpha_limit(summary, limits) if has_alpha else 0):
         found.note("failure_before_break", surge_count=summary.before_break.surge_count)
     if summary.broken and not summary.is_broken:

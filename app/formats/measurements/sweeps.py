@@ -7,13 +7,16 @@ from app.errors import Invalid
 from app.findings import Finding, finding
 from app.formats.measurements.columns import Pair, ask, question
 from app.schemas.readings import MAX_SWEEP_POINTS, Sweep
+from app.varistor.rules import ODD_SWEEPS
+from app.varistor.sweep import fit_sweep
 
 _LEAST_POINTS = 3
+_STATE_FINDINGS = {**ODD_SWEEPS, "shorted": "shorted"}
 _NOISE_A = 1e-9
 
 
 def sweep_of(pairs: list[Pair]) -> tuple[Sweep, list[Finding]]:
-    """Join the pairs, which are in volts and amperes, into one curve. Return it with what was left out."""
+    """Join the pairs, which are in volts and amperes, into one curve. Return it with what was noticed."""
     points, notes = np.hstack([_points(pair) for pair in pairs]), []
     is_whole = np.isfinite(points).all(axis=0)
     if not is_whole.all():
@@ -32,7 +35,10 @@ def sweep_of(pairs: list[Pair]) -> tuple[Sweep, list[Finding]]:
         notes.append(finding("sweep_thinned", points=count, kept=points.shape[1]))
     # Rounding undoes the error of a unit's factor, so that 0.3 mA is the same point as a posted 0.0003 A.
     voltage_v, current_a = ([float(f"{value:.12g}") for value in row] for row in points.tolist())
-    return Sweep(voltage_v=voltage_v, current_a=current_a), notes
+    sweep = Sweep(voltage_v=voltage_v, current_a=current_a)
+    if code := _STATE_FINDINGS.get(fit_sweep(voltage_v, current_a).state):
+        notes.append(finding(code))
+    return sweep, notes
 
 
 def _points(pair: Pair) -> Array:

@@ -1,7 +1,7 @@
 """Device lists and reading histories: their columns, and their rows as checked values."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,6 +24,7 @@ from app.schemas.modules import PART_FIELDS, ModuleIn
 from app.schemas.parts import NameKind
 from app.schemas.readings import ReadingIn
 from app.scratch import temporary_folder
+from app.varistor.reading import Reading
 
 MAX_MODULES = 500_000  # and as many devices; unlike their rows, these are held in memory
 SMALL_FILE_BYTES = 2**19  # below this, a file needs no temporary folder
@@ -110,6 +111,10 @@ class FleetFile:
         return sum(len(module.rows) for module in self.modules.values())
 
     @property
+    def row_bytes(self) -> int:
+        return sum(module.rows.size for module in self.modules.values())
+
+    @property
     def holds_past(self) -> bool:
         """Whether it tells of modules' past: with readings, replacements or installation dates."""
         return bool(self.modules) or any("installed_at" in fields for _, fields in self.devices.values())
@@ -132,6 +137,23 @@ def read_fleet_file(source: Source, options: TableOptions) -> FleetFile:
         file, store = confined(TABLES, size, _read, source, options, folder / "rows" if folder else None)
         store.keep_open()
     return file
+
+
+def history_of(readings: Iterable[tuple[str, ReadingIn]], **fields: object) -> FleetFile:
+    """Make a history of checked readings, each with its device's id. Every device gets the `fields`."""
+    file = FleetFile({})
+    with temporary_folder("rows") as folder:
+        store = RowStore(folder / "rows")
+        for number, (device_id, reading) in enumerate(readings, start=2):  # as below a header
+            if module := _describe(file, store, number, {"device_id": device_id, **fields}, is_history=True):
+                module.rows.add(number, reading)
+        store.keep_open()
+    return file
+
+
+def needs_sweep(reading: Reading) -> bool:
+    """Whether a row must hold the reading's sweep in place of its alpha, since the sweep says more."""
+    return reading.sweep_state != "varistor" or bool(reading.better_alpha)
 
 
 def read_if_small(data: bytes, options: TableOptions, most_rows: int) -> FleetFile | None:

@@ -95,6 +95,9 @@ class RowStore:
     def count(self, module: int) -> int:
         return self._counts[module]
 
+    def size(self, module: int) -> int:
+        return sum(self._blocks.get(module, ())[1::2]) + len(self._held.get(module, b""))
+
     def load(self, module: int) -> list[HistoryRow]:
         blocks, lines = self._blocks.get(module, ()), bytearray()
         with self._reading:
@@ -117,6 +120,11 @@ class ModuleRows(Sequence[HistoryRow]):
     def in_reverse(self) -> "ModuleRows":
         """Return the same rows from last to first, without loading them."""
         return ModuleRows(self._store, self._module, not self._is_reversed)
+
+    @property
+    def size(self) -> int:
+        """In bytes, as they are kept."""
+        return self._store.size(self._module)
 
     def __len__(self) -> int:
         return self._store.count(self._module)

@@ -34,6 +34,7 @@ from app.wording.events import details, title
 
 Track = Callable[[Iterable[Sequence[str]], int, str], Iterable[Sequence[str]]]
 _READINGS_AT_ONCE, _UPDATED_AT_ONCE = 5000, 200
+_LARGE_ROW_BYTES = 4000  # a row with an impulse record takes the memory of many
 
 
 def import_file(
@@ -51,7 +52,8 @@ def import_file(
     """
     require_valid_ids(who, file)
     ids, plan = sorted(file.devices), ImportPlan(context, who, file, new_id(), complete)
-    groups = list(chunks(ids, max(1, min(500, _READINGS_AT_ONCE * len(ids) // max(1, file.readings)))))
+    weight = max(1, file.readings, file.row_bytes // _LARGE_ROW_BYTES)
+    groups = list(chunks(ids, max(1, min(500, _READINGS_AT_ONCE * len(ids) // weight))))
     if dry_run:
         _require_no_mistaken_ids(context, who, file)
         plan.make(track(groups, len(groups), "Trying"), None)

@@ -10,7 +10,7 @@ import orjson
 import sqlalchemy as sa
 
 from app.formats.tables.csv_export import csv_chunks, csv_rows
-from app.formats.tables.history import EXPORTED, MODULE_COLUMNS
+from app.formats.tables.history import EXPORTED, MODULE_COLUMNS, needs_sweep
 from app.schemas.base import Period
 from app.schemas.devices import DeviceFilter
 from app.scratch import naming_the_folder, temporary_folder
@@ -99,9 +99,7 @@ def _streamed(
 
 
 def _attach_telling_sweeps(connection: sa.Connection, device_id: str, stored: Sequence[StoredReading]) -> None:
-    """Only where a sweep says more than its alpha."""
-    telling = [each for each in stored if each.reading.sweep_state != "varistor" or each.reading.better_alpha]
-    readings.attach_sweeps(connection, device_id, telling)
+    readings.attach_sweeps(connection, device_id, [each for each in stored if needs_sweep(each.reading)])
 
 
 def _text(context: Context, ids: Sequence[str], period: Period, columns: list[str]) -> Iterator[str]:
