@@ -62,6 +62,11 @@ def unit_in_title(title: str) -> str:
     return found[1] or found[2] if found else ""
 
 
+def unit_factor(unit: str) -> float:
+    """Volts or amperes to one of a unit. No bench measures megaamperes, so MA is mA in capitals."""
+    return prefix_scale(unit.lower(), "VA")
+
+
 def question(field: str, message: str, choices: Sequence[str] = ()) -> FieldError:
     if not choices:
         return {"field": field, "message": message}
@@ -157,7 +162,7 @@ def _converted(column: Column, name: str, unit: str | None, scale: float | None,
     if not column.unit and not unit and abs(scale or 1) == 1:
         choices = get_args(CurrentUnit if name == "current" else VoltageUnit)
         questions.append(question(f"{name}_unit", f"the file does not show the unit of {_named(column)}", choices))
-    factor = (scale or 1) * (1 if column.unit else prefix_scale(unit or "", "VA"))
+    factor = (scale or 1) * (1 if column.unit else unit_factor(unit or ""))
     return column._replace(unit=column.unit or unit or "", values=column.values * factor)
 
 
@@ -166,4 +171,4 @@ def _named(column: Column) -> str:
 
 
 def _meaning(unit: str) -> tuple[Quantity | None, float]:
-    return quantity_of_unit(unit), prefix_scale(unit, "VA")
+    return quantity_of_unit(unit), unit_factor(unit)

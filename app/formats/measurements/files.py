@@ -19,13 +19,14 @@ from app.formats.measurements.columns import (
     find_pairs,
     in_volts_and_amperes,
     question,
+    unit_factor,
     unit_in_title,
 )
 from app.formats.measurements.impulses import impulse_of
-from app.formats.measurements.sweeps import sweep_of
+from app.formats.measurements.sweeps import sweep_of, with_polarity_column
 from app.formats.recordings.files import comtrade_among
 from app.formats.recordings.quantities import quantity_of_unit
-from app.formats.recordings.recording import Recording, named, prefix_scale
+from app.formats.recordings.recording import Recording, named
 from app.formats.recordings.sampling import require_agreement
 from app.formats.recordings.scope_csv import find_timing, headings, with_rate
 from app.formats.recordings.scope_layout import Block, find_block
@@ -122,9 +123,10 @@ def _of_block(block: Block) -> _Table:
     titles = list(named([name or str(k + 1) for name, k in zip(names, block.columns, strict=True)], list(block.values)))
     units = [unit if quantity_of_unit(unit) else unit_in_title(name) for name, unit in zip(names, stated, strict=True)]
     columns = [
-        Column(title, unit, block.values[k] * prefix_scale(unit, "VA"), block.odd_cells.get(k))
+        Column(title, unit, block.values[k] * unit_factor(unit), block.odd_cells.get(k))
         for k, (title, unit) in enumerate(zip(titles, units, strict=True))
     ]
+    columns = with_polarity_column(block, columns)
     counters = find_timing(block, names, stated, [k for k, each in enumerate(columns) if each.quantity]).columns
 
     def timed(pair: Pair, options: FileOptions) -> Recording:

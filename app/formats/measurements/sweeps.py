@@ -1,17 +1,22 @@
 """A V-I curve from a file's columns."""
 
+import re
+
 import numpy as np
 
 from app.arrays import Array
 from app.errors import Invalid
 from app.findings import Finding, finding
-from app.formats.measurements.columns import Pair, ask, question
+from app.formats.measurements.columns import Column, Pair, ask, question
+from app.formats.recordings.scope_layout import Block
+from app.formats.tables.cells import polarity
 from app.schemas.readings import MAX_SWEEP_POINTS, Sweep
 from app.varistor.rules import ODD_SWEEPS
 from app.varistor.sweep import fit_sweep
 
 _LEAST_POINTS = 3
 _STATE_FINDINGS = {**ODD_SWEEPS, "shorted": "shorted"}
+_POLARITY_TITLE = re.compile(r"polarity|polarität|sign|极性", re.IGNORECASE)
 _NOISE_A = 1e-9
 
 
@@ -39,6 +44,29 @@ def sweep_of(pairs: list[Pair]) -> tuple[Sweep, list[Finding]]:
     if code := _STATE_FINDINGS.get(fit_sweep(voltage_v, current_a).state):
         notes.append(finding(code))
     return sweep, notes
+
+
+def with_polarity_column(block: Block, columns: list[Column]) -> list[Column]:
+    """Give the voltages and currents their signs, if a column titled Polarity holds those."""
+    titles = block.preamble[-1] if block.preamble else []
+    place = next((k for k, title in enumerate(titles) if _POLARITY_TITLE.fullmatch(title)), None)
+    rows = block.rows[: block.values.shape[1]]
+    if place is None or len(rows) < block.values.shape[1]:
+        return columns
+    signs = [1]
+    for row in rows:
+        cell = "".join(row[place : place + 1]).strip()
+        try:
+            signs.append(polarity(cell) if cell else signs[-1])  # it may be written only where it changes
+        except ValueError as error:
+            raise Invalid(f"{titles[place]}: {error}", "file") from error
+    is_negative = np.array(signs[1:]) < 0
+    return [
+        each._replace(values=np.where(is_negative, -each.values, each.values))
+        if each.quantity and not (each.values < 0).any()
+        else each
+        for each in columns
+    ]
 
 
 def _points(pair: Pair) -> Array:

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from array import array
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 
 import numpy as np
@@ -14,10 +14,12 @@ import numpy as np
 from app.arrays import Array
 from app.errors import Invalid, TooLarge
 from app.formats.recordings.recording import prefix_scale, require_size
+from app.formats.tables.cells import shows_decimal_mark, without_thousands_separators
 from app.inverter.capture import MAX_SAMPLES
 
 _DELIMITERS = (";", "\t", ",", "|", " ")
 _MOST_PREAMBLE_ROWS, _LONGEST_LINE = 500, 100_000
+_MOST_KEPT_ROWS = 20_000
 _MISSING = {"", "nan", "n/a", "na", "#n/a", "null", "-", "--"}
 _OVERLOAD = 9e37  # instruments write 9.9e37 for a sample beyond their range
 _UNIT = r"([kmunpμ]?(?:v|volts?|a|amps?))(?: ?dc)?"
@@ -38,6 +40,7 @@ class Block:
     values: Array  # NaN where a cell holds no number
     first_row: list[str]
     odd_cells: dict[int, str]  # by column of `values`: its first text that is no number, and where
+    rows: list[list[str]] = field(default_factory=list)  # the first of them as text, for columns of words
 
 
 def number(cell: str) -> float | None:
@@ -55,7 +58,7 @@ def number(cell: str) -> float | None:
         return 3600 * hour + 60 * int(clock["m"]) + float(clock["s"].replace(":", "."))
     try:
         if with_unit := _WITH_UNIT.fullmatch(cell):
-            return float(with_unit[1]) * prefix_scale(with_unit[2], "VA")
+            return float(with_unit[1]) * prefix_scale(with_unit[2].lower(), "VA")
         return float(cell)
     except ValueError:
         return None
@@ -91,11 +94,12 @@ def find_block(text: str, most_samples: int = MAX_SAMPLES) -> Block:
     last_lines = first_lines[len(first_lines) // 2 :] if is_short else filled[len(filled) // 2 :]
     try:
         delimiter, columns = _layout(last_lines)
+        mark = _decimal_mark(list(_rows([*first_lines[:100], *last_lines], delimiter)), columns, delimiter)
         columns = sorted({*columns, *_columns_that_end_early(list(_rows(first_lines[:3], delimiter)))})
         require_size(len(lines) - 2 * _MOST_PREAMBLE_ROWS, len(columns), most_samples)
         (sample,) = _rows([last_lines[len(last_lines) // 2]], delimiter)
         rows = _with_units_joined(_rows(lines, delimiter), sample, columns)
-        block = _read(rows, columns, first_is_blank=not sample[0].strip())
+        block = _read(rows, columns, mark, first_is_blank=not sample[0].strip())
     except csv.Error as error:
         raise Invalid(f"not a readable CSV file: {error}", "file") from error
     require_size(block.values.shape[1], len(columns), most_samples)
@@ -107,6 +111,13 @@ def _longest_run(lines: list[str]) -> list[str]:
     filled = (line for line in lines if re.search(r"\w", line))
     runs = groupby(filled, lambda line: bool(_BEGINS_WITH_NUMBER.match(line)))
     return max((list(run) for has_number, run in runs if has_number), key=len, default=[])
+
+
+def _decimal_mark(rows: list[list[str]], columns: list[int], delimiter: str) -> str | None:
+    """Find the one mark that these rows use for decimals. The other then parts thousands, as in 1,828 beside 0.5."""
+    cells = [row[place] for row in rows for place in columns if place < len(row) and not is_clock(row[place])]
+    marks = [mark for mark in ".," if shows_decimal_mark(cells, mark, small=False)]
+    return marks[0] if len(marks) == 1 else "." if delimiter == "," and not marks else None
 
 
 def _columns_that_end_early(first_rows: list[list[str]]) -> list[int]:
@@ -165,24 +176,28 @@ def _layout(tail: list[str]) -> tuple[str, list[int]]:
     return best[1], best[2]
 
 
-def _read(rows: Iterator[list[str]], columns: list[int], first_is_blank: bool) -> Block:
+def _read(rows: Iterator[list[str]], columns: list[int], mark: str | None, first_is_blank: bool) -> Block:
     block = Block([], columns, np.empty(0), [], {})
     values = array("d")
     whole = 0  # how many of the values come before what may yet turn out to be a footer
     stray: str | None = None
+    # A cell with the other mark must fail as a plain number.
+    point, comma = "?" if mark == "," else ".", "?" if mark == "." else "."
     for line, row in enumerate(rows, start=1):
         if values and not stray:  # nearly every row is plain numbers, and needs none of the care below
             try:
-                values.fromlist([float(row[place].replace(",", ".")) for place in columns])
+                values.fromlist([float(row[place].replace(".", point).replace(",", comma)) for place in columns])
             except (ValueError, IndexError):
                 pass
             else:
                 whole = len(values)
+                if line < _MOST_KEPT_ROWS:
+                    block.rows.append(row)
                 continue
         if not "".join(row).strip():
             continue
         cells = [row[place] if place < len(row) else "" for place in columns]
-        parsed = [number(cell) for cell in cells]
+        parsed = [number(without_thousands_separators(cell, mark) if mark else cell) for cell in cells]
         # A word where the samples leave a blank labels a setting. Further left, settings stand beside the samples.
         is_setting = not values and first_is_blank and columns[0] == 1 and bool(row[0].strip())
         if not values and (is_setting or not _starts_block(row, cells, parsed, columns)):
@@ -193,6 +208,8 @@ def _read(rows: Iterator[list[str]], columns: list[int], first_is_blank: bool) -
             stray = stray or f"line {line}: {' '.join(row)[:40]!r} is not a row of numbers"
         else:
             block.first_row = block.first_row or row
+            if line < _MOST_KEPT_ROWS:
+                block.rows.append(row)
             values.extend(math.nan if value is None else value for value in parsed)
             for column, cell in enumerate(cells) if None in parsed else ():
                 if parsed[column] is None and cell.strip():

@@ -91,6 +91,11 @@ def shows_decimal_mark(cells: Collection[Any], mark: str, small: bool) -> bool:
     return any(last.fullmatch(text) and (small or not _TWO_WAYS.fullmatch(text)) for text in texts(cells))
 
 
+def without_thousands_separators(cell: str, decimal_mark: str) -> str:
+    grouped = _GROUPED.fullmatch(_tidy(cell))
+    return grouped[0].replace(grouped[1], "") if grouped and grouped[1] != decimal_mark else cell
+
+
 def texts(cells: Iterable[Any]) -> set[str]:
     return {_tidy(cell) for cell in cells if isinstance(cell, str)}
 
@@ -108,7 +113,7 @@ def cell_reader(kind: CellKind, conventions: Conventions) -> Callable[[Any], Any
         "time": partial(_time, conventions),
         "json": lambda cell: json.loads(str(cell)),
         "topology": _topology,
-        "polarity": _polarity,
+        "polarity": polarity,
     }
     parse = parsers[kind]
     no_value = _NO_VALUE.difference(_POLARITIES) if kind == "polarity" else _NO_VALUE
@@ -132,7 +137,7 @@ def _flag(cell: Any) -> bool:
     return _FLAGS[str(cell).lower()]
 
 
-def _polarity(cell: Any) -> int:
+def polarity(cell: Any) -> int:
     if (typed := str(cell).lower().replace(",", ".")) not in _POLARITIES:
         raise ValueError(f"{cell!r} is neither + nor -")
     return _POLARITIES[typed]

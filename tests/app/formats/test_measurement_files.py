@@ -32,6 +32,8 @@ CURVES = {
     "a bare V": table("I (mA),V", "{1},{2}", MA, U),
     "our names": table("voltage_v,current_a", "{1},{2}", U, AMPERES),
     "slashes": table("U/V\tI/µA", "{1}\t{2}", U, AMPERES * 1e6),
+    "capitals": table("VOLTAGE (V),CURRENT (MA)", "{1},{2}", U, MA),
+    "thousands commas": table("U (V),I (uA)", '{1},"{2:,.6g}"', U, AMPERES * 1e6),
     "a row of units": table("Voltage,Current\nV,nA", "{1},{2}", U, AMPERES * 1e9),
     "units alone": table("mA,V", "{1},{2}", MA, U),
     "units in cells": table("Voltage,Current", "{1} V,{2}mA", U, MA),
@@ -110,6 +112,13 @@ def test_polarities_side_by_side_may_differ_in_length(header, sign):
     assert not measured.notes
 
 
+def test_a_column_may_hold_the_polarity():
+    signs = ["+"] * 13 + ["neg"] + [""] * 12
+    data = table("Polarity,U (V),I (mA)", "{1},{2},{3}", signs, [*U, *volts(25, 400)], [*MA, *MA])
+    fit = fitted(read(data))
+    assert (fit.alpha, fit.u_1ma_v, fit.u_1ma_negative_v) == pytest.approx((25, 430, 400))
+
+
 def test_two_curves_of_one_polarity_are_not_mixed():
     both = table("U before (V),I before (mA),U after (V),I after (mA)", "{1},{2},{3},{2}", U, MA, volts(25))
     assert list(asked(both)) == ["current_column", "voltage_column"]
@@ -146,6 +155,12 @@ T, A, V = shot()
 RECORDS = {
     "plain": (scope_file(), {}),
     "prefixes": (table("t (µs);U (kV);I (kA)", "{1};{2};{3}", T * 1e6, V / 1e3, A / 1e3), {}),
+    "thousands points": (
+        table("t (us);I (A);U (V)", "{1:.2f};{2:,.3f};{3:,.4f}", T * 1e6, A, V).translate(
+            bytes.maketrans(b",.", b".,")
+        ),
+        {},
+    ),
     "probes set on the scope": (table("TIME,CH1,CH2\ns,V,A", "{1},{2},{3}", T, V, A), {}),
     "a stated interval": (table("Sample Interval,2e-7\nCurrent (A),Voltage (V)", "{1},{2}", A, V), {}),
     "no time": (table("Current (A),Voltage (V)", "{1},{2}", A, V), {"sample_rate_hz": 5e6}),
