@@ -50,12 +50,10 @@ def with_polarity_column(block: Block, columns: list[Column]) -> list[Column]:
     """Give the voltages and currents their signs, if a column titled Polarity holds those."""
     titles = block.preamble[-1] if block.preamble else []
     place = next((k for k, title in enumerate(titles) if _POLARITY_TITLE.fullmatch(title)), None)
-    rows = block.rows[: block.values.shape[1]]
-    if place is None or len(rows) < block.values.shape[1]:
+    if place is None:
         return columns
     signs = [1]
-    for row in rows:
-        cell = "".join(row[place : place + 1]).strip()
+    for cell in block.cells(place):
         try:
             signs.append(polarity(cell) if cell else signs[-1])  # it may be written only where it changes
         except ValueError as error:

@@ -6,7 +6,9 @@ import re
 import unicodedata
 from array import array
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -19,7 +21,7 @@ from app.inverter.capture import MAX_SAMPLES
 
 _DELIMITERS = (";", "\t", ",", "|", " ")
 _MOST_PREAMBLE_ROWS, _LONGEST_LINE = 500, 100_000
-_MOST_KEPT_ROWS = 20_000
+_LINES_AT_ONCE = 200
 _MISSING = {"", "nan", "n/a", "na", "#n/a", "null", "-", "--"}
 _OVERLOAD = 9e37  # instruments write 9.9e37 for a sample beyond their range
 _UNIT = r"([kmunpμ]?(?:v|volts?|a|amps?))(?: ?dc)?"
@@ -40,7 +42,60 @@ class Block:
     values: Array  # NaN where a cell holds no number
     first_row: list[str]
     odd_cells: dict[int, str]  # by column of `values`: its first text that is no number, and where
-    rows: list[list[str]] = field(default_factory=list)  # the first of them as text, for columns of words
+    delimiter: str
+    lines: list[str] = field(default_factory=list)  # one for each row of numbers
+
+    def cells(self, place: int) -> list[str]:
+        """Return the text at one place in each row, as of a column of words."""
+        return ["".join(row[place : place + 1]).strip() for row in _rows(self.lines, self.delimiter)]
+
+
+@dataclass(frozen=True)
+class _Form:
+    """How a file writes its rows of numbers."""
+
+    delimiter: str
+    columns: list[int]
+    decimal_mark: str | None  # if it uses only one
+    sample: list[str]  # a row of them
+
+    @cached_property
+    def _before_units(self) -> list[int]:
+        """The columns whose unit stands in the next cell, as in a Keithley's `1.2e-6,Amp DC`."""
+        bare = (place for place in self.columns if not unit_of_value("".join(self.sample[place : place + 1])))
+        return [place for place in bare if unit_of_value(" ".join(self.sample[place : place + 2]))]
+
+    def rows(self, lines: list[str]) -> Iterator[list[str]]:
+        for row in _rows(lines, self.delimiter):
+            for place in self._before_units:
+                if unit_of_value(both := " ".join(cell.strip() for cell in row[place : place + 2])):
+                    row[place] = both
+            yield row
+
+    def number(self, cell: str) -> float | None:
+        has_other_mark = self.decimal_mark and ("," if self.decimal_mark == "." else ".") in cell
+        if not has_other_mark and (value := number(cell)) is not None:
+            return value
+        return number(without_thousands_separators(cell, self.decimal_mark)) if self.decimal_mark else None
+
+    def plain_numbers(self, lines: list[str]) -> Array | None:
+        """Read many lines at once. Return None if any cell needs more care."""
+        text = "\n".join(lines)
+        if self.decimal_mark == ",":
+            text = text.replace(".", "?")  # which no plain number has
+        if self.decimal_mark != "." and self.delimiter != ",":
+            text = text.replace(",", ".")
+        with suppress(ValueError):
+            delimiter = self.delimiter.strip(" ") or None
+            plain = np.loadtxt(
+                text.split("\n"), comments=None, delimiter=delimiter, usecols=self.columns, quotechar='"', ndmin=2
+            )
+            return plain if len(plain) == len(lines) and not self._before_units else None
+        return None
+
+    def is_setting(self, row: list[str]) -> bool:
+        """A word where the samples leave a blank labels a setting. Further left, settings stand beside the samples."""
+        return not self.sample[0].strip() and self.columns[0] == 1 and bool(row[0].strip())
 
 
 def number(cell: str) -> float | None:
@@ -98,8 +153,7 @@ def find_block(text: str, most_samples: int = MAX_SAMPLES) -> Block:
         columns = sorted({*columns, *_columns_that_end_early(list(_rows(first_lines[:3], delimiter)))})
         require_size(len(lines) - 2 * _MOST_PREAMBLE_ROWS, len(columns), most_samples)
         (sample,) = _rows([last_lines[len(last_lines) // 2]], delimiter)
-        rows = _with_units_joined(_rows(lines, delimiter), sample, columns)
-        block = _read(rows, columns, mark, first_is_blank=not sample[0].strip())
+        block = _read(lines, _Form(delimiter, columns, mark, sample))
     except csv.Error as error:
         raise Invalid(f"not a readable CSV file: {error}", "file") from error
     require_size(block.values.shape[1], len(columns), most_samples)
@@ -124,20 +178,6 @@ def _columns_that_end_early(first_rows: list[list[str]]) -> list[int]:
     """Find the columns that begin with three numbers. Of two curves side by side, one may be much shorter."""
     columns = zip(*first_rows, strict=False) if len(first_rows) == 3 else ()
     return [place for place, cells in enumerate(columns) if None not in map(number, cells)]
-
-
-def _with_units_joined(rows: Iterator[list[str]], sample: list[str], columns: list[int]) -> Iterator[list[str]]:
-    """Add to each number the unit that stands in the next cell, as in a Keithley's `1.2e-6,Amp DC`."""
-    places = [place for place in columns if unit_of_value(" ".join(sample[place : place + 2]))]
-    places = [place for place in places if not unit_of_value(sample[place])]
-
-    def joined(row: list[str]) -> list[str]:
-        for place in places:
-            if unit_of_value(both := " ".join(cell.strip() for cell in row[place : place + 2])):
-                row[place] = both
-        return row
-
-    return map(joined, rows) if places else rows
 
 
 def _rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
@@ -176,53 +216,53 @@ def _layout(tail: list[str]) -> tuple[str, list[int]]:
     return best[1], best[2]
 
 
-def _read(rows: Iterator[list[str]], columns: list[int], mark: str | None, first_is_blank: bool) -> Block:
-    block = Block([], columns, np.empty(0), [], {})
+def _read(lines: list[str], form: _Form) -> Block:
+    columns = form.columns
+    block = Block([], columns, np.empty(0), [], {}, form.delimiter)
     values = array("d")
     whole = 0  # how many of the values come before what may yet turn out to be a footer
     stray: str | None = None
-    # A cell with the other mark must fail as a plain number.
-    point, comma = "?" if mark == "," else ".", "?" if mark == "." else "."
-    for line, row in enumerate(rows, start=1):
-        if values and not stray:  # nearly every row is plain numbers, and needs none of the care below
-            try:
-                values.fromlist([float(row[place].replace(".", point).replace(",", comma)) for place in columns])
-            except (ValueError, IndexError):
-                pass
-            else:
-                whole = len(values)
-                if line < _MOST_KEPT_ROWS:
-                    block.rows.append(row)
-                continue
-        if not "".join(row).strip():
+    for start in range(0, len(lines), _LINES_AT_ONCE):
+        some = lines[start : start + _LINES_AT_ONCE]
+        filled = list(filter(str.strip, some))
+        # Nearly every row is plain numbers, and needs none of the care below.
+        if values and filled and not stray and (plain := form.plain_numbers(filled)) is not None:
+            values.frombytes(plain.tobytes())
+            block.lines += filled
+            whole = len(values)
             continue
-        cells = [row[place] if place < len(row) else "" for place in columns]
-        parsed = [number(without_thousands_separators(cell, mark) if mark else cell) for cell in cells]
-        # A word where the samples leave a blank labels a setting. Further left, settings stand beside the samples.
-        is_setting = not values and first_is_blank and columns[0] == 1 and bool(row[0].strip())
-        if not values and (is_setting or not _starts_block(row, cells, parsed, columns)):
-            if len(block.preamble) > _MOST_PREAMBLE_ROWS:
-                break
-            block.preamble.append([unicodedata.normalize("NFKC", cell).strip() for cell in row])
-        elif parsed.count(None) == len(parsed) > 1:
-            stray = stray or f"line {line}: {' '.join(row)[:40]!r} is not a row of numbers"
-        else:
-            block.first_row = block.first_row or row
-            if line < _MOST_KEPT_ROWS:
-                block.rows.append(row)
-            values.extend(math.nan if value is None else value for value in parsed)
-            for column, cell in enumerate(cells) if None in parsed else ():
-                if parsed[column] is None and cell.strip():
-                    block.odd_cells.setdefault(column, f"line {line} ({cell.strip()[:40]!r})")
-            if parsed[0] is not None or not cells[0].strip():
-                if stray:
-                    raise Invalid(stray, "file")
-                whole = len(values)
+        for line, row in enumerate(form.rows(some), start=start + 1):
+            if not "".join(row).strip():
+                continue
+            cells = [row[place] if place < len(row) else "" for place in columns]
+            parsed = list(map(form.number, cells))
+            if not values and (form.is_setting(row) or not _starts_block(row, cells, parsed, columns)):
+                if len(block.preamble) > _MOST_PREAMBLE_ROWS:
+                    raise _no_rows()
+                block.preamble.append([unicodedata.normalize("NFKC", cell).strip() for cell in row])
+            elif parsed.count(None) == len(parsed) > 1:
+                stray = stray or f"line {line}: {' '.join(row)[:40]!r} is not a row of numbers"
+            else:
+                block.first_row = block.first_row or row
+                block.lines.append(lines[line - 1])
+                values.extend(math.nan if value is None else value for value in parsed)
+                for column, cell in enumerate(cells) if None in parsed else ():
+                    if parsed[column] is None and cell.strip():
+                        block.odd_cells.setdefault(column, f"line {line} ({cell.strip()[:40]!r})")
+                if parsed[0] is not None or not cells[0].strip():
+                    if stray:
+                        raise Invalid(stray, "file")
+                    whole = len(values)
     if not values:
-        raise Invalid(f"found no rows of numbers in the first {_MOST_PREAMBLE_ROWS} lines", "file")
+        raise _no_rows()
+    del block.lines[whole // len(columns) :]
     block.values = np.frombuffer(values)[:whole].reshape(-1, len(columns)).T
     block.values[np.abs(block.values) >= _OVERLOAD] = np.nan
     return block
+
+
+def _no_rows() -> Invalid:
+    return Invalid(f"found no rows of numbers in the first {_MOST_PREAMBLE_ROWS} lines", "file")
 
 
 def _starts_block(row: list[str], cells: list[str], parsed: list[float | None], columns: list[int]) -> bool:
