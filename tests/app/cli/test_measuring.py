@@ -115,7 +115,7 @@ def test_a_folder_is_imported_as_specimens_with_its_curves_and_records(bench, ur
     assert api.get("devices/B2")["bench"] and not api.get("devices")["items"]
     _, hit, _ = api.history("B2")
     assert len(hit["sweep"]["voltage_v"]) == 13
-    assert len(api.get(f"devices/B2/measurements/{hit['id']}/impulse")["current_a"]) == 500
+    assert len(api.get(f"devices/B2/measurements/{hit['id']}/impulse")["impulse"]["current_a"]) == 500
     command("measure", bench, "--out", tmp_path / "history.csv")
     assert "readings already there: 4" in command("import", tmp_path / "history.csv", url=url).stdout
     assert command("import", "--undo", done.stdout.split()[-1], url=url).returncode == 0
