@@ -10,14 +10,15 @@ from app.varistor.reading import MAX_ALPHA, NO_COUNT, is_trusted
 
 MAX_BATCH = 1000
 MAX_SWEEP_POINTS = 2000
-MAX_IMPULSE_SAMPLES = 100_000
+MIN_IMPULSE_SAMPLES, MAX_IMPULSE_SAMPLES = 16, 100_000
 _Counter = Annotated[int, Field(ge=0, lt=2**32)]
 Volts = Annotated[float, Field(ge=0.001, le=1e6)]
 _SweepValues = Annotated[
     list[Annotated[float, Field(ge=-1e6, le=1e6)]], Field(min_length=3, max_length=MAX_SWEEP_POINTS, fail_fast=True)
 ]
 _ImpulseValues = Annotated[
-    list[Annotated[float, Field(ge=-1e7, le=1e7)]], Field(min_length=16, max_length=MAX_IMPULSE_SAMPLES, fail_fast=True)
+    list[Annotated[float, Field(ge=-1e7, le=1e7)]],
+    Field(min_length=MIN_IMPULSE_SAMPLES, max_length=MAX_IMPULSE_SAMPLES, fail_fast=True),
 ]
 _Microseconds = Annotated[float, Field(ge=0, le=1e7)]
 

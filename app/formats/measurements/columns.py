@@ -9,20 +9,21 @@ import numpy as np
 from app.arrays import Array
 from app.errors import InvalidFields
 from app.formats.recordings.quantities import quantity_of, quantity_of_unit
-from app.formats.recordings.recording import prefix_scale
+from app.formats.recordings.recording import PREFIX_WORDS, prefix_scale
 from app.formats.recordings.scope_csv import is_time_title
+from app.formats.recordings.scope_layout import Block
 from app.inverter.capture import Quantity
 from app.schemas.base import FieldError, describe
 from app.schemas.measurement_files import NO_COLUMN, CurrentUnit, FileOptions, VoltageUnit
 
-_CHINESE_UNITS = str.maketrans({"千": "k", "毫": "m", "微": "u", "纳": "n", "安": "A", "伏": "V", "培": "", "特": ""})
+_UNIT_WORDS = {**PREFIX_WORDS, "安培": "A", "安": "A", "伏特": "V", "伏": "V"}
 _UNIT = r"[kmunpμ]?(?:v|volts?|a|amps?|amperes?)"
 # As in `I (mA)`, `I[mA] pos`, `U/V`, `current_ua`, `Voltage in kV` and `电流mA`.
 _UNIT_IN_TITLE = re.compile(
     rf"[(\[]\s*(?:in )?({_UNIT})(?: ?dc)?\s*[)\]]|(?:^|[/_,\s\u4e00-\u9fff])({_UNIT})(?: ?dc)?$", re.IGNORECASE
 )
 _SETTING = re.compile(r"set|sour|src|program|forc|limit|range|compl|dens|设定|设置|量程", re.IGNORECASE)
-_NEGATIVE = re.compile(r"neg|rev|minus|[负反]|^-|[-\u2212]\s*($|[(\[/_])|\(-\)", re.IGNORECASE)
+_NEGATIVE = re.compile(r"neg|(?<![a-z])rev|minus|负(?!载)|反向|^-|[-\u2212]\s*($|[(\[/_])|\(-\)", re.IGNORECASE)
 
 
 class Column(NamedTuple):
@@ -58,8 +59,26 @@ class Pair(NamedTuple):
 
 
 def unit_in_title(title: str) -> str:
-    found = _UNIT_IN_TITLE.search(title.translate(_CHINESE_UNITS))
+    in_symbols = re.sub("|".join(_UNIT_WORDS), lambda word: _UNIT_WORDS[word[0].lower()], title, flags=re.I | re.ASCII)
+    found = _UNIT_IN_TITLE.search(in_symbols)
+    if re.search(r"(?<! in) A$", title) and not quantity_of(title, "", []):  # as in `Channel A`
+        return ""
     return found[1] or found[2] if found else ""
+
+
+def with_polarity_above(names: list[str], block: Block) -> list[str]:
+    """Put `Positive` and `Negative` before the names, if these words head the two halves of the table."""
+    above = block.preamble[-2] if len(block.preamble) > 1 else []
+    halves = {place: title for place, title in enumerate(above) if title}
+    if len(halves) != 2 or len(names) < 4 or sum(bool(_NEGATIVE.search(each)) for each in halves.values()) != 1:
+        return names
+    first, second = halves
+    if block.columns[-2] != second:
+        return names
+    return [
+        f"{halves[second if place >= second else first]} {name}"
+        for name, place in zip(names, block.columns, strict=True)
+    ]
 
 
 def unit_factor(unit: str) -> float:
@@ -88,8 +107,8 @@ def find_pairs(columns: list[Column], options: FileOptions, is_counter: Callable
         raise ask(question("voltage_column", "is the same column as the current"))
     currents = [given[0]] if given[0] else _best_of(free, "currents")
     voltages = [given[1]] if given[1] else [] if options.voltage_column == NO_COLUMN else _best_of(free, "voltages")
-    if len(currents) == len(voltages) == 2 and _are_two_polarities(voltages, currents):
-        return [Pair(*pair) for pair in zip(currents, voltages, strict=True)]
+    if polarities := _two_polarities(currents, voltages):
+        return polarities
     others = [each for each in free if not is_counter(each) and all(each is not other for other in currents)]
     # Beside a monitor's channel in volts, another channel in volts may be anything, such as the trigger.
     is_sure = len(voltages) == 1 and (
@@ -132,9 +151,17 @@ def _best_of(columns: list[Column], quantity: Quantity) -> list[Column]:
     return [each for each in found if each.unit] or found
 
 
-def _are_two_polarities(voltages: list[Column], currents: list[Column]) -> bool:
-    first, second = (any(each.is_negative for each in pair) for pair in zip(voltages, currents, strict=True))
-    return first != second
+def _two_polarities(currents: list[Column], voltages: list[Column]) -> list[Pair]:
+    """Pair the columns if they are one positive and one negative curve. The two may share the column that was set."""
+    if sorted((len(currents), len(voltages))) not in ([1, 2], [2, 2]):
+        return []
+    first, second = (currents[k].is_negative or voltages[k].is_negative for k in (0, -1))
+    if first == second:
+        return []
+    positive, negative = (Pair(currents[k], voltages[k]) for k in ((-1, 0) if first else (0, -1)))
+    if len(voltages) == 1:
+        negative = negative._replace(voltage=voltages[0]._replace(values=-voltages[0].values))
+    return [positive, negative]
 
 
 def in_volts_and_amperes(pair: Pair, options: FileOptions) -> Pair:

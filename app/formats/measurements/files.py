@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple, get_args
 
+import numpy as np
 from pydantic import ValidationError
 
 from app.arrays import Array
@@ -21,6 +22,7 @@ from app.formats.measurements.columns import (
     question,
     unit_factor,
     unit_in_title,
+    with_polarity_above,
 )
 from app.formats.measurements.impulses import impulse_of
 from app.formats.measurements.sweeps import sweep_of, with_polarity_column
@@ -41,6 +43,7 @@ MAX_FILE_SAMPLES = 5_000_000
 _LARGEST_SWEEP_A, _LEAST_SURGE_A = 0.2, 5  # between the two, the sample rate decides
 _LEAST_SCOPE_HZ = 20e3
 _LONGEST_RECORD_S = 0.02  # of times that name no unit; a longer one may as well be in ms or us
+_LEAST_RECORD_ROWS = 50
 _LEAST_RESIDUAL_V = 20
 
 
@@ -120,7 +123,8 @@ def _of_recording(recording: Recording) -> _Table:
 
 def _of_block(block: Block) -> _Table:
     names, stated = headings(block)
-    titles = list(named([name or str(k + 1) for name, k in zip(names, block.columns, strict=True)], list(block.values)))
+    numbered = [name or str(place + 1) for name, place in zip(names, block.columns, strict=True)]
+    titles = list(named(with_polarity_above(numbered, block), list(block.values)))
     units = [unit if quantity_of_unit(unit) else unit_in_title(name) for name, unit in zip(names, stated, strict=True)]
     columns = [
         Column(title, unit, block.values[k] * unit_factor(unit), block.odd_cells.get(k))
@@ -152,9 +156,10 @@ def _is_impulse(table: _Table, pair: Pair) -> bool:
         return True
     if peak <= _LARGEST_SWEEP_A:
         return False
-    has_times = any(table.is_counter(column) for column in table.columns) and len(current) >= 50
-    rises_and_falls = len(current) >= 50 and max(abs(current[0]), abs(current[-1])) < peak / 2
-    return (peak >= _LEAST_SURGE_A and (has_times or rises_and_falls)) or _is_from_scope(table, pair)
+    ends = np.abs(current[[0, -1]]) / peak
+    has_times = any(map(table.is_counter, table.columns))
+    rises_and_falls = len(current) >= _LEAST_RECORD_ROWS and ends.max() < (0.99 if has_times else 0.5)
+    return (peak >= _LEAST_SURGE_A and rises_and_falls) or _is_from_scope(table, pair)
 
 
 def _is_from_scope(table: _Table, pair: Pair) -> bool:

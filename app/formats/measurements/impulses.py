@@ -10,7 +10,7 @@ from app.errors import Invalid, TooLarge
 from app.findings import Finding, finding
 from app.formats.recordings.gaps import whole_channels
 from app.formats.recordings.recording import Recording
-from app.schemas.readings import MAX_IMPULSE_SAMPLES, Impulse
+from app.schemas.readings import MAX_IMPULSE_SAMPLES, MIN_IMPULSE_SAMPLES, Impulse
 
 _LEAST_FRONT = 8  # samples from 10 to 90 % that a reduced record must keep
 _BLOCK = 16  # samples, in whose mean a lone spike of noise does not pass for current
@@ -21,6 +21,8 @@ def impulse_of(recording: Recording) -> tuple[Impulse, list[Finding]]:
     held = {name: _with_overloads_held(values) for name, values in recording.channels.items()}
     channels, notes = whole_channels(replace(recording, channels=held), list(held))
     samples, step = len(channels[0]), 1
+    if samples < MIN_IMPULSE_SAMPLES:
+        raise Invalid(f"an impulse record needs {MIN_IMPULSE_SAMPLES} samples, and the file has {samples}", "file")
     if samples > MAX_IMPULSE_SAMPLES:
         kept = _part_to_keep(channels[0])
         channels, step = [values[kept] for values in channels], kept.step

@@ -11,6 +11,7 @@ from app.schemas.waveforms import RecordingView
 from app.wording import reasons
 
 MAX_VALUES = 16_000_000
+PREFIX_WORDS = {"kilo": "k", "milli": "m", "micro": "u", "nano": "n", "千": "k", "毫": "m", "微": "u", "纳": "n"}
 _PREFIXES = {"G": 1e9, "M": 1e6, "k": 1e3, "K": 1e3, "m": 1e-3, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "n": 1e-9, "p": 1e-12}
 
 

@@ -13,14 +13,14 @@ from app.errors import Invalid
 from app.findings import finding
 from app.formats.recordings.channel_names import obvious_channel, split_unit
 from app.formats.recordings.quantities import quantity_of
-from app.formats.recordings.recording import Recording, named, prefix_scale
+from app.formats.recordings.recording import PREFIX_WORDS, Recording, named, prefix_scale
 from app.formats.recordings.sampling import from_times, require_agreement, same_rate
 from app.formats.recordings.scope_layout import Block, find_block, is_clock, number, unit_of_value
 from app.formats.recordings.scope_time import elapsed, epoch_unit, start_time
 from app.formats.text import decode
 from app.schemas.waveforms import CaptureDetails
 
-_SECONDS = re.compile(r"(milli|micro|nano|[munpµμ])?(s|se[ck]s?|seconds?|sekunden?|秒)", re.IGNORECASE)
+_SECONDS = re.compile(r"(milli|micro|nano|[munpµμ毫微纳])?(s|se[ck]s?|seconds?|sekunden?|秒)", re.IGNORECASE)
 _TIME_WITH_UNIT = re.compile(rf"[-+.,\de]*\d ?{_SECONDS.pattern}", re.IGNORECASE)
 _LONG_UNIT = re.compile(r"min(utes?)?|h|hours?", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[]?([kmunpµμ]?(v|volts?|a|amps?|amperes?)|sequence|index)[)\]]?", re.IGNORECASE)
@@ -212,7 +212,7 @@ def _seconds(unit: str) -> float:
     if match is None:
         raise Invalid(f"the unit of time {unit!r} is none of s, ms, us, ns and ps", "file")
     prefix = (match[1] or "").lower()
-    return prefix_scale({"milli": "m", "micro": "u", "nano": "n"}.get(prefix, prefix) + "s", "s")
+    return prefix_scale(PREFIX_WORDS.get(prefix, prefix) + "s", "s")
 
 
 def _setting(block: Block, key: str) -> str | None:

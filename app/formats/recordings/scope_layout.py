@@ -26,6 +26,9 @@ _MISSING = {"", "nan", "n/a", "na", "#n/a", "null", "-", "--"}
 _OVERLOAD = 9e37  # instruments write 9.9e37 for a sample beyond their range
 _UNIT = r"([kmunpμ]?(?:v|volts?|a|amps?))(?: ?dc)?"
 _WITH_UNIT = re.compile(rf"([-+]?[.\d]+(?:e[-+]?\d+)?) ?{_UNIT}", re.IGNORECASE)
+_STATISTIC = re.compile(
+    r"\W*((min|max)(imum)?\b|mean|av(era)?g|std|median|sum\b|total|cv\b|最[大小]|平均|合计)", re.IGNORECASE
+)
 _BEGINS_WITH_NUMBER = re.compile(r"\W*\d")
 _DATE = r"\d{1,4}(?P<mark>[-/.])(?:\d\d?|[A-Za-z]{3})(?P=mark)\d{1,4}"
 _CLOCK = re.compile(
@@ -92,6 +95,10 @@ class _Form:
             )
             return plain if len(plain) == len(lines) and not self._before_units else None
         return None
+
+    def is_statistic(self, row: list[str]) -> bool:
+        """Whether a label to the left of the numbers makes them a summary, as in `Max,500,10`."""
+        return any(map(_STATISTIC.match, row[: self.columns[0]]))
 
     def is_setting(self, row: list[str]) -> bool:
         """A word where the samples leave a blank labels a setting. Further left, settings stand beside the samples."""
@@ -226,7 +233,8 @@ def _read(lines: list[str], form: _Form) -> Block:
         some = lines[start : start + _LINES_AT_ONCE]
         filled = list(filter(str.strip, some))
         # Nearly every row is plain numbers, and needs none of the care below.
-        if values and filled and not stray and (plain := form.plain_numbers(filled)) is not None:
+        may_hold_footer = start + 2 * _LINES_AT_ONCE > len(lines)
+        if values and filled and not (stray or may_hold_footer) and (plain := form.plain_numbers(filled)) is not None:
             values.frombytes(plain.tobytes())
             block.lines += filled
             whole = len(values)
@@ -240,7 +248,7 @@ def _read(lines: list[str], form: _Form) -> Block:
                 if len(block.preamble) > _MOST_PREAMBLE_ROWS:
                     raise _no_rows()
                 block.preamble.append([unicodedata.normalize("NFKC", cell).strip() for cell in row])
-            elif parsed.count(None) == len(parsed) > 1:
+            elif parsed.count(None) == len(parsed) > 1 or (may_hold_footer and form.is_statistic(row)):
                 stray = stray or f"line {line}: {' '.join(row)[:40]!r} is not a row of numbers"
             else:
                 block.first_row = block.first_row or row
@@ -249,7 +257,7 @@ def _read(lines: list[str], form: _Form) -> Block:
                 for column, cell in enumerate(cells) if None in parsed else ():
                     if parsed[column] is None and cell.strip():
                         block.odd_cells.setdefault(column, f"line {line} ({cell.strip()[:40]!r})")
-                if parsed[0] is not None or not cells[0].strip():
+                if (parsed[0] is not None or not cells[0].strip()) and not (stray and len(row) <= columns[-1]):
                     if stray:
                         raise Invalid(stray, "file")
                     whole = len(values)

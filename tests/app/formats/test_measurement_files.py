@@ -28,6 +28,10 @@ STATISTICS = "".join(f'"{name}","1.3","400","0.002","5e5"\n' for name in ("Min",
 CURVES = {
     "plain": curve_file(),
     "current first": table("I (uA),U (kV)", "{1:.6g},{2:.7f}", AMPERES * 1e6, U / 1e3),
+    "a load's voltage": table("负载电压(V),电流(mA)", "{1},{2}", U, MA),
+    "words": table("Voltage (volts),Current (Microamps)", "{1},{2}", U, AMPERES * 1e6),
+    "statistics": table("Note,U (V),I (mA)", ",{1},{2}", U, MA, footer="Max,500,10\nMin,300,0.001"),
+    "a footer": table("Status,U (V),I (mA)", "ok,{1},{2}", U, MA, footer="End of data\nPoints,13"),
     "symbols": table("V(V),I(A)", "{1},{2}", U, AMPERES),
     "a bare V": table("I (mA),V", "{1},{2}", MA, U),
     "our names": table("voltage_v,current_a", "{1},{2}", U, AMPERES),
@@ -103,13 +107,33 @@ def test_columns_without_titles_go_by_number():
     assert fitted(told).alpha == pytest.approx(40)
 
 
-@pytest.mark.parametrize(("header", "sign"), [("U (V),I (mA),U (V),I (mA)", -1), ("U+ (V),I+ (mA),U- (V),I- (mA)", 1)])
+@pytest.mark.parametrize(
+    ("header", "sign"),
+    [
+        ("Positive,,Negative,\nU (V),I (mA),U (V),I (mA)", 1),
+        ("U (V),I (mA),U (V),I (mA)", -1),
+        ("U+ (V),I+ (mA),U- (V),I- (mA)", 1),
+    ],
+)
 def test_polarities_side_by_side_may_differ_in_length(header, sign):
     other = [f"{sign * u},{sign * i}" for u, i in zip(volts(25, 400)[5:10], MA[5:10], strict=True)]
     measured = read(table(header, "{1},{2},{3}", U, MA, other + [","] * 8))
     fit = fitted(measured)
     assert (fit.alpha, fit.u_1ma_v, fit.u_1ma_negative_v) == pytest.approx((25, 430, 400))
     assert not measured.notes
+
+
+def test_the_polarities_may_share_the_column_that_was_set():
+    by_current = table("I (mA),U+ (V),U- (V)", "{1},{2},{3}", MA, U, volts(25, 400))
+    by_voltage = table("U (V),I (mA),I (mA)", "{1},{2},{3}", U, -((U / 400) ** 25), MA)
+    for fit in map(fitted, map(read, (by_current, by_voltage))):
+        assert (fit.alpha, fit.u_1ma_v, fit.u_1ma_negative_v) == pytest.approx((25, 430, 400))
+
+
+def test_a_letter_that_names_a_channel_is_no_unit():
+    assert list(asked(table("Time (us),Channel A", "{0},{1}", shot()[1]), current_column="Channel A")) == [
+        "current_unit"
+    ]
 
 
 def test_a_column_may_hold_the_polarity():
@@ -161,6 +185,7 @@ RECORDS = {
         ),
         {},
     ),
+    "Chinese": (table("时间(微秒),冲击电流(千安),残压(kV)", "{1},{2},{3}", T * 1e6, A / 1e3, V / 1e3), {}),
     "probes set on the scope": (table("TIME,CH1,CH2\ns,V,A", "{1},{2},{3}", T, V, A), {}),
     "a stated interval": (table("Sample Interval,2e-7\nCurrent (A),Voltage (V)", "{1},{2}", A, V), {}),
     "no time": (table("Current (A),Voltage (V)", "{1},{2}", A, V), {"sample_rate_hz": 5e6}),
