@@ -6,7 +6,7 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "storm_trip": "it tripped or shorted",
     "storm_surge_at_imax": "a surge of size {size_ka:g} kA reached its Imax of {limit:g} kA",
     "storm_surge_at_in": "a surge of size {size_ka:g} kA reached its In of {limit:g} kA",
-    "storm_large_dose": "its surges together wore it as much as {dose:g} at In",
+    "storm_large_dose": "its surges add up to a dose of {dose:g}, where a surge at In is 1",
     "storm_large_for_small_part": "its surges, of sizes up to {size_ka:g} kA, would strain a part with an In of "
     "{limit:g} kA",
     "storm_clipped": "a surge went past the recorder's range, so nobody knows how large it was",

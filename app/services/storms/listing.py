@@ -1,8 +1,9 @@
 """List storms, and find one."""
 
+import math
 import time
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
 from operator import itemgetter
@@ -12,8 +13,10 @@ from app.folding import search_key
 from app.schemas.base import Page
 from app.schemas.storms import DEVICES_IN_A_LIST, StormQuery, StormView
 from app.services.access.principals import Principal
+from app.services.background.batch_tasks import REST_PER_WORK
 from app.services.background.runner import guarded
 from app.services.context import Context
+from app.services.offload import MANY_READINGS, count_readings
 from app.services.paging import Key, page_of, read_cursor
 from app.services.storms.index import StormIndex, StormsBySite, find
 from app.services.storms.views import StormReader
@@ -21,7 +24,7 @@ from app.times import DAY, iso, now
 from app.varistor.storms import Storm
 
 _RECENT = 30 * DAY
-_PATIENCE_S, _REST_PER_WORK, _LONGEST_REST_S = 0.25, 20, 10
+_LONGEST_REST_S = 10
 
 
 def list_storms(
@@ -78,19 +81,21 @@ class RecentStorms:
 
     def __init__(self, context: Context) -> None:
         self._index, self._thread = StormIndex(context, only_recent=True), ThreadPoolExecutor(1, "recent storms")
-        self._looks: dict[str | None, Future[None]] = {}  # all by the token's prefix
-        self._found: dict[str | None, list[StormView]] = {}
+        self._found: dict[str | None, list[StormView]] = {}  # both by the token's prefix
         self._next_look: dict[str | None, float] = {}
 
     def get(self, who: Principal) -> list[StormView]:
-        look = self._looks.get(who.prefix)
-        if look is None or (look.done() and time.monotonic() >= self._next_look.get(who.prefix, 0)):
-            look = self._looks[who.prefix] = self._thread.submit(guarded, "recent storms", partial(self._look, who))
-            wait([look], _PATIENCE_S)
+        if time.monotonic() >= self._next_look.get(who.prefix, 0):
+            if count_readings(self._index.context, None) <= MANY_READINGS:
+                return needing_checks(self._index, who, _RECENT, most_devices=0)
+            self._next_look[who.prefix] = math.inf
+            self._thread.submit(guarded, "recent storms", partial(self._look, who))
         return self._found.get(who.prefix, [])
 
     def _look(self, who: Principal) -> None:
         start = time.monotonic()
-        self._found[who.prefix] = needing_checks(self._index, who, _RECENT, most_devices=0)
-        if (took := time.monotonic() - start) > _PATIENCE_S / 5:
-            self._next_look[who.prefix] = time.monotonic() + min(_REST_PER_WORK * took, _LONGEST_REST_S)
+        try:
+            self._found[who.prefix] = needing_checks(self._index, who, _RECENT, most_devices=0)
+        finally:
+            rest_s = min(REST_PER_WORK * (time.monotonic() - start), _LONGEST_REST_S)
+            self._next_look[who.prefix] = time.monotonic() + rest_s

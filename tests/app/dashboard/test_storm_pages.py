@@ -16,7 +16,7 @@ def test_a_storm_becomes_a_job_that_a_test_ticks_off(page, api, token):
         surge = {"peak_current_ka": peak, "impulse_clipped": peak > 30}
         api.feed(name, [surge | {"surge_count": k, "measured_at": ago(2 - k / 500)} for k in range(1, 7)])
     sign_in(page, token)
-    page.get_by_role("link", name="the storm of").click()
+    page.get_by_role("link", name="1 to check after a storm").click()
     expect(page.locator("h1")).to_contain_text(HOSTILE)
     page.get_by_role("link", name="Storms", exact=True).click()
     expect(page.locator("tbody tr")).to_contain_text(["at least 35 kA", "not needed"])

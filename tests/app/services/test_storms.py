@@ -9,7 +9,8 @@ import pytest
 from app.services.access import tokens
 from app.services.outcomes import deriving
 from app.services.outcomes.histories import update_outcomes
-from tests.support import ago
+from app.services.storms import inspecting, listing
+from tests.support import ago, eventually
 
 MINUTE = 1 / 1440
 
@@ -220,6 +221,26 @@ def test_a_token_sees_only_its_own_devices_and_a_viewer_makes_no_job(api, add, c
     assert api.get(f"storms/{shared['id']}") == own and api.http.get(f"/v1/storms/{newest['id']}").status_code == 404
     assert "s.a" not in api.http.get("/storms").text
     assert api.http.post(f"/v1/storms/{own['id']}/job").status_code == 403
+
+
+def test_a_large_fleets_page_points_to_a_storm_after_a_look_in_the_background(api, add, monkeypatch):
+    monkeypatch.setattr(listing, "MANY_READINGS", 0)
+    add("a", *hits(3, 30))
+    eventually(lambda: "1 to check after a storm" in api.http.get("/").text)
+    assert "to check after" not in api.http.get("/?site=South").text
+    add("a", (1, None, {"passed": True}))
+    eventually(lambda: "to check after" not in api.http.get("/").text)
+
+
+def test_a_storm_too_large_for_one_job_takes_one_after_another(api, add, monkeypatch):
+    monkeypatch.setattr(inspecting, "MOST_ITEMS", 1)
+    add("a", *hits(3, 30))
+    add("worst", *hits(3, 39))
+    path = f"storms/{storms(api)[0]['id']}/job"
+    first = api.post(path)
+    assert api.post(path) == first and [each["device_id"] for each in first["items"]] == ["worst"]
+    add("worst", (1, None, {"passed": True}))
+    assert [each["device_id"] for each in api.post(path)["items"]] == ["a"]
 
 
 def test_a_new_surge_shows_without_a_replay(api, add, context, monkeypatch):
