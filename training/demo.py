@@ -45,7 +45,8 @@ def build_demo(context: Context, modules: int = 400, seed: int = 7) -> None:
     rng = np.random.default_rng(seed)
     for name, rating in PARTS.items():
         parts.put_part(context, COMMAND_LINE, name, PartIn(nominal_discharge_ka=rating, max_discharge_ka=2 * rating))
-    for name, data in zip(("devices", "history"), simulate_fleet(modules, now(), seed).files(), strict=True):
+    fleet = simulate_fleet(modules - len(STORM_MODULES), now(), seed)
+    for name, data in zip(("devices", "history"), fleet.files(), strict=True):
         file = read_fleet_file(data, TableOptions())
         importing.import_file(context, COMMAND_LINE, file, f"simulated-{name}.csv", track=progress)
     _add_sweep(context)
