@@ -59,7 +59,6 @@ _NOT_YET_DERIVED = (
     .order_by(readings.c.id)
 )
 _FEW_COUNTS = 8  # the index is asked for every pair of a count and a time
-_INSERT = f"INSERT INTO readings ({', '.join(_NAMES)}) VALUES ({', '.join('?' * len(_NAMES))})"
 
 
 def _stored(row: Any) -> StoredReading:
@@ -67,8 +66,14 @@ def _stored(row: Any) -> StoredReading:
 
 
 def insert(connection: sa.Connection, new: Sequence[StoredReading]) -> None:
+    if not new:
+        return
     own = attrgetter(*_OWN)
-    execute_many(connection, _INSERT, [each.reading + own(each) for each in new])
+    columns = zip(_NAMES, zip(*(each.reading + own(each) for each in new), strict=True), strict=True)
+    # Most columns are empty in every row, and SQLite's driver takes longer over a null than over a number.
+    filled = {name: values for name, values in columns if values.count(None) < len(new)}
+    statement = f"INSERT INTO readings ({', '.join(filled)}) VALUES ({', '.join('?' * len(filled))})"
+    execute_many(connection, statement, list(zip(*filled.values(), strict=True)))
     curves = [
         {"device_id": each.device_id, "reading_id": each.id, "points": orjson.dumps(each.sweep)}
         for each in new
