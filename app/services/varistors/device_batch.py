@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from app.errors import AppError, Conflict, Unavailable
 from app.schemas.derived import RECORDED_VALUES, derive
 from app.schemas.readings import ReadingIn
-from app.services.access.principals import Principal
+from app.services.access.principals import COMMAND_LINE, Principal
 from app.services.alerts.rules import Observation
 from app.services.state.derivation import Budget
 from app.services.varistors.summaries import current_summary
@@ -97,7 +97,7 @@ class DeviceBatch:
         self.new: list[StoredReading] = []
         self.repeated: list[StoredReading] = []
         self.given_records: list[StoredReading] = []  # repeated readings that have an impulse record only now
-        self.completed: list[tuple[StoredReading, StoredReading]] = []  # voided readings, each with its fuller version
+        self.completed: list[tuple[StoredReading, StoredReading, Principal]] = []  # old, new, and who sent the record
 
     def recall(self, posted: list[ReadingIn], hidden_imports: Collection[str] = ()) -> None:
         """Load the stored readings that the incoming ones could repeat."""
@@ -185,9 +185,8 @@ class DeviceBatch:
             imported=False,
             import_id=None,
         )
-        old.voided_at, old.voided_by = self._moment, item.poster.name if item.poster else None
-        old.void_reason = f"completed by its impulse record, as reading {fuller.id}"
-        self.completed.append((old, fuller))
+        old.voided_at = self._moment  # so that the rest of the batch meets the fuller one
+        self.completed.append((old, fuller, item.poster or COMMAND_LINE))
         return self._add(fuller, self._module_at(fuller.placed_at))
 
     def _received(self, posted: ReadingIn) -> StoredReading:

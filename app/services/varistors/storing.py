@@ -9,11 +9,13 @@ from app.errors import AppError
 from app.services.access.principals import require_kind
 from app.services.alerts.repository import CALM, AlertRepository
 from app.services.context import Context
+from app.services.events import Journal
 from app.services.ids import new_id
 from app.services.notify.outbox import announce_unknown_trips
 from app.services.state.derivation import Budget, Sources
 from app.services.state.updating import mark_corrected, update_devices
 from app.services.varistors.device_batch import DeviceBatch, DeviceBusy, Incoming, ResultOrError
+from app.services.varistors.voiding import save_void
 from app.storage import device_records, devices, holds, imports, readings, unknown_devices
 from app.storage.devices import Device
 from app.storage.unknown_devices import Sighting
@@ -69,13 +71,7 @@ def _store(
         batches.append(batch)
 
     readings.insert(connection, [stored for batch in batches for stored in batch.new])
-    readings.save_impulses(connection, [stored for batch in batches for stored in batch.given_records])
-    for batch in batches:
-        for old, fuller in batch.completed:
-            readings.save_void(connection, old)
-            readings.link_correction(connection, old, fuller, new_id())
-    completed = [batch.device for batch in batches if batch.completed]
-    mark_corrected(connection, completed, history_changed=True)
+    _save_late_records(connection, batches)
     readings.mark_posted(connection, [stored for batch in batches for stored in batch.repeated if stored.imported])
     resent = {batch.device.id: batch.repeated for batch in batches if batch.repeated}
     device_records.note_sent_again(connection, resent)
@@ -95,6 +91,17 @@ def _store(
     devices.save_arrivals(connection, [batch.device for batch in set(batches).difference(to_derive)])
     alerts.save()
     return [results[place] for place in range(len(items))]
+
+
+def _save_late_records(connection: sa.Connection, batches: Sequence[DeviceBatch]) -> None:
+    """Store what an impulse record changes when it follows its surge's reading."""
+    readings.save_impulses(connection, [stored for batch in batches for stored in batch.given_records])
+    for batch in (each for each in batches if each.completed):
+        for old, fuller, who in batch.completed:
+            with Journal(connection, who) as journal:
+                save_void(connection, journal, old, True, f"completed by its impulse record, as reading {fuller.id}")
+            readings.link_correction(connection, old, fuller, new_id())
+        mark_corrected(connection, [batch.device], history_changed=True)
 
 
 def _devices_that_may_repeat(

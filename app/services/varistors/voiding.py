@@ -37,7 +37,7 @@ def set_voided(
             if not void:
                 _require_no_other_version(connection, stored)
                 _require_place_free(connection, stored)
-            _save_void(connection, journal, stored, void, reason)
+            save_void(connection, journal, stored, void, reason)
             record_correction(connection, context, [device], history_changed=True)
         return view_in_its_module(connection, stored)
 
@@ -51,13 +51,13 @@ def void_trip(context: Context, who: Principal, device_id: str, reason: str | No
         if not trips:
             raise Conflict(f"no trip stands at {device_id}")
         for stored in trips:
-            _save_void(connection, journal, stored, True, reason)
+            save_void(connection, journal, stored, True, reason)
         record_correction(connection, context, [device], history_changed=True)
         readings.attach_impulses(connection, device_id, trips)
         return [reading_view(each, device.module) for each in trips]
 
 
-def _save_void(
+def save_void(
     connection: sa.Connection, journal: Journal, stored: StoredReading, void: bool, reason: str | None
 ) -> None:
     stored.voided_at, stored.voided_by, stored.void_reason = (now(), journal.who.name, reason) if void else (None,) * 3

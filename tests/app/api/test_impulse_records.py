@@ -100,6 +100,7 @@ def test_a_record_completes_the_reading_that_reported_its_peak(api, time, again,
     assert values(reading) == values(*standing(api, "b"))
     assert (reading["peak_current_ka"], reading["temperature_c"], records(api)) == (10.4, 30, [RECORD])
     assert len(api.history("a")) == 2
+    assert "completed by its impulse record" in str(api.get("events", device_id="a"))
     assert apart["findings"] == together["findings"]
 
 
