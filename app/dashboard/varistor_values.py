@@ -3,6 +3,7 @@
 from typing import Any
 
 from app.dashboard import charts, sweep_charts
+from app.formats.measurements.folders import SUFFIXES
 from app.schemas.devices import DeviceView
 from app.schemas.reading_views import ReadingView
 from app.services.access.principals import Principal
@@ -11,8 +12,6 @@ from app.services.fleet import devices
 from app.services.outcomes.tables import EVIDENCE
 from app.services.varistors import modules, readings, replacements
 from app.varistor.reading import NO_COUNT, Limits
-
-SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".cfg", ".dat", ".cff")
 
 
 def varistor_values(
