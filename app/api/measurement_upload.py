@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from fastapi import Form, UploadFile
 from pydantic import Field, create_model
 
+from app.errors import Invalid
 from app.formats.measurements.files import Measured, read_measurement
 from app.schemas.measurement_files import FileOptions
 from app.schemas.readings import ReadingIn
@@ -32,7 +33,10 @@ class MeasurementUpload(_OptionsAndReading):
 
     def read(self) -> Measured:
         options = FileOptions(**self.model_dump(include=set(FileOptions.model_fields)))
-        return read_measurement({each.filename or "": each.file.read() for each in self.file}, options)
+        files = {each.filename or "": each.file.read() for each in self.file}
+        if len(files) < len(self.file):
+            raise Invalid("two files have the same name: send each in a request of its own", "file")
+        return read_measurement(files, options)
 
 
 Upload = Annotated[MeasurementUpload, Form(media_type="multipart/form-data")]

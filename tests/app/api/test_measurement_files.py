@@ -76,3 +76,9 @@ def test_a_refusal_names_its_cause(client, data, fields, cause):
     answer = upload(client, data, **fields)
     assert answer.status_code == 422
     assert cause in answer.json()["detail"]
+
+
+@pytest.mark.parametrize("second_name", ["a.csv", "b.csv"])
+def test_a_second_file_is_refused_and_not_dropped(client, second_name):
+    files = [("file", ("a.csv", curve_file())), ("file", (second_name, scope_file()))]
+    assert client.post("/v1/devices/a/measurements/file", files=files, data={"surge_count": 1}).status_code == 422
