@@ -18,6 +18,7 @@ _LEAST_FRONT = 2  # samples from 10 to 90 %; with fewer, the front time would be
 _ABOVE_NOISE = 6  # deviations
 _CREST = 0.9  # of the peak
 _STROKE = 0.1  # of the peak
+_PAUSE = 6  # blocks, of which five span a stroke at half its height; a swing through zero takes fewer
 _ENDED = 0.1  # of the peak: with more at the record's end, its sums fall clearly short
 
 
@@ -68,7 +69,8 @@ def fit_impulse(sample_rate_hz: float, current_a: Array, voltage_v: Array | None
     is_clipped, peak, polarity, top, smooth = max(crests, key=_precedence)
     current = polarity * current
     front, half = (None, None) if is_clipped else _front_and_half(current, smooth, top)
-    charge, strokes = _charge_and_strokes(current, max(round(length / 4), 1), noise, peak)
+    begun, fallen = _above(smooth, top, 0.5)
+    charge, strokes = _charge_and_strokes(current, max((fallen - begun) // 5, 1), noise, peak)
     residual, energy, is_voltage_clipped = None, None, False
     if voltage_v is not None:
         voltage, voltage_noise = _without_offset(voltage_v, quiet)
@@ -204,4 +206,4 @@ def _charge_and_strokes(current: Array, block: int, noise: float, peak: float) -
     """
     sizes = np.abs(np.add.reduceat(current, np.arange(0, len(current), block)))
     flowing = np.flatnonzero(sizes > _STROKE * peak * block)
-    return float(sizes[sizes > 2 * noise * math.sqrt(block)].sum()), 1 + int((np.diff(flowing) > 8).sum())
+    return float(sizes[sizes > 2 * noise * math.sqrt(block)].sum()), 1 + int((np.diff(flowing) > _PAUSE).sum())
