@@ -27,7 +27,7 @@ def impulse_findings(fit: ImpulseFit) -> list[Finding]:
         (fit.strokes > 1, finding("several_strokes", strokes=fit.strokes)),
         (fit.is_cut_short, finding("impulse_cut_short")),
         (fit.is_voltage_clipped, finding("voltage_clipped")),
-        (fit.is_probe_inverted, finding("probe_inverted")),
+        (fit.is_probe_inverted, finding("impulse_probe_inverted")),
     )
     return [each for applies, each in noticed if applies]
 
