@@ -11,6 +11,7 @@ Holds = Literal["sweep", "impulse"]
 CurrentUnit = Literal["A", "kA", "mA", "uA", "nA", "V", "mV"]
 VoltageUnit = Literal["V", "kV", "mV"]
 TimeUnit = Literal["s", "ms", "us", "ns"]
+DecimalMark = Literal["point", "comma"]
 NO_COLUMN = "none"
 
 
@@ -47,5 +48,6 @@ class FileOptions(Strict):
     )
     voltage_scale: _Scale | None = Field(None, description="A factor, like 1000 for a divider. Negative inverts.")
     sample_rate_hz: float | None = Field(None, ge=1e3, le=1e12, description="For a record that states no time.")
+    decimal_mark: DecimalMark | None = Field(None, description="point or comma, if 1,828 could be read two ways.")
     encoding: Text | None = Field(None, description="If not UTF-8, UTF-16, GB18030 or Windows-1252.")
     sheet: Text | None = Field(None, description="If a workbook holds several tables.")

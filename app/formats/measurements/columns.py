@@ -7,14 +7,15 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from app.arrays import Array
-from app.errors import InvalidFields
+from app.errors import Invalid, InvalidFields
 from app.formats.recordings.quantities import quantity_of, quantity_of_unit
 from app.formats.recordings.recording import PREFIX_WORDS, prefix_scale
 from app.formats.recordings.scope_csv import is_time_title
-from app.formats.recordings.scope_layout import Block
+from app.formats.recordings.scope_layout import Block, number, unit_of_value
 from app.inverter.capture import Quantity
 from app.schemas.base import FieldError, describe
 from app.schemas.measurement_files import NO_COLUMN, CurrentUnit, FileOptions, VoltageUnit
+from app.schemas.readings import MAX_SWEEP_POINTS
 
 _UNIT_WORDS = {**PREFIX_WORDS, "安培": "A", "安": "A", "伏特": "V", "伏": "V"}
 _UNIT = r"[kmunpμ]?(?:v|volts?|a|amps?|amperes?)"
@@ -64,6 +65,25 @@ def unit_in_title(title: str) -> str:
     if re.search(r"(?<! in) A$", title) and not quantity_of(title, "", []):  # as in `Channel A`
         return ""
     return found[1] or found[2] if found else ""
+
+
+def units_in_settings(block: Block) -> list[str]:
+    """Find each column's unit in a scope's row of settings, as in `Vertical Units,A,V` above `TIME,CH1,CH2`."""
+    row = next((row for row in block.preamble if re.fullmatch(r"vertical.?units?", row[0], re.IGNORECASE)), [])
+    cells = ("".join(row[place : place + 1]) for place in block.columns)
+    return [cell if quantity_of_unit(cell) else "" for cell in cells]
+
+
+def require_units_in_all_cells_or_none(block: Block) -> None:
+    """Refuse a typed column such as `10 uA`, `0.1`, `1`, whose bare numbers are in a unit of their own."""
+    for place in block.columns if len(block.lines) <= MAX_SWEEP_POINTS else ():
+        examples = {bool(unit_of_value(cell)): cell for cell in reversed(block.cells(place)) if number(cell)}
+        if len(examples) == 2:
+            raise Invalid(
+                f"in column {place + 1}, {examples[True]!r} has a unit and {examples[False]!r} has none: "
+                "write it in every cell, or in the title alone",
+                "file",
+            )
 
 
 def with_polarity_above(names: list[str], block: Block) -> list[str]:

@@ -20,8 +20,10 @@ from app.formats.measurements.columns import (
     find_pairs,
     in_volts_and_amperes,
     question,
+    require_units_in_all_cells_or_none,
     unit_factor,
     unit_in_title,
+    units_in_settings,
     with_polarity_above,
 )
 from app.formats.measurements.impulses import impulse_of
@@ -32,11 +34,12 @@ from app.formats.recordings.recording import Recording, named
 from app.formats.recordings.sampling import require_agreement
 from app.formats.recordings.scope_csv import find_timing, headings, with_rate
 from app.formats.recordings.scope_layout import Block, find_block
+from app.formats.tables.cells import reads_two_ways
 from app.formats.tables.workbook import is_workbook, sheets
 from app.formats.text import decode
 from app.schemas.base import describe_invalid
 from app.schemas.derived import fit_of, impulse_findings
-from app.schemas.measurement_files import NO_COLUMN, FileOptions, TimeUnit
+from app.schemas.measurement_files import NO_COLUMN, DecimalMark, FileOptions, TimeUnit
 from app.schemas.readings import Impulse, Sweep
 
 MAX_FILE_SAMPLES = 5_000_000
@@ -45,6 +48,7 @@ _LEAST_SCOPE_HZ = 20e3
 _LONGEST_RECORD_S = 0.02  # of times that name no unit; a longer one may as well be in ms or us
 _LEAST_RECORD_ROWS = 50
 _LEAST_RESIDUAL_V = 20
+_MARKS = {"point": ".", "comma": ",", None: None}
 
 
 class Measured(NamedTuple):
@@ -95,20 +99,25 @@ def _read(files: dict[str, bytes], options: FileOptions, is_one_of_many: bool) -
 
 def _block(data: bytes, options: FileOptions) -> Block:
     if not is_workbook(data):
-        return find_block(decode(data, options.encoding), MAX_FILE_SAMPLES)
+        return find_block(decode(data, options.encoding), MAX_FILE_SAMPLES, _MARKS[options.decimal_mark])
     blocks, names = {}, []
     for name, rows in sheets(data):
         names.append(name)
         if options.sheet in (None, name):
             with suppress(*() if options.sheet else (Invalid,)):  # a sheet of notes is no rival
-                text = "\n".join("\t".join(" ".join(str(cell).split()) for cell in row) for row in rows)
-                blocks[name] = find_block(text)
+                text = "\n".join("\t".join(map(_as_text, row)) for row in rows)
+                blocks[name] = find_block(text, decimal_mark=_MARKS[options.decimal_mark])
     blocks = {name: block for name, block in blocks.items() if len(block.columns) > 1} or blocks
     if len(blocks) == 1:
         return blocks.popitem()[1]
     if blocks or options.sheet:
         raise ask(question("sheet", "cannot tell which sheet to read", list(blocks) or names))
     raise Invalid("no sheet holds columns of numbers", "file")
+
+
+def _as_text(cell: object) -> str:
+    """Write a workbook's cell. An exponent keeps its number 1.828 from being taken for 1828."""
+    return f"{cell}e0" if isinstance(cell, float) and reads_two_ways(str(cell)) else " ".join(str(cell).split())
 
 
 def _of_recording(recording: Recording) -> _Table:
@@ -122,10 +131,15 @@ def _of_recording(recording: Recording) -> _Table:
 
 
 def _of_block(block: Block) -> _Table:
+    if block.two_way_cell:
+        message = f"{block.two_way_cell.strip()} may have a decimal mark or a thousands separator"
+        raise ask(question("decimal_mark", f"{message}, so say which mark is for decimals", get_args(DecimalMark)))
+    require_units_in_all_cells_or_none(block)
     names, stated = headings(block)
     numbered = [name or str(place + 1) for name, place in zip(names, block.columns, strict=True)]
     titles = list(named(with_polarity_above(numbered, block), list(block.values)))
     units = [unit if quantity_of_unit(unit) else unit_in_title(name) for name, unit in zip(names, stated, strict=True)]
+    units = [unit or setting for unit, setting in zip(units, units_in_settings(block), strict=True)]
     columns = [
         Column(title, unit, block.values[k] * unit_factor(unit), block.odd_cells.get(k))
         for k, (title, unit) in enumerate(zip(titles, units, strict=True))

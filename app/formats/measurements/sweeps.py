@@ -18,6 +18,7 @@ _LEAST_POINTS = 3
 _STATE_FINDINGS = {**ODD_SWEEPS, "shorted": "shorted"}
 _POLARITY_TITLE = re.compile(r"polarity|polarität|sign|极性", re.IGNORECASE)
 _NOISE_A = 1e-9
+_MOST_SCATTER = 0.03  # of the voltage; a warm disc on the way down differs by less
 
 
 def sweep_of(pairs: list[Pair]) -> tuple[Sweep, list[Finding]]:
@@ -35,6 +36,8 @@ def sweep_of(pairs: list[Pair]) -> tuple[Sweep, list[Finding]]:
     points = points[:, is_whole]
     if (count := points.shape[1]) < _LEAST_POINTS:
         raise Invalid(f"a V-I curve needs {_LEAST_POINTS} points, and the file has {count}", "file")
+    if _holds_several_curves(*points):
+        notes.append(finding("several_curves"))
     if count > MAX_SWEEP_POINTS:
         points = points[:, _spread_along(*points)]
         notes.append(finding("sweep_thinned", points=count, kept=points.shape[1]))
@@ -76,6 +79,14 @@ def _points(pair: Pair) -> Array:
     # Under a title such as `U- (V)`, testers leave out the sign.
     is_unsigned = not (points[0] < 0).any()
     return -np.abs(points) if is_unsigned and any(each and each.is_titled_negative for each in pair) else points
+
+
+def _holds_several_curves(voltage: Array, current: Array) -> bool:
+    """Whether, around 0.1-1 mA and in one polarity, several points have less voltage than one of less current."""
+    order = np.abs(current).argsort(kind="stable")
+    voltage = voltage[order][(np.abs(current[order]) >= 5e-5) & (np.abs(current[order]) <= 2e-3)]
+    sides = (voltage[voltage > 1], -voltage[voltage < -1])
+    return any((side < (1 - _MOST_SCATTER) * np.maximum.accumulate(side)).sum() > 1 for side in sides)
 
 
 def _spread_along(voltage: Array, current: Array) -> Array:

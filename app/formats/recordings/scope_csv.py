@@ -157,7 +157,7 @@ def headings(block: Block) -> tuple[list[str], list[str]]:
             is_setting = re.fullmatch(r"(trace|channel|signal).?names?|source|label", cells[0], re.IGNORECASE)
             names = ["", *cells[1:]] if is_setting else cells
             break
-    in_cells = [unit_of_value(block.first_row[place]) for place in block.columns]
+    in_cells = [unit_of_value(block.first_number(column)) for column in range(count)]
     return names, [
         own or _unit_after(name, names) or unit for own, name, unit in zip(in_cells, names, units, strict=True)
     ]

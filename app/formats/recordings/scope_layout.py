@@ -15,8 +15,9 @@ import numpy as np
 
 from app.arrays import Array
 from app.errors import Invalid, TooLarge
+from app.formats.recordings.quantities import quantity_of, quantity_of_unit
 from app.formats.recordings.recording import prefix_scale, require_size
-from app.formats.tables.cells import shows_decimal_mark, without_thousands_separators
+from app.formats.tables.cells import reads_two_ways, shows_decimal_mark, without_thousands_separators
 from app.inverter.capture import MAX_SAMPLES
 
 _DELIMITERS = (";", "\t", ",", "|", " ")
@@ -47,6 +48,13 @@ class Block:
     odd_cells: dict[int, str]  # by column of `values`: its first text that is no number, and where
     delimiter: str
     lines: list[str] = field(default_factory=list)  # one for each row of numbers
+    two_way_cell: str | None = None  # such as 1,828, if nothing shows that it was right to read it as a decimal
+
+    def first_number(self, column: int) -> str:
+        """Return the first cell of a column of `values` that holds a number."""
+        first = int(np.isfinite(self.values[column]).argmax())
+        place = self.columns[column]
+        return self.cells(place)[first] if first else "".join(self.first_row[place : place + 1])
 
     def cells(self, place: int) -> list[str]:
         """Return the text at one place in each row, as of a column of words."""
@@ -100,9 +108,31 @@ class _Form:
         """Whether a label to the left of the numbers makes them a summary, as in `Max,500,10`."""
         return any(map(_STATISTIC.match, row[: self.columns[0]]))
 
+    def is_under_titles(self, above: list[list[str]], parsed: list[float | None]) -> bool:
+        """Whether a row has numbers, and lacks them only under the title of a voltage or a current, as `OVER,1e-7`."""
+        titles = self.cells(above[-1] if above else [])
+        gaps = [title for title, value in zip(titles, parsed, strict=True) if value is None]
+        are_titles = all(number(title) is None for title in titles)
+        return 0 < len(gaps) < len(parsed) and are_titles and all(map(_names_quantity, gaps))
+
+    def are_settings(self, lines: list[str], next_row: list[str]) -> bool:
+        """Whether a few labelled rows of numbers, as `Dimension1,25,25`, turn out to stand above the titles."""
+        return (
+            len(lines) < 3
+            and all(number(row[0]) is None for row in self.rows(lines))
+            and all(map(_names_quantity, self.cells(next_row)))
+        )
+
+    def cells(self, row: list[str]) -> list[str]:
+        return [row[place] if place < len(row) else "" for place in self.columns]
+
     def is_setting(self, row: list[str]) -> bool:
         """A word where the samples leave a blank labels a setting. Further left, settings stand beside the samples."""
         return not self.sample[0].strip() and self.columns[0] == 1 and bool(row[0].strip())
+
+
+def _names_quantity(title: str) -> bool:
+    return bool(quantity_of(title.strip(), "", []) or quantity_of_unit(title.strip(" ()[]")))
 
 
 def number(cell: str) -> float | None:
@@ -144,7 +174,8 @@ def is_date(cell: str) -> bool:
     return re.fullmatch(_DATE, cell.strip()) is not None
 
 
-def find_block(text: str, most_samples: int = MAX_SAMPLES) -> Block:
+def find_block(text: str, most_samples: int = MAX_SAMPLES, decimal_mark: str | None = None) -> Block:
+    """Find the table in a file's text. `decimal_mark` counts only if the file does not show its own."""
     require_size(text.count("\n") - 2 * _MOST_PREAMBLE_ROWS, 1, most_samples)
     lines = text.split("\n")
     if max(map(len, lines)) > _LONGEST_LINE:
@@ -156,7 +187,8 @@ def find_block(text: str, most_samples: int = MAX_SAMPLES) -> Block:
     last_lines = first_lines[len(first_lines) // 2 :] if is_short else filled[len(filled) // 2 :]
     try:
         delimiter, columns = _layout(last_lines)
-        mark = _decimal_mark(list(_rows([*first_lines[:100], *last_lines], delimiter)), columns, delimiter)
+        rows = list(_rows([*first_lines[:100], *last_lines], delimiter))
+        mark, two_way_cell = _decimal_mark(rows, columns, "." if delimiter == "," else decimal_mark)
         columns = sorted({*columns, *_columns_that_end_early(list(_rows(first_lines[:3], delimiter)))})
         require_size(len(lines) - 2 * _MOST_PREAMBLE_ROWS, len(columns), most_samples)
         (sample,) = _rows([last_lines[len(last_lines) // 2]], delimiter)
@@ -164,6 +196,7 @@ def find_block(text: str, most_samples: int = MAX_SAMPLES) -> Block:
     except csv.Error as error:
         raise Invalid(f"not a readable CSV file: {error}", "file") from error
     require_size(block.values.shape[1], len(columns), most_samples)
+    block.two_way_cell = two_way_cell
     return block
 
 
@@ -174,11 +207,16 @@ def _longest_run(lines: list[str]) -> list[str]:
     return max((list(run) for has_number, run in runs if has_number), key=len, default=[])
 
 
-def _decimal_mark(rows: list[list[str]], columns: list[int], delimiter: str) -> str | None:
-    """Find the one mark that these rows use for decimals. The other then parts thousands, as in 1,828 beside 0.5."""
+def _decimal_mark(rows: list[list[str]], columns: list[int], default: str | None) -> tuple[str | None, str | None]:
+    """Find the one mark that these rows use for decimals. The other then parts thousands, as in 1,828 beside 0.5.
+
+    If they show none and there is no default, also return a cell whose value depends on it.
+    """
     cells = [row[place] for row in rows for place in columns if place < len(row) and not is_clock(row[place])]
     marks = [mark for mark in ".," if shows_decimal_mark(cells, mark, small=False)]
-    return marks[0] if len(marks) == 1 else "." if delimiter == "," and not marks else None
+    if marks:
+        return marks[0] if len(marks) == 1 else None, None
+    return default, None if default else next(filter(reads_two_ways, cells), None)
 
 
 def _columns_that_end_early(first_rows: list[list[str]]) -> list[int]:
@@ -242,9 +280,15 @@ def _read(lines: list[str], form: _Form) -> Block:
         for line, row in enumerate(form.rows(some), start=start + 1):
             if not "".join(row).strip():
                 continue
-            cells = [row[place] if place < len(row) else "" for place in columns]
+            cells = form.cells(row)
             parsed = list(map(form.number, cells))
-            if not values and (form.is_setting(row) or not _starts_block(row, cells, parsed, columns)):
+            if values and not any(parsed) and form.are_settings(block.lines, row):
+                del values[:], block.lines[:], block.first_row[:]
+                block.odd_cells.clear()
+            is_bad_point = None in parsed and not stray and form.is_under_titles(block.preamble, parsed)
+            if not values and (
+                form.is_setting(row) or not (is_bad_point or _starts_block(row, cells, parsed, columns))
+            ):
                 if len(block.preamble) > _MOST_PREAMBLE_ROWS:
                     raise _no_rows()
                 block.preamble.append([unicodedata.normalize("NFKC", cell).strip() for cell in row])
@@ -257,7 +301,9 @@ def _read(lines: list[str], form: _Form) -> Block:
                 for column, cell in enumerate(cells) if None in parsed else ():
                     if parsed[column] is None and cell.strip():
                         block.odd_cells.setdefault(column, f"line {line} ({cell.strip()[:40]!r})")
-                if (parsed[0] is not None or not cells[0].strip()) and not (stray and len(row) <= columns[-1]):
+                is_sample = parsed[0] is not None or not cells[0].strip()
+                is_sample |= is_bad_point and not _STATISTIC.match(cells[0])
+                if is_sample and not (stray and len(row) <= columns[-1]):
                     if stray:
                         raise Invalid(stray, "file")
                     whole = len(values)

@@ -91,6 +91,11 @@ def shows_decimal_mark(cells: Collection[Any], mark: str, small: bool) -> bool:
     return any(last.fullmatch(text) and (small or not _TWO_WAYS.fullmatch(text)) for text in texts(cells))
 
 
+def reads_two_ways(cell: str) -> bool:
+    """Whether its mark may be a decimal mark or a thousands separator, as in 1,828."""
+    return _TWO_WAYS.fullmatch(_tidy(cell)) is not None
+
+
 def without_thousands_separators(cell: str, decimal_mark: str) -> str:
     grouped = _GROUPED.fullmatch(_tidy(cell))
     return grouped[0].replace(grouped[1], "") if grouped and grouped[1] != decimal_mark else cell

@@ -53,6 +53,9 @@ CURVES = {
         U,
         AMPERES,
     ),
+    "EasyEXPERT": table(
+        "Dimension1, 13, 13\nDimension2, 1, 1\nDataName, I (A), V (V)", "DataValue, {2}, {1}", U, AMPERES
+    ),
     "KickStart": table(KICKSTART, '"{0}","{0}.1","{1}","{2}","9.91E+37"', U, AMPERES, footer=STATISTICS),
 }
 
@@ -155,6 +158,36 @@ def test_points_beyond_the_range_are_left_out_and_named():
     assert measured.notes == [{"code": "points_left_out", "values": {"points": 2, "first_at": "line 7 ('OVFL')"}}]
 
 
+def test_units_in_only_some_cells_are_refused():
+    with pytest.raises(Invalid, match="'10 uA' has a unit and '1' has none"):
+        read(b"U (V),I (mA)\n380,10 uA\n405,100 uA\n430,1\n")
+
+
+@pytest.mark.parametrize("point", [("OVER", 1e-7), (400, "OVER"), ("", 1e-7)])
+@pytest.mark.parametrize(("header", "row"), [("U (V),I (mA)", "{1},{2}"), ("Voltage,Current", "{1} V,{2} mA")])
+def test_a_bad_first_or_last_point_is_named_too(header, row, point):
+    bad = row.format(0, *point)
+    for data in (table(f"{header}\n{bad}", row, U, MA), table(header, row, U, MA, footer=bad)):
+        measured = read(data)
+        assert measured.content.current_a == pytest.approx(AMPERES)
+        assert codes(measured) == ["points_left_out"]
+
+
+@pytest.mark.parametrize("delimiter", ";\t")
+def test_a_number_that_reads_two_ways_is_asked_about(delimiter):
+    data = "U (V);I (uA)\n1,629;10\n1,726;100\n1,828;1000\n".replace(";", delimiter).encode()
+    assert asked(data) == {"decimal_mark": ["point", "comma"]}
+    assert read(data, decimal_mark="point").content.voltage_v == [1629, 1726, 1828]
+    assert read(data, decimal_mark="comma").content.voltage_v == [1.629, 1.726, 1.828]
+    rows = [["U (kV)", "I (uA)"], [1.629, 10], [1.726, 100], [1.828, 1000]]
+    assert read(workbook(first=rows), decimal_mark="comma").content.voltage_v == [1629, 1726, 1828]
+
+
+def test_two_curves_one_below_the_other_are_noticed():
+    assert codes(read(table("U (V),I (mA)", "{1},{2}", [*U, *volts(20, 390)], [*MA, *MA]))) == ["several_curves"]
+    assert not read(table("U (V),I (mA)", "{1},{2}", [*U, *U[::-1] * 0.99], [*MA, *MA[::-1]])).notes
+
+
 def test_a_long_linear_sweep_keeps_the_points_that_give_alpha():
     voltage = np.linspace(-450, 450, 60_001)
     measured = read(table("U (V),I (A)", "{1},{2}", voltage, np.sign(voltage) * 1e-3 * np.abs(voltage / 430) ** 60))
@@ -187,6 +220,10 @@ RECORDS = {
     ),
     "Chinese": (table("时间(微秒),冲击电流(千安),残压(kV)", "{1},{2},{3}", T * 1e6, A / 1e3, V / 1e3), {}),
     "probes set on the scope": (table("TIME,CH1,CH2\ns,V,A", "{1},{2},{3}", T, V, A), {}),
+    "units among the settings": (
+        table("Vertical Units,V,A\nVertical Scale,5,5\nTIME,CH1,CH2", "{1},{2},{3}", T, V, A),
+        {},
+    ),
     "a stated interval": (table("Sample Interval,2e-7\nCurrent (A),Voltage (V)", "{1},{2}", A, V), {}),
     "no time": (table("Current (A),Voltage (V)", "{1},{2}", A, V), {"sample_rate_hz": 5e6}),
     "times without unit": (table("t,Current (A),Voltage (V)", "{1},{2},{3}", T * 1e3, A, V), {"time_unit": "ms"}),
@@ -228,7 +265,7 @@ def test_a_scopes_bare_channels_are_asked_about_until_all_is_known():
 
 def test_what_the_fit_notices_is_told():
     assert codes(read(scope_file(full_scale=0.8))) == ["impulse_clipped"]
-    assert codes(read(scope_file(), voltage_scale=-1)) == ["probe_inverted"]
+    assert codes(read(scope_file(), voltage_scale=-1)) == ["impulse_probe_inverted"]
     assert codes(read(scope_file(span=1))) == ["impulse_cut_short"]
     header, row = "t (us),I (A),U (V)", "{0},{1},{2}"
     assert codes(read(table(header, row, A, V.clip(max=900)))) == ["voltage_clipped"]
