@@ -86,12 +86,15 @@ class History:
         """Derive it afresh from all of the device's readings."""
         valid, outcome = self._valid(stored), DeviceOutcome()
         _note_posts(outcome, valid)
-        by_module = self._by_module(valid)
+        by_module = self._stored_by_module(valid)
         for number in range(1, len(self.modules) + 1):
-            observed, summary, _ = self._replay(number, by_module[number], ())
-            outcome.observed.append(observed)
-            outcome.summaries.append(summary)
-        outcome.surges = self._hit_log(valid)
+            own, summary = by_module[number], summarise([], number > 1)
+            readings = [each.reading for each in own]
+            states = zip(order_readings(readings).indices, replay(readings, number > 1), strict=True)
+            for index, (summary, reading) in states:
+                outcome.surges.add(number, summary, reading, own[index].imported)
+            outcome.observed.append(observe(self._record(number, readings), summary))
+            outcome.summaries.append(pack(summary))
         return replace(self, outcome=outcome, snapshots={}, is_changed=True)
 
     def extended(self, added: Sequence[StoredReading]) -> "History | None":
@@ -187,15 +190,6 @@ class History:
         last_id = self.device.last_reading_id
         valid = [each for each in stored if each.voided_at is None and each.id <= last_id]
         return valid if self.until is None else [each for each in valid if each.reading.known_at <= self.until]
-
-    def _hit_log(self, valid: Sequence[StoredReading]) -> HitLog:
-        log = HitLog()
-        for number, stored in sorted(self._stored_by_module(valid).items()):
-            readings = [each.reading for each in stored]
-            states = zip(order_readings(readings).indices, replay(readings, number > 1), strict=True)
-            for index, (summary, reading) in states:
-                log.add(number, summary, reading, stored[index].imported)
-        return log
 
     def _stored_by_module(self, valid: Sequence[StoredReading]) -> dict[int, list[StoredReading]]:
         times, found = modules.replacement_times(self.modules), defaultdict(list)

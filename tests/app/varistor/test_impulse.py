@@ -85,7 +85,9 @@ def test_an_inverted_probe_changes_no_size():
 
 @pytest.mark.parametrize("peaks", [(10, 4, 6), (2, 10), (-5, 10, -3), (0.8, 10), (10,) * 5])
 def test_several_strokes_add_up_and_the_highest_gives_the_rest(peaks):
-    strokes = [record(peak_ka=each, seed=seed, span=5, offset=0, noise=0.03 / abs(each)) for seed, each in enumerate(peaks)]
+    strokes = [
+        record(peak_ka=each, seed=seed, span=5, offset=0, noise=0.03 / abs(each)) for seed, each in enumerate(peaks)
+    ]
     rows = [np.concatenate([getattr(each, name) for each in strokes]) for name in ("current_a", "voltage_v")]
     found = fit_impulse(strokes[0].sample_rate_hz, rows[0] + 200, rows[1])
     assert (found.strokes, found.polarity) == (sum(abs(each) > 1 for each in peaks), 1)
