@@ -18,6 +18,7 @@ class Reference(Struct, array_like=True, gc=False):
     peak_ka: float
     voltage_v: float
     front_time_us: float | None
+    change: float = 0.0  # by the latest comparison with it, unless an earlier reference has been compared since
 
 
 class Drift(Struct, array_like=True, gc=False):
@@ -27,7 +28,12 @@ class Drift(Struct, array_like=True, gc=False):
 
 class ResidualHistory(Struct, array_like=True, gc=False):
     references: list[Reference] = field(default_factory=list)
-    drift: Drift | None = None  # the one that stands
+
+    @property
+    def drift(self) -> Drift | None:
+        """The largest that stands."""
+        drifts = (Drift(each.change, place) for place, each in enumerate(self.references) if each.change)
+        return max(drifts, key=lambda each: abs(each.change), default=None)
 
     def add(self, reading: Reading) -> Drift | None:
         """Compare a reading with the first surge like it, and return the result. None if it has no such values.
@@ -39,10 +45,10 @@ class ResidualHistory(Struct, array_like=True, gc=False):
             return None
         for place, each in enumerate(self.references):
             if _is_like(peak, each.peak_ka, _LIKE_CURRENTS) and _is_like(front, each.front_time_us, _LIKE_FRONTS):
-                new, old = Drift(volts / each.voltage_v * (each.peak_ka / peak) ** _POWER - 1, place), self.drift
-                if old is None or place <= old.reference or abs(new.change) > abs(old.change):
-                    self.drift = new
-                return new
+                each.change = volts / each.voltage_v * (each.peak_ka / peak) ** _POWER - 1
+                for later in self.references[place + 1 :]:
+                    later.change = 0.0
+                return Drift(each.change, place)
         if len(self.references) == _MOST_REFERENCES:
             return None
         self.references.append(Reference(peak, volts, front))

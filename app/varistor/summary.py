@@ -21,7 +21,7 @@ from app.varistor.residual import ResidualHistory
 from app.varistor.series import Point, Series
 from app.varistor.surges import DOSE_EXPONENT, Surge, surge_of
 
-SUMMARY_VERSION = 8
+SUMMARY_VERSION = 9
 BASELINE = 3  # first values, which give the value when new
 MID_LIFE_COUNT = 5
 LONGEST_STEP = 200  # counts between two readings that are no cause for doubt

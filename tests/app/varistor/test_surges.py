@@ -82,6 +82,7 @@ def test_a_sound_module_is_not_watch_whatever_the_currents(power):
 def test_only_a_comparison_that_reaches_as_far_back_clears_a_drift():
     moved = [(10, 1000), (10, 1150), (3, 990), (3, 990)]
     assert (status(*moved), status(*moved, (10.5, 1010))) == ("watch", "ok")
+    assert status(*moved, (3, 1200), (3, 990)) == "watch"  # a larger drift came and went meanwhile
 
 
 def test_what_cannot_be_compared_is_not():
