@@ -12,6 +12,7 @@ from app.varistor.reading import Reading
 DOSE_EXPONENT = 2.8  # rated pulse counts fall with peak current to this power
 # Of the longest wave that passes for 8/20, with its swing under, so that every such wave counts by its peak.
 _CHARGE_US, _SPECIFIC_ENERGY_US, _HALF_TIME_US = 25.0, 15.0, 22.0
+LIKE_PEAKS = 1.25  # the ratio within which a terminal's peak and a record's may be of one surge
 _HIGHEST_ASSUMED_KA = 20.0  # of a surge known only by its charge; a larger charge rather means a longer wave
 
 
@@ -38,9 +39,14 @@ class Surge(NamedTuple):
         return float(self.size_ka**DOSE_EXPONENT)
 
     def joined_with(self, other: "Surge") -> "Surge | None":
-        """Return what both know, or None if they differ in a value and so are two surges."""
-        pairs = list(zip(self, other, strict=True))
-        return None if any(0 != own != new != 0 for own, new in pairs) else Surge(*map(max, pairs))
+        """Return what both know, or None if they differ in a value and so are two surges.
+
+        A bare peak is a terminal's own. One with more values may be from a record, and so may differ a little from it.
+        """
+        joined = Surge(*map(max, self, other))
+        peak_differs, *others_differ = (0 != own != new != 0 for own, new in zip(self, other, strict=True))
+        is_like = any(joined[1:]) and joined.peak_ka <= LIKE_PEAKS * min(self.peak_ka, other.peak_ka)
+        return None if any(others_differ) or (peak_differs and not is_like) else joined
 
 
 def surge_of(reading: Reading) -> Surge | None:

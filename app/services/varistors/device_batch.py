@@ -23,9 +23,9 @@ from app.varistor.failures import is_decades_old
 from app.varistor.identity import Counter, Ledger, contradicts, is_close, is_part_of, is_undated_trip, repeats
 from app.varistor.reading import NO_COUNT, Reading
 from app.varistor.summary import Summary, unpack
+from app.varistor.surges import LIKE_PEAKS
 
 _FEW_SURGES = 5
-_LIKE_PEAKS = 1.25  # the ratio within which a terminal's peak and a record's may be of one surge
 _UNTIMED_RESENDS = 500  # how far back at one count a post without a time is known for a resend
 
 
@@ -165,7 +165,7 @@ class DeviceBatch:
         unsent: dict[str, Any] = dict.fromkeys(set(RECORDED_VALUES) - posted.model_fields_set)
         for twin in self._ledger.twins(reading, module):
             ratio = (twin.reading.peak_current_ka or 0) / reading.peak_current_ka
-            is_like = ratio >= 1 / _LIKE_PEAKS and (ratio <= _LIKE_PEAKS or reading.impulse_clipped)
+            is_like = ratio >= 1 / LIKE_PEAKS and (ratio <= LIKE_PEAKS or reading.impulse_clipped)
             is_open = twin.impulse.digest == stored.impulse.digest if twin.impulse else twin.voided_at is None
             has_all = is_part_of(reading._replace(**unsent), twin.reading) and stored.sweep in (None, twin.sweep)
             if is_like and is_open and has_all:

@@ -10,9 +10,10 @@ from app.services.access import tokens
 from app.services.outcomes import deriving
 from app.services.outcomes.histories import update_outcomes
 from app.services.storms import inspecting, listing
-from tests.support import ago, eventually
+from tests.support import ago, eventually, impulse
 
 MINUTE = 1 / 1440
+RECORDED = {"impulse": impulse(30)}
 
 
 @pytest.fixture
@@ -129,6 +130,10 @@ def test_a_yearly_visit_makes_no_storm_and_joins_one_only_in_doubt(api, add):
         ([(4, 41), (3, 0), (2, 41)], []),  # a false zero
         ([(5, 0), (4.5, 1, 30), (4, 1, 30), (3, 1, 30)], [1]),  # heartbeats repeat the peak
         ([(5, 0), (4.5, 1, 30), (4.49, 1, 12)], [2]),  # the counter missed one
+        ([(5, 0), (4.5, 1, 31.5), (2, 1, RECORDED), (1, 1, 31.5)], [1]),  # the scope's file follows, with its own peak
+        ([(5, 0), (4.5, 1, RECORDED), (4, 1, 28.5), (3, 1, 28.5)], [1]),
+        ([(5, 0), (4.5, 1, RECORDED), (4.49, 1, 12)], [2]),
+        ([(5, 0), (4.5, 1, 30), (4.49, 1, 31.5)], [2]),
         ([(5, 0), (4.5, 1), (4, 1, 30)], [1]),  # the peak comes after the count
         ([(5, 0), (4.5, None, 30), (4, 1)], [1]),  # and before it
         ([(200, 0), (4.5, 3, 30)], [3]),  # three strokes, and one report
