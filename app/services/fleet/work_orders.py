@@ -40,6 +40,8 @@ def add_to_job(context: Context, who: Principal, given: JobIn) -> tuple[bool, Jo
         take_turn(connection)
         same = [each for each in jobs.newest(connection, who.prefix, True) if fold(each.reference) == fold(reference)]
         job = same[0] if same else Job(new_id(), reference, who.name, now(), tidy(given.note), given.purpose, None)
+        if "purpose" in given.model_fields_set and given.purpose != job.purpose:
+            raise Conflict(f"the open job {job.reference} is to {job.purpose} modules: choose another reference")
         return not same, add_modules(connection, who, job, dict.fromkeys(given.device_ids, 0))
 
 

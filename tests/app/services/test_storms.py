@@ -215,6 +215,15 @@ def test_the_job_is_made_once_and_tests_tick_it_off(api, add):
     assert storms(api)[0]["needs_checks"] and api.get(f"jobs/{job['id']}")["open"] == 1
 
 
+def test_a_module_to_replace_is_not_put_in_an_inspection_unasked(api, add):
+    add("a", *hits(3, 30))
+    add("worn", (3, 0))
+    given = {"reference": api.post(f"storms/{storms(api)[0]['id']}/job")["reference"], "device_ids": ["worn"]}
+    refusal = api.http.post("/v1/jobs", json=given | {"purpose": "replace"})
+    assert refusal.status_code == 409 and "is to inspect" in refusal.text
+    assert api.post("jobs", given)["open"] == 2
+
+
 def test_a_token_sees_only_its_own_devices_and_a_viewer_makes_no_job(api, add, context):
     add("n.a", *hits(3, 30))
     add("s.a", *hits(3.1, 39), *hits(1, 39, first=2))
