@@ -53,7 +53,7 @@ from app.services.bundles.cache import ROLES
 from app.services.context import Context
 from app.services.fleet.planning import Plans
 from app.services.storms.index import StormIndex
-from app.services.storms.listing import RecentStorms
+from app.services.storms.recent import RecentStorms
 from app.services.varistors.queue import IngestQueue
 from app.settings import Settings
 

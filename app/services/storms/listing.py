@@ -1,10 +1,6 @@
 """List storms, and find one."""
 
-import math
-import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import islice
 from operator import itemgetter
 
@@ -13,18 +9,11 @@ from app.folding import search_key
 from app.schemas.base import Page
 from app.schemas.storms import DEVICES_IN_A_LIST, StormQuery, StormView
 from app.services.access.principals import Principal
-from app.services.background.batch_tasks import REST_PER_WORK
-from app.services.background.runner import guarded
-from app.services.context import Context
-from app.services.offload import MANY_READINGS, count_readings
 from app.services.paging import Key, page_of, read_cursor
 from app.services.storms.index import StormIndex, StormsBySite, find
 from app.services.storms.views import StormReader
-from app.times import DAY, iso, now
+from app.times import iso, now
 from app.varistor.storms import Storm
-
-_RECENT = 30 * DAY
-_LONGEST_REST_S = 10
 
 
 def list_storms(
@@ -71,31 +60,3 @@ def needing_checks(index: StormIndex, who: Principal, within: int, most_devices:
     """List the storms that ended no longer ago than `within`, and still need checks."""
     query = StormQuery.model_validate({"since": iso(now() - within), "needs_checks": True, "limit": 1000})
     return list_storms(index, who, query, most_devices)["items"]
-
-
-class RecentStorms:
-    """The last month's storms that need checks, for a page that must not wait for them.
-
-    On a small fleet they are current. On a large one they are those of the last look, while a thread takes the next.
-    """
-
-    def __init__(self, context: Context) -> None:
-        self._index, self._thread = StormIndex(context, only_recent=True), ThreadPoolExecutor(1, "recent storms")
-        self._found: dict[str | None, list[StormView]] = {}  # both by the token's prefix
-        self._next_look: dict[str | None, float] = {}
-
-    def get(self, who: Principal) -> list[StormView]:
-        if time.monotonic() >= self._next_look.get(who.prefix, 0):
-            if count_readings(self._index.context, None) <= MANY_READINGS:
-                return needing_checks(self._index, who, _RECENT, most_devices=0)
-            self._next_look[who.prefix] = math.inf
-            self._thread.submit(guarded, "recent storms", partial(self._look, who))
-        return self._found.get(who.prefix, [])
-
-    def _look(self, who: Principal) -> None:
-        start = time.monotonic()
-        try:
-            self._found[who.prefix] = needing_checks(self._index, who, _RECENT, most_devices=0)
-        finally:
-            rest_s = min(REST_PER_WORK * (time.monotonic() - start), _LONGEST_REST_S)
-            self._next_look[who.prefix] = time.monotonic() + rest_s

@@ -9,7 +9,7 @@ import pytest
 from app.services.access import tokens
 from app.services.outcomes import deriving
 from app.services.outcomes.histories import update_outcomes
-from app.services.storms import inspecting, listing
+from app.services.storms import inspecting, recent
 from tests.support import ago, eventually, impulse
 
 MINUTE = 1 / 1440
@@ -238,7 +238,7 @@ def test_a_token_sees_only_its_own_devices_and_a_viewer_makes_no_job(api, add, c
 
 
 def test_a_large_fleets_page_points_to_a_storm_after_a_look_in_the_background(api, add, monkeypatch):
-    monkeypatch.setattr(listing, "MANY_READINGS", 0)
+    monkeypatch.setattr(recent, "MANY_READINGS", 0)
     add("a", *hits(3, 30))
     eventually(lambda: "1 to check after a storm" in api.http.get("/").text)
     assert "to check after" not in api.http.get("/?site=South").text

@@ -1,0 +1,47 @@
+"""The storms that the Fleet page points to."""
+
+import math
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from app.schemas.storms import StormView
+from app.services.access.principals import Principal
+from app.services.background.batch_tasks import REST_PER_WORK
+from app.services.background.runner import guarded
+from app.services.context import Context
+from app.services.offload import MANY_READINGS, count_readings
+from app.services.storms.index import StormIndex
+from app.services.storms.listing import needing_checks
+from app.times import DAY
+
+_RECENT = 30 * DAY
+_LONGEST_REST_S = 10
+
+
+class RecentStorms:
+    """The last month's storms that need checks, for a page that must not wait for them.
+
+    On a small fleet they are current. On a large one they are those of the last look, while a thread takes the next.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self._index, self._thread = StormIndex(context, only_recent=True), ThreadPoolExecutor(1, "recent storms")
+        self._found: dict[str | None, list[StormView]] = {}  # both by the token's prefix
+        self._next_look: dict[str | None, float] = {}
+
+    def get(self, who: Principal) -> list[StormView]:
+        if time.monotonic() >= self._next_look.get(who.prefix, 0):
+            if count_readings(self._index.context, None) <= MANY_READINGS:
+                return needing_checks(self._index, who, _RECENT, most_devices=0)
+            self._next_look[who.prefix] = math.inf
+            self._thread.submit(guarded, "recent storms", partial(self._look, who))
+        return self._found.get(who.prefix, [])
+
+    def _look(self, who: Principal) -> None:
+        start = time.monotonic()
+        try:
+            self._found[who.prefix] = needing_checks(self._index, who, _RECENT, most_devices=0)
+        finally:
+            rest_s = min(REST_PER_WORK * (time.monotonic() - start), _LONGEST_REST_S)
+            self._next_look[who.prefix] = time.monotonic() + rest_s
