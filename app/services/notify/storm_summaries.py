@@ -1,7 +1,6 @@
 """When a subscription is told of a storm: once, after it has calmed, if it needs checks."""
 
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Iterable, Mapping, Sequence
 
 import orjson
 import sqlalchemy as sa
@@ -14,11 +13,11 @@ from app.services.storms.index import StormIndex, StormsBySite, find
 from app.services.storms.listing import needing_checks
 from app.storage import deliveries, leases, storms, subscriptions
 from app.storage.subscriptions import Subscription
-from app.times import DAY, SECOND, now, to_micros
+from app.times import DAY, SECOND, now
+from app.varistor.storms import Storm
 
 _CALM = 3600 * SECOND  # without a surge
 _NEWS_FOR = 7 * DAY  # an older storm is history, whenever it becomes known
-_ALL = 10**9
 
 
 class StormPlanner:
@@ -31,10 +30,9 @@ class StormPlanner:
         with self._context.database.read() as connection:
             if not subscriptions.every(connection):
                 return
-        found = needing_checks(self._index, SERVICE, _NEWS_FOR, _ALL)
-        if not (calmed := [each for each in found if _has_calmed(each)]):
-            return
         by_site = self._index.current(SERVICE)
+        found = needing_checks(self._context, SERVICE, by_site, _NEWS_FOR)
+        calmed = {storm: view for storm, view in found.items() if storm.ended_at <= now() - _CALM}
         with self._context.database.read() as connection:
             if not _untold(connection, by_site, calmed):
                 return
@@ -47,21 +45,21 @@ class StormPlanner:
             deliveries.enqueue(connection, rows)
 
 
-def _has_calmed(storm: StormView) -> bool:
-    return to_micros(datetime.fromisoformat(storm["ended_at"])) <= now() - _CALM
-
-
 def _untold(
-    connection: sa.Connection, by_site: StormsBySite, calmed: Sequence[StormView]
+    connection: sa.Connection, by_site: StormsBySite, calmed: Mapping[Storm, StormView]
 ) -> list[tuple[str, StormView]]:
     """Pair each subscription's id with the storms that it is yet to hear of, under any id that they have had."""
     untold = []
     for subscription in subscriptions.every(connection):
-        if own := [each for each in calmed if _concerns(connection, subscription, each)]:
+        if own := {storm: view for storm, view in calmed.items() if _concerns(connection, subscription, view)}:
             payloads = deliveries.payloads_of_type(connection, subscription.id, "storm")
-            told = {find(by_site, orjson.loads(each)["storm"]) for each in payloads} | {None}
-            untold += [(subscription.id, each) for each in own if find(by_site, each["id"]) not in told]
+            told = _storms_named(by_site, map(orjson.loads, payloads))
+            untold += [(subscription.id, view) for storm, view in own.items() if storm not in told]
     return untold
+
+
+def _storms_named(by_site: StormsBySite, payloads: Iterable[dict[str, str]]) -> set[Storm]:
+    return {found[1] for each in payloads if (found := find(by_site, each["storm"]))}
 
 
 def _concerns(connection: sa.Connection, subscription: Subscription, storm: StormView) -> bool:
@@ -74,9 +72,8 @@ def _concerns(connection: sa.Connection, subscription: Subscription, storm: Stor
 def still_to_tell(context: Context, subscription: Subscription, payloads: Sequence[dict[str, str]]) -> list[StormView]:
     """Return these deliveries' storms as they stand now, without those that no longer need checks."""
     index = StormIndex(context, only_recent=True, condition=storms.at_sites({each["site"] for each in payloads}))
-    found, by_site = needing_checks(index, SERVICE, 2 * _NEWS_FOR, _ALL), index.current(SERVICE)
-    wanted = {find(by_site, each["storm"]) for each in payloads}
+    by_site = index.current(SERVICE)
+    # Retries go on for days, by when a storm may be older than news.
+    found, wanted = needing_checks(context, SERVICE, by_site, 2 * _NEWS_FOR), _storms_named(by_site, payloads)
     with context.database.read() as connection:
-        return [
-            each for each in found if find(by_site, each["id"]) in wanted and _concerns(connection, subscription, each)
-        ]
+        return [view for storm, view in found.items() if storm in wanted and _concerns(connection, subscription, view)]

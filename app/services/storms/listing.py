@@ -9,10 +9,11 @@ from app.folding import search_key
 from app.schemas.base import Page
 from app.schemas.storms import DEVICES_IN_A_LIST, StormQuery, StormView
 from app.services.access.principals import Principal
+from app.services.context import Context
 from app.services.paging import Key, page_of, read_cursor
 from app.services.storms.index import StormIndex, StormsBySite, find
-from app.services.storms.views import StormReader
-from app.times import iso, now
+from app.services.storms.views import HitModule, StormReader
+from app.times import now
 from app.varistor.storms import Storm
 
 
@@ -23,7 +24,7 @@ def list_storms(
     (first, last), before, by_site = query.span, read_cursor(query.cursor), index.current(who)
     wanted = search_key(query.site or "")
     keyed = (
-        ((storm.ended_at, site or ""), site, storm)
+        (_key(site, storm), site, storm)
         for site, own in by_site.items()
         if not wanted or search_key(site or "") == wanted
         for storm in own
@@ -36,7 +37,7 @@ def list_storms(
         def matching() -> Iterator[tuple[Key, StormView]]:
             for key, site, storm in found:
                 hit = reader.modules_hit(storm)
-                if query.needs_checks in (None, any(each.check == "needed" for each in hit)):
+                if query.needs_checks in (None, _needs_checks(hit)):
                     yield key, reader.view(site, storm, hit, most_devices)
 
         return page_of(list(islice(matching(), query.limit + 1)), query.limit, itemgetter(0), itemgetter(1))
@@ -56,7 +57,24 @@ def get_storm(index: StormIndex, who: Principal, storm_id: str) -> StormView:
         return reader.view(site, storm, reader.modules_hit(storm))
 
 
-def needing_checks(index: StormIndex, who: Principal, within: int, most_devices: int) -> list[StormView]:
-    """List the storms that ended no longer ago than `within`, and still need checks."""
-    query = StormQuery.model_validate({"since": iso(now() - within), "needs_checks": True, "limit": 1000})
-    return list_storms(index, who, query, most_devices)["items"]
+def needing_checks(
+    context: Context, who: Principal, by_site: StormsBySite, within: int, most_devices: int | None = None
+) -> dict[Storm, StormView]:
+    """Return the storms that ended no longer ago than `within` and still need checks, the newest first."""
+    since = now() - within
+    recent = [(site, storm) for site, own in by_site.items() for storm in own if storm.ended_at >= since]
+    found = {}
+    with context.database.read() as connection:
+        reader = StormReader(connection, context, who, by_site)
+        for site, storm in sorted(recent, key=lambda each: _key(*each), reverse=True):
+            if _needs_checks(hit := reader.modules_hit(storm)):
+                found[storm] = reader.view(site, storm, hit, most_devices)
+    return found
+
+
+def _key(site: str | None, storm: Storm) -> Key:
+    return storm.ended_at, site or ""
+
+
+def _needs_checks(hit: list[HitModule]) -> bool:
+    return any(each.check == "needed" for each in hit)

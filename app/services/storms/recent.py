@@ -33,15 +33,19 @@ class RecentStorms:
     def get(self, who: Principal) -> list[StormView]:
         if time.monotonic() >= self._next_look.get(who.prefix, 0):
             if count_readings(self._index.context, None) <= MANY_READINGS:
-                return needing_checks(self._index, who, _RECENT, most_devices=0)
+                return self._current(who)
             self._next_look[who.prefix] = math.inf
             self._thread.submit(guarded, "recent storms", partial(self._look, who))
         return self._found.get(who.prefix, [])
 
+    def _current(self, who: Principal) -> list[StormView]:
+        by_site = self._index.current(who)
+        return list(needing_checks(self._index.context, who, by_site, _RECENT, most_devices=0).values())
+
     def _look(self, who: Principal) -> None:
         start = time.monotonic()
         try:
-            self._found[who.prefix] = needing_checks(self._index, who, _RECENT, most_devices=0)
+            self._found[who.prefix] = self._current(who)
         finally:
             rest_s = min(REST_PER_WORK * (time.monotonic() - start), _LONGEST_REST_S)
             self._next_look[who.prefix] = time.monotonic() + rest_s
