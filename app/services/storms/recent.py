@@ -2,7 +2,7 @@
 
 import math
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 
 from app.schemas.storms import StormView
@@ -17,12 +17,14 @@ from app.times import DAY
 
 _RECENT = 30 * DAY
 _LONGEST_REST_S = 10
+_OUTDATED_S, _PATIENCE_S = 60, 2
 
 
 class RecentStorms:
-    """The last month's storms that need checks, for a page that must not wait for them.
+    """The last month's storms that need checks, for a page that must not wait long for them.
 
     On a small fleet they are current. On a large one they are those of the last look, while a thread takes the next.
+    If the last look is outdated, as after a night, the page waits a little for the next.
     """
 
     def __init__(self, context: Context) -> None:
@@ -31,11 +33,14 @@ class RecentStorms:
         self._next_look: dict[str | None, float] = {}
 
     def get(self, who: Principal) -> list[StormView]:
-        if time.monotonic() >= self._next_look.get(who.prefix, 0):
+        overdue_s = time.monotonic() - self._next_look.get(who.prefix, -math.inf)
+        if overdue_s >= 0:
             if count_readings(self._index.context, None) <= MANY_READINGS:
                 return self._current(who)
             self._next_look[who.prefix] = math.inf
-            self._thread.submit(guarded, "recent storms", partial(self._look, who))
+            look = self._thread.submit(guarded, "recent storms", partial(self._look, who))
+            if overdue_s > _OUTDATED_S:
+                wait([look], _PATIENCE_S)
         return self._found.get(who.prefix, [])
 
     def _current(self, who: Principal) -> list[StormView]:

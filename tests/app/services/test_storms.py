@@ -237,10 +237,11 @@ def test_a_token_sees_only_its_own_devices_and_a_viewer_makes_no_job(api, add, c
     assert api.http.post(f"/v1/storms/{own['id']}/job").status_code == 403
 
 
-def test_a_large_fleets_page_points_to_a_storm_after_a_look_in_the_background(api, add, monkeypatch):
+def test_a_large_fleets_page_points_to_a_storm_when_first_opened_and_then_follows_it(api, add, monkeypatch):
     monkeypatch.setattr(recent, "MANY_READINGS", 0)
+    monkeypatch.setattr(recent, "_PATIENCE_S", 60)
     add("a", *hits(3, 30))
-    eventually(lambda: "1 to check after a storm" in api.http.get("/").text)
+    assert "1 to check after a storm" in api.http.get("/").text
     assert "to check after" not in api.http.get("/?site=South").text
     add("a", (1, None, {"passed": True}))
     eventually(lambda: "to check after" not in api.http.get("/").text)
