@@ -32,8 +32,8 @@ class StoredReading:
     void_reason: str | None = None
     imported: bool = False
     import_id: str | None = None
-    sweep: SweepView | None = None  # loaded only by `attach_sweeps`
-    impulse: StoredImpulse | None = None  # loaded only by `attach_impulses`
+    sweep: SweepView | None = None  # loaded only by `attach_sweeps` and `attach_records`
+    impulse: StoredImpulse | None = None  # loaded only by `attach_records`
 
 
 _VOID = ("voided_at", "voided_by", "void_reason")
@@ -108,8 +108,7 @@ def at_counts_and_times(
         add(_FIRST_UNTIMED if latest else _UNTIMED, untimed)
         for count in untimed if latest else ():
             add(_LATEST_UNTIMED, [count], most=latest)
-    attach_sweeps(connection, device_id, list(found.values()))
-    attach_impulses(connection, device_id, list(found.values()))
+    attach_records(connection, device_id, list(found.values()))
     return [found[key] for key in sorted(found)]
 
 
@@ -223,10 +222,11 @@ def attach_sweeps(connection: sa.Connection, device_id: str, stored: Sequence[St
             swept[reading_id].sweep = orjson.loads(points)
 
 
-def attach_impulses(
+def attach_records(
     connection: sa.Connection, device_id: str, stored: Sequence[StoredReading], with_samples: bool = False
 ) -> None:
-    """The samples are needed to draw a record, and to store a copy of its reading."""
+    """Load their sweeps and impulse records. A record's samples are needed to draw it, or to copy its reading."""
+    attach_sweeps(connection, device_id, stored)
     found = impulses.around(connection, device_id, [each.id for each in stored])
     for each in stored:
         if each.id in found:

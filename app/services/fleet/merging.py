@@ -285,8 +285,7 @@ def _copies_to_leave(
     brought = {key for part in parts for key in part.reading_ids()}
     wanted = posted | brought.intersection(done.reading_ids) | brought.intersection(corrections)
     found = [each for each in readings.of_device(connection, target.id) if each.id in wanted] if wanted else []
-    readings.attach_sweeps(connection, target.id, found)
-    readings.attach_impulses(connection, target.id, found, with_samples=True)
+    readings.attach_records(connection, target.id, found, with_samples=True)
     # A copy that only imports have brought must go with the last of them, however the source came by the reading.
     return [replace(each, imported=each.imported or each.id not in posted, import_id=None) for each in found]
 

@@ -73,8 +73,7 @@ def require_reading(connection: sa.Connection, device_id: str, reading_id: int) 
     stored = readings.get(connection, device_id, reading_id)
     if stored is None:
         raise NotFound(f"{device_id} has no reading {reading_id}", "reading_id")
-    readings.attach_sweeps(connection, device_id, [stored])
-    readings.attach_impulses(connection, device_id, [stored], with_samples=True)
+    readings.attach_records(connection, device_id, [stored], with_samples=True)
     return stored
 
 
@@ -146,8 +145,7 @@ def attach_records(context: Context, device_id: str, listed: Sequence[Listed]) -
     """Load these readings' sweeps, and whether they have impulse records."""
     stored = [each.stored for each in listed]
     with context.database.read() as connection:
-        readings.attach_sweeps(connection, device_id, stored)
-        readings.attach_impulses(connection, device_id, stored)
+        readings.attach_records(connection, device_id, stored)
 
 
 def list_readings(

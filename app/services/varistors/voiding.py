@@ -53,7 +53,7 @@ def void_trip(context: Context, who: Principal, device_id: str, reason: str | No
         for stored in trips:
             save_void(connection, journal, stored, True, reason)
         record_correction(connection, context, [device], history_changed=True)
-        readings.attach_impulses(connection, device_id, trips)
+        readings.attach_records(connection, device_id, trips)
         return [reading_view(each, device.module) for each in trips]
 
 
