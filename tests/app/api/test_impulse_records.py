@@ -79,7 +79,7 @@ def test_the_longest_record_fits_a_post_and_a_longer_one_is_refused(api):
     assert post(api, "b", impulse=impulse(samples=2 * MAX_IMPULSE_SAMPLES)).status_code == 413
 
 
-@pytest.mark.parametrize("time", [SURGE["measured_at"], None])
+@pytest.mark.parametrize("time", [SURGE["measured_at"], None], ids=["timed", "untimed"])
 def test_a_resend_is_stored_once_and_a_record_after_its_values_is_kept(api, time):
     shown = values(post(api, "b", impulse=RECORD).json()["measurement"])
     sent = [shown, {"impulse": RECORD}, {"impulse": RECORD}, shown]
@@ -87,7 +87,7 @@ def test_a_resend_is_stored_once_and_a_record_after_its_values_is_kept(api, time
     assert (len(api.history("a")), records(api)) == (1, [RECORD])
 
 
-@pytest.mark.parametrize("time", [SURGE["measured_at"], None])
+@pytest.mark.parametrize("time", [SURGE["measured_at"], None], ids=["timed", "untimed"])
 @pytest.mark.parametrize("again", [{}, {"peak_current_ka": 10.4}])
 @pytest.mark.parametrize("at_once", [False, True])
 def test_a_record_completes_the_reading_that_reported_its_peak(api, time, again, at_once):
