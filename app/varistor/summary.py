@@ -333,8 +333,8 @@ def _absorb_surge(summary: Summary, surge: Surge, reading: Reading) -> None:
     if surge == last:
         return
     summary.dosed_position, summary.last_surge = summary.position, surge
-    summary.largest_size_ka = max(summary.largest_size_ka, surge.size_ka)
-    if surge.size_ka > summary.untested_size_ka:
+    summary.largest_size_ka = max(summary.largest_size_ka, size_ka := surge.size_ka)
+    if size_ka > summary.untested_size_ka:
         summary.untested_surge, summary.untested_surge_received_at = surge, reading.received_at
     if reading.impulse_clipped:
         summary.clipped_peak_ka = max(summary.clipped_peak_ka, surge.peak_ka)

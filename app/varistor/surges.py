@@ -27,12 +27,12 @@ class Surge(NamedTuple):
     @property
     def size_ka(self) -> float:
         """The largest size that any value gives, so it is at least the peak and never falls as a value rises."""
-        by_energy, by_charge = (
-            math.sqrt(self.specific_energy_a2s / _SPECIFIC_ENERGY_US),
-            1e3 * self.charge_c / _CHARGE_US,
-        )
-        peak = self.peak_ka or min(by_charge, _HIGHEST_ASSUMED_KA)
-        return max(peak * math.sqrt(max(1, self.half_time_us / _HALF_TIME_US)), math.sqrt(peak * by_charge), by_energy)
+        peak, charge, specific_energy, half_time = self
+        if not (charge or specific_energy or half_time):  # the usual case, kept quick for long replays
+            return peak
+        by_energy, by_charge = math.sqrt(specific_energy / _SPECIFIC_ENERGY_US), 1e3 * charge / _CHARGE_US
+        peak = peak or min(by_charge, _HIGHEST_ASSUMED_KA)
+        return max(peak * math.sqrt(max(1, half_time / _HALF_TIME_US)), math.sqrt(peak * by_charge), by_energy)
 
     @property
     def dose(self) -> float:
