@@ -19,6 +19,7 @@ _ABOVE_NOISE = 6  # deviations
 _CREST = 0.9  # of the peak
 _STROKE = 0.1  # of the peak
 _PAUSE = 6  # blocks, of which five span a stroke at half its height; a swing through zero takes fewer
+_NO_IMPULSE = "the current shows no impulse: check the channel, the trigger and the sample rate"
 _ENDED = 0.1  # of the peak: with more at the record's end, its sums fall clearly short
 
 
@@ -64,9 +65,12 @@ def fit_impulse(sample_rate_hz: float, current_a: Array, voltage_v: Array | None
     rough = _smoothed(current, length / 16)
     highest = max(rough.max(), -rough.min())
     if highest <= _ABOVE_NOISE * noise or length < 2:
-        raise Invalid("the current shows no impulse: check the channel, the trigger and the sample rate", "impulse")
+        raise Invalid(_NO_IMPULSE, "impulse")
     crests = [_crest(sign, current, rough, noise) for sign in (1, -1) if (sign * rough).max() > 0.6 * highest]
     is_clipped, peak, polarity, top, smooth = max(crests, key=_precedence)
+    # A steady oscillation, such as mains current, swings alike to both sides from the start, or is smoothed away.
+    if peak < highest / 2 or (not quiet and min(rough.max(), -rough.min()) > 0.85 * highest):
+        raise Invalid(_NO_IMPULSE, "impulse")
     current = polarity * current
     front, half = (None, None) if is_clipped else _front_and_half(current, smooth, top)
     begun, fallen = _above(smooth, top, 0.5)

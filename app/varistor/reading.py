@@ -60,6 +60,11 @@ class Reading(NamedTuple):
         return results.count(None) < len(results)
 
     @property
+    def is_only_a_surge(self) -> bool:
+        """Whether it tells of nothing but a surge, unlike a heartbeat or a test that repeats the last one."""
+        return not self.is_test and (self.temperature_c, self.online_leakage_ua, self.disconnected) == (None,) * 3
+
+    @property
     def measurements(self) -> tuple[float | None, ...]:
         """The values that were sent or derived. A sweep gives the first three."""
         return (

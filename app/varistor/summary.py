@@ -21,7 +21,7 @@ from app.varistor.residual import ResidualHistory
 from app.varistor.series import Point, Series
 from app.varistor.surges import DOSE_EXPONENT, Surge, surge_of
 
-SUMMARY_VERSION = 9
+SUMMARY_VERSION = 10
 BASELINE = 3  # first values, which give the value when new
 MID_LIFE_COUNT = 5
 LONGEST_STEP = 200  # counts between two readings that are no cause for doubt
@@ -320,6 +320,9 @@ def _absorb_count(summary: Summary, reading: Reading) -> None:
 def _absorb_surge(summary: Summary, surge: Surge, reading: Reading) -> None:
     """A heartbeat may repeat the last surge's values, or add to them. Others are of a surge that the counter missed."""
     last = summary.last_surge if summary.position <= summary.dosed_position else None
+    if surge == last and not summary.counted and reading.time_trusted and reading.is_only_a_surge:
+        last = None  # with no counter to go by, each such report is a surge
+        summary.missed_surges += 1
     if last and (joined := last.joined_with(surge)):
         summary.dose += max(joined.dose - last.dose, 0)
         surge = joined

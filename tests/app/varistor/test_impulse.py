@@ -113,7 +113,14 @@ def test_a_record_without_a_stretch_before_the_trigger_keeps_its_peak(wave, late
 
 
 @pytest.mark.parametrize(
-    "current", [np.zeros(500), np.full(500, 7.0), np.random.default_rng(0).normal(40, 9, 5000), np.eye(500)[250] * 900]
+    "current",
+    [
+        np.zeros(500),
+        np.full(500, 7.0),
+        np.random.default_rng(0).normal(40, 9, 5000),
+        np.eye(500)[250] * 900,
+        100 * np.sin(np.arange(4000) / 300),
+    ],
 )
 def test_a_record_without_an_impulse_is_refused(current):
     with pytest.raises(Invalid, match="no impulse"):
@@ -124,8 +131,12 @@ def test_any_samples_give_finite_values_or_a_refusal():
     rng = np.random.default_rng(0)
     for _ in range(600):
         count = int(rng.choice([16, 17, 40, 300]))
-        shapes = (rng.normal(size=count).cumsum(), rng.integers(-1, 2, count) * (rng.random(count) < 0.2))
-        current = (shapes[rng.integers(2)] * (np.arange(count) >= rng.integers(count))).astype(float)
+        shapes = (
+            np.sin(rng.uniform(0, 3) * np.arange(count)),
+            rng.normal(size=count).cumsum(),
+            rng.integers(-1, 2, count) * (rng.random(count) < 0.2),
+        )
+        current = (shapes[rng.integers(3)] * (np.arange(count) >= rng.integers(count))).astype(float)
         try:
             found = fit_impulse(1e6, current, rng.permutation(current))
         except Invalid:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from app.varistor.reading import Limits, Reading
+from app.varistor.reading import NO_COUNT, Limits, Reading
 from app.varistor.rules import assess, status_of
 from app.varistor.summary import pack, summarise, unpack
 from app.varistor.surges import Surge
@@ -47,6 +47,13 @@ def test_values_that_come_apart_or_again_are_one_surge():
     apart = summarise([each._replace(received_at=at) for at, each in enumerate(parts)])
     assert (apart.dose, apart.dosed_surges, apart.missed_surges) == (pytest.approx(whole.dose), 1, 0)
     assert apart.untested_surge == whole.untested_surge
+
+
+@pytest.mark.parametrize(("more", "surges"), [({}, 6), ({"temperature_c": 20}, 1), ({"disconnected": False}, 1)])
+def test_without_a_counter_equal_peaks_are_surges_unless_they_come_with_a_heartbeat(more, surges):
+    times = range(10**15, 10**15 + 6 * 10**8, 10**8)
+    summary = summarise([Reading(NO_COUNT, None, at, True, at, peak_current_ka=35, **more) for at in times])
+    assert (summary.dosed_surges, summary.dose) == (surges, pytest.approx(surges * Surge(35).dose))
 
 
 def test_a_long_wave_under_imax_can_ask_for_a_test():
