@@ -25,3 +25,8 @@ def name_key(name: str) -> str:
 def search_key(name: str) -> str:
     """Return a name as filters and subscriptions match it: like `name_key`, but without accents too."""
     return name_key(fold(name))
+
+
+def id_key(device_id: str) -> str:
+    """Return a device's id without case, width and leading zeros, so that B01 and b1 are seen to be alike."""
+    return re.sub(r"(?<!\d)0+(?=\d)", "", unicodedata.normalize("NFKC", device_id).casefold())

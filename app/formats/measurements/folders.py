@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from app.errors import AppError, Invalid
 from app.findings import Finding
+from app.folding import id_key
 from app.formats.measurements.files import read_measurement
 from app.formats.recordings.files import record_files
 from app.formats.recordings.folders import find_files
@@ -70,9 +71,23 @@ def list_folder(paths: Sequence[Path], pattern: str | None) -> BenchFolder:
             folder.unplaced[path] = f"{named['specimen']!r} cannot name a specimen: {DEVICE_ID_RULE}"
         else:
             placed[Place(named["specimen"], int(named["surge"]))].append(path)
+    folder.unplaced.update(_pop_misspelt(placed))
     order = sorted(placed, key=lambda place: (_in_natural_order(place.specimen), place))
     folder.shots.extend(Shot(place, placed[place]) for place in order)
     return folder
+
+
+def _pop_misspelt(placed: dict[Place, list[Path]]) -> dict[Path, str]:
+    """Take out the files of a specimen such as b1 beside a more usual B01. They would split its run in two."""
+    usual: dict[str, str] = {}
+    for specimen, _ in Counter(place.specimen for place in placed).most_common():
+        usual.setdefault(id_key(specimen), specimen)
+    return {
+        path: f"{place.specimen} differs from {other} only by leading zeros or case: rename the file"
+        for place in list(placed)
+        if (other := usual[id_key(place.specimen)]) != place.specimen
+        for path in placed.pop(place)
+    }
 
 
 def _compile(pattern: str | None) -> re.Pattern[str]:

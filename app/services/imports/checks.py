@@ -1,7 +1,5 @@
 """The slips that an import is stopped for, since each would quietly make a second copy of something."""
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
@@ -9,6 +7,7 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from app.errors import Forbidden, Invalid
+from app.folding import id_key
 from app.formats.tables.history import FleetFile
 from app.formats.tables.table import RowErrors
 from app.schemas.base import DEVICE_ID_RULE, is_device_id
@@ -32,10 +31,6 @@ def require_valid_ids(who: Principal, file: FleetFile) -> None:
     errors.check()
 
 
-def _likeness(device_id: str) -> str:
-    return re.sub(r"(?<!\d)0+(?=\d)", "", unicodedata.normalize("NFKC", device_id).casefold())
-
-
 def require_no_look_alikes(
     connection: sa.Connection, who: Principal, file: FleetFile, created: Collection[str]
 ) -> None:
@@ -43,17 +38,17 @@ def require_no_look_alikes(
         return
     known = (key for key in devices.ids_where(connection, devices.known_to(who.prefix)) if key not in created)
     # An export holds what a fleet had side by side.
-    by_likeness = {_likeness(key): key for key in known if not (file.is_export and key in file.devices)}
+    by_likeness = {id_key(key): key for key in known if not (file.is_export and key in file.devices)}
     errors = RowErrors()
     for device_id, (row, _) in file.devices.items():
-        if device_id in created and (other := by_likeness.get(_likeness(device_id))):
+        if device_id in created and (other := by_likeness.get(id_key(device_id))):
             errors.add(
                 row,
                 f"{device_id} differs from {other} only by leading zeros, case or width: mend the id, "
                 "or create the device first if it really is another",
             )
         elif not file.is_export:
-            by_likeness[_likeness(device_id)] = device_id
+            by_likeness[id_key(device_id)] = device_id
     errors.check()
 
 

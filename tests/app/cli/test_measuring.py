@@ -49,6 +49,12 @@ def test_a_name_tells_the_specimen_and_the_surge(name, pattern, place):
     assert bool(folder.unplaced) == (not place)
 
 
+def test_a_misspelt_specimen_does_not_begin_a_run_of_its_own():
+    folder = list_folder([Path(name) for name in ("B01_0.csv", "b01_1.csv", "B1_2.csv", "B01_3.csv")], None)
+    assert [shot.place for shot in folder.shots] == [("B01", 0), ("B01", 3)]
+    assert ["differs from B01" in cause for cause in folder.unplaced.values()] == [True, True]
+
+
 def test_a_folder_gives_a_history_that_is_forecast_as_it_is(bench):
     for _ in range(2):  # the first run's result is not taken for a measurement
         done = command("measure", bench, "--out", bench / "history.csv")
