@@ -20,6 +20,7 @@ _CREST = 0.9  # of the peak
 _STROKE = 0.1  # of the peak
 _PAUSE = 6  # blocks, of which five span a stroke at half its height; a swing through zero takes fewer
 _NO_IMPULSE = "the current shows no impulse: check the channel, the trigger and the sample rate"
+_LARGEST_OFFSET = 0.1  # of the residual voltage; more before the trigger is a live line's own voltage
 _ENDED = 0.1  # of the peak: with more at the record's end, its sums fall clearly short
 
 
@@ -79,9 +80,13 @@ def fit_impulse(sample_rate_hz: float, current_a: Array, voltage_v: Array | None
     if voltage_v is not None:
         voltage, voltage_noise = _without_offset(voltage_v, quiet)
         # Between two equal currents the voltage of the leads' inductance sums to nothing.
-        crest = float(voltage[slice(*_above(smooth, top, 0.95))].mean())
+        at_crest = slice(*_above(smooth, top, 0.95))
+        crest, as_recorded = float(voltage[at_crest].mean()), float(voltage_v[at_crest].mean())
+        is_alive = abs(crest) > 2 * voltage_noise
+        if abs(as_recorded - crest) > _LARGEST_OFFSET * abs(crest):
+            voltage, crest = voltage_v, as_recorded
         is_voltage_clipped = voltage_noise > 0 and _is_held(voltage[slice(*_above(smooth, top, 0.75))])
-        if abs(crest) > 2 * voltage_noise and not is_voltage_clipped:
+        if is_alive and not is_voltage_clipped:
             residual, energy = None if is_clipped else abs(crest), polarity * float(voltage @ current)
     return ImpulseFit(
         peak_current_ka=peak / 1e3,

@@ -106,7 +106,7 @@ SENTENCES: dict[str, str | Callable[..., str]] = {
     "readings_in_doubt": "no forecast in surges while its readings or its alpha limit are in doubt",
     "model_failed": "a model failed, so the rules alone judged this reading; the forecast will be refreshed",
     "catching_up": "this is from before the latest readings or corrections, which are being worked in",
-    "alpha_not_recent": "alpha was last measured {surges} surges ago",
+    "alpha_not_recent": lambda surges: f"alpha was last measured {surges} surge{'s' * (surges != 1)} ago",
     "no_surge_rate": "no surge rate yet: it needs timed surges on {surge_days} days over {span_days} or more",
     "outside_training_range": (
         "a {quantity} of {value:.5g} {unit} is outside the range the model was trained on "

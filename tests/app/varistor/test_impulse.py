@@ -76,6 +76,14 @@ def test_a_clipped_or_dead_voltage_gives_no_residual_voltage():
     assert {clipped.residual_voltage_v, clipped.energy_j, dead.residual_voltage_v, dead.energy_j} == {None}
 
 
+@pytest.mark.parametrize("line_v", [325, -325, 150])
+def test_a_live_lines_voltage_is_no_offset(line_v):
+    each = record(offset=0)
+    voltage = np.where(np.arange(len(each.voltage_v)) < 250, each.voltage_v + line_v, each.voltage_v)
+    found = fit_impulse(each.sample_rate_hz, each.current_a, voltage)
+    assert (found.residual_voltage_v, found.energy_j) == pytest.approx((1200, each.truth["energy_j"]), rel=0.02)
+
+
 def test_an_inverted_probe_changes_no_size():
     each = record()
     straight, inverted = fit(each), fit_impulse(each.sample_rate_hz, each.current_a, -each.voltage_v)
