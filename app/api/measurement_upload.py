@@ -24,7 +24,7 @@ else:
 
 class MeasurementUpload(_OptionsAndReading):
     file: list[UploadFile] = Field(
-        max_length=2, description="CSV, Excel, ODS or cff; or twice, for a COMTRADE cfg and its dat."
+        max_length=4, description="CSV, a workbook, MATLAB, TDMS, cff or zip; or a cfg with its dat, hdr and inf."
     )
 
     @property

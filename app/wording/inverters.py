@@ -26,6 +26,9 @@ OF_THE_FILE: dict[str, str | Callable[..., str]] = {
     "time_unit_from_rate": "the file's times name no unit; by the given rate they are {unit}",
     "clock_failed": "the record says that its clock had failed, so its start time was not used",
     "start_time_invalid": "the record's start time, {text!r}, is not valid and was not used",
+    "start_time_unclear": "the file's start time, {text!r}, could mean several times and was not used: "
+    "give `captured_at` if the capture is not new",
+    "signals_left_out": lambda channels: f"left out, as their length or timing differs: {listed(channels)}",
     "no_time_zone": "the file's start time, {time}, names no zone: it is shown as UTC",
 }
 SENTENCES: dict[str, str | Callable[..., str]] = {

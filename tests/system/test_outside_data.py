@@ -193,6 +193,23 @@ def test_recordings_in_awkward_forms(file, label):
     assert (found["label"], found["fundamental_hz"]) == (label, 50)
 
 
+@pytest.mark.parametrize(
+    ("file", "sources", "start"),
+    [
+        ("hioki-mr8880.csv", ["CH1", "CH2", "CH3"], "15:53:03"),
+        ("hioki-8807.txt", ["ACH1", "ACH2", "ACH3"], "16:52:03"),
+        ("fluke.csv", ["Input A", "Input B"], "15:53:03"),
+        *((file, [], "15:53:03.120000") for file in ("dewesoft.txt", "record.zip", "gbk-phase.CFG")),
+        *((file, [], None) for file in ("simulink-timetable.csv", "simulink.mat", "ni.tdms", "scope.xlsx")),
+    ],
+)
+def test_recorders_files(file, sources, start):
+    recording = open_recording(DATA / "failing-inputs/instruments" / file)
+    submission = from_recording(recording, dict(zip(LINE_VOLTAGES, sources, strict=False)), CaptureDetails())
+    assert diagnose_with(shipped_bundle("faults"), submission)["label"] == "T1T4"
+    assert recording.view().get("started_at") == (start and f"2026-06-30T{start}")
+
+
 @pytest.mark.parametrize("name", ["sag", "short_between_phases", "shorted_switch", "raw_adc_counts"])
 def test_recordings_without_an_open_switch(name):
     submission = from_recording(open_recording(DATA / f"failing-inputs/recordings/{name}.csv"), {}, CaptureDetails())

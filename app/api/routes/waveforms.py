@@ -11,7 +11,7 @@ from app.api.capture_body import submission_of
 from app.api.routing import CSV, InverterId, RecordId, created_or_repeated, download, json_response, repeated, v1_router
 from app.errors import NotFound
 from app.formats.recordings.channel_names import obvious_mapping, parse_mapping
-from app.formats.recordings.files import read_recording
+from app.formats.recordings.files import read_recording, without_notes
 from app.formats.recordings.own_format import write_csv
 from app.inverter.capture import Capture
 from app.schemas.base import ListQuery, Page, VoidIn
@@ -35,7 +35,8 @@ class RecordingUpload(CaptureDetails):
     model_config = ConfigDict(strict=False)  # form fields are text
 
     file: list[UploadFile] = Field(
-        max_length=2, description="A CSV, JSON or cff file; or twice, for a cfg and its dat."
+        max_length=4,
+        description="CSV, JSON, a workbook, MATLAB, TDMS, cff or zip; or a cfg with its dat, and any hdr and inf.",
     )
     dat: UploadFile | None = Field(None, description="The dat of a cfg may also come here.")
     channel: list[str] = Field([], max_length=9, description="Like u_ab=CH1; a minus, as in u_ab=-CH1, inverts.")
@@ -44,7 +45,7 @@ class RecordingUpload(CaptureDetails):
     )
 
     def contents(self) -> dict[str, bytes]:
-        return {each.filename or "": each.file.read() for each in (*self.file, self.dat) if each}
+        return without_notes({each.filename or "": each.file.read() for each in (*self.file, self.dat) if each})
 
 
 Posted = Annotated[WaveformIn, WrapValidator(lambda raw, check: raw if isinstance(raw, bytes) else check(raw)), Body()]
@@ -67,7 +68,7 @@ def post_waveform(call: Call, device_id: InverterId, waveform: Posted) -> Respon
 )
 @needs("post", RECORDING)
 def post_waveform_file(call: Call, device_id: InverterId, upload: Upload) -> Response:
-    """COMTRADE, or an oscilloscope's or a simulator's CSV. The same file twice is one capture.
+    """COMTRADE, or a recorder's, an oscilloscope's or a simulator's export. The same file twice is one capture.
 
     Uploaded again in another way, it voids its earlier diagnosis.
     """

@@ -2,6 +2,7 @@
 "use strict";
 
 const PAIR = /\.(cfg|dat)$/i;
+const COMTRADE_NOTE = /\.(hdr|inf)$/i;
 
 function chosenFiles(field) {
   return [...field.files].map((file) => ({ path: file.webkitRelativePath || file.name, file }));
@@ -30,11 +31,14 @@ async function droppedFiles(transfer) {
 // Returns the recordings, each with its `name` and `files`, and the names of the other files.
 // Files that were picked by hand, with no known suffix among them, are meant whatever they are called.
 function groupRecordings(found, suffixes) {
-  const isRecording = (name) => !name.startsWith(".") && suffixes.some((suffix) => name.toLowerCase().endsWith(suffix));
+  const isRecording = (name) => !/^(\.|~\$)/.test(name) && suffixes.some((suffix) => name.toLowerCase().endsWith(suffix));
   const takesAll = !found.some(({ path }) => path.includes("/") || isRecording(path));
   const recordings = new Map();
   const skipped = [];
+  const paths = new Set(found.map(({ path }) => path.toLowerCase()));
   for (const { path, file } of [...found].sort((one, other) => one.path.localeCompare(other.path, "en", { numeric: true }))) {
+    // These belong to their record, but say nothing about its samples.
+    if (COMTRADE_NOTE.test(path) && paths.has(path.toLowerCase().replace(COMTRADE_NOTE, ".cfg"))) continue;
     if (!takesAll && !isRecording(file.name)) {
       skipped.push(path);
       continue;

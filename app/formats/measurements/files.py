@@ -11,7 +11,6 @@ from pydantic import ValidationError
 from app.arrays import Array
 from app.errors import Invalid
 from app.findings import Finding
-from app.formats.confined import RECORDINGS, TABLES, confined
 from app.formats.measurements.columns import (
     Column,
     Pair,
@@ -28,15 +27,14 @@ from app.formats.measurements.columns import (
 )
 from app.formats.measurements.impulses import impulse_of
 from app.formats.measurements.sweeps import sweep_of, with_polarity_column
-from app.formats.recordings.files import comtrade_among
+from app.formats.recordings.blocks import file_block, sheet_blocks
+from app.formats.recordings.files import comtrade_among, read_confined
 from app.formats.recordings.quantities import quantity_of_unit
 from app.formats.recordings.recording import Recording, named
 from app.formats.recordings.sampling import require_agreement
 from app.formats.recordings.scope_csv import find_timing, headings, with_rate
-from app.formats.recordings.scope_layout import Block, find_block
-from app.formats.tables.cells import reads_two_ways
-from app.formats.tables.workbook import is_workbook, sheets
-from app.formats.text import decode
+from app.formats.recordings.scope_layout import Block
+from app.formats.tables.workbook import is_workbook
 from app.schemas.base import describe_invalid
 from app.schemas.derived import fit_of, impulse_findings
 from app.schemas.measurement_files import NO_COLUMN, DecimalMark, FileOptions, TimeUnit
@@ -74,13 +72,12 @@ def read_measurement(files: dict[str, bytes], options: FileOptions, is_one_of_ma
 
     A file that `is_one_of_many` shares the options with files of the other kind, and takes only those meant for it.
     """
-    limits = TABLES if any(map(is_workbook, files.values())) else RECORDINGS
-    return confined(limits, sum(map(len, files.values())), _read, files, options, is_one_of_many)
+    return read_confined(_read, files, options, is_one_of_many)
 
 
 def _read(files: dict[str, bytes], options: FileOptions, is_one_of_many: bool) -> Measured:
     recording = comtrade_among(files)
-    table = _of_recording(recording) if recording else _of_block(_block(next(iter(files.values())), options))
+    table = _of_recording(recording) if recording else _of_block(_block(*next(iter(files.items())), options))
     if is_one_of_many:
         options = _without_absent_columns(options, table.columns)
     pairs = find_pairs(table.columns, options, table.is_counter)
@@ -97,27 +94,14 @@ def _read(files: dict[str, bytes], options: FileOptions, is_one_of_many: bool) -
     return Measured(impulse, [*notes, *impulse_findings(fit_of(impulse))])
 
 
-def _block(data: bytes, options: FileOptions) -> Block:
+def _block(name: str, data: bytes, options: FileOptions) -> Block:
+    mark = _MARKS[options.decimal_mark]
     if not is_workbook(data):
-        return find_block(decode(data, options.encoding), MAX_FILE_SAMPLES, _MARKS[options.decimal_mark])
-    blocks, names = {}, []
-    for name, rows in sheets(data):
-        names.append(name)
-        if options.sheet in (None, name):
-            with suppress(*() if options.sheet else (Invalid,)):  # a sheet of notes is no rival
-                text = "\n".join("\t".join(map(_as_text, row)) for row in rows)
-                blocks[name] = find_block(text, decimal_mark=_MARKS[options.decimal_mark])
-    blocks = {name: block for name, block in blocks.items() if len(block.columns) > 1} or blocks
-    if len(blocks) == 1:
-        return blocks.popitem()[1]
-    if blocks or options.sheet:
-        raise ask(question("sheet", "cannot tell which sheet to read", list(blocks) or names))
-    raise Invalid("no sheet holds columns of numbers", "file")
-
-
-def _as_text(cell: object) -> str:
-    """Write a workbook's cell. An exponent keeps its number 1.828 from being taken for 1828."""
-    return f"{cell}e0" if isinstance(cell, float) and reads_two_ways(str(cell)) else " ".join(str(cell).split())
+        return file_block(name, data, MAX_FILE_SAMPLES, options.encoding, mark)
+    blocks, sheets = sheet_blocks(data, options.sheet, mark)
+    if len(blocks) != 1:
+        raise ask(question("sheet", "cannot tell which sheet to read", list(blocks or sheets)))
+    return blocks.popitem()[1]
 
 
 def _of_recording(recording: Recording) -> _Table:

@@ -15,13 +15,13 @@ from app.findings import Finding
 from app.folding import id_key
 from app.formats.measurements.files import read_measurement
 from app.formats.recordings.files import record_files
-from app.formats.recordings.folders import find_files
+from app.formats.recordings.folders import INSTRUMENT_SUFFIXES, find_files
 from app.schemas.base import DEVICE_ID_RULE, describe_invalid, is_device_id
 from app.schemas.derived import with_impulse_values
 from app.schemas.measurement_files import FileOptions
 from app.schemas.readings import Impulse, ReadingIn, Sweep
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".cfg", ".dat", ".cff")
+SUFFIXES = (*INSTRUMENT_SUFFIXES, ".txt")
 # The surge is the last of the first numbers that stand alone: LOT_3_012_VI_2 is surge 12 of LOT_3.
 _USUAL_NAME = r"(?P<specimen>[^/]+?)_(?P<surge>\d{1,6})(?:_(?!\d+(?:_|$))[^/]*)?"
 _PARTS = {"{specimen}": r"(?P<specimen>[^/]+?)", "{surge}": r"(?<!\d)(?P<surge>\d+)(?!\d)", "*": r"[^/]*"}
@@ -63,7 +63,7 @@ def list_folder(paths: Sequence[Path], pattern: str | None) -> BenchFolder:
         named = names.search(path.absolute().with_name(path.stem).as_posix()) if path.name else None
         named = named or names.search(path.absolute().as_posix() if pattern else "")
         is_note = not named and path.suffix.lower() == ".txt"
-        if path not in paths and (is_note or path.name.startswith("~$")):  # the second is Excel's lock
+        if path not in paths and is_note:
             folder.skipped[path.suffix.lower()] += 1
         elif not named:
             folder.unplaced[path] = f"its name is not like {pattern or 'B01_001_VI.csv'}"

@@ -1,18 +1,25 @@
 """Choose the reader for a recording, on disk or uploaded."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path, PurePath
 
 from app.errors import Invalid, TooLarge
-from app.formats.confined import RECORDINGS, confined
+from app.formats.confined import RECORDINGS, TABLES, Result, confined
+from app.formats.recordings.archives import is_zip, unzip_recording
+from app.formats.recordings.blocks import file_block, sheet_blocks
 from app.formats.recordings.comtrade import is_cff, read_cff, read_comtrade
+from app.formats.recordings.folders import COMTRADE_NOTES
+from app.formats.recordings.header_time import with_header_time
 from app.formats.recordings.own_format import read_json
 from app.formats.recordings.recording import Recording
 from app.formats.recordings.sampling import require_agreement
-from app.formats.recordings.scope_csv import read_scope_csv
+from app.formats.recordings.scope_csv import recording_of
+from app.formats.tables.workbook import is_workbook
 from app.formats.text import MAX_FILE_BYTES
 
 _PAIR = (".cfg", ".dat")
+_LEAST_SAMPLES = 24  # two periods of twelve; a sheet with fewer rows holds settings or events
 
 
 def read_file(path: Path) -> bytes:
@@ -39,7 +46,22 @@ def record_files(path: Path) -> dict[str, bytes]:
 
 def read_recording(files: dict[str, bytes], sample_rate_hz: float | None = None) -> Recording:
     """`sample_rate_hz` is for a file that does not tell its own. One that tells another is refused."""
-    return confined(RECORDINGS, sum(map(len, files.values())), _read, files, sample_rate_hz)
+    return read_confined(_read, files, sample_rate_hz)
+
+
+def without_notes(files: dict[str, bytes]) -> dict[str, bytes]:
+    """Leave out a COMTRADE record's hdr and inf, which say nothing about its samples."""
+    return {name: data for name, data in files.items() if not name.lower().endswith(COMTRADE_NOTES)} or files
+
+
+def read_confined(reader: Callable[..., Result], files: dict[str, bytes], *arguments: object) -> Result:
+    """Call a reader of one recording's files within the limits for their kind. A zip archive is unpacked first."""
+    files = without_notes(files)
+    if len(files) == 1 and is_zip(data := next(iter(files.values()))):
+        unzipped = confined(RECORDINGS, len(data), unzip_recording, data)
+        files = unzipped or files
+    limits = TABLES if any(map(is_workbook, files.values())) else RECORDINGS
+    return confined(limits, sum(map(len, files.values())), reader, files, *arguments)
 
 
 def _read(files: dict[str, bytes], sample_rate_hz: float | None) -> Recording:
@@ -48,7 +70,20 @@ def _read(files: dict[str, bytes], sample_rate_hz: float | None) -> Recording:
     ((name, data),) = files.items()
     if PurePath(name).suffix.lower() == ".json":
         return require_agreement(read_json(data), sample_rate_hz)
-    return read_scope_csv(data, sample_rate_hz)
+    if is_workbook(data):
+        return _read_workbook(data, sample_rate_hz)
+    return recording_of(file_block(name, data), sample_rate_hz)
+
+
+def _read_workbook(data: bytes, sample_rate_hz: float | None) -> Recording:
+    """Read the one sheet of samples. Its start time may stand on another sheet, as Dewesoft has it."""
+    blocks, tops = sheet_blocks(data)
+    blocks = {name: block for name, block in blocks.items() if len(block.lines) >= _LEAST_SAMPLES} or blocks
+    if len(blocks) > 1:
+        raise Invalid(f"the sheets {', '.join(blocks)} all hold samples: save the one to read on its own", "file")
+    sheet, block = blocks.popitem()
+    settings = [row for name, rows in tops.items() if name != sheet for row in rows]
+    return with_header_time(recording_of(block, sample_rate_hz), settings, named_only=True)
 
 
 def comtrade_among(files: dict[str, bytes]) -> Recording | None:
@@ -60,9 +95,11 @@ def comtrade_among(files: dict[str, bytes]) -> Recording | None:
             raise Invalid(f"{name.name} holds no samples: its data file {name.stem}.dat is missing", "file")
         if len({PurePath(name).stem.lower() for name in files}) > 1:
             raise Invalid(f"{' and '.join(files)} are not one record: a cfg and its dat have the same name", "file")
+        if len(files) > 2:
+            raise Invalid(f"{' and '.join(files)} are not one record: give only a cfg, dat, hdr and inf", "file")
         return read_comtrade(by_suffix[".cfg"], by_suffix[".dat"])
     if len(files) != 1:
-        raise Invalid("give one CSV file, one cff, or one cfg with its dat", "file")
+        raise Invalid("give one file, or one cfg with its dat", "file")
     ((suffix, data),) = by_suffix.items()
     if suffix == ".cff" or is_cff(data):
         return read_cff(data)

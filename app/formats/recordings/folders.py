@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 # A .txt may be a recording too, but in a folder it is more often a note.
-RECORDING_SUFFIXES = (".csv", ".tsv", ".json", ".cfg", ".dat", ".cff")
-_BESIDE_CFG = (".dat", ".hdr", ".inf")
+INSTRUMENT_SUFFIXES = (".csv", ".tsv", ".cfg", ".dat", ".cff", ".zip", ".xlsx", ".xls", ".ods", ".mat", ".tdms")
+RECORDING_SUFFIXES = (*INSTRUMENT_SUFFIXES, ".json")
+COMTRADE_NOTES = (".hdr", ".inf")
+_BESIDE_CFG = (".dat", *COMTRADE_NOTES)
 
 
 class Found(NamedTuple):
@@ -51,4 +53,5 @@ def _walk(path: Path, suffixes: Collection[str]) -> Iterator[tuple[Path, bool]]:
         if entry.is_dir(follow_symlinks=False):
             yield from _walk(inner, suffixes)
         else:
-            yield inner, inner.suffix.lower() in suffixes and entry.is_file()
+            is_lock = entry.name.startswith("~$")  # Excel's, beside an open workbook
+            yield inner, inner.suffix.lower() in suffixes and entry.is_file() and not is_lock

@@ -12,25 +12,25 @@ from app.arrays import Array
 from app.errors import Invalid
 from app.findings import finding
 from app.formats.recordings.channel_names import obvious_channel, split_unit
+from app.formats.recordings.header_time import with_header_time
+from app.formats.recordings.labelled_rows import labelled_headings
 from app.formats.recordings.quantities import quantity_of
 from app.formats.recordings.recording import PREFIX_WORDS, Recording, named, prefix_scale
 from app.formats.recordings.sampling import from_times, require_agreement, same_rate
-from app.formats.recordings.scope_layout import Block, find_block, is_clock, number, unit_of_value
+from app.formats.recordings.scope_layout import Block, is_clock, is_duration, number, unit_of_value
 from app.formats.recordings.scope_time import elapsed, epoch_unit, start_time
-from app.formats.text import decode
 from app.schemas.waveforms import CaptureDetails
 
 _SECONDS = re.compile(r"(milli|micro|nano|[munpµμ毫微纳])?(s|se[ck]s?|seconds?|sekunden?|秒)", re.IGNORECASE)
-_TIME_WITH_UNIT = re.compile(rf"[-+.,\de]*\d ?{_SECONDS.pattern}", re.IGNORECASE)
 _LONG_UNIT = re.compile(r"min(utes?)?|h|hours?", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[]?([kmunpµμ]?(v|volts?|a|amps?|amperes?)|sequence|index)[)\]]?", re.IGNORECASE)
 _TIME_NAME = re.compile(
-    r"(rel\w*|elapsed)?[ _.]*(t|time|time.?stamp|epoch|unix.?time|x|x.axis|zeit|temps|tiempo|时间)", re.IGNORECASE
+    r"(rel\w*|elapsed)?[ _.]*(t|tout|time|time.?stamp|epoch|unix.?time|x|x.axis|zeit|temps|tiempo|时间)", re.IGNORECASE
 )
 _ORIGIN = re.compile(r"\s*[(\[](utc|local|rel|relative|absolute)[)\]]", re.IGNORECASE)
 _INDEX_NAME = re.compile(r"(samples?|index|points?|n|no|nr|#)\.?( ?(no|number|index)\.?)?", re.IGNORECASE)
 _RATE_UNIT = re.compile(r"[kKMG]?(Hz|S/s|Sa/s|SPS|sps)")
-_INTERVAL_KEY = r"(x.?|t)?inc(rement|r)?|(sampl\w*|time).?(interval|period|step)|h.?resolution|dt|delta.?[tx]"
+_INTERVAL_KEY = r"(x.?|t)?inc(rement|r)?|(sampl\w*|time|t).?(interval|period|step)|h.?resolution|dt|delta.?[tx]"
 _RATE_KEY = r"sampl\w*.?(rate|frequency)|fs"
 _TIME_UNIT_KEY = r"(h|horizontal|x|time).?units?"
 
@@ -39,10 +39,10 @@ class Timing(NamedTuple):
     column: int | None  # of the times
     unit: str | None  # if the file names it
     columns: set[int]  # all that hold times or sample numbers
+    repeats: tuple[int, ...] = ()  # further columns of times under the same title, one for each channel
 
 
-def read_scope_csv(data: bytes, sample_rate_hz: float | None = None) -> Recording:
-    block = find_block(decode(data))
+def recording_of(block: Block, sample_rate_hz: float | None = None) -> Recording:
     names, units = headings(block)
     timing = find_timing(block, names, units)
     kept = [k for k in range(len(names)) if k not in timing.columns]
@@ -50,7 +50,8 @@ def read_scope_csv(data: bytes, sample_rate_hz: float | None = None) -> Recordin
     recording = with_rate(block, timing, channels, sample_rate_hz)
     odd_cells = {name: block.odd_cells[k] for name, k in zip(channels, kept, strict=True) if k in block.odd_cells}
     stated_units = {name: units[k] for name, k in zip(channels, kept, strict=True)}
-    return _with_own_settings(replace(recording, odd_cells=odd_cells, units=stated_units), block)
+    recording = _with_own_settings(replace(recording, odd_cells=odd_cells, units=stated_units), block)
+    return with_header_time(recording, block.preamble)
 
 
 def find_timing(block: Block, names: list[str], units: list[str], signals: Collection[int] = ()) -> Timing:
@@ -62,22 +63,25 @@ def find_timing(block: Block, names: list[str], units: list[str], signals: Colle
     if column is None:
         return Timing(None, None, others)
     unit = units[column] or _unit_in_name(names[column]) or _setting(block, _TIME_UNIT_KEY)
-    return Timing(column, unit, {*others, column})
+    title = names[column], units[column]
+    twins = (k for k in range(column + 1, len(names)) if (names[k], units[k]) == title and is_time_title(*title))
+    repeats = tuple(twins)
+    return Timing(column, unit, {*others, column, *repeats}, repeats)
 
 
 def with_rate(block: Block, timing: Timing, channels: dict[str, Array], sample_rate_hz: float | None) -> Recording:
     """Make a recording of the channels, by the time column, else a setting above the samples, else the given rate."""
     if timing.column is not None:
-        return _by_time_column(block, timing.column, timing.unit, channels, sample_rate_hz)
+        _require_same_times(block.values[timing.column], block.values[list(timing.repeats)])
+        return _by_time_column(block, timing.column, timing.unit, channels, sample_rate_hz).noting(*block.notes)
     if rate := _stated_rate(block) or sample_rate_hz:
-        return require_agreement(Recording(rate, channels), sample_rate_hz)
-    if cell := next(filter(_TIME_WITH_UNIT.fullmatch, map(str.strip, block.first_row)), None):
-        raise Invalid(
-            f"times such as {cell[:40]!r} have their unit in each cell: keep it in the heading alone, "
-            "or give the sample rate",
-            "sample_rate_hz",
-        )
+        return require_agreement(Recording(rate, channels, block.notes), sample_rate_hz)
     raise Invalid("the file has no time column and no clear sample interval: give the sample rate", "sample_rate_hz")
+
+
+def _require_same_times(times: Array, repeats: Array) -> None:
+    if len(repeats) and (np.abs(repeats - times) > abs(times[-1] - times[0]) / len(times)).any():
+        raise Invalid("its channels have columns of times that differ: export them on one time axis", "file")
 
 
 def _with_own_settings(recording: Recording, block: Block) -> Recording:
@@ -134,6 +138,8 @@ def _is_time_unit(cell: str) -> bool:
 
 def headings(block: Block) -> tuple[list[str], list[str]]:
     """Each column's name and unit, from the nearest rows above that look like names and like units."""
+    if stated := block.titles or labelled_headings(block):
+        return stated[0], [unit or _unit_after(name, stated[0]) for name, unit in zip(*stated, strict=True)]
     count = len(block.columns)
     names, units = [""] * count, [""] * count
     legend = {row[0]: row[1] for row in block.preamble if len(row) == 2 and row[0].isdigit()}
@@ -157,7 +163,7 @@ def headings(block: Block) -> tuple[list[str], list[str]]:
             is_setting = re.fullmatch(r"(trace|channel|signal).?names?|source|label", cells[0], re.IGNORECASE)
             names = ["", *cells[1:]] if is_setting else cells
             break
-    in_cells = [unit_of_value(block.first_number(column)) for column in range(count)]
+    in_cells = ["s" if is_duration(cell) else unit_of_value(cell) for cell in map(block.first_number, range(count))]
     return names, [
         own or _unit_after(name, names) or unit for own, name, unit in zip(in_cells, names, units, strict=True)
     ]

@@ -15,6 +15,7 @@ import numpy as np
 
 from app.arrays import Array
 from app.errors import Invalid, TooLarge
+from app.findings import Finding
 from app.formats.recordings.quantities import quantity_of, quantity_of_unit
 from app.formats.recordings.recording import prefix_scale, require_size
 from app.formats.tables.cells import reads_two_ways, shows_decimal_mark, without_thousands_separators
@@ -27,6 +28,10 @@ _MISSING = {"", "nan", "n/a", "na", "#n/a", "null", "-", "--"}
 _OVERLOAD = 9e37  # instruments write 9.9e37 for a sample beyond their range
 _UNIT = r"([kmunpμ]?(?:v|volts?|a|amps?))(?: ?dc)?"
 _WITH_UNIT = re.compile(rf"([-+]?[.\d]+(?:e[-+]?\d+)?) ?{_UNIT}", re.IGNORECASE)
+_DURATION = re.compile(r"([-+]?[.\d]+(?:[eE][-+]?\d+)?) ?([munpμ]?)s(?:ecs?|econds?)?")
+_WORD = re.compile(r"[^\W\d]{4}")
+_PHRASE = re.compile(r"[^\W\d]{2} [^\W\d]{2}")
+_MOST_EVENTS = 100
 _STATISTIC = re.compile(
     r"\W*((min|max)(imum)?\b|mean|av(era)?g|std|median|sum\b|total|cv\b|最[大小]|平均|合计)", re.IGNORECASE
 )
@@ -49,12 +54,14 @@ class Block:
     delimiter: str
     lines: list[str] = field(default_factory=list)  # one for each row of numbers
     two_way_cell: str | None = None  # such as 1,828, if nothing shows that it was right to read it as a decimal
+    titles: tuple[list[str], list[str]] | None = None  # names and units, of a format that has fields for them
+    notes: tuple[Finding, ...] = ()
 
     def first_number(self, column: int) -> str:
         """Return the first cell of a column of `values` that holds a number."""
         first = int(np.isfinite(self.values[column]).argmax())
         place = self.columns[column]
-        return self.cells(place)[first] if first else "".join(self.first_row[place : place + 1])
+        return self.cells(place)[first] if first and self.lines else "".join(self.first_row[place : place + 1])
 
     def cells(self, place: int) -> list[str]:
         """Return the text at one place in each row, as of a column of words."""
@@ -116,12 +123,17 @@ class _Form:
         return 0 < len(gaps) < len(parsed) and are_titles and all(map(_names_quantity, gaps))
 
     def are_settings(self, lines: list[str], next_row: list[str]) -> bool:
-        """Whether a few labelled rows of numbers, as `Dimension1,25,25`, turn out to stand above the titles."""
-        return (
-            len(lines) < 3
-            and all(number(row[0]) is None for row in self.rows(lines))
-            and all(map(_names_quantity, self.cells(next_row)))
-        )
+        """Whether a few rows of numbers turn out to stand above the titles.
+
+        They are labelled, as `Dimension1,25,25`, or are a list of events, as Dewesoft's `1,storing started,0`.
+        """
+        titles = self.cells(next_row)
+        if len(lines) < 3 and all(number(row[0]) is None for row in self.rows(lines)):
+            return all(map(_names_quantity, titles))
+        if len(lines) > _MOST_EVENTS or not all(title.strip() and number(title) is None for title in titles):
+            return False
+        events = ["|".join(self.cells(row)) for row in self.rows(lines)]
+        return bool(_PHRASE.search(events[0])) and all(map(_WORD.search, events))
 
     def cells(self, row: list[str]) -> list[str]:
         return [row[place] if place < len(row) else "" for place in self.columns]
@@ -132,13 +144,16 @@ class _Form:
 
 
 def _names_quantity(title: str) -> bool:
+    if re.fullmatch(r"v.?units?", title.strip(), re.IGNORECASE):  # the label of a scope's vertical units
+        return False
     return bool(quantity_of(title.strip(), "", []) or quantity_of_unit(title.strip(" ()[]")))
 
 
 def number(cell: str) -> float | None:
     """A cell's value, with a decimal point or comma.
 
-    A clock time counts in seconds from midnight, and a value with a unit, such as 1.2 mA, in volts or amperes.
+    A clock time counts in seconds from midnight, and a value with a unit, such as 1.2 mA or 5 ms, in volts,
+    amperes or seconds.
     """
     try:
         return float(cell)
@@ -151,6 +166,8 @@ def number(cell: str) -> float | None:
     try:
         if with_unit := _WITH_UNIT.fullmatch(cell):
             return float(with_unit[1]) * prefix_scale(with_unit[2].lower(), "VA")
+        if duration := _DURATION.fullmatch(cell):
+            return float(duration[1]) * prefix_scale(duration[2] + "s", "s")
         return float(cell)
     except ValueError:
         return None
@@ -168,6 +185,10 @@ def _tidy(cell: str) -> str:
 
 def is_clock(cell: str) -> bool:
     return _CLOCK.fullmatch(_tidy(cell)) is not None
+
+
+def is_duration(cell: str) -> bool:
+    return _DURATION.fullmatch(_tidy(cell)) is not None
 
 
 def is_date(cell: str) -> bool:
@@ -285,6 +306,7 @@ def _read(lines: list[str], form: _Form) -> Block:
             if values and not any(parsed) and form.are_settings(block.lines, row):
                 del values[:], block.lines[:], block.first_row[:]
                 block.odd_cells.clear()
+                stray, whole = None, 0
             is_bad_point = None in parsed and not stray and form.is_under_titles(block.preamble, parsed)
             if not values and (
                 form.is_setting(row) or not (is_bad_point or _starts_block(row, cells, parsed, columns))

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from typing import Any
 
-from app.errors import AppError, Invalid
+from app.formats.damage import refusing_damage
 from app.formats.tables import excel, opendocument
 
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -16,15 +16,9 @@ def is_workbook(data: bytes) -> bool:
 
 
 def sheets(data: bytes) -> Iterator[tuple[str, list[list[Any]]]]:
-    try:
+    with refusing_damage("workbook"):
         archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(_ZIP) else None
         if archive and "content.xml" in archive.namelist():
             yield from opendocument.sheets(archive)
         else:
             yield from excel.sheets(data, archive)
-    except (AppError, MemoryError):
-        raise
-    except Exception as error:  # on a damaged file, the libraries raise whatever they stumble on
-        if "Cell limit exceeded" in str(error):  # calamine's own
-            raise MemoryError from error
-        raise Invalid(f"not a readable workbook: {error}", "file") from error

@@ -4,6 +4,7 @@ import pytest
 
 from app import times
 from app.services.background.pruning import prune_waveforms
+from tests.recorder_files import comtrade, with_settings
 from tests.support import RATE, ROOT, bridge, day, waveform
 
 POST = "/v1/devices/i/waveforms"
@@ -186,3 +187,22 @@ def test_listing_a_files_channels_needs_no_device_and_stores_nothing(api):
     text = "time,Ia,Ib\n" + "".join(f"{k / 1000},{k % 3},{k % 2}\n" for k in range(9))
     listed = api.call("POST", "devices/new/waveforms/file/channels", files={"file": ("r.csv", text)})
     assert (listed["mapping"], api.get("unknown-devices")["items"]) == ({"i_a": "Ia", "i_b": "Ib"}, [])
+
+
+@pytest.mark.parametrize(("days", "status"), [(2, "unknown"), (9, "failed")])
+def test_a_recorders_file_from_before_a_repair_does_not_reopen_the_fault(api, client, days, status):
+    post(api, waveform("T1T4", captured_at=day(1)))
+    api.post("devices/i/repairs", {"repaired_at": day(7)})
+    data = with_settings(f'"Trigger Time","\'{datetime.fromisoformat(day(days)):%y-%m-%d %H:%M:%S}"')
+    answer = client.post(f"{POST}/file", files={"file": ("WAVE0001.CSV", data)})
+    assert (answer.status_code, answer.json()["diagnosis"]["label"]) == (201, "T1T4")
+    assert api.get("devices/i/diagnoses")["items"][0]["captured_at"] == day(days)
+    assert (api.get("devices/i")["status"], bool(api.alerts())) == (status, status == "failed")
+
+
+def test_a_record_with_its_hdr_and_inf_is_the_same_capture(client):
+    def upload(files):
+        return client.post(f"{POST}/file", files=[("file", each) for each in files.items()]).status_code
+
+    assert [upload(comtrade() | {"r.HDR": b"a report", "r.inf": b"[Public]"}), upload(comtrade())] == [201, 200]
+    assert upload(comtrade() | {"r.csv": b"another recording"}) == 422

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.app.dashboard.browsing import HOSTILE, press, scope_file, sign_in, write_comtrade
+from tests.recorder_files import comtrade, tdms, waveforms, zipped
 from tests.support import RATE
 
 pytestmark = [pytest.mark.only("sqlite"), pytest.mark.slow]
@@ -43,9 +44,18 @@ def folder(tmp_path):
     (folder / "3.csv").write_text(scope_file("T1", "CH1,CH2,CH3"))
     (folder / "10.csv").write_text(scope_file("T4", "CH1,CH2,CH3"))
     write_comtrade(folder / "Rec.CFG", folder / "rec.dat", "T2")
-    for name in ("Thumbs.db", "rec.hdr", "._1.csv"):
+    for name in ("Thumbs.db", "rec.hdr", "lone.hdr", "~$1.xlsx", "._1.csv"):
         (folder / name).write_text("x")
     return folder.parent
+
+
+def test_binary_formats_in_a_folder(page, tmp_path):
+    (folder := tmp_path / "recorders").mkdir()
+    (folder / "a.zip").write_bytes(zipped(comtrade()))
+    (folder / "b.tdms").write_bytes(tdms(*waveforms()))
+    page.get_by_label("A whole folder").set_input_files(folder)
+    press(page, "Upload and diagnose", "2 recordings: 2 diagnosed")
+    expect(results(page)).to_contain_text(["T1", "T1"])
 
 
 def test_a_folder_with_a_bad_file_and_two_that_need_one_mapping(page, api, folder):
@@ -54,7 +64,8 @@ def test_a_folder_with_a_bad_file_and_two_that_need_one_mapping(page, api, folde
     expect(results(page)).to_have_text(["healthy", "refused", "needs a mapping", "needs a mapping", "T2 open"])
     expect(page.locator("[data-state=refused] [data-remarks]")).not_to_be_empty()
     skipped = page.locator("[data-skipped]").inner_text()
-    assert all(name in skipped for name in ("Thumbs.db", "rec.hdr", "._1.csv"))
+    assert all(name in skipped for name in ("Thumbs.db", "lone.hdr", "~$1.xlsx", "._1.csv"))
+    assert "rec.hdr" not in skipped
 
     map_channels(page, CH1="u_ab", CH2="u_bc")
     posted = []

@@ -109,7 +109,6 @@ def test_rounded_times_are_even_and_uneven_ones_are_resampled():
         ("time,ia,ib\n" + rows("{t},{a},{b}") * 2, "runs backwards at sample 51"),
         ("time,ia,ib\n" + rows("{t},{a},{b}") + rows("9{t},{a},{b}"), "missing after sample 50"),
         ("ia,ib\n" + rows("{a},{b}"), "give the sample rate"),
-        ("t,ia,ib\n" + rows("{k} ms,{a},{b}"), "'0 ms' have their unit in each cell"),
         ("Sample Rate: 10,000 Hz\nia,ib\n" + rows("{a},{b}"), "give the sample rate"),
         ("t,ia,ib\nmin,A,A\n" + rows("{t},{a},{b}"), "unit of time"),
         ("time (min),ia,ib\n" + rows("{t},{a},{b}"), "unit of time"),

@@ -1,0 +1,97 @@
+"""The start time that a recorder states among the settings above its samples."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date, datetime
+
+from app.findings import finding
+from app.formats.dates import date_orders, parse_time
+from app.formats.recordings.recording import Recording
+
+_WHEN = r"(?:date|time(?:.?stamp)?|datum|(?:uhr)?zeit|日期|时间|时刻)"
+_DATE_AND_TIME = rf"{_WHEN}(?:(?:\W*|_| and ){_WHEN})?"
+# The surest first. Others, such as `Stop time` or `Calibration date`, do not say when the recording began.
+_KEYS = (
+    rf"(?:(?:record\w*|acq\w*|meas\w*|采样|记录)[ _.-]?)?(?:start(?:ed)?|begin|开始|起始)[ _.-]?(?:at|{_DATE_AND_TIME})?",
+    rf"(?:start[ _.-]?)?(?:trig(?:ger)?|触发|录波)[ _.-]?{_DATE_AND_TIME}",
+    rf"(?:(?:record|acq|meas|capture)[a-z]*[ _.-]?|采集|记录)?{_DATE_AND_TIME}",
+)
+_BETWEEN = r"(?:\s*[(\[][^)\]]*[)\]])?[\s:=,;\"]*"
+_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
+_DATE = (
+    rf"'?\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d{{4}}年\d\d?月\d\d?日"
+    rf"|\d\d?\.?[- /]{_MONTH}[- /]\d{{4}}|{_MONTH} \d\d?,? \d{{4}}"
+)
+_CLOCK = (
+    r"(?:[上下]午 ?)?\d\d?[:时]\d\d?(?:[:分]\d\d?(?:[.,:]\d+)?秒?)?(?: ?[ap]m\b)?"
+    r"(?: ?(?:(?:utc|gmt)?[-+]\d\d?(?::?\d\d)?|z|utc|gmt)\b)?"
+)
+_VALUE = rf"(?:(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<date>{_DATE}))?[\sT_,;\"]*(?P<clock>{_CLOCK})?"
+_ZONE_IN_KEY = re.compile(r"[(\[](?:utc|gmt)[)\]]", re.IGNORECASE)
+
+
+def with_header_time(recording: Recording, preamble: list[list[str]], named_only: bool = False) -> Recording:
+    """Give a recording the start time that its settings state. One that is not certain gets a note instead.
+
+    With `named_only`, a plain `Date` does not count: away from the samples it may be that of anything.
+    """
+    stated = [_stated(preamble, key) for key in (_KEYS[:-1] if named_only else _KEYS)]
+    whole = [(day, clock) for day, clock in stated if day and clock]
+    # `Date` may stand beside `Trigger time`.
+    day, clock = whole[0] if whole else (next(filter(None, part), "") for part in zip(*stated, strict=True))
+    if recording.started_at or not day:
+        return recording
+    text = f"{day} {clock}".strip()
+    days = _possible_days(day)
+    if len(days) > 1 or (days and not clock):
+        return recording.noting(finding("start_time_unclear", text=text[:40]))
+    clock = re.sub(r"(\d:\d\d?:\d\d?)[,:](?=\d)", r"\1.", clock)
+    with suppress(ValueError):
+        if days:
+            return replace(recording, started_at=parse_time(f"{days.pop()} {clock}", None))
+    return recording.noting(finding("start_time_invalid", text=text[:40]))
+
+
+def _stated(preamble: list[list[str]], key: str) -> tuple[str, str]:
+    """Find the first date and the first time of day under a key. Either may be empty."""
+    pattern = re.compile(rf"[\W_]*(?:{key})(?![a-z]){_BETWEEN}{_VALUE}", re.IGNORECASE)
+    day = clock = ""
+    for match in filter(None, map(pattern.match, _settings(preamble))):
+        own_clock = (match["clock"] or "") + (" UTC" if match["clock"] and _ZONE_IN_KEY.search(match[0]) else "")
+        if match["date"] and own_clock:
+            return match["date"], own_clock
+        day, clock = day or match["date"] or "", clock or own_clock
+    return day, clock
+
+
+def _settings(preamble: list[list[str]]) -> Iterator[str]:
+    """Yield each cell with the text to its right, and then with the cell below it."""
+    for row, below in zip(preamble, [*preamble[1:], []], strict=False):
+        for place, cell in enumerate(row):
+            # Where spaces part the cells, the `time` of `Stop time` is no key of its own.
+            if re.search(r"[^\W\d]", cell) and not (place and row[place - 1].isalpha()):
+                yield " ".join(row[place : place + 7])[:200]
+            if len(row) == len(below) and not re.search(r"\d", "".join(row)):
+                yield f"{cell} {below[place]}"[:200]
+
+
+def _possible_days(text: str) -> set[date]:
+    """Find every day that a date can mean. An apostrophe, as in Hioki's '26-06-30, marks the year."""
+    spellings = [text.lstrip("'")]
+    if short := re.fullmatch(r"(')?(\d\d?)([-/.])(\d\d?)\3(\d\d?)", text):
+        marked, first, mark, middle, last = short.groups()
+        spellings = [f"{_year(first)}-{middle}-{last}"] if len(first) == 2 and (marked or mark != ".") else []
+        if len(last) == 2 and not marked:
+            spellings.append(f"{first}{mark}{middle}{mark}{_year(last)}")
+    days = set()
+    for spelling in spellings:
+        for order in date_orders([spelling]) or ("dmy", "mdy"):
+            with suppress(ValueError):
+                days.add(parse_time(spelling, order).date())
+    return days
+
+
+def _year(two_digits: str) -> int:
+    return datetime.strptime(two_digits, "%y").year

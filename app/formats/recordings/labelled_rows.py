@@ -1,0 +1,34 @@
+"""Headers in which a label stands before the columns' names and units, so that these are not above their columns."""
+
+import re
+
+from app.formats.recordings.scope_layout import Block
+
+
+def labelled_headings(block: Block) -> tuple[list[str], list[str]] | None:
+    """Return each column's name and unit. None for a header of another kind."""
+    count = len(block.columns)
+    if block.columns != list(range(count)):
+        return None
+    # Hioki: "SIGNAL","TIME","ACH1","ACH2"
+    if len(names := _row(block, r"signals?")[1:]) == count:
+        units = _row(block, r"vert.?units?")[1:]
+        return names, units if len(units) == count else [""] * count
+    # Fluke has two columns to a channel, for its times and its values: "Title","Input A","Title","Input B"
+    titles = _row(block, "title")
+    if len(titles) == count and count % 2 == 0 and len(set(titles[::2])) == 1 and _row(block, "[xy].?unit"):
+        names, units = ["Time"] * count, [""] * count
+        names[1::2] = titles[1::2]
+        for place, axis in enumerate("xy"):
+            if len(stated := _row(block, f"{axis}.?unit")) == count:
+                units[place::2] = stated[1::2]
+        return names, units
+    return None
+
+
+def _row(block: Block, label: str) -> list[str]:
+    """Find the row that begins with a label, without the empty cells at its end."""
+    row = next((list(row) for row in block.preamble if re.fullmatch(label, row[0], re.IGNORECASE)), [])
+    while row and not row[-1]:
+        row.pop()
+    return row

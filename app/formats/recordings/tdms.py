@@ -1,0 +1,50 @@
+"""National Instruments' TDMS files, as LabVIEW and DIAdem write them."""
+
+import io
+from typing import Any
+
+import numpy as np
+
+from app.errors import Invalid
+from app.formats.damage import refusing_damage
+from app.formats.recordings.recording import require_size
+from app.formats.recordings.scope_layout import Block
+from app.formats.recordings.signals import Signal, block_of
+
+_FIRST_REAL_TIME = np.datetime64("1971-01-01")  # LabVIEW counts a relative time from 1904
+
+
+def is_tdms(data: bytes) -> bool:
+    return data.startswith(b"TDSm")
+
+
+def read_tdms(data: bytes, most_samples: int) -> Block:
+    """Read the channels of numbers, scaled as the file says, and any of time stamps."""
+    from nptdms import TdmsFile  # it takes a while to load
+
+    with refusing_damage("TDMS file"):
+        file = TdmsFile.read(io.BytesIO(data))
+        if file.file_status.incomplete_final_segment:
+            raise Invalid("the TDMS file is cut short: copy it again once the recorder has closed it", "file")
+        channels = [each for group in file.groups() for each in group.channels() if len(each) > 1]
+        require_size(max(map(len, channels), default=0), 1, most_samples)
+        signals = [_signal(each) for each in channels if each.dtype.kind in "fiuM"]
+        starts = [each[0] for each in channels if each.dtype.kind == "M"]
+    if not signals:
+        raise Invalid("the TDMS file holds no channels of numbers", "file")
+    return block_of(signals, [list(setting) for start in starts for setting in _start_setting(start)], most_samples)
+
+
+def _signal(channel: Any) -> Signal:
+    values, stated = channel[:], channel.properties
+    if values.dtype.kind == "M":
+        return Signal(channel.group_name, "time", (values - values[0]) / np.timedelta64(1, "s"), "s")
+    settings = _start_setting(stated.get("wf_start_time"))
+    if stated.get("wf_increment", 1) != 1:  # 1 is what LabVIEW writes for samples without timing
+        settings.append(("dt", f"{stated['wf_increment']:.9g} {stated.get('wf_xunit_string', '')}"))
+    return Signal(channel.group_name, channel.name, values, str(stated.get("unit_string", "")), tuple(settings))
+
+
+def _start_setting(start: object) -> list[tuple[str, str]]:
+    is_real = isinstance(start, np.datetime64) and start > _FIRST_REAL_TIME
+    return [("Start time", f"{start}Z")] if is_real else []
