@@ -10,13 +10,14 @@ from app.findings import finding
 from app.formats.dates import date_orders, parse_time
 from app.formats.recordings.recording import Recording
 
+_GAP = r"[ _.-]?"
 _WHEN = r"(?:date|time(?:.?stamp)?|datum|(?:uhr)?zeit|日期|时间|时刻)"
 _DATE_AND_TIME = rf"{_WHEN}(?:(?:\W*|_| and ){_WHEN})?"
 # The surest first. Others, such as `Stop time` or `Calibration date`, do not say when the recording began.
 _KEYS = (
-    rf"(?:(?:record\w*|acq\w*|meas\w*|采样|记录)[ _.-]?)?(?:start(?:ed)?|begin|开始|起始)[ _.-]?(?:at|{_DATE_AND_TIME})?",
-    rf"(?:start[ _.-]?)?(?:trig(?:ger)?|触发|录波)[ _.-]?{_DATE_AND_TIME}",
-    rf"(?:(?:record|acq|meas|capture)[a-z]*[ _.-]?|采集|记录)?{_DATE_AND_TIME}",
+    rf"(?:(?:record\w*|acq\w*|meas\w*|采样|记录){_GAP})?(?:start(?:ed)?|begin|开始|起始){_GAP}(?:at|{_DATE_AND_TIME})?",
+    rf"(?:start{_GAP})?(?:trig(?:ger)?|触发|录波){_GAP}{_DATE_AND_TIME}",
+    rf"(?:(?:record|acq|meas|capture)[a-z]*{_GAP}|采集|记录)?{_DATE_AND_TIME}",
 )
 _BETWEEN = r"(?:\s*[(\[][^)\]]*[)\]])?[\s:=,;\"]*"
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"

@@ -15,12 +15,12 @@ def labelled_headings(block: Block) -> tuple[list[str], list[str]] | None:
         units = _row(block, r"vert.?units?")[1:]
         return names, units if len(units) == count else [""] * count
     # Fluke has two columns to a channel, for its times and its values: "Title","Input A","Title","Input B"
-    titles = _row(block, "title")
+    titles = _row(block, "title")[:count]
     if len(titles) == count and count % 2 == 0 and len(set(titles[::2])) == 1 and _row(block, "[xy].?unit"):
         names, units = ["Time"] * count, [""] * count
         names[1::2] = titles[1::2]
         for place, axis in enumerate("xy"):
-            if len(stated := _row(block, f"{axis}.?unit")) == count:
+            if len(stated := _row(block, f"{axis}.?unit")[:count]) == count:
                 units[place::2] = stated[1::2]
         return names, units
     return None

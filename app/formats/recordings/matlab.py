@@ -35,9 +35,9 @@ def read_matlab(data: bytes, most_samples: int) -> Block:
                 require_size(rows.shape[1], len(rows), most_samples)
                 names = [f"{name}_{k}" for k in range(1, len(rows) + 1)] if len(rows) > 1 else [name]
                 signals += [Signal(group, title, row) for title, row in zip(names, rows, strict=True)]
-    if not signals:
+    if all(signal.name == "tout" for signal in signals):  # Simulink saves these times beside its objects
         raise Invalid(
-            "the MATLAB file holds no arrays of real numbers. Objects such as a timeseries, a timetable or a Dataset "
+            "the MATLAB file holds no arrays of samples. Objects such as a timeseries, a timetable or a Dataset "
             "are not read: save their times and data as arrays, or log a Structure With Time",
             "file",
         )

@@ -17,7 +17,7 @@ from app.formats.recordings.labelled_rows import labelled_headings
 from app.formats.recordings.quantities import quantity_of
 from app.formats.recordings.recording import PREFIX_WORDS, Recording, named, prefix_scale
 from app.formats.recordings.sampling import from_times, require_agreement, same_rate
-from app.formats.recordings.scope_layout import Block, is_clock, is_duration, number, unit_of_value
+from app.formats.recordings.scope_layout import Block, is_clock, is_duration, labels_units, number, unit_of_value
 from app.formats.recordings.scope_time import elapsed, epoch_unit, start_time
 from app.schemas.waveforms import CaptureDetails
 
@@ -148,7 +148,7 @@ def headings(block: Block) -> tuple[list[str], list[str]]:
         rest = cells[1:] or cells
         only_units = all(_is_unit(cell) or not cell for cell in rest) and (any(rest) or _is_time_unit(cells[0]))
         # In `I (mA),V` the V is a name.
-        only_units &= _is_unit(cells[0]) or not quantity_of(cells[0], "", [])
+        only_units &= _is_unit(cells[0]) or labels_units(cells[0]) or not quantity_of(cells[0], "", [])
         if only_units or (_is_time_unit(cells[0]) and any(map(_is_unit, rest))):
             if not any(units) and not all(_SECONDS.fullmatch(cell) for cell in rest):
                 units = [cell.strip("()[]") if _is_unit(cell) else "" for cell in cells]

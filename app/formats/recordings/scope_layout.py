@@ -144,9 +144,13 @@ class _Form:
 
 
 def _names_quantity(title: str) -> bool:
-    if re.fullmatch(r"v.?units?", title.strip(), re.IGNORECASE):  # the label of a scope's vertical units
-        return False
-    return bool(quantity_of(title.strip(), "", []) or quantity_of_unit(title.strip(" ()[]")))
+    is_named = quantity_of(title.strip(), "", []) or quantity_of_unit(title.strip(" ()[]"))
+    return bool(is_named) and not labels_units(title)
+
+
+def labels_units(cell: str) -> bool:
+    """Whether a cell is Yokogawa's `VUnit`, whose V is for vertical and not for voltage."""
+    return re.fullmatch(r"v.?units?", cell.strip(), re.IGNORECASE) is not None
 
 
 def number(cell: str) -> float | None:
@@ -317,7 +321,7 @@ def _read(lines: list[str], form: _Form) -> Block:
             elif parsed.count(None) == len(parsed) > 1 or (may_hold_footer and form.is_statistic(row)):
                 stray = stray or f"line {line}: {' '.join(row)[:40]!r} is not a row of numbers"
             else:
-                block.first_row = block.first_row or row
+                block.first_row = block.first_row or row + [""] * (columns[-1] + 1 - len(row))
                 block.lines.append(lines[line - 1])
                 values.extend(math.nan if value is None else value for value in parsed)
                 for column, cell in enumerate(cells) if None in parsed else ():
@@ -333,8 +337,13 @@ def _read(lines: list[str], form: _Form) -> Block:
         raise _no_rows()
     del block.lines[whole // len(columns) :]
     block.values = np.frombuffer(values)[:whole].reshape(-1, len(columns)).T
-    block.values[np.abs(block.values) >= _OVERLOAD] = np.nan
+    mark_overloads(block.values)
     return block
+
+
+def mark_overloads(values: Array) -> None:
+    """Turn the samples beyond an instrument's range into NaN, in place."""
+    values[np.abs(values) >= _OVERLOAD] = np.nan
 
 
 def _no_rows() -> Invalid:

@@ -9,7 +9,7 @@ import numpy as np
 from app.arrays import Array
 from app.findings import finding
 from app.formats.recordings.recording import require_size
-from app.formats.recordings.scope_layout import Block
+from app.formats.recordings.scope_layout import Block, mark_overloads
 
 _MOST_NAMED = 10
 
@@ -36,6 +36,7 @@ def block_of(signals: list[Signal], settings: list[list[str]], most_samples: int
     counts = Counter(signal.name for signal in kept)
     names = [each.name if counts[each.name] == 1 or each.name.lower() == "time" else each.path for each in kept]
     values = np.array([signal.values for signal in kept], dtype=float)
+    mark_overloads(values)
     block = Block([*map(list, kept[0].settings), *settings], list(range(len(kept))), values, [""] * len(kept), {}, "")
     block.titles = names, [signal.unit for signal in kept]
     if left_out := [signal.path for each in others for signal in each]:

@@ -163,7 +163,7 @@ def test_channels_of_another_rate_are_named_as_left_out():
         ("r.xlsx", lambda: workbook(One=sheet_rows(), Two=sheet_rows()), "One, Two all hold samples"),
         ("r.mat", lambda: matlab(VECTORS), "give the sample rate"),
         ("r.mat", lambda: matlab(VECTORS)[:-99], "not a readable MATLAB"),
-        ("r.mat", lambda: matlab({"note": "x"}), "timeseries"),
+        ("r.mat", lambda: matlab({"note": "x", "tout": TIMES}), "timeseries"),
         ("r.tdms", lambda: tdms(*waveforms())[:-99], "cut short"),
         ("r.csv", lambda: text(FLUKE, "{t}\t{a}\t{t}\t{b}\t{t:f}e1\t{c}"), "times that differ"),
         ("r.mat", lambda: b"MATLAB 7.3 MAT-file\0", "-v7"),
@@ -175,6 +175,11 @@ def test_channels_of_another_rate_are_named_as_left_out():
 def test_refusals_name_their_cause(name, make, message):
     with pytest.raises(Invalid, match=message):
         read(make(), name)
+
+
+def test_a_first_row_that_is_cut_short_has_missing_samples():
+    recording = read(text(f"t,u_ab,u_bc,u_ca\n{-1 / RATE}"))
+    assert np.isnan(recording.channels["u_ab"][0]) and recording.channels["u_ab"][1:] == pytest.approx(VOLTS[0])
 
 
 def test_text_is_read_under_a_binary_formats_suffix():
