@@ -70,7 +70,9 @@ def test_upload_with_channel_mapping_marks_the_bridge(page, api, token):
     api.device("i", "inverter")
     sign_in(page, token, "/devices/i")
     text = (ROOT / "examples/capture.csv").read_text().replace("u_ab,u_bc,u_ca", "CH1,CH2,<b>x</b>")
-    page.get_by_label("CSV, cff").set_input_files({"name": "x.csv", "mimeType": "text/csv", "buffer": text.encode()})
+    page.get_by_label("Choose files").set_input_files(
+        {"name": "x.csv", "mimeType": "text/csv", "buffer": text.encode()}
+    )
     page.get_by_label("CH1").select_option(label="u_ab")
     page.get_by_label("CH2").select_option(label="u_bc")
     expect(page.locator("fieldset")).to_contain_text("<b>x</b>")
@@ -334,7 +336,7 @@ def test_slips_are_answered_in_a_planners_words(page, api, token, tmp_path):
     page.get_by_label("CSV, Excel").set_input_files(file)
     press(page, "Check the file", "Device created")
     page.goto("/devices/i")
-    page.get_by_label("CSV, cff").set_input_files(ROOT / "examples/capture.csv")
+    page.get_by_label("Choose files").set_input_files(ROOT / "examples/capture.csv")
     expect(page.locator("fieldset select").first).to_be_visible()
     for choice in page.locator("fieldset select").all():
         choice.select_option("")
