@@ -46,7 +46,7 @@ def get(connection: sa.Connection, device_id: str, reading_id: int) -> StoredImp
     return StoredImpulse(row.digest, row.kept_since, row.samples) if row else None
 
 
-def around(connection: sa.Connection, device_id: str, reading_ids: Collection[int]) -> dict[int, StoredImpulse]:
+def in_id_range(connection: sa.Connection, device_id: str, reading_ids: Collection[int]) -> dict[int, StoredImpulse]:
     """Find at least these readings' records, without their samples."""
     if not reading_ids:
         return {}
@@ -57,8 +57,8 @@ def around(connection: sa.Connection, device_id: str, reading_ids: Collection[in
 
 def copy_missing(connection: sa.Connection, source: str, target: str, twins: Mapping[int, int]) -> None:
     """Give the target's readings the records that only their twins have. `twins` maps the source's ids to its own."""
-    theirs = {number for number, each in around(connection, target, twins.values()).items() if each.kept_since}
-    for number in around(connection, source, twins).keys() & twins.keys():
+    theirs = {number for number, each in in_id_range(connection, target, twins.values()).items() if each.kept_since}
+    for number in in_id_range(connection, source, twins).keys() & twins.keys():
         if twins[number] not in theirs and (record := get(connection, source, number)):
             save(connection, {(target, twins[number]): record})
 

@@ -227,7 +227,7 @@ def attach_records(
 ) -> None:
     """Load their sweeps and impulse records. A record's samples are needed to draw it, or to copy its reading."""
     attach_sweeps(connection, device_id, stored)
-    found = impulses.around(connection, device_id, [each.id for each in stored])
+    found = impulses.in_id_range(connection, device_id, [each.id for each in stored])
     for each in stored:
         if each.id in found:
             each.impulse = impulses.get(connection, device_id, each.id) if with_samples else found[each.id]

@@ -306,7 +306,7 @@ jobs = sa.Table(
 )
 
 # An item is done while its device has another module than this, put in later than `after`, wherever that was recorded.
-# In a job to inspect, so it is while the device has a test from later than `after`.
+# In a job to inspect, a test from later than `after` also makes it done.
 job_items = sa.Table(
     "job_items",
     metadata,

@@ -11,7 +11,7 @@ from app.api.capture_body import submission_of
 from app.api.routing import CSV, InverterId, RecordId, created_or_repeated, download, json_response, repeated, v1_router
 from app.errors import NotFound
 from app.formats.recordings.channel_names import obvious_mapping, parse_mapping
-from app.formats.recordings.files import read_recording, without_notes
+from app.formats.recordings.files import read_recording, without_hdr_and_inf
 from app.formats.recordings.own_format import write_csv
 from app.inverter.capture import Capture
 from app.schemas.base import ListQuery, Page, VoidIn
@@ -45,7 +45,7 @@ class RecordingUpload(CaptureDetails):
     )
 
     def contents(self) -> dict[str, bytes]:
-        return without_notes({each.filename or "": each.file.read() for each in (*self.file, self.dat) if each})
+        return without_hdr_and_inf({each.filename or "": each.file.read() for each in (*self.file, self.dat) if each})
 
 
 Posted = Annotated[WaveformIn, WrapValidator(lambda raw, check: raw if isinstance(raw, bytes) else check(raw)), Body()]

@@ -2,7 +2,7 @@
 "use strict";
 
 const PAIR = /\.(cfg|dat)$/i;
-const COMTRADE_NOTE = /\.(hdr|inf)$/i;
+const HDR_AND_INF = /\.(hdr|inf)$/i;
 
 function chosenFiles(field) {
   return [...field.files].map((file) => ({ path: file.webkitRelativePath || file.name, file }));
@@ -38,7 +38,7 @@ function groupRecordings(found, suffixes) {
   const paths = new Set(found.map(({ path }) => path.toLowerCase()));
   for (const { path, file } of [...found].sort((one, other) => one.path.localeCompare(other.path, "en", { numeric: true }))) {
     // These belong to their record, but say nothing about its samples.
-    if (COMTRADE_NOTE.test(path) && paths.has(path.toLowerCase().replace(COMTRADE_NOTE, ".cfg"))) continue;
+    if (HDR_AND_INF.test(path) && paths.has(path.toLowerCase().replace(HDR_AND_INF, ".cfg"))) continue;
     if (!takesAll && !isRecording(file.name)) {
       skipped.push(path);
       continue;

@@ -9,7 +9,7 @@ from app.formats.confined import RECORDINGS, TABLES, Result, confined
 from app.formats.recordings.archives import is_zip, unzip_recording
 from app.formats.recordings.blocks import file_block, sheet_blocks
 from app.formats.recordings.comtrade import is_cff, read_cff, read_comtrade
-from app.formats.recordings.folders import COMTRADE_NOTES
+from app.formats.recordings.folders import HDR_AND_INF
 from app.formats.recordings.header_time import with_header_time
 from app.formats.recordings.own_format import read_json
 from app.formats.recordings.recording import Recording
@@ -49,14 +49,14 @@ def read_recording(files: dict[str, bytes], sample_rate_hz: float | None = None)
     return read_confined(_read, files, sample_rate_hz)
 
 
-def without_notes(files: dict[str, bytes]) -> dict[str, bytes]:
+def without_hdr_and_inf(files: dict[str, bytes]) -> dict[str, bytes]:
     """Leave out a COMTRADE record's hdr and inf, which say nothing about its samples."""
-    return {name: data for name, data in files.items() if not name.lower().endswith(COMTRADE_NOTES)} or files
+    return {name: data for name, data in files.items() if not name.lower().endswith(HDR_AND_INF)} or files
 
 
 def read_confined(reader: Callable[..., Result], files: dict[str, bytes], *arguments: object) -> Result:
     """Call a reader of one recording's files within the limits for their kind. A zip archive is unpacked first."""
-    files = without_notes(files)
+    files = without_hdr_and_inf(files)
     if len(files) == 1 and is_zip(data := next(iter(files.values()))):
         unzipped = confined(RECORDINGS, len(data), unzip_recording, data)
         files = unzipped or files

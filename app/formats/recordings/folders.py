@@ -8,8 +8,8 @@ from typing import NamedTuple
 # A .txt may be a recording too, but in a folder it is more often a note.
 INSTRUMENT_SUFFIXES = (".csv", ".tsv", ".cfg", ".dat", ".cff", ".zip", ".xlsx", ".xls", ".ods", ".mat", ".tdms")
 RECORDING_SUFFIXES = (*INSTRUMENT_SUFFIXES, ".json")
-COMTRADE_NOTES = (".hdr", ".inf")
-_BESIDE_CFG = (".dat", *COMTRADE_NOTES)
+HDR_AND_INF = (".hdr", ".inf")
+_BESIDE_CFG = (".dat", *HDR_AND_INF)
 
 
 class Found(NamedTuple):

@@ -90,7 +90,7 @@ def time_for(session: Session, item: Item, arrival: Arrival, at: int) -> int:
     return at
 
 
-class _Told(NamedTuple):
+class _SurgeValue(NamedTuple):
     """One value of a surge."""
 
     surge_count: int | None
@@ -106,20 +106,20 @@ def is_repeated_surge(session: Session, item: Item) -> bool:
     """
     key, time = f"surges {item.device_id}", item.fields.get("measured_at")
     last_count, kept = session.recall(key) or (None, [])
-    count, by_name = item.fields.get("surge_count", last_count), defaultdict[str, list[_Told]](list)
-    for each in starmap(_Told, kept):
+    count, by_name = item.fields.get("surge_count", last_count), defaultdict[str, list[_SurgeValue]](list)
+    for each in starmap(_SurgeValue, kept):
         by_name[each.name].append(each)
     for name, earlier in by_name.items():
         if name not in item.fields and earlier[-1].surge_count is None:  # its count has followed it
             earlier[-1] = earlier[-1]._replace(surge_count=count)
-    told = [_Told(count, item.fields[name], time, name) for name in item.fields.keys() & OF_LAST_SURGE]
+    told = [_SurgeValue(count, item.fields[name], time, name) for name in item.fields.keys() & OF_LAST_SURGE]
     repeats = [_add_unless_repeated(by_name[each.name], each) for each in told]
     if by_name or item.lacks:  # what it lacks may be the peak, which then comes apart
         session.remember(key, [count, [list(each) for some in by_name.values() for each in some[-_SURGES_KEPT:]]])
     return bool(repeats) and all(repeats)
 
 
-def _add_unless_repeated(earlier: list[_Told], new: _Told) -> bool:
+def _add_unless_repeated(earlier: list[_SurgeValue], new: _SurgeValue) -> bool:
     """Return whether a message of another time has told this value."""
     # A counter at 0 was reset. A terminal that replays its messages goes back to an earlier surge.
     last, time = earlier[-1] if earlier else None, new.measured_at

@@ -37,7 +37,7 @@ def add_to_job(context: Context, who: Principal, given: JobIn) -> tuple[bool, Jo
     for key in given.device_ids:
         who.require_device(key)
     with context.database.write() as connection:
-        take_turn(connection)
+        lock_jobs(connection)
         same = [each for each in jobs.newest(connection, who.prefix, True) if fold(each.reference) == fold(reference)]
         job = same[0] if same else Job(new_id(), reference, who.name, now(), tidy(given.note), given.purpose, None)
         if "purpose" in given.model_fields_set and given.purpose != job.purpose:
@@ -45,13 +45,13 @@ def add_to_job(context: Context, who: Principal, given: JobIn) -> tuple[bool, Jo
         return not same, add_modules(connection, who, job, dict.fromkeys(given.device_ids, 0))
 
 
-def take_turn(connection: sa.Connection) -> None:
+def lock_jobs(connection: sa.Connection) -> None:
     """Wait for other transactions that add to jobs, or one reference or storm could get two jobs."""
     leases.acquire(connection, "adding to a job", "", now(), now())
 
 
 def add_modules(connection: sa.Connection, who: Principal, job: Job, not_before: Mapping[str, int]) -> JobView:
-    """Save a job with these devices, each with a time until which no work counts. The caller has taken its turn."""
+    """Save a job with these devices, each with a time until which no work counts. Call `lock_jobs` first."""
     with Journal(connection, who) as journal:
         locked = devices.lock(connection, not_before)
         fitted = modules.of_devices(connection, list(locked))

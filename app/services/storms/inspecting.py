@@ -18,7 +18,7 @@ def make_job(index: StormIndex, who: Principal, storm_id: str) -> tuple[bool, Jo
     by_site = index.current(who)
     site, storm = require_storm(by_site, storm_id)
     with index.context.database.write() as connection:
-        work_orders.take_turn(connection)
+        work_orders.lock_jobs(connection)
         reader = StormReader(connection, index.context, who, by_site)
         needed = {
             each.place.id: max(hit.at for hit in each.hits)
