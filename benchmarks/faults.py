@@ -3,9 +3,8 @@
 import json
 import operator
 import sys
-import timeit
 import tracemalloc
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -18,6 +17,7 @@ from app.inverter.topologies import TOPOLOGIES, TWO_LEVEL, BridgeName
 from app.inverter.verdict import Diagnosis
 from benchmarks.classical_methods import METHODS, Places, last_periods, places_of
 from benchmarks.outside_captures import BOTH, MEASURED, measured_capture, outside_captures
+from benchmarks.timing import best_time
 from training.inverter.evaluation import diagnosis_of, score
 from training.inverter.examples import SOURCES, Example, batch_examples
 from training.inverter.simulator import STEPS, ideal_drives, simulate
@@ -239,10 +239,6 @@ def classical() -> None:
     print_table("Right; wrong, from the currents", ["Captures", *METHODS, "Classifier"], rows)
 
 
-def _best_time(work: Callable[[], object], repeat: int) -> float:
-    return min(timeit.repeat(work, number=1, repeat=repeat))
-
-
 def _speed_rows() -> Iterator[list[str]]:
     period = 560 * simulate(ideal_drives(1, 0.5), ["T1T4"], periods=1)[0, :3].reshape(3, STEPS // 8, 8).mean(axis=2)
     classify = shipped_bundle("faults").classifier
@@ -255,7 +251,7 @@ def _speed_rows() -> Iterator[list[str]]:
         )
         work = partial(diagnose, Capture(9600, channels), classify)
         repeat = max(3, 600_000 // count)
-        ratio = _best_time(work, repeat) / _best_time(partial(json.loads, request), repeat)
+        ratio = best_time(work, repeat) / best_time(partial(json.loads, request), repeat)
         tracemalloc.start()
         work()
         peak = tracemalloc.get_traced_memory()[1]

@@ -1,8 +1,7 @@
 """Values from impulse records that were simulated elsewhere, and what a record costs."""
 
 import json
-import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from app.schemas.derived import with_impulse_values
 from app.schemas.readings import MAX_IMPULSE_SAMPLES, ReadingIn
 from benchmarks.outside_data import DATA
+from benchmarks.timing import best_time
 from training.tables import percent, print_table
 from training.varistor.impulses import Scope, simulate_impulse
 
@@ -40,15 +40,11 @@ def errors(records: list[tuple[dict[str, Any], ReadingIn]], name: str) -> list[f
     return [abs((getattr(found, name) or 0) / truth[name] - 1) for truth, found in records if not truth["clipped"]]
 
 
-def _best_time(work: Callable[[], object]) -> float:
-    return min(timeit.repeat(work, number=1, repeat=30))
-
-
 def _cost_rows() -> Iterator[list[str]]:
     for samples in (250, 1000, 2500, 10_000, MAX_IMPULSE_SAMPLES):
         record = simulate_impulse(np.random.default_rng(0), 10, scope=Scope(samples=samples))
         body = _body(record.sample_rate_hz, record.current_a, record.voltage_v)
-        ratio = _best_time(partial(_measured, body)) / _best_time(partial(json.loads, json.dumps(body)))
+        ratio = best_time(partial(_measured, body)) / best_time(partial(json.loads, json.dumps(body)))
         yield [f"2 x {samples:,}", f"{ratio:.2f} x"]
 
 

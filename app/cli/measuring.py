@@ -19,8 +19,9 @@ from app.formats.tables.csv_export import csv_chunks
 from app.formats.tables.history import FleetFile, history_of, needs_sweep
 from app.progress import console, progress
 from app.schemas.base import as_app_error
-from app.schemas.derived import RECORDED_VALUES, derive
+from app.schemas.derived import derive
 from app.schemas.measurement_files import FileOptions
+from app.varistor.reading import RECORDED_VALUES
 from app.wording import reasons
 
 PatternOption = Annotated[

@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError, model_validator
 from app.schemas.base import Strict, field_errors
 from app.schemas.readings import ReadingIn
 from app.times import iso, now
-from app.varistor.reading import SURGE_VALUES
+from app.varistor.reading import RECORDED_VALUES
 
 ValueName = Literal[
     "surge_count",
@@ -37,7 +37,7 @@ ValueName = Literal[
 VALUE_NAMES: tuple[ValueName, ...] = get_args(ValueName)
 FLAGS = ("disconnected", "passed", "impulse_clipped")
 CURVES = ("sweep", "impulse")  # which only a message can hold, and are passed on as they are
-OF_LAST_SURGE = frozenset(("peak_current_ka", *SURGE_VALUES))  # a terminal shows these until its next surge
+OF_LAST_SURGE = frozenset(RECORDED_VALUES)  # a terminal shows these until its next surge
 Value = bool | int | float
 Values = dict[str, Value]
 _WORDS = {"true": 1, "false": 0, "on": 1, "off": 0}

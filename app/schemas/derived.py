@@ -9,10 +9,8 @@ from app.schemas.base import describe_invalid
 from app.schemas.readings import Impulse, ReadingIn
 from app.times import to_micros
 from app.varistor.impulse import ImpulseFit, fit_impulse
-from app.varistor.reading import SURGE_VALUES, Reading, is_trusted
+from app.varistor.reading import RECORDED_VALUES, Reading, is_trusted
 from app.varistor.sweep import SweepFit, fit_sweep, two_point_alpha
-
-RECORDED_VALUES = ("peak_current_ka", *SURGE_VALUES)  # what an impulse record gives
 
 
 def fit_of(impulse: Impulse) -> ImpulseFit:

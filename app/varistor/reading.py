@@ -87,6 +87,7 @@ class Reading(NamedTuple):
 
 
 SURGE_VALUES = Reading._fields[Reading._fields.index("polarity") :]  # what describes a surge, beside its peak
+RECORDED_VALUES = ("peak_current_ka", *SURGE_VALUES)  # all that describes a surge, and that an impulse record gives
 _surge_values = attrgetter(*SURGE_VALUES)
 
 

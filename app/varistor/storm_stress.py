@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from app.findings import Finding, finding
+from app.varistor.case import USUAL_RATING_KA
 from app.varistor.hits import Hit
 from app.varistor.reading import Limits
 from app.varistor.surges import DOSE_EXPONENT
 
 _MANY_SURGES = 5  # of unknown size
 # A part without a rating is ranked as a usual one, and checked as a small one.
-_USUAL_IN_KA, _SMALL_IN_KA = 20.0, 10.0
+_USUAL_IN_KA, _SMALL_IN_KA = float(USUAL_RATING_KA), 10.0
 
 
 class Stress(NamedTuple):

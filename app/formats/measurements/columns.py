@@ -8,6 +8,7 @@ import numpy as np
 
 from app.arrays import Array
 from app.errors import Invalid, InvalidFields
+from app.formats.recordings.labelled_rows import labelled_row
 from app.formats.recordings.quantities import quantity_of, quantity_of_unit
 from app.formats.recordings.recording import PREFIX_WORDS, prefix_scale
 from app.formats.recordings.scope_csv import is_time_title
@@ -69,7 +70,7 @@ def unit_in_title(title: str) -> str:
 
 def units_in_settings(block: Block) -> list[str]:
     """Find each column's unit in a scope's row of settings, as in `Vertical Units,A,V` above `TIME,CH1,CH2`."""
-    row = next((row for row in block.preamble if re.fullmatch(r"vertical.?units?", row[0], re.IGNORECASE)), [])
+    row = labelled_row(block, r"vertical.?units?")
     cells = ("".join(row[place : place + 1]) for place in block.columns)
     return [cell if quantity_of_unit(cell) else "" for cell in cells]
 

@@ -11,22 +11,22 @@ def labelled_headings(block: Block) -> tuple[list[str], list[str]] | None:
     if block.columns != list(range(count)):
         return None
     # Hioki: "SIGNAL","TIME","ACH1","ACH2"
-    if len(names := _row(block, r"signals?")[1:]) == count:
-        units = _row(block, r"vert.?units?")[1:]
+    if len(names := labelled_row(block, r"signals?")[1:]) == count:
+        units = labelled_row(block, r"vert.?units?")[1:]
         return names, units if len(units) == count else [""] * count
     # Fluke has two columns to a channel, for its times and its values: "Title","Input A","Title","Input B"
-    titles = _row(block, "title")[:count]
-    if len(titles) == count and count % 2 == 0 and len(set(titles[::2])) == 1 and _row(block, "[xy].?unit"):
+    titles = labelled_row(block, "title")[:count]
+    if len(titles) == count and count % 2 == 0 and len(set(titles[::2])) == 1 and labelled_row(block, "[xy].?unit"):
         names, units = ["Time"] * count, [""] * count
         names[1::2] = titles[1::2]
         for place, axis in enumerate("xy"):
-            if len(stated := _row(block, f"{axis}.?unit")[:count]) == count:
+            if len(stated := labelled_row(block, f"{axis}.?unit")[:count]) == count:
                 units[place::2] = stated[1::2]
         return names, units
     return None
 
 
-def _row(block: Block, label: str) -> list[str]:
+def labelled_row(block: Block, label: str) -> list[str]:
     """Find the row that begins with a label, without the empty cells at its end."""
     row = next((list(row) for row in block.preamble if re.fullmatch(label, row[0], re.IGNORECASE)), [])
     while row and not row[-1]:

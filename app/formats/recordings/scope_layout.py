@@ -98,6 +98,8 @@ class _Form:
 
     def plain_numbers(self, lines: list[str]) -> Array | None:
         """Read many lines at once. Return None if any cell needs more care."""
+        if self._before_units:
+            return None
         text = "\n".join(lines)
         if self.decimal_mark == ",":
             text = text.replace(".", "?")  # which no plain number has
@@ -108,7 +110,7 @@ class _Form:
             plain = np.loadtxt(
                 text.split("\n"), comments=None, delimiter=delimiter, usecols=self.columns, quotechar='"', ndmin=2
             )
-            return plain if len(plain) == len(lines) and not self._before_units else None
+            return plain if len(plain) == len(lines) else None
         return None
 
     def is_statistic(self, row: list[str]) -> bool:

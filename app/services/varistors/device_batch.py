@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from app.errors import AppError, Conflict, Unavailable
-from app.schemas.derived import RECORDED_VALUES, derive
+from app.schemas.derived import derive
 from app.schemas.readings import ReadingIn
 from app.services.access.principals import COMMAND_LINE, Principal
 from app.services.alerts.rules import Observation
@@ -21,7 +21,7 @@ from app.storage.readings import StoredReading
 from app.times import CLOCK_SLACK, DAY, SECOND, to_micros
 from app.varistor.failures import is_decades_old
 from app.varistor.identity import Counter, Ledger, contradicts, is_close, is_part_of, is_undated_trip, repeats
-from app.varistor.reading import NO_COUNT, Reading
+from app.varistor.reading import NO_COUNT, RECORDED_VALUES, Reading
 from app.varistor.summary import Summary, unpack
 from app.varistor.surges import LIKE_PEAKS
 

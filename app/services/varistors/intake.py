@@ -40,14 +40,14 @@ async def take_in(
 
 def _checked(who: Principal, raw: object, device_id: str | None, wants_forecast: bool) -> Incoming | AppError:
     try:
+        posted: ReadingIn
         if device_id is None:
-            item = BatchItem.model_validate(raw)
-            incoming = Incoming(item.device_id, with_impulse_values(item), None, who, wants_forecast)
+            posted = BatchItem.model_validate(raw)
+            device_id = posted.device_id
         else:
-            incoming = Incoming(
-                device_id, with_impulse_values(ReadingIn.model_validate(raw)), None, who, wants_forecast
-            )
-        who.require_device(incoming.device_id)
+            posted = ReadingIn.model_validate(raw)
+        incoming = Incoming(device_id, with_impulse_values(posted), None, who, wants_forecast)
+        who.require_device(device_id)
     except ValidationError as error:
         return as_app_error(error.errors(include_input=False))
     except AppError as refusal:
